@@ -1,0 +1,21 @@
+# Makes the current folder's .cpp files the library sluice_<name>, linked with the other arguments.
+function(sluice_library name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp hvx/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  add_library(sluice_${name} STATIC ${sources})
+  target_include_directories(sluice_${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(sluice_${name} PUBLIC ${ARGN})
+endfunction()
+
+# Builds text files into `target`, as the function `std::string_view sluice::<name>(file name)`.
+function(sluice_embed target name)
+  set(entries "")
+  foreach(path ${ARGN})
+    file(READ ${path} text)
+    cmake_path(GET path FILENAME file)
+    string(APPEND entries "  if (name == \"${file}\") return R\"embedded(${text})embedded\";\n")
+  endforeach()
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ARGN})
+  configure_file(${PROJECT_SOURCE_DIR}/cmake/embedded.cpp.in ${name}.cpp @ONLY)
+  target_sources(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp)
+endfunction()

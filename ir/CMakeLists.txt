@@ -1,0 +1,1 @@
+sluice_library(ir fmt::fmt llvm)

@@ -1,0 +1,187 @@
+#include "ir/expr.h"
+
+#include <llvm/ADT/Hashing.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+namespace sluice {
+
+Var make_var(std::string name, Type type) {
+  return std::make_shared<Variable>(Variable{.name = std::move(name), .type = type});
+}
+
+Var make_var(std::string name, Type type, Range range) {
+  return std::make_shared<Variable>(
+      Variable{.name = std::move(name), .type = type, .range = range});
+}
+
+Var make_counter(std::string name, int64_t first, int64_t last) {
+  return std::make_shared<Variable>(
+      Variable{.name = std::move(name), .range = Range::between(first, last), .is_counter = true});
+}
+
+Expr make(Node node) {
+  node.hash = llvm::hash_combine(node.op, node.value.integer, node.array);
+  for (const Expr &arg : node.args) node.hash = llvm::hash_combine(node.hash, arg->hash);
+  return std::make_shared<const Node>(std::move(node));
+}
+
+Expr make(Op op, Exprs args) {
+  const Type type = yields_bool(op) ? Type::Bool : args[op == Op::Select ? 1 : 0]->type;
+  return make({.op = op, .type = type, .args = std::move(args)});
+}
+
+Expr make_exact(Op op, Exprs args) {
+  const Type type = args[0]->type;
+  return make({.op = op, .type = type, .args = std::move(args), .exact = true});
+}
+
+Expr constant(Type type, Scalar value) { return make({.type = type, .value = value}); }
+
+Expr integer(Int128 value, Type type) { return constant(type, scalar_from_integer(type, value)); }
+
+Expr value_of(const Var &var) {
+  return make({.op = Op::Variable, .type = var->type, .vars = {var}});
+}
+
+Expr cast(Type type, const Expr &e, Op op) {
+  if (e->type == type) return e;
+  const Expr converted = make({.op = op, .type = type, .args = {e}, .span = e->span});
+  return e->vars.empty() ? fold(converted) : converted;  // A named constant keeps its name.
+}
+
+Expr let(const Var &var, const Expr &value, const Expr &body) {
+  return make({.op = Op::Let, .type = body->type, .args = {value, body}, .vars = {var}});
+}
+
+Expr read(ArrayId array, Type type, Exprs indices, Op op) {
+  return make({.op = op, .type = type, .args = std::move(indices), .array = array});
+}
+
+Expr intrinsic(std::string name, Type type, Exprs args) {
+  return make(
+      {.op = Op::Intrinsic, .type = type, .args = std::move(args), .name = std::move(name)});
+}
+
+Expr join(Op op, const Exprs &terms) {
+  Expr result = terms.at(0);
+  for (size_t i = 1; i < terms.size(); i++) result = make(op, {result, terms[i]});
+  return result;
+}
+
+Expr with_args(const Expr &e, Exprs args) {
+  if (args == e->args) return e;
+  Node node = *e;
+  node.args = std::move(args);
+  if (node.op == Op::Let) node.type = node.args[1]->type;
+  return make(std::move(node));
+}
+
+std::optional<int64_t> as_integer(const Expr &e) {
+  if (e->op != Op::Constant || is_float(e->type)) return std::nullopt;
+  if (e->type == Type::U64 && e->value.integer < 0) return std::nullopt;
+  return e->value.integer;
+}
+
+std::vector<ReductionRange> ranges_of(const Expr &reduce) {
+  std::vector<ReductionRange> ranges;
+  for (size_t i = 0; i < reduce->vars.size(); i++) {
+    const auto part = [&](size_t offset) { return reduce->args[3 * i + offset]->value.integer; };
+    ranges.push_back({reduce->vars[i], part(0), part(1), part(2)});
+  }
+  return ranges;
+}
+
+double points_of(const Expr &reduce) {
+  double points = 1;
+  for (const ReductionRange &range : ranges_of(reduce))
+    points *= static_cast<double>(range.count());
+  return points;
+}
+
+bool equal(const Expr &a, const Expr &b) {
+  if (a == b) return true;
+  if (a->hash != b->hash || a->op != b->op || a->type != b->type) return false;
+  if (a->op == Op::Constant) {
+    return a->value.integer == b->value.integer &&
+           std::bit_cast<uint64_t>(a->value.real) == std::bit_cast<uint64_t>(b->value.real);
+  }
+  return a->vars == b->vars && a->array == b->array && a->function == b->function &&
+         a->reduction == b->reduction && a->name == b->name && equal(a->args, b->args);
+}
+
+bool equal(const Exprs &a, const Exprs &b) {
+  return std::ranges::equal(a, b, [](const Expr &x, const Expr &y) { return equal(x, y); });
+}
+
+void add_unique(Exprs &list, const Expr &e) {
+  if (std::ranges::none_of(list, [&](const Expr &other) { return equal(other, e); }))
+    list.push_back(e);
+}
+
+void for_each_node(const Expr &e, const std::function<void(const Expr &)> &visitor) {
+  visitor(e);
+  for (const Expr &arg : e->args) for_each_node(arg, visitor);
+}
+
+bool contains(const Expr &e, const std::function<bool(const Expr &)> &test) {
+  return test(e) ||
+         std::ranges::any_of(e->args, [&](const Expr &arg) { return contains(arg, test); });
+}
+
+bool uses(const Expr &e, const Var &var) {
+  return contains(e, [&](const Expr &node) { return std::ranges::count(node->vars, var) != 0; });
+}
+
+bool is_entry_value(const Expr &e) {
+  if (e->op == Op::Variable) return e->vars[0]->is_entry;
+  return e->op == Op::Constant ||
+         (is_scalar_operation(e->op) && std::ranges::all_of(e->args, is_entry_value));
+}
+
+Expr map_args(const Expr &e, const Rewriter &rewriter) {
+  Exprs args;
+  args.reserve(e->args.size());
+  for (const Expr &arg : e->args) args.push_back(rewriter(arg));
+  return with_args(e, std::move(args));
+}
+
+Expr rewrite(const Expr &e, const Rewriter &rewriter) {
+  return rewriter(map_args(e, [&](const Expr &arg) { return rewrite(arg, rewriter); }));
+}
+
+Expr substitute(const Expr &e, const std::vector<Var> &vars, const Exprs &values) {
+  if (e->op == Op::Variable) {
+    const auto found = std::ranges::find(vars, e->vars[0]);
+    return found == vars.end() ? e : values[static_cast<size_t>(found - vars.begin())];
+  }
+  if (e->op != Op::Let && e->op != Op::Reduce) {
+    return map_args(e, [&](const Expr &arg) { return substitute(arg, vars, values); });
+  }
+  Node node = *e;
+  std::vector<Var> inner_vars = vars;
+  Exprs inner_values = values;
+  for (Var &bound : node.vars) {
+    inner_vars.push_back(bound);
+    bound = std::make_shared<Variable>(*bound);
+    inner_values.push_back(value_of(bound));
+  }
+  for (Expr &arg : node.args) arg = substitute(arg, inner_vars, inner_values);
+  return make(std::move(node));
+}
+
+Expr fold(const Expr &e) {
+  if (!is_scalar_operation(e->op)) return e;
+  std::array<Scalar, 3> values;
+  for (size_t i = 0; i < e->args.size(); i++) {
+    if (e->args[i]->op != Op::Constant) return e;
+    values[i] = e->args[i]->value;
+  }
+  return make({.type = e->type,
+               .value = apply(e->op, e->type, e->args[0]->type, values.data()),
+               .span = e->span});
+}
+
+}  // namespace sluice

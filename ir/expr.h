@@ -1,0 +1,124 @@
+// Expressions: immutable trees, shared freely, used by programs, plans and kernels alike.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ir/range.h"
+#include "ir/source.h"
+
+namespace sluice {
+
+struct Node;
+using Expr = std::shared_ptr<const Node>;
+using Exprs = std::vector<Expr>;
+
+/// Positions in a Program's lists of arrays and functions.
+enum class ArrayId : uint32_t {};
+enum class FunctionId : uint32_t {};
+
+/// A named value. Two variables are the same only if they are the same object.
+struct Variable {
+  std::string name;
+  Type type = Type::I32;
+  /// Every value it takes.
+  Range range = Range::of_type(type);
+  /// Whether it is known on entry to the pipeline: a size or an `in` scalar.
+  bool is_entry = false;
+  /// Whether a loop runs it from one end of its range to the other.
+  bool is_counter = false;
+  Comment comment;
+};
+using Var = std::shared_ptr<const Variable>;
+
+struct Node {
+  Op op = Op::Constant;
+  Type type = Type::I32;
+  Exprs args;
+  /// The variables that the node names or binds. On a Constant, the `const` it came from.
+  std::vector<Var> vars;
+  Scalar value;
+  ArrayId array{};
+  FunctionId function{};
+  Reduction reduction = Reduction::Sum;
+  std::string name;
+  /// Integer arithmetic that is known not to wrap, by proof or by a check on entry.
+  bool exact = false;
+  /// A Select, And or Or whose later operands are unsafe to compute unless its first allows.
+  bool guards = false;
+  Span span;
+  size_t hash = 0;
+};
+
+/// The largest extent of any axis. The slack below 2^31 keeps tile and halo arithmetic in i32.
+constexpr int64_t max_extent = (int64_t{1} << 31) - (1 << 20);
+/// How much longer an axis of a temporary may be, to hold a halo.
+constexpr int64_t extent_slack = 1 << 18;
+
+Var make_var(std::string name, Type type);
+Var make_var(std::string name, Type type, Range range);
+Var make_counter(std::string name, int64_t first, int64_t last);
+
+Expr make(Node node);
+/// A scalar operation whose type follows from its operands.
+Expr make(Op op, Exprs args);
+/// Like make, for arithmetic that cannot wrap.
+Expr make_exact(Op op, Exprs args);
+Expr constant(Type type, Scalar value);
+Expr integer(Int128 value, Type type = Type::I32);
+Expr value_of(const Var &var);
+/// `e` converted to `type`: `e` itself if it has that type, and a constant if it is one.
+Expr cast(Type type, const Expr &e, Op op = Op::Cast);
+Expr let(const Var &var, const Expr &value, const Expr &body);
+Expr read(ArrayId array, Type type, Exprs indices, Op op = Op::Read);
+Expr intrinsic(std::string name, Type type, Exprs args);
+/// `terms` joined left to right by `op`. There must be at least one.
+Expr join(Op op, const Exprs &terms);
+Expr with_args(const Expr &e, Exprs args);
+
+/// The value of an integer or bool constant that fits int64_t.
+std::optional<int64_t> as_integer(const Expr &e);
+inline bool is_integer_value(const Expr &e, int64_t value) { return as_integer(e) == value; }
+inline bool is_ref(const Expr &e, const Var &var) {
+  return e->op == Op::Variable && e->vars[0] == var;
+}
+
+/// One range of a Reduce node.
+struct ReductionRange {
+  Var var;
+  int64_t start = 0;
+  int64_t end = 0;
+  int64_t step = 1;
+
+  [[nodiscard]] int64_t count() const { return end > start ? (end - start + step - 1) / step : 0; }
+};
+std::vector<ReductionRange> ranges_of(const Expr &reduce);
+/// How many times a Reduce node evaluates its body.
+double points_of(const Expr &reduce);
+
+/// Structural equality.
+bool equal(const Expr &a, const Expr &b);
+bool equal(const Exprs &a, const Exprs &b);
+/// Appends `e` unless an equal expression is there.
+void add_unique(Exprs &list, const Expr &e);
+
+/// Calls `visitor` on every node, parents first.
+void for_each_node(const Expr &e, const std::function<void(const Expr &)> &visitor);
+bool contains(const Expr &e, const std::function<bool(const Expr &)> &test);
+bool uses(const Expr &e, const Var &var);
+/// Whether `e` is made of constants and entry values alone.
+bool is_entry_value(const Expr &e);
+
+using Rewriter = std::function<Expr(const Expr &)>;
+Expr map_args(const Expr &e, const Rewriter &rewriter);
+/// Applies `rewriter` to every node, children first.
+Expr rewrite(const Expr &e, const Rewriter &rewriter);
+/// Replaces each of `vars` by its value. Variables that `e` binds are made afresh.
+Expr substitute(const Expr &e, const std::vector<Var> &vars, const Exprs &values);
+/// Computes a scalar operation on constants; returns any other node as it is.
+Expr fold(const Expr &e);
+
+}  // namespace sluice

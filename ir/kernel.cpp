@@ -1,0 +1,67 @@
+#include "ir/kernel.h"
+
+namespace sluice {
+namespace {
+
+template <class MaybeConstExpr>
+std::vector<MaybeConstExpr *> expressions_in(auto &statement) {
+  std::vector<MaybeConstExpr *> found;
+  if (auto *declaration = std::get_if<Declare>(&statement)) {
+    for (auto &dimension : declaration->what.dimensions) found.push_back(&dimension);
+    found.push_back(&declaration->value);
+  }
+  if (auto *assign = std::get_if<Assign>(&statement)) found = {&assign->target, &assign->value};
+  if (auto *loop = std::get_if<For>(&statement)) found = {&loop->start, &loop->end, &loop->next};
+  if (auto *branch = std::get_if<If>(&statement)) found = {&branch->condition};
+  if (auto *evaluate = std::get_if<Evaluate>(&statement)) found = {&evaluate->call};
+  if (auto *result = std::get_if<Return>(&statement)) found = {&result->value};
+  std::erase_if(found, [](const Expr *e) { return *e == nullptr; });
+  return found;
+}
+
+template <class MaybeConstBlock>
+std::vector<MaybeConstBlock *> blocks_in(auto &statement) {
+  if (auto *loop = std::get_if<For>(&statement)) return {&loop->body};
+  if (auto *branch = std::get_if<If>(&statement)) return {&branch->then, &branch->otherwise};
+  return {};
+}
+
+}  // namespace
+
+Expr element(const Var &array, Exprs indices) {
+  return make(
+      {.op = Op::Element, .type = array->type, .args = std::move(indices), .vars = {array}});
+}
+
+Expr address(const Var &array, Exprs indices) {
+  return make(
+      {.op = Op::Address, .type = Type::Pointer, .args = std::move(indices), .vars = {array}});
+}
+
+Expr declare(Block &block, const Var &var, const Expr &value) {
+  block.emplace_back(Declare{{var}, value});
+  return value_of(var);
+}
+
+void for_each_block(Block &block, const std::function<void(Block &)> &visitor) {
+  visitor(block);
+  for (Statement &statement : block) {
+    for (Block *inner : blocks_in<Block>(statement)) for_each_block(*inner, visitor);
+  }
+}
+
+void rewrite_expressions(Block &block, const Rewriter &rewriter) {
+  for (Statement &statement : block) {
+    for (Expr *e : expressions_in<Expr>(statement)) *e = rewriter(*e);
+    for (Block *inner : blocks_in<Block>(statement)) rewrite_expressions(*inner, rewriter);
+  }
+}
+
+void visit_expressions(const Block &block, const std::function<void(const Expr &)> &visitor) {
+  for (const Statement &statement : block) {
+    for (const Expr *e : expressions_in<const Expr>(statement)) visitor(*e);
+    for (const Block *inner : blocks_in<const Block>(statement)) visit_expressions(*inner, visitor);
+  }
+}
+
+}  // namespace sluice

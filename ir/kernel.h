@@ -1,0 +1,152 @@
+// Kernels: loops, memory and barriers. Every operation here means the same in C as in the language.
+#pragma once
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "ir/plan.h"
+
+namespace sluice {
+
+enum class Space : uint8_t { Private, Shared, Global };
+
+/// A variable as it is declared. For a pointer or an array, its type is that of the elements.
+struct Declaration {
+  Var var;
+  bool is_pointer = false;
+  /// An array's dimensions or, for a pointer, those of the arrays that it points to.
+  Exprs dimensions;
+  bool is_writable = false;
+  Space space = Space::Private;
+};
+
+struct Statement;
+using Block = std::vector<Statement>;
+
+struct Declare {
+  Declaration what;
+  /// May be null.
+  Expr value;
+};
+
+/// `target` is a Variable or an Element.
+struct Assign {
+  Expr target;
+  Expr value;
+};
+
+/// Runs `body` with `var` from `start`, then at each `next`, while it is below `end`.
+struct For {
+  enum class Hint : uint8_t { None, Vectorize, Unroll };
+
+  Var var;
+  Expr start;
+  Expr end;
+  Expr next;
+  Block body;
+  Hint hint = Hint::None;
+};
+
+/// With no condition, a plain scope.
+struct If {
+  Expr condition;
+  Block then;
+  Block otherwise;
+};
+
+/// Waits for every thread of the block, and makes their writes to shared memory visible.
+struct Barrier {};
+
+struct Evaluate {
+  Expr call;
+};
+
+struct Return {
+  Expr value;
+};
+
+/// A comment that starts a paragraph: the source's own lines, then the compiler's sentence.
+struct Remark {
+  Comment source;
+  std::string text;
+};
+
+struct Statement : std::variant<Declare, Assign, For, If, Barrier, Evaluate, Return, Remark> {
+  using variant::variant;
+};
+
+/// A kernel's parameter, and what the host passes for it.
+struct KernelParameter {
+  enum class Source : uint8_t { Data, Stride, Entry, LineBuffer, Tile };
+
+  Declaration what;
+  Source source = Source::Entry;
+  /// For Data and Stride.
+  ArrayId array{};
+  size_t axis = 0;
+  /// For a Stride between short runs such as pixels: its value when they are packed.
+  std::optional<int64_t> packed_stride;
+  /// For a LineBuffer: the byte at which it starts in the kernel's scratch memory.
+  int64_t offset = 0;
+};
+
+struct Kernel {
+  std::string name;
+  std::string description;
+  std::vector<KernelParameter> parameters;
+  Block body;
+  /// The host runs it once for each tile. This is their number, an i64 of entry values.
+  Expr tiles;
+  /// A block's threads, on a GPU.
+  Expr threads;
+};
+
+/// A `fn`, ready to print.
+struct Routine {
+  FunctionId function{};
+  std::vector<Var> parameters;
+  Type type = Type::I32;
+  Block body;
+};
+
+/// A pipeline, ready to print. Its host expressions mean the same in C as in the language.
+struct LoweredPipeline {
+  Pipeline pipeline;
+  Plan plan;
+  /// One for each of the plan's groups.
+  std::vector<Kernel> kernels;
+  /// The shapes as the host computes them. The pipeline keeps them as the user wrote them.
+  std::vector<Exprs> parameter_shapes;
+};
+
+/// A number with a name, such as a tile's width.
+struct NamedConstant {
+  Var var;
+  int64_t value = 0;
+};
+
+/// All that one target's files hold.
+struct Module {
+  Program program;
+  std::vector<NamedConstant> constants;
+  /// The tables that are read at run time, each with the variable that kernels know it by.
+  std::vector<std::pair<ArrayId, Var>> tables;
+  /// Callees first.
+  std::vector<Routine> routines;
+  std::vector<LoweredPipeline> pipelines;
+};
+
+Expr element(const Var &array, Exprs indices);
+Expr address(const Var &array, Exprs indices);
+/// Declares `var` as a constant at the end of `block`, and returns a use of it.
+Expr declare(Block &block, const Var &var, const Expr &value);
+/// Calls `visitor` on `block` and on every block within it, outermost first.
+void for_each_block(Block &block, const std::function<void(Block &)> &visitor);
+/// Replaces every expression that stands directly in a statement of `block`, at any depth.
+void rewrite_expressions(Block &block, const Rewriter &rewriter);
+/// Calls `visitor` on every expression that stands directly in a statement of `block`, at any
+/// depth.
+void visit_expressions(const Block &block, const std::function<void(const Expr &)> &visitor);
+
+}  // namespace sluice

@@ -1,0 +1,105 @@
+// Every operation an expression can apply. Each has one meaning at every level of the IR.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace sluice {
+
+enum class Op : uint8_t {
+  Constant,
+  Variable,
+  Read,    ///< array[args]. The array's border applies.
+  Call,    ///< function(args).
+  Let,     ///< vars[0] = args[0] within args[1].
+  Reduce,  ///< args holds start, end and step for each of vars, then the body.
+
+  // Operations on scalars. Operands have one type, except for a shift's count and a Select's test.
+  Cast,
+  SatCast,
+  Select,
+  And,
+  Or,
+  Not,
+  Eq,
+  Ne,
+  Lt,
+  Le,
+  Gt,
+  Ge,
+  IsNan,
+  Neg,
+  Add,
+  Sub,
+  Mul,
+  Div,
+  Mod,
+  Shl,
+  Shr,
+  BitAnd,
+  BitOr,
+  BitXor,
+  BitNot,
+  Min,
+  Max,
+  Abs,
+  AbsDiff,
+  Popcount,
+  Clz,
+  Floor,
+  Ceil,
+  Round,
+  Trunc,
+  Sqrt,
+  Rsqrt,
+  Exp,
+  Exp2,
+  Log,
+  Log2,
+  Pow,
+  Sin,
+  Cos,
+  Tan,
+  Tanh,
+  Atan2,
+  Fma,
+  Lerp,
+
+  // Borders made explicit. Each takes an index and an extent.
+  ClampIndex,
+  MirrorIndex,
+  ReflectIndex,
+  WrapIndex,
+  Inside,
+
+  // In plans.
+  Load,   ///< array[args] from memory. The indices are in range.
+  Tuple,  ///< The values of a step that has several outputs.
+
+  // In kernels.
+  Element,    ///< vars[0][args].
+  Address,    ///< &vars[0][args].
+  Intrinsic,  ///< name(args), a function of the target or of its runtime header.
+  BlockIndex,
+  ThreadIndex,
+};
+
+enum class Reduction : uint8_t { Sum, Prod, Min, Max, Any, All, ArgMin, ArgMax };
+
+std::string_view name_of(Op op);
+std::string_view name_of(Reduction reduction);
+/// The operation that folds one more point into a reduction, or picks it for argmin and argmax.
+Op combiner_of(Reduction reduction);
+/// The comparison of integers that holds when this one does not.
+Op opposite_of(Op comparison);
+/// How tightly C binds the operator, from 1 for `||` up; 0 if `op` is not an infix operator.
+int precedence_of(Op op);
+
+inline bool is_scalar_operation(Op op) { return op >= Op::Cast && op <= Op::Inside; }
+inline bool is_comparison(Op op) { return op >= Op::Eq && op <= Op::Ge; }
+inline bool is_transcendental(Op op) { return op >= Op::Sqrt && op <= Op::Atan2; }
+inline bool is_index_remap(Op op) { return op >= Op::ClampIndex && op <= Op::WrapIndex; }
+inline bool yields_bool(Op op) { return (op >= Op::And && op <= Op::IsNan) || op == Op::Inside; }
+inline bool finds_position(Reduction reduction) { return reduction >= Reduction::ArgMin; }
+
+}  // namespace sluice

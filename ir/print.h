@@ -1,0 +1,19 @@
+// The IR as text, close to the .pipe language. For messages, reports and `--dump-ir`.
+#pragma once
+
+#include <string>
+
+#include "ir/kernel.h"
+
+namespace sluice {
+
+std::string to_string(const Program &program, const Expr &e);
+/// An expression of entry values as a user would write it, without the casts that widen it.
+std::string describe(const Expr &e);
+/// For example "[H, W / 2]".
+std::string describe_shape(const Exprs &shape);
+
+/// The program, and the plans and kernels that have been made so far.
+std::string to_string(const Module &module);
+
+}  // namespace sluice

@@ -1,0 +1,52 @@
+// The targets, as far as passes need to know them.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+#include "ir/type.h"
+
+namespace sluice {
+
+struct Target {
+  enum class Id : uint8_t { C, Cuda, OpenCl, Hvx };
+
+  Id id;
+  std::string_view name;
+  /// A GPU has memory of its own, and runs a block of threads on each tile. Other targets work in
+  /// the caller's memory, and go down each tile row by row.
+  bool is_gpu;
+  /// Whether Sluice picks vector instructions itself, instead of leaving that to the C compiler.
+  bool selects_vectors;
+  int64_t tile_height;
+  /// The width of a tile, and how far it may shrink to fit fast memory.
+  int64_t tile_width;
+  int64_t least_tile_width;
+  /// Shared memory for a block, or line buffers for a thread.
+  int64_t fast_bytes;
+  /// Holds any offset into an array.
+  Type offset_type;
+};
+
+constexpr int64_t gpu_block_threads = 256;
+constexpr int64_t hvx_vector_bytes = 128;
+
+// OpenCL 1.2 promises 32 KiB of local memory. CUDA gets the same, which keeps several blocks
+// resident.
+constexpr std::array<Target, 4> targets{{
+    {Target::Id::C, "c", false, false, 64, 4096, 256, 65536, Type::I64},
+    {Target::Id::Cuda, "cuda", true, false, 32, 64, 32, 32768, Type::I64},
+    {Target::Id::OpenCl, "opencl", true, false, 32, 64, 32, 32768, Type::I64},
+    {Target::Id::Hvx, "hvx", false, true, 128, 2048, 256, 131072, Type::I32},
+}};
+
+/// Null if there is none.
+inline const Target *target_named(std::string_view name) {
+  for (const Target &target : targets) {
+    if (target.name == name) return &target;
+  }
+  return nullptr;
+}
+
+}  // namespace sluice
