@@ -1,0 +1,1 @@
+sluice_library(frontend sluice_ir)

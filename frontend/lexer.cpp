@@ -1,0 +1,164 @@
+#include "frontend/lexer.h"
+
+#include <fmt/format.h>
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/Support/ConvertUTF.h>
+#include <llvm/Support/JSON.h>
+
+#include <algorithm>
+#include <array>
+
+#include "ir/type.h"
+
+namespace sluice {
+namespace {
+
+constexpr auto keywords = std::to_array<std::string_view>(
+    {"use",     "import", "const",  "fn",  "record", "pipeline", "schedule", "in",    "out",
+     "inout",   "border", "cached", "let", "var",    "return",   "require",  "break", "for",
+     "reverse", "while",  "do",     "if",  "else",   "true",     "false"});
+constexpr auto long_symbols = std::to_array<std::string_view>(
+    {"..", "->", "<<", ">>", "<=", ">=", "==", "!=", "&&", "||", "+=", "-=", "*="});
+constexpr std::string_view short_symbols = "+-*/%&|^~!<>=?:;,.()[]{}";
+
+bool continues_name(char c) { return llvm::isAlnum(c) || c == '_'; }
+
+class Lexer {
+ public:
+  explicit Lexer(const SourceFile &file) : file_(file), text_(file.text) {}
+
+  std::vector<Token> run() {
+    if (size_t bad = 0; !llvm::json::isUTF8(text_, &bad)) {
+      throw InputError(span(bad, bad + 1), "the file is not UTF-8; save it with that encoding");
+    }
+    do {
+      skip_blanks_and_comments();
+      const size_t begin = at_;
+      const Token::Kind kind = scan();
+      tokens_.push_back(
+          {kind, text_.slice(begin, at_).str(), span(begin, at_), std::exchange(comment_, {})});
+    } while (tokens_.back().kind != Token::Kind::End);
+    return std::move(tokens_);
+  }
+
+ private:
+  [[nodiscard]] Span span(size_t begin, size_t end) const { return {&file_, begin, end}; }
+  [[nodiscard]] char peek(size_t ahead = 0) const {
+    return at_ + ahead < text_.size() ? text_[at_ + ahead] : '\0';
+  }
+  [[nodiscard]] bool sees(llvm::StringRef prefix) const {
+    return text_.substr(at_).starts_with(prefix);
+  }
+  [[nodiscard]] size_t line_end(size_t from) const {
+    return std::min(text_.find_first_of("\r\n", from), text_.size());
+  }
+
+  void skip(bool (*test)(char)) {
+    while (test(peek())) at_++;
+  }
+
+  void skip_blanks_and_comments() {
+    for (skip(llvm::isSpace); sees("//") || sees("/*"); skip(llvm::isSpace)) {
+      if (sees("/*")) {
+        const size_t close = text_.find("*/", at_ + 2);
+        if (close == llvm::StringRef::npos)
+          throw InputError(span(at_, at_ + 2), "this comment is never closed");
+        at_ = close + 2;
+        continue;
+      }
+      if (sees("///") && peek(3) != '/') {
+        llvm::StringRef line = text_.slice(at_ + 3, line_end(at_)).rtrim();
+        line.consume_front(" ");
+        const bool trails = !tokens_.empty() && line_end(tokens_.back().span.end) > at_;
+        (trails ? tokens_.back().comment : comment_).push_back(line.str());
+      }
+      at_ = line_end(at_);
+    }
+  }
+
+  Token::Kind scan() {
+    const size_t begin = at_;
+    if (at_ == text_.size()) return Token::Kind::End;
+    if (llvm::isDigit(peek())) return number();
+    if (continues_name(peek())) {
+      skip(continues_name);
+      const std::string_view word = text_.slice(begin, at_);
+      const bool reserved = scalar_type_named(word) || std::ranges::count(keywords, word) != 0;
+      return reserved ? Token::Kind::Keyword : Token::Kind::Name;
+    }
+    if (peek() == '"') {
+      at_ = text_.find('"', begin + 1);
+      if (at_ >= line_end(begin))
+        throw InputError(span(begin, begin + 1), "this string is never closed");
+      at_++;
+      return Token::Kind::String;
+    }
+    if (peek() == '.' && llvm::isDigit(peek(1)))
+      throw InputError(span(at_, at_ + 2), "a number needs a digit before its point, as in 0.5");
+    if (std::ranges::any_of(long_symbols, [&](std::string_view symbol) { return sees(symbol); })) {
+      at_ += 2;
+    } else if (short_symbols.find(peek()) != std::string_view::npos) {
+      at_++;
+    } else {
+      throw unexpected_character();
+    }
+    return Token::Kind::Symbol;
+  }
+
+  [[nodiscard]] InputError unexpected_character() const {
+    if (llvm::isPrint(peek()))
+      return {span(at_, at_ + 1), fmt::format("unexpected character '{}'", peek())};
+    const llvm::UTF8 *next = text_.bytes_begin() + at_;
+    llvm::UTF32 code = 0;
+    llvm::convertUTF8Sequence(&next, text_.bytes_end(), &code, llvm::strictConversion);
+    return {span(at_, at_ + 1),
+            fmt::format("unexpected character U+{:04X}; outside comments, a file is plain ASCII",
+                        code)};
+  }
+
+  Token::Kind number() {
+    const size_t begin = at_;
+    const auto fault = [&](const std::string &message) {
+      return InputError(span(begin, at_), message);
+    };
+    Token::Kind kind = Token::Kind::Integer;
+    if ((sees("0x") || sees("0X")) && llvm::isHexDigit(peek(2))) {
+      at_ += 2;
+      skip(llvm::isHexDigit);
+    } else {
+      skip(llvm::isDigit);
+      if (text_[begin] == '0' && at_ > begin + 1)
+        throw fault("a number may not start with 0; there is no octal");
+      if (peek() == '.' && peek(1) != '.') {
+        at_++;
+        if (!llvm::isDigit(peek()))
+          throw fault("a number needs a digit after its point, as in 1.0");
+        skip(llvm::isDigit);
+        kind = Token::Kind::Real;
+      }
+      const size_t sign = peek(1) == '+' || peek(1) == '-' ? 1 : 0;
+      if (llvm::toLower(peek()) == 'e' && llvm::isDigit(peek(1 + sign))) {
+        at_ += 1 + sign;
+        skip(llvm::isDigit);
+        kind = Token::Kind::Real;
+      }
+    }
+    if (continues_name(peek())) {
+      skip(continues_name);
+      throw fault("a number takes no suffix; to give it a type, use a cast such as f32(1)");
+    }
+    return kind;
+  }
+
+  const SourceFile &file_;
+  llvm::StringRef text_;
+  size_t at_ = 0;
+  Comment comment_;
+  std::vector<Token> tokens_;
+};
+
+}  // namespace
+
+std::vector<Token> tokenize(const SourceFile &file) { return Lexer(file).run(); }
+
+}  // namespace sluice
