@@ -1,0 +1,1 @@
+sluice_library(passes sluice_ir Boost::headers)

@@ -1,0 +1,63 @@
+#include "passes/borders.h"
+
+#include "passes/footprint.h"
+#include "passes/passes.h"
+
+namespace sluice {
+
+bool may_cross_border(const Program &program, const Group &group, const Step &step,
+                      const Expr &read) {
+  const Array &array = program[read->array];
+  for (size_t axis = 0; axis < array.borders.size(); axis++) {
+    if (!stays_inside(program, group, step, read->args[axis], array.shape[axis])) return true;
+  }
+  return false;
+}
+
+Expr with_border(const Program &program, const Group &group, const Step &step, const Expr &read,
+                 const std::function<Expr(const Exprs &)> &inside) {
+  const Array &array = program[read->array];
+  Exprs indices = read->args;
+  // Neighbouring axes with the same constant share one test.
+  std::vector<std::pair<Exprs, Expr>> tests;
+  for (size_t axis = 0; axis < array.borders.size(); axis++) {
+    if (stays_inside(program, group, step, indices[axis], array.shape[axis])) continue;
+    const Border &border = array.borders[axis];
+    const Expr applied = fold(make(border.mode, {indices[axis], array.shape[axis]}));
+    if (!border.outside) {
+      indices[axis] = applied;
+      continue;
+    }
+    if (tests.empty() || !equal(tests.back().second, border.outside))
+      tests.push_back({{}, border.outside});
+    tests.back().first.push_back(applied);
+  }
+  Expr value = inside(indices);
+  for (size_t i = tests.size(); i-- > 0;) {
+    value = make({.op = Op::Select,
+                  .type = value->type,
+                  .args = {join(Op::And, tests[i].first), value, tests[i].second},
+                  .guards = true});
+  }
+  return value;
+}
+
+void expose_borders(Module &module, const Target & /*target*/) {
+  Program &program = module.program;
+  const auto expose = [&](const Expr &value, const Group &group, const Step &step) {
+    return rewrite(value, [&](const Expr &e) {
+      if (e->op != Op::Read || group.staging(e->array) != nullptr) return e;
+      return with_border(program, group, step, e, [&](const Exprs &indices) {
+        return read(e->array, e->type, indices, Op::Load);
+      });
+    });
+  };
+  for (Function &function : program.functions) function.body = expose(function.body, {}, {});
+  for (LoweredPipeline &lowered : module.pipelines) {
+    for (Group &group : lowered.plan.groups) {
+      for (Step &step : group.steps) step.value = expose(step.value, group, step);
+    }
+  }
+}
+
+}  // namespace sluice

@@ -1,0 +1,92 @@
+// Interval analysis of indices, in terms of entry values.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "passes/symbolic.h"
+#include "passes/value_ranges.h"
+
+namespace sluice {
+
+struct Bounds {
+  Linear lo;
+  Linear hi;
+  /// The value itself, over whatever atoms it has. Guards are matched against it.
+  Linear form;
+};
+
+/// Whether bounds are so wide that no array could hold them.
+bool is_unbounded(const Bounds &bounds);
+
+/// What some bounds rest on.
+struct Premises {
+  /// Each must be at least 0 on entry, or index arithmetic overflows.
+  std::vector<Linear> obligations;
+  /// The operations that then cannot wrap.
+  std::set<Expr> exact;
+  /// The `?:`, `&&` and `||` nodes whose tests were used.
+  std::set<Expr> guards;
+};
+
+/// Bounds the expressions of one stage.
+class BoundsAnalysis {
+ public:
+  /// `owner`, a Select, And or Or, has found `test` to be `holds`.
+  struct Guard {
+    Expr owner;
+    Expr test;
+    bool holds = true;
+  };
+  using Guards = std::vector<Guard>;
+
+  BoundsAnalysis(const Program &program, const Prover &prover)
+      : program_(program), prover_(prover), ranges_(program) {}
+
+  void bind(const Var &var, const Linear &lo, const Linear &hi) {
+    variables_[var] = {lo, hi, Linear::of(value_of(var))};
+  }
+  Bounds of(const Expr &e, const Guards &guards, Premises &premises);
+  /// `e` with the definition of the stage that it reads or the function that it calls in its place.
+  /// Null if it does neither.
+  [[nodiscard]] Expr definition_of(const Expr &e) const;
+
+ private:
+  /// `value` is at least 0.
+  struct Fact {
+    Linear value;
+    Expr owner;
+    std::vector<Linear> obligations;
+    std::set<Expr> guards;
+  };
+
+  void assume(const Expr &test, bool holds, const Expr &owner);
+  void assume_comparison(const Expr &test, bool holds, const Expr &owner);
+  Bounds evaluate(const Expr &e);
+  Bounds evaluate_without_obligations(const Expr &e);
+  Bounds from_structure(const Expr &e);
+  Bounds from_range(const Expr &e);
+  Bounds from_definition(const Expr &e, const Expr &definition);
+  Bounds of_arithmetic(const Expr &e);
+  Bounds of_product(const Bounds &a, const Bounds &b, const Expr &e);
+  Bounds of_quotient(const Bounds &a, const Bounds &b, const Expr &e);
+  Bounds of_mask(const Expr &e);
+  Bounds of_choice(const Expr &e);
+  Bounds of_cast(const Expr &e);
+  Expr float_bound(const Expr &e, bool is_upper);
+  Bounds unless_it_wraps(const Bounds &bounds, const Expr &e, Type type);
+  [[nodiscard]] std::optional<Linear> extreme(const Linear &value, bool is_upper) const;
+  void apply_facts(Bounds &bounds);
+
+  const Program &program_;
+  const Prover &prover_;
+  Ranges ranges_;
+  std::map<Var, Bounds> variables_;
+  std::vector<Fact> facts_;
+  Premises *premises_ = nullptr;
+  bool may_oblige_ = true;
+  int depth_ = 0;
+  int fuel_ = 0;
+};
+
+}  // namespace sluice

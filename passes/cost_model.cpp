@@ -1,0 +1,108 @@
+#include "passes/cost_model.h"
+
+#include <algorithm>
+
+#include "passes/symbolic.h"
+
+namespace sluice {
+namespace {
+
+using Role = StepAxis::Role;
+
+constexpr double division_work = 4;
+constexpr double library_call_work = 20;
+/// A store to fast memory, and the loop or barrier that goes with it.
+constexpr double staging_work = 5;
+constexpr double memory_work = 16;
+constexpr double memory_work_per_byte = 4;
+constexpr double launch_work = 500'000;
+/// How many points share a value that is computed outside a step's inner loop.
+constexpr double points_per_row = 256;
+constexpr double points_per_thread = 8;
+
+/// How many points of `step` there are for each point of the group's output.
+double density_of(const Group &group, const Step &step, const Target &target) {
+  double density = 1;
+  for (const StepAxis &axis : step.axes) {
+    const auto halo = static_cast<double>(axis.halo());
+    if (axis.role == Role::Fixed) density *= halo + 1;
+    if (axis.role == Role::Row) density *= 1 + halo / static_cast<double>(group.tile_height);
+    if (axis.role == Role::Column)
+      density *= 1 + halo / static_cast<double>(target.is_gpu ? group.tile_width
+                                                              : target.least_tile_width);
+  }
+  for (const StepAxis &axis : group.output().axes) {
+    if (axis.role == Role::Fixed) density /= static_cast<double>(axis.halo() + 1);
+  }
+  return density;
+}
+
+bool leaves_inner_loop(const Use &use, const Target &target) {
+  return !use.is_guarded && use.repeats == 1 && !contains(use.read, [&](const Expr &node) {
+    if (node->op != Op::Variable || node->vars[0]->is_entry) return false;
+    const auto axis = std::ranges::find(use.step->axes, node->vars[0], &StepAxis::var);
+    return axis == use.step->axes.end() ||
+           (axis->role != Role::Outer && (axis->role != Role::Row || target.is_gpu));
+  });
+}
+
+}  // namespace
+
+double work_of(const Program &program, const Expr &e) {
+  if (e->op == Op::Reduce) return points_of(e) * (work_of(program, e->args.back()) + 1);
+  double work = 0;
+  for (const Expr &arg : e->args) {
+    // A constant offset in an index costs nothing: it is part of the address.
+    const bool is_address = e->op == Op::Read &&
+                            std::ranges::all_of(linearize(arg).terms, [](const Linear::Term &term) {
+                              return term.atom->op == Op::Variable;
+                            });
+    if (!is_address) work += work_of(program, arg);
+  }
+  switch (e->op) {
+    case Op::Constant:
+    case Op::Variable:
+    case Op::Let: return work;
+    case Op::Cast: return work + (is_float(e->type) == is_float(e->args[0]->type) ? 0 : 1);
+    case Op::Call: return work + work_of(program, program[e->function].body);
+    case Op::Div:
+    case Op::Mod:
+    case Op::Sqrt:
+    case Op::Rsqrt: return work + division_work;
+    default: return work + (is_transcendental(e->op) ? library_call_work : 1);
+  }
+}
+
+double typical_points(const Exprs &shape) {
+  double points = 1;
+  for (const Expr &extent : shape) points *= std::max(typical_value(extent), 1.0);
+  return points;
+}
+
+double reads_per_point(const Group &group, const std::vector<Use> &uses, const Target &target) {
+  double reads = 0;
+  for (const Use &use : uses) {
+    const bool is_shared = !use.step->axes.empty() && leaves_inner_loop(use, target);
+    const double sharers = target.is_gpu ? points_per_thread : points_per_row;
+    reads += use.repeats * density_of(group, *use.step, target) / (is_shared ? sharers : 1);
+  }
+  return reads;
+}
+
+double cost_of_inlining(const Group &group, const std::vector<Use> &uses, double work,
+                        const Target &target) {
+  return typical_points(group.domain) * reads_per_point(group, uses, target) * work;
+}
+
+double cost_of_staging(const Group &group, const std::vector<Use> &uses, const Step &step,
+                       double work, const Target &target) {
+  return cost_of_inlining(group, uses, 1, target) +
+         typical_points(group.domain) * density_of(group, step, target) * (work + staging_work);
+}
+
+double cost_of_memory(const Exprs &shape, Type storage, double work) {
+  return launch_work +
+         typical_points(shape) * (work + memory_work + memory_work_per_byte * bytes_of(storage));
+}
+
+}  // namespace sluice

@@ -1,0 +1,24 @@
+// Estimates that fusion compares. The unit is one simple operation; docs/fusion.md has the table.
+#pragma once
+
+#include "passes/footprint.h"
+
+namespace sluice {
+
+/// The work of computing `e` once.
+double work_of(const Program &program, const Expr &e);
+/// How many points a shape has at everyday sizes.
+double typical_points(const Exprs &shape);
+/// How often `uses` are evaluated for each point of their group's output.
+double reads_per_point(const Group &group, const std::vector<Use> &uses, const Target &target);
+
+// Each of these is the whole cost for one call at everyday sizes.
+
+double cost_of_inlining(const Group &group, const std::vector<Use> &uses, double work,
+                        const Target &target);
+double cost_of_staging(const Group &group, const std::vector<Use> &uses, const Step &step,
+                       double work, const Target &target);
+/// A kernel of its own and the way to memory and back, without the reads.
+double cost_of_memory(const Exprs &shape, Type storage, double work);
+
+}  // namespace sluice

@@ -1,0 +1,104 @@
+#include "passes/inlining.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+#include "passes/borders.h"
+#include "passes/footprint.h"
+#include "passes/linear.h"
+#include "passes/simplify.h"
+#include "passes/value_ranges.h"
+
+namespace sluice {
+namespace {
+
+/// Whether an index is plain enough to repeat, and for borders and staging to see through.
+bool is_plain(const Expr &index) {
+  return std::ranges::all_of(linearize(index).terms, [](const Linear::Term &term) {
+    return term.atom->op == Op::Variable ||
+           (is_index_remap(term.atom->op) && is_plain(term.atom->args[0]));
+  });
+}
+
+class Inliner {
+ public:
+  Inliner(const Program &program, const Group &group, const Step &step, ArrayId stage)
+      : program_(program),
+        group_(group),
+        step_(step),
+        stage_(stage),
+        comment_(program[stage].comment) {}
+
+  /// A scope is what a Let may not leave: the whole step, a guarded operand or a reduction's body.
+  Expr scope(const Expr &e) {
+    const size_t outer = bindings_.size();
+    const bool is_let = e->op == Op::Let;
+    Expr result = replace(is_let ? e->args[0] : e);
+    if (is_let) result = with_args(e, {result, scope(e->args[1])});
+    for (; bindings_.size() > outer; bindings_.pop_back())
+      result = let(bindings_.back().var, bindings_.back().value, result);
+    return result;
+  }
+
+ private:
+  struct Binding {
+    Expr read;
+    Var var;
+    Expr value;
+  };
+
+  Expr replace(const Expr &e) {
+    if (e->op == Op::Let) return scope(e);
+    Exprs args;
+    for (const Expr &arg : e->args) {
+      const bool opens_scope = (e->guards && !args.empty()) || e->op == Op::Reduce;
+      args.push_back(opens_scope ? scope(arg) : replace(arg));
+    }
+    const Expr replaced = with_args(e, std::move(args));
+    return e->op == Op::Read && e->array == stage_ ? bind(replaced) : replaced;
+  }
+
+  Expr bind(const Expr &read) {
+    for (const Binding &binding : bindings_) {
+      if (binding.read && equal(binding.read, read)) return value_of(binding.var);
+    }
+    const Array &stage = program_[stage_];
+    const std::string name = stage.name + position_suffix(step_, read->args);
+    Ranges ranges(program_);
+    Exprs indices = read->args;
+    for (size_t axis = 0; axis < indices.size(); axis++) {
+      if (is_plain(indices[axis])) continue;
+      bindings_.push_back(
+          {nullptr, ranges.variable_for(name + "_" + stage.indices[axis]->name, indices[axis]),
+           indices[axis]});
+      indices[axis] = value_of(bindings_.back().var);
+    }
+    Expr value = stage_value(program_, group_, step_, with_args(read, indices));
+    if (value->op == Op::Constant && stage.comment.empty()) return value;
+    bindings_.push_back(
+        {read, ranges.variable_for(name, value, std::exchange(comment_, {})), value});
+    return value_of(bindings_.back().var);
+  }
+
+  const Program &program_;
+  const Group &group_;
+  const Step &step_;
+  ArrayId stage_;
+  /// Goes with the first Let only.
+  Comment comment_;
+  std::vector<Binding> bindings_;
+};
+
+}  // namespace
+
+Expr stage_value(const Program &program, const Group &group, const Step &step, const Expr &read) {
+  const Array &stage = program[read->array];
+  return simplify(program, with_border(program, group, step, read, [&](const Exprs &indices) {
+                    return substitute(stage.definition, stage.indices, indices);
+                  }));
+}
+
+void inline_stage(const Program &program, const Group &group, Step &step, ArrayId stage) {
+  step.value = simplify(program, Inliner(program, group, step, stage).scope(step.value));
+}
+
+}  // namespace sluice

@@ -1,0 +1,74 @@
+// What both shapes of kernel share: parameters, the tile's place, and where elements are.
+#pragma once
+
+#include <map>
+
+#include "ir/kernel.h"
+#include "ir/target.h"
+
+namespace sluice {
+
+class KernelBuilder {
+ public:
+  KernelBuilder(Module &module, const LoweredPipeline &lowered, const Group &group,
+                const Target &target);
+
+  [[nodiscard]] const Program &program() const { return module_.program; }
+  [[nodiscard]] const Group &group() const { return group_; }
+  [[nodiscard]] const Target &target() const { return target_; }
+  Kernel &kernel() { return kernel_; }
+
+  /// A named constant of the module. Kernels that agree on its value share it.
+  Expr named_constant(const std::string &name, int64_t value);
+  /// The tile's height for Row, and its width for Column.
+  Expr tile_extent(StepAxis::Role role);
+  /// The tile's first row or column.
+  [[nodiscard]] Expr tile_start(StepAxis::Role role) const { return starts_.at(role); }
+
+  /// The pointer to an array in memory, or a table.
+  [[nodiscard]] const Var &memory_of(ArrayId array) const { return memory_.at(array); }
+  /// The offset of an element. A null index adds nothing.
+  [[nodiscard]] Expr offset_in_memory(ArrayId array, const Exprs &indices) const;
+  [[nodiscard]] Expr element_in_memory(ArrayId array, const Exprs &indices) const;
+
+  /// The fast memory of a staged array. Its axes are the fixed ones, the row, and the column.
+  [[nodiscard]] const Declaration &staging_of(ArrayId array) const { return staging_.at(array); }
+  /// Subscripts of that memory. `place` turns an index along a row or column into one.
+  [[nodiscard]] Exprs staged_subscripts(
+      ArrayId array, const Exprs &indices,
+      const std::function<Expr(const StepAxis &, const Expr &)> &place) const;
+
+  /// Opens a step with its source's comment, and a sentence on what it computes and why here.
+  [[nodiscard]] Remark introduce(const Step &step) const;
+  /// The statements for one point of `step`. `locate` turns Loads and Reads into elements.
+  Block compute_point(const Step &step, const Expr &value, const Rewriter &locate) const;
+
+ private:
+  void add_memory(const Buffer &buffer, bool is_written);
+  void add_staging(const Step &step, int64_t &scratch_bytes);
+  void locate_tile();
+
+  Module &module_;
+  const Group &group_;
+  const Target &target_;
+  Kernel kernel_;
+  std::map<ArrayId, Var> memory_;
+  std::map<ArrayId, Exprs> strides_;
+  std::map<ArrayId, Declaration> staging_;
+  std::map<StepAxis::Role, Expr> starts_;
+};
+
+/// `e` + `offset`, where that cannot wrap.
+Expr plus(const Expr &e, int64_t offset);
+/// A loop that counts by `stride`.
+For counted_loop(const Var &var, const Expr &start, const Expr &end, Block body,
+                 const Expr &stride = integer(1));
+/// A variable for an index or a count, which is never negative.
+Var count_variable(const std::string &name, Type type = Type::I32);
+
+/// A strip of rows for each call, with line buffers.
+void lower_to_strips(KernelBuilder &builder);
+/// A tile for each block of threads, with shared memory.
+void lower_to_blocks(KernelBuilder &builder);
+
+}  // namespace sluice

@@ -1,0 +1,174 @@
+// After this pass, C's operators give the language's results. Where value ranges show that they
+// already do, the code is left as the user wrote it.
+#include <bit>
+
+#include "passes/passes.h"
+#include "passes/value_ranges.h"
+
+namespace sluice {
+namespace {
+
+Type unsigned_of(Type type) { return integer_type(bytes_of(type), false); }
+
+/// Converts without going through a type that changes nothing on the way.
+Expr convert(Type type, const Expr &e) {
+  if (e->op == Op::Cast && is_integer(type) && is_integer(e->type) &&
+      is_integer(e->args[0]->type)) {
+    const Expr &inner = e->args[0];
+    if (bytes_of(type) <= bytes_of(e->type) || holds_all(e->type, inner->type))
+      return convert(type, inner);
+  }
+  return cast(type, e);
+}
+
+std::optional<int> exponent_of(const Expr &e) {
+  const auto value = static_cast<uint64_t>(std::max<int64_t>(as_integer(e).value_or(0), 0));
+  return std::has_single_bit(value) ? std::optional(std::countr_zero(value)) : std::nullopt;
+}
+
+class Legalizer {
+ public:
+  /// With `narrows`, operations say when they fit 16 bits, so that a C compiler uses narrow lanes.
+  Legalizer(const Program &program, bool narrows) : ranges_(program), narrows_(narrows) {}
+
+  Expr run(const Expr &e) {
+    const Expr legal = map_args(e, [&](const Expr &arg) { return run(arg); });
+    if (e->op == Op::Constant && e->type == Type::F16)
+      return intrinsic("to_f16", Type::F16, {constant(Type::F32, e->value)});
+    if (e->op == Op::Cast || e->op == Op::SatCast) return conversion(e, legal->args[0]);
+    if (e->type == Type::Bool && e->op >= Op::BitAnd && e->op <= Op::BitXor) {
+      return make(e->op == Op::BitAnd  ? Op::And
+                  : e->op == Op::BitOr ? Op::Or
+                                       : Op::Ne,
+                  legal->args);
+    }
+    if (!is_integer(e->type)) return legal;
+    switch (e->op) {
+      case Op::Neg:
+      case Op::Add:
+      case Op::Sub:
+      case Op::Mul:
+        return is_signed_integer(e->type) && ranges_.may_wrap(e)
+                   ? in_unsigned(legal, legal->args.size())
+                   : legal;
+      case Op::Div:
+      case Op::Mod: return division(e, legal);
+      case Op::Shl:
+      case Op::Shr: return shift(e, legal);
+      case Op::Abs:
+        if (ranges_.of(e->args[0]).lo >= 0) return legal->args[0];
+        [[fallthrough]];
+      case Op::Min:
+      case Op::Max:
+      case Op::AbsDiff: return in_narrow_type(e, legal);
+      default: return legal;
+    }
+  }
+
+ private:
+  /// Unsigned arithmetic wraps. The first `count` operands are converted.
+  static Expr in_unsigned(const Expr &e, size_t count) {
+    Exprs args = e->args;
+    for (size_t i = 0; i < count; i++) args[i] = convert(unsigned_of(e->type), args[i]);
+    return cast(e->type, make(e->op, std::move(args)));
+  }
+
+  Type narrow_type(Type type, const Range &range) const {
+    const Type narrow = narrowest_type(type, range);
+    return narrows_ && bytes_of(narrow) <= 2 ? narrow : type;
+  }
+
+  /// The first operand of `legal`, through a cast that shows how few bits it has.
+  Expr narrowed_operand(const Expr &e, const Expr &legal) {
+    const Expr &operand = legal->args[0];
+    const bool is_arithmetic = operand->op >= Op::Add && operand->op <= Op::Mul;
+    return is_arithmetic
+               ? cast(e->type, cast(narrow_type(e->type, ranges_.of(e->args[0])), operand))
+               : operand;
+  }
+
+  Expr in_narrow_type(const Expr &e, const Expr &legal) {
+    Range range = ranges_.of(e);
+    for (const Expr &arg : e->args) range = hull(range, ranges_.of(arg));
+    const Type type = narrow_type(e->type, range);
+    Exprs args;
+    for (const Expr &arg : legal->args) args.push_back(convert(type, arg));
+    return cast(e->type, make(e->op, std::move(args)));
+  }
+
+  Expr division(const Expr &e, const Expr &legal) {
+    if (ranges_.of(e->args[0]).lo >= 0 && ranges_.of(e->args[1]).lo > 0)
+      return with_args(legal, {narrowed_operand(e, legal), legal->args[1]});
+    if (const std::optional<int> exponent = exponent_of(e->args[1])) {
+      const Expr &dividend = legal->args[0];
+      return e->op == Op::Div
+                 ? make(Op::Shr, {dividend, integer(*exponent)})
+                 : make(Op::BitAnd, {dividend, integer((Int128{1} << *exponent) - 1, e->type)});
+    }
+    return intrinsic(e->op == Op::Div ? "div" : "mod", e->type, legal->args);
+  }
+
+  Expr shift(const Expr &e, const Expr &legal) {
+    Expr count = legal->args[1];
+    const int last_bit = bits_of(e->type) - 1;
+    if (!ranges_.of(e->args[1]).within(Range::between(0, last_bit)))
+      count = fold(make(Op::BitAnd, {count, integer(last_bit, count->type)}));
+    if (e->op == Op::Shr) return with_args(legal, {narrowed_operand(e, legal), count});
+    const Expr shifted = with_args(legal, {legal->args[0], count});
+    return is_signed_integer(e->type) && (ranges_.of(e->args[0]).lo < 0 || ranges_.may_wrap(e))
+               ? in_unsigned(shifted, 1)
+               : shifted;
+  }
+
+  Expr conversion(const Expr &e, Expr operand) {
+    if (operand->type == Type::F16) operand = intrinsic("from_f16", Type::F32, {operand});
+    // An integer that f32 would round is far beyond the largest f16.
+    if (e->type == Type::F16)
+      return intrinsic("to_f16", Type::F16,
+                       {is_float(operand->type) ? operand : cast(Type::F32, operand)});
+    if (e->type == Type::Bool) return make(Op::Ne, {operand, integer(0, operand->type)});
+    const Range range = ranges_.of(e->args[0]);
+    const Range all = Range::of_type(e->type);
+    if (!is_integer(e->type) || range.within(all)) return convert(e->type, operand);
+    if (is_float(operand->type)) return intrinsic("saturate", e->type, {operand});
+    if (e->op == Op::Cast) return convert(e->type, operand);
+
+    const Type type = narrow_type(operand->type, range);
+    operand = convert(type, operand);
+    if (range.lo < all.lo)
+      operand =
+          make(Op::Max,
+               {operand, integer(std::min(lowest_integer(e->type), highest_integer(type)), type)});
+    if (range.hi > all.hi)
+      operand = make(Op::Min, {operand, integer(highest_integer(e->type), type)});
+    return cast(e->type, operand);
+  }
+
+  Ranges ranges_;
+  bool narrows_;
+};
+
+}  // namespace
+
+void legalize(Module &module, const Target &target) {
+  Legalizer device(module.program, !target.is_gpu && !target.selects_vectors);
+  Legalizer host(module.program, false);
+  const Rewriter on_device = [&](const Expr &e) { return device.run(e); };
+  for (Routine &routine : module.routines) rewrite_expressions(routine.body, on_device);
+  for (LoweredPipeline &lowered : module.pipelines) {
+    for (Kernel &kernel : lowered.kernels) {
+      rewrite_expressions(kernel.body, on_device);
+      kernel.tiles = host.run(kernel.tiles);
+    }
+    for (Check &check : lowered.pipeline.checks) check.condition = host.run(check.condition);
+    for (const Parameter &parameter : lowered.pipeline.parameters) {
+      Exprs &shape = lowered.parameter_shapes.emplace_back();
+      for (const Expr &extent : parameter.shape) shape.push_back(host.run(extent));
+    }
+    for (Buffer &buffer : lowered.plan.buffers) {
+      for (Expr &extent : buffer.shape) extent = host.run(extent);
+    }
+  }
+}
+
+}  // namespace sluice

@@ -1,0 +1,154 @@
+// A call goes down its strip row by row. Each stage runs as many rows ahead as its readers need.
+#include <fmt/format.h>
+
+#include "passes/hvx/vector_row.h"
+#include "passes/interior.h"
+#include "passes/row_pointers.h"
+
+namespace sluice {
+namespace {
+
+using Role = StepAxis::Role;
+
+class RowLowerer {
+ public:
+  /// `right` is the column past the strip's last.
+  RowLowerer(KernelBuilder &builder, const Step &step, const Expr &right, Block &block)
+      : builder_(builder),
+        step_(step),
+        column_(*step.axis(Role::Column)),
+        block_(block),
+        pointers_(builder, step, invariants_, block),
+        start_(plus(builder.tile_start(Role::Column), column_.lo)),
+        end_(plus(right, column_.hi)) {
+    for (const StepAxis &axis : step.axes) {
+      if (axis.role == Role::Outer || axis.role == Role::Row) invariants_.add(axis.var);
+    }
+  }
+
+  void run() {
+    Expr value = step_.value;
+    Block hoisted;
+    flatten(builder_.program(), invariants_.take_lets(value), hoisted);
+    rewrite_expressions(hoisted, [&](const Expr &e) { return pointers_.locate(e, true); });
+    block_.insert(block_.end(), hoisted.begin(), hoisted.end());
+    if (builder_.group().uses_vectors && !step_.is_copy) {
+      block_.push_back(vector_loop(builder_, step_, value, pointers_, start_, end_));
+      return;
+    }
+    const Interior interior =
+        find_interior(builder_.program(), value, column_.var, start_, end_, invariants_);
+    if (!interior.start) return block_.push_back(fast_loop(value, pointers_, start_, end_));
+
+    Block bounds;
+    const Expr first = declare(bounds, make_var("inner_left", Type::I32), interior.start);
+    const Expr last = declare(bounds, make_var("inner_right", Type::I32), interior.end);
+    if (interior.depends_on_row) {
+      If has_interior{make(Op::Lt, {first, last})};
+      RowPointers inner_pointers(builder_, step_, invariants_, has_interior.then);
+      has_interior.then.push_back(fast_loop(interior.value, inner_pointers, first, last));
+      bounds.emplace_back(std::move(has_interior));
+    } else {
+      bounds.push_back(fast_loop(interior.value, pointers_, first, last));
+    }
+    const auto skip = [&](const Expr &column) {
+      return intrinsic("skip", Type::I32, {column, first, last});
+    };
+    For edges{column_.var, skip(start_), end_, skip(plus(value_of(column_.var), 1)),
+              point(value, pointers_)};
+    block_.insert(block_.end(), bounds.begin(), bounds.end());
+    block_.emplace_back(Remark{{}, "The columns on either side, where the border applies."});
+    block_.emplace_back(std::move(edges));
+  }
+
+ private:
+  Block point(const Expr &value, RowPointers &pointers) {
+    return builder_.compute_point(step_, value, [&](const Expr &e) { return pointers.locate(e); });
+  }
+
+  Statement fast_loop(const Expr &value, RowPointers &pointers, const Expr &start,
+                      const Expr &end) {
+    if (builder_.group().uses_vectors) {
+      if (const Expr copy = vector_copy(builder_, step_, value, pointers, start, end))
+        return Evaluate{copy};
+    }
+    For loop = counted_loop(column_.var, start, end, point(value, pointers));
+    if (!builder_.target().selects_vectors) loop.hint = For::Hint::Vectorize;
+    return loop;
+  }
+
+  KernelBuilder &builder_;
+  const Step &step_;
+  const StepAxis &column_;
+  Block &block_;
+  Invariants invariants_;
+  RowPointers pointers_;
+  Expr start_;
+  Expr end_;
+};
+
+/// Declares the row or column past the tile's last.
+Expr declare_end(KernelBuilder &builder, Role role) {
+  const Expr &extent = builder.group().domain[builder.group().output().axis(role)->along];
+  const Expr full = make_exact(Op::Add, {builder.tile_start(role), builder.tile_extent(role)});
+  return declare(builder.kernel().body, count_variable(role == Role::Row ? "bottom" : "right"),
+                 make(Op::Min, {full, extent}));
+}
+
+std::string describe_strip(const Group &group) {
+  if (group.tile_height == 1)
+    return fmt::format("Each call takes a run of {} elements.", group.tile_width);
+  const std::string strip = fmt::format("Each call takes a strip of {} rows by {} columns",
+                                        group.tile_height, group.tile_width);
+  return group.steps.size() == 1 ? strip + "."
+                                 : fmt::format("{}, whose {} bytes of line buffers stay in cache.",
+                                               strip, group.fast_bytes);
+}
+
+}  // namespace
+
+void lower_to_strips(KernelBuilder &builder) {
+  const Group &group = builder.group();
+  Kernel &kernel = builder.kernel();
+  const Step &output = group.output();
+  if (output.axis(Role::Column) == nullptr) {
+    const Invariants none;
+    RowPointers pointers(builder, output, none, kernel.body);
+    kernel.body.emplace_back(builder.introduce(output));
+    for (Statement &statement : builder.compute_point(
+             output, output.value, [&](const Expr &e) { return pointers.locate(e, true); }))
+      kernel.body.push_back(std::move(statement));
+    return;
+  }
+  kernel.description = describe_strip(group);
+  if (!group.scalar_reason.empty())
+    kernel.description += fmt::format(" It is scalar code, because {}.", group.scalar_reason);
+  const Expr right = declare_end(builder, Role::Column);
+  const StepAxis *output_row = output.axis(Role::Row);
+  const Expr bottom = output_row != nullptr ? declare_end(builder, Role::Row) : nullptr;
+  int64_t lead = 0;
+  for (const Step &step : group.steps)
+    lead = std::max(lead, bottom ? step.axis(Role::Row)->halo() : 0);
+
+  const bool is_single = group.steps.size() == 1;
+  const Var row = is_single && bottom ? output_row->var : make_var("row", Type::I32);
+  Block body;
+  for (const Step &step : group.steps) {
+    body.emplace_back(builder.introduce(step));
+    If scope;
+    if (const StepAxis *axis = step.axis(Role::Row); axis != nullptr && !is_single) {
+      if (axis->halo() < lead)
+        scope.condition =
+            make(Op::Ge, {value_of(row), plus(builder.tile_start(Role::Row), -axis->halo())});
+      declare(scope.then, axis->var, plus(value_of(row), axis->hi));
+    }
+    RowLowerer(builder, step, right, is_single ? body : scope.then).run();
+    if (!is_single) body.emplace_back(std::move(scope));
+  }
+  if (bottom)
+    body = {Remark{},
+            counted_loop(row, plus(builder.tile_start(Role::Row), -lead), bottom, std::move(body))};
+  kernel.body.insert(kernel.body.end(), body.begin(), body.end());
+}
+
+}  // namespace sluice

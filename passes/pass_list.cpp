@@ -1,0 +1,63 @@
+#include <fmt/format.h>
+
+#include "ir/print.h"
+#include "ir/verify.h"
+#include "passes/passes.h"
+
+namespace sluice {
+namespace {
+
+template <class... Context>
+struct Pass {
+  std::string_view name;
+  void (*run)(Module &, const Context &...);
+};
+
+constexpr auto analyses = std::to_array<Pass<>>({
+    {"find_value_ranges", find_value_ranges},
+    {"split_shapeless_stages", split_shapeless_stages},
+    {"find_regions", find_regions},
+});
+
+constexpr auto transformations = std::to_array<Pass<Target>>({
+    {"simplify_stages", simplify_stages},
+    {"remove_dead_stages", remove_dead_stages},
+    {"fuse_stages", fuse_stages},
+    {"stage_inputs", stage_inputs},
+    {"expose_borders", expose_borders},
+    {"plan_memory", plan_memory},
+    {"lower_to_kernels", lower_to_kernels},
+    {"legalize", legalize},
+    {"tidy_kernels", tidy_kernels},
+});
+
+void check_after(std::string_view pass, const Module &module, std::ostream *dump) {
+  if (dump != nullptr) *dump << "=== after " << pass << "\n" << to_string(module);
+  try {
+    verify(module);
+  } catch (const InternalError &error) {
+    throw InternalError(fmt::format("after {}: {}", pass, error.what()));
+  }
+}
+
+}  // namespace
+
+Module analyze(Program program, std::ostream *dump) {
+  Module module{.program = std::move(program)};
+  check_after("the frontend", module, dump);
+  for (const auto &pass : analyses) {
+    pass.run(module);
+    check_after(pass.name, module, dump);
+  }
+  return module;
+}
+
+Module compile_for(Module module, const Target &target, std::ostream *dump) {
+  for (const auto &pass : transformations) {
+    pass.run(module, target);
+    check_after(pass.name, module, dump);
+  }
+  return module;
+}
+
+}  // namespace sluice

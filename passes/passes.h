@@ -1,0 +1,48 @@
+// The passes, one a file. pass_list.cpp gives their order.
+#pragma once
+
+#include <ostream>
+
+#include "ir/kernel.h"
+#include "ir/target.h"
+
+namespace sluice {
+
+/// Adds each pipeline's entry checks. Throws InputError for a read that cannot be shown in range.
+/// `dump`, if given, gets the IR after each pass.
+Module analyze(Program program, std::ostream *dump = nullptr);
+/// Plans an analysed module for `target`, and lowers it to kernels.
+Module compile_for(Module module, const Target &target, std::ostream *dump = nullptr);
+
+// Programs.
+
+/// Narrows the range of every table and stage.
+void find_value_ranges(Module &module);
+/// Gives each shapeless stage one copy for each shape of array that needs it.
+void split_shapeless_stages(Module &module);
+/// Finds which points of each stage are read, and what must be checked on entry.
+void find_regions(Module &module);
+/// Unrolls short reductions, and folds constants.
+void simplify_stages(Module &module, const Target &target);
+void remove_dead_stages(Module &module, const Target &target);
+
+// Plans.
+
+/// Groups stages into kernels. Each pipeline moves from the program to the module.
+void fuse_stages(Module &module, const Target &target);
+/// Copies inputs to fast memory where that pays, and settles each kernel's tile.
+void stage_inputs(Module &module, const Target &target);
+/// Turns reads of arrays in memory into loads, with their borders spelled out.
+void expose_borders(Module &module, const Target &target);
+/// Gives arrays their buffers, and orders the launches and the copies.
+void plan_memory(Module &module, const Target &target);
+
+// Kernels.
+
+void lower_to_kernels(Module &module, const Target &target);
+/// Rewrites the operations that C defines differently, or not at all.
+void legalize(Module &module, const Target &target);
+/// Declares the source's constants by name, and drops whatever is not used.
+void tidy_kernels(Module &module, const Target &target);
+
+}  // namespace sluice

@@ -1,0 +1,98 @@
+#include <llvm/ADT/STLExtras.h>
+
+#include <set>
+
+#include "passes/passes.h"
+
+namespace sluice {
+namespace {
+
+struct Used {
+  std::set<Var> vars;
+  std::set<FunctionId> functions;
+
+  void add(const Expr &e) {
+    for_each_node(e, [&](const Expr &node) {
+      vars.insert(node->vars.begin(), node->vars.end());
+      if (node->op == Op::Call) functions.insert(node->function);
+    });
+  }
+  void add(const Block &block) {
+    visit_expressions(block, [&](const Expr &e) { add(e); });
+  }
+};
+
+/// Returns what the block uses once it declares nothing in vain.
+Used drop_unused_declarations(Block &body) {
+  for (;;) {
+    Used used;
+    used.add(body);
+    size_t dropped = 0;
+    for_each_block(body, [&](Block &block) {
+      dropped += std::erase_if(block, [&](const Statement &statement) {
+        const auto *declaration = std::get_if<Declare>(&statement);
+        return declaration != nullptr && !used.vars.contains(declaration->what.var);
+      });
+    });
+    if (dropped == 0) return used;
+  }
+}
+
+void declare_named_constants(Block &body) {
+  Block declarations;
+  std::vector<std::pair<Expr, Var>> known;
+  rewrite_expressions(body, [&](const Expr &root) {
+    return rewrite(root, [&](const Expr &e) {
+      if (e->op != Op::Constant || e->vars.empty()) return e;
+      const Variable &label = *e->vars[0];
+      for (const auto &[value, var] : known) {
+        if (var->name == label.name && equal(value, e)) return value_of(var);
+      }
+      if (!label.comment.empty()) declarations.emplace_back(Remark{label.comment});
+      known.emplace_back(e, make_var(label.name, e->type));
+      return declare(declarations, known.back().second, constant(e->type, e->value));
+    });
+  });
+  body.insert(body.begin(), declarations.begin(), declarations.end());
+}
+
+}  // namespace
+
+void tidy_kernels(Module &module, const Target & /*target*/) {
+  Used anywhere;
+  for (LoweredPipeline &lowered : module.pipelines) {
+    for (Kernel &kernel : lowered.kernels) {
+      declare_named_constants(kernel.body);
+      const Used used = drop_unused_declarations(kernel.body);
+      std::erase_if(kernel.parameters, [&](const KernelParameter &parameter) {
+        return !used.vars.contains(parameter.what.var);
+      });
+      anywhere.add(kernel.body);
+      anywhere.add(kernel.tiles);
+      if (kernel.threads) anywhere.add(kernel.threads);
+      for (const KernelParameter &parameter : kernel.parameters)
+        std::ranges::for_each(parameter.what.dimensions, [&](const Expr &e) { anywhere.add(e); });
+    }
+  }
+  for (Routine &routine : llvm::reverse(module.routines)) {
+    if (!anywhere.functions.contains(routine.function)) continue;
+    declare_named_constants(routine.body);
+    const Used used = drop_unused_declarations(routine.body);
+    for (const Var &parameter : routine.parameters) {
+      if (!used.vars.contains(parameter))
+        routine.body.insert(
+            routine.body.begin(),
+            Evaluate{make({.op = Op::Cast, .type = Type::Void, .args = {value_of(parameter)}})});
+    }
+    anywhere.add(routine.body);
+  }
+  std::erase_if(module.routines, [&](const Routine &routine) {
+    return !anywhere.functions.contains(routine.function);
+  });
+  std::erase_if(module.tables,
+                [&](const auto &table) { return !anywhere.vars.contains(table.second); });
+  std::erase_if(module.constants,
+                [&](const NamedConstant &named) { return !anywhere.vars.contains(named.var); });
+}
+
+}  // namespace sluice
