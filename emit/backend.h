@@ -1,0 +1,61 @@
+// The three things that differ between targets once kernels exist: spelling, launching and files.
+#pragma once
+
+#include <functional>
+
+#include "emit/c_printer.h"
+#include "emit/emit.h"
+
+namespace sluice {
+
+/// One launch, with the host's text for each part.
+struct LaunchText {
+  const Kernel &kernel;
+  std::string name;
+  std::string tiles;
+  std::string threads;
+  /// One for each of the kernel's parameters.
+  std::vector<std::string> arguments;
+  /// The name of the tile loop's variable, or of the argument list.
+  std::string local;
+  std::string source_array;
+};
+
+/// The pieces that a target's files are put together from.
+struct Sections {
+  std::string stem;
+  /// What the names of tables and functions start with.
+  std::string module;
+  /// A free name for the kernels' text, for a target that embeds it.
+  std::string source_array;
+  /// The opening comment.
+  std::string banner;
+  std::string includes;
+  std::string constants;
+  /// Tables, functions and kernels.
+  std::string device;
+  std::string host;
+  Helpers helpers;
+  /// Used only where host code has a file of its own.
+  Helpers host_helpers;
+  std::function<std::string(const std::string &)> lay_out;
+};
+
+struct Backend {
+  Dialect dialect;
+  std::string_view runtime_header;
+  /// Readies the context's device. Empty for a target that works in the caller's memory.
+  std::string_view start;
+  bool has_separate_host_file = false;
+  /// What goes before a kernel's name, given the text of its thread count.
+  std::string (*kernel_head)(const Kernel &kernel, const std::string &threads) = nullptr;
+  std::string (*launch)(const LaunchText &launch) = nullptr;
+  std::vector<GeneratedFile> (*files)(const Sections &sections) = nullptr;
+};
+
+Backend c_backend();
+Backend cuda_backend();
+Backend opencl_backend();
+Backend hvx_backend();
+
+}  // namespace sluice

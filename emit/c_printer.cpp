@@ -1,0 +1,206 @@
+#include "emit/c_printer.h"
+
+#include <fmt/format.h>
+
+#include "emit/literals.h"
+
+namespace sluice {
+namespace {
+
+constexpr int unary_precedence = 11;
+
+bool widens(const Expr &e) {
+  return e->op == Op::Cast && is_integer(e->type) && is_integer(e->args[0]->type) &&
+         holds_all(e->type, e->args[0]->type);
+}
+
+/// Whether `e` would be written in a narrower type than its own where C converts it.
+bool relies_on_conversion(const Expr &e) { return e->op == Op::Constant || widens(e); }
+
+/// Whether compilers ask for parentheses that precedence does not.
+bool is_confusing(Op outer, Op inner) {
+  if (inner == Op::Not) return is_comparison(outer);
+  if (precedence_of(inner) == 0) return false;
+  if (outer == Op::Or) return inner == Op::And;
+  if (is_comparison(outer)) return is_comparison(inner);
+  return outer >= Op::Shl && outer <= Op::BitXor && (inner != outer || outer <= Op::Shr);
+}
+
+std::string enclose_if(bool needed, const std::string &text) {
+  return needed ? "(" + text + ")" : text;
+}
+
+}  // namespace
+
+std::string CPrinter::print(const Expr &e, int context, bool is_converted) {
+  if (const int precedence = precedence_of(e->op))
+    return enclose_if(precedence < context, infix(e));
+  switch (e->op) {
+    case Op::Constant: return constant(e, is_converted);
+    case Op::Variable: return namer_.name_of(e->vars[0]);
+    case Op::Element: return namer_.name_of(e->vars[0]) + subscripts(e->args);
+    case Op::Address:
+      if (e->args.empty()) return namer_.name_of(e->vars[0]);
+      if (is_integer_value(e->args.back(), 0))
+        return namer_.name_of(e->vars[0]) + subscripts({e->args.begin(), e->args.end() - 1});
+      return "&" + namer_.name_of(e->vars[0]) + subscripts(e->args);
+    case Op::BlockIndex: return std::string(dialect_.block_index);
+    case Op::ThreadIndex: return std::string(dialect_.thread_index);
+    case Op::Cast:
+      if (widens(e) && (is_converted || (e->type == Type::I32 && context > 0)))
+        return print(e->args[0], context, is_converted);
+      return fmt::format("({}){}", dialect_.type(e->type), print(e->args[0], unary_precedence));
+    case Op::Neg:
+    case Op::Not:
+    case Op::BitNot: {
+      const std::string operand = print(e->args[0], unary_precedence);
+      return std::string(name_of(e->op)) + enclose_if(operand[0] == '-', operand);
+    }
+    case Op::Select:
+      return enclose_if(context > 0,
+                        fmt::format("{} ? {} : {}", print(e->args[0], 1),
+                                    print(e->args[1], 1, !relies_on_conversion(e->args[2])),
+                                    print(e->args[2], e->args[2]->op == Op::Select ? 0 : 1,
+                                          !relies_on_conversion(e->args[1]))));
+    default: return call(e);
+  }
+}
+
+std::string CPrinter::infix(const Expr &e) {
+  return fmt::format("{} {} {}", infix_operand(e, 0), name_of(e->op), infix_operand(e, 1));
+}
+
+std::string CPrinter::infix_operand(const Expr &e, size_t side) {
+  const Expr &operand = e->args[side];
+  const bool is_shift = e->op == Op::Shl || e->op == Op::Shr;
+  // One operand must carry the type, and that is the left unless only the right can.
+  const bool is_converted =
+      side == 1 ? is_shift || !relies_on_conversion(e->args[0]) || relies_on_conversion(operand)
+                : !is_shift && !relies_on_conversion(e->args[1]);
+  const Expr &shown =
+      widens(operand) && (is_converted || operand->type == Type::I32) ? operand->args[0] : operand;
+  const int context = precedence_of(e->op) + static_cast<int>(side);
+  return is_confusing(e->op, shown->op) ? "(" + print(shown, 0) + ")"
+                                        : print(operand, context, is_converted);
+}
+
+std::string CPrinter::constant(const Expr &e, bool is_converted) {
+  const bool is_small = is_integer(e->type) && bytes_of(e->type) == 8 &&
+                        Range::of_value(e->type, e->value).fits(Type::I32);
+  return literal(
+      dialect_, is_converted && is_small ? (e->type == Type::U64 ? Type::U32 : Type::I32) : e->type,
+      e->value);
+}
+
+std::string CPrinter::call(const Expr &e) {
+  if (e->op == Op::Call)
+    return fmt::format("{}({})", functions_.at(e->function), arguments(e->args, true));
+  const std::string operation = e->op == Op::Intrinsic ? e->name : std::string(name_of(e->op));
+  const Type operand = e->args.empty() ? e->type : e->args[0]->type;
+  const std::string key = fmt::format("{}:{}", operation, name_of(operand));
+  for (const std::string &candidate : {fmt::format("{}:{}", key, name_of(e->type)), key}) {
+    // The target's own functions may be overloaded, so their arguments keep their casts.
+    if (const auto found = dialect_.functions.find(candidate); found != dialect_.functions.end())
+      return fmt::format(fmt::runtime(found->second), arguments(e->args, false));
+  }
+  return fmt::format("{}({})",
+                     helpers_.use(dialect_, operation, operand, e->type).value_or(operation),
+                     arguments(e->args, true));
+}
+
+std::string CPrinter::arguments(const Exprs &args, bool is_converted) {
+  std::string text;
+  for (const Expr &arg : args) text += (text.empty() ? "" : ", ") + print(arg, 0, is_converted);
+  return text;
+}
+
+std::string CPrinter::subscripts(const Exprs &indices) {
+  std::string text;
+  for (const Expr &index : indices) text += "[" + value(index) + "]";
+  return text;
+}
+
+std::string CPrinter::declaration(const Declaration &what, bool is_parameter) {
+  std::string declarator = namer_.declare(what.var);
+  if (what.is_pointer)
+    declarator =
+        enclose_if(!what.dimensions.empty(),
+                   fmt::format("*{} {}", is_parameter ? dialect_.restrict : "", declarator));
+  const std::string_view space = what.space == Space::Global   ? dialect_.global_space
+                                 : what.space == Space::Shared ? dialect_.shared_space
+                                                               : "";
+  const bool is_const = !what.is_writable && (what.is_pointer || !is_parameter);
+  return fmt::format("{} {} {} {}{}", space, is_const ? "const" : "", dialect_.type(what.var->type),
+                     declarator, subscripts(what.dimensions));
+}
+
+std::string CPrinter::statements(const Block &block) {
+  std::string text;
+  for (const Statement &each : block)
+    text += std::visit([&](const auto &kind) { return statement(kind); }, each);
+  return text;
+}
+
+std::string CPrinter::scope(const Block &block) {
+  const Namer::Scope names(namer_);
+  depth_++;
+  const std::string text = statements(block);
+  depth_--;
+  return "{\n" + text + "}";
+}
+
+std::string CPrinter::statement(const Declare &declare) {
+  if (!declare.value) return declaration(declare.what, false) + ";\n";
+  std::string initial = value(declare.value);
+  const Type pointee = declare.what.var->type;
+  if (declare.what.is_pointer && declare.value->vars[0]->type != pointee)
+    initial = fmt::format("({} *){}", dialect_.type(pointee), initial);
+  return fmt::format("{} = {};\n", declaration(declare.what, false), initial);
+}
+
+std::string CPrinter::update(const Expr &target, const Expr &new_value) {
+  const bool accumulates =
+      (new_value->op == Op::Add || new_value->op == Op::Mul) && equal(new_value->args[0], target);
+  if (!accumulates) return fmt::format("{} = {}", value(target), value(new_value));
+  if (new_value->op == Op::Add && is_integer_value(new_value->args[1], 1))
+    return value(target) + "++";
+  return fmt::format("{} {}= {}", value(target), name_of(new_value->op), value(new_value->args[1]));
+}
+
+std::string CPrinter::statement(const Assign &assign) {
+  return update(assign.target, assign.value) + ";\n";
+}
+
+std::string CPrinter::statement(const For &loop) {
+  const Namer::Scope names(namer_);
+  const std::string_view hint = loop.hint == For::Hint::Vectorize ? dialect_.vectorize
+                                : loop.hint == For::Hint::Unroll  ? dialect_.unroll
+                                                                  : "";
+  const std::string name = namer_.declare(loop.var);
+  const std::string head = fmt::format(
+      "for ({} {} = {}; {} < {}; {})", dialect_.type(loop.var->type), name, value(loop.start), name,
+      print(loop.end, precedence_of(Op::Lt) + 1), update(value_of(loop.var), loop.next));
+  return fmt::format("{}{}{} {}\n", hint, hint.empty() ? "" : "\n", head, scope(loop.body));
+}
+
+std::string CPrinter::statement(const If &branch) {
+  std::string text = branch.condition ? fmt::format("if ({}) ", value(branch.condition)) : "";
+  text += scope(branch.then);
+  return text + (branch.otherwise.empty() ? "" : " else " + scope(branch.otherwise)) + "\n";
+}
+
+std::string CPrinter::statement(const Barrier & /*barrier*/) {
+  return fmt::format("{};\n", dialect_.barrier);
+}
+
+std::string CPrinter::statement(const Evaluate &evaluate) { return value(evaluate.call) + ";\n"; }
+
+std::string CPrinter::statement(const Return &result) {
+  return fmt::format("return {};\n", value(result.value));
+}
+
+std::string CPrinter::statement(const Remark &remark) const {
+  return "\n" + comment(remark.source, remark.text, depth_);
+}
+
+}  // namespace sluice

@@ -1,0 +1,54 @@
+// Kernels' expressions and statements as C. layout.h indents the text and breaks its lines.
+#pragma once
+
+#include "emit/helpers.h"
+#include "emit/namer.h"
+#include "ir/kernel.h"
+
+namespace sluice {
+
+class CPrinter {
+ public:
+  CPrinter(const Dialect &dialect, Namer &namer, Helpers &helpers)
+      : dialect_(dialect), namer_(namer), helpers_(helpers) {}
+
+  void name_function(FunctionId function, std::string name) {
+    functions_[function] = std::move(name);
+  }
+
+  /// For a place that converts to the expression's type, such as an argument or an initialiser.
+  std::string value(const Expr &e) { return print(e, 0, true); }
+  /// Claims the variable's name in the current scope.
+  std::string declaration(const Declaration &what, bool is_parameter);
+  /// The statements, in the current scope.
+  std::string statements(const Block &block);
+
+ private:
+  /// Encloses `e` if it binds less tightly than `context`. With `is_converted`, C widens it anyway.
+  std::string print(const Expr &e, int context, bool is_converted = false);
+  std::string infix(const Expr &e);
+  std::string infix_operand(const Expr &e, size_t side);
+  std::string constant(const Expr &e, bool is_converted);
+  std::string call(const Expr &e);
+  std::string arguments(const Exprs &args, bool is_converted);
+  std::string subscripts(const Exprs &indices);
+
+  std::string scope(const Block &block);
+  std::string statement(const Declare &declare);
+  std::string statement(const Assign &assign);
+  std::string statement(const For &loop);
+  std::string statement(const If &branch);
+  std::string statement(const Barrier &barrier);
+  std::string statement(const Evaluate &evaluate);
+  std::string statement(const Return &result);
+  [[nodiscard]] std::string statement(const Remark &remark) const;
+  std::string update(const Expr &target, const Expr &new_value);
+
+  const Dialect &dialect_;
+  Namer &namer_;
+  Helpers &helpers_;
+  std::map<FunctionId, std::string> functions_;
+  size_t depth_ = 1;
+};
+
+}  // namespace sluice

@@ -1,0 +1,56 @@
+// How a dialect of C spells things.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "ir/type.h"
+
+namespace sluice {
+
+/// A small function that a generated file defines if it uses it.
+struct Helper {
+  /// The operation that it computes.
+  std::string_view operation;
+  bool (*accepts)(Type operand, Type result);
+  std::string_view comment;
+  std::string_view parameters;
+  /// $T is the result's type, $A the operands' and $U its unsigned form. $LO and $HI are the
+  /// result's limits.
+  std::string_view body;
+};
+
+struct Dialect {
+  /// In the order of Type.
+  std::vector<std::string_view> types;
+  /// Formats for 64-bit literals.
+  std::string_view i64_literal = "INT64_C({})";
+  std::string_view u64_literal = "UINT64_C({})";
+  std::string_view restrict = "restrict";
+  std::string_view global_space;
+  std::string_view shared_space;
+  std::string_view table_qualifiers = "static const";
+  std::string_view function_qualifiers = "static inline";
+  std::string_view vectorize;
+  std::string_view unroll;
+  std::string_view barrier;
+  std::string_view block_index;
+  std::string_view thread_index;
+  /// Formats for calls, by "operation:operand type" or "operation:operand type:result type".
+  std::map<std::string, std::string> functions;
+  /// These come before the portable ones.
+  std::vector<Helper> helpers;
+
+  [[nodiscard]] std::string type(Type which) const {
+    return std::string(types[static_cast<size_t>(which)]);
+  }
+};
+
+/// C11, for the `c` and `hvx` targets and for all host code.
+Dialect c_dialect();
+
+/// Adds the functions of <math.h>, which end in `float_suffix` for f32.
+void add_math_functions(Dialect &dialect, std::string_view float_suffix);
+
+}  // namespace sluice

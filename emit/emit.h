@@ -1,0 +1,39 @@
+// A lowered module as files. Nothing here decides anything.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ir/kernel.h"
+#include "ir/target.h"
+
+namespace sluice {
+
+struct EmitOptions {
+  /// The source file's name without its folder or extension.
+  std::string stem;
+  /// Goes before each exported name.
+  std::string prefix;
+  /// A .clang-format file, or empty.
+  std::string style_file;
+};
+
+struct GeneratedFile {
+  std::string name;
+  std::string text;
+};
+
+/// The file that the user compiles, the other generated files, and then the runtime's headers.
+std::vector<GeneratedFile> emit(const Module &module, const Target &target,
+                                const EmitOptions &options);
+
+/// The C function that a pipeline of `module` becomes.
+std::string exported_name(const Module &module, size_t pipeline, const EmitOptions &options);
+/// How C spells a scalar type, and the runtime's constant for it.
+std::string c_type(Type type);
+std::string runtime_type(Type type);
+
+/// The text of a file in runtime_headers/.
+std::string_view runtime_header(std::string_view name);
+
+}  // namespace sluice

@@ -1,0 +1,29 @@
+// The helpers that one generated file uses.
+#pragma once
+
+#include <optional>
+
+#include "emit/dialect.h"
+
+namespace sluice {
+
+class Helpers {
+ public:
+  /// The name of the helper for an operation, or nothing if there is none.
+  std::optional<std::string> use(const Dialect &dialect, std::string_view operation, Type operand,
+                                 Type result);
+  /// The definitions. A helper gets `shared_qualifiers` if more than one dialect uses it.
+  [[nodiscard]] std::string definitions(std::string_view shared_qualifiers = "") const;
+
+ private:
+  struct Definition {
+    std::string_view comment;
+    std::string text;
+    std::string_view qualifiers;
+    bool is_shared = false;
+  };
+
+  std::map<std::string, Definition> used_;
+};
+
+}  // namespace sluice

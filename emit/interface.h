@@ -1,0 +1,31 @@
+// The exported functions' names and signatures, which are the same on every target.
+#pragma once
+
+#include "emit/emit.h"
+#include "emit/namer.h"
+
+namespace sluice {
+
+/// A pipeline's two functions.
+struct Exports {
+  std::string name;
+  std::string host_name;
+};
+
+/// Must be the first names that `namer` gives out.
+std::vector<Exports> claim_exports(const Module &module, const EmitOptions &options, Namer &namer);
+
+struct Signature {
+  std::string text;
+  /// One for each of the pipeline's parameters.
+  std::vector<std::string> names;
+};
+
+/// Declares the parameters, and for the form on plain pointers the sizes, in the current scope.
+Signature signature_of(const Pipeline &pipeline, const Exports &exports, bool is_plain,
+                       Namer &namer);
+
+/// The header, before layout and without its opening comment.
+std::string header_text(const Module &module, const EmitOptions &options);
+
+}  // namespace sluice

@@ -1,0 +1,41 @@
+#include "emit/layout.h"
+
+#include <clang/Format/Format.h>
+
+#include "ir/source.h"
+
+namespace sluice {
+namespace {
+
+using clang::format::FormatStyle;
+
+FormatStyle own_style() {
+  FormatStyle style = clang::format::getLLVMStyle();
+  style.ColumnLimit = 100;
+  style.AllowShortIfStatementsOnASingleLine = FormatStyle::SIS_WithoutElse;
+  style.KeepEmptyLines.AtStartOfBlock = false;
+  return style;
+}
+
+FormatStyle users_style(const std::string &path) {
+  llvm::Expected<FormatStyle> style =
+      clang::format::getStyle("file:" + path, "generated.cpp", "none");
+  if (!style) throw InputError(path, llvm::toString(style.takeError()));
+  return *style;
+}
+
+}  // namespace
+
+std::string lay_out(const std::string &code, const std::string &style_file) {
+  FormatStyle style = style_file.empty() ? own_style() : users_style(style_file);
+  // Comments and messages stay as they were written.
+  style.ReflowComments = false;
+  style.BreakStringLiterals = false;
+  style.StatementMacros.insert(style.StatementMacros.end(),
+                               {"SL_VECTORIZE", "SL_UNROLL", "SL_PARALLEL_FOR"});
+  const clang::tooling::Replacements edits =
+      clang::format::reformat(style, code, {{0, static_cast<unsigned>(code.size())}});
+  return llvm::cantFail(clang::tooling::applyAllReplacements(code, edits));
+}
+
+}  // namespace sluice

@@ -1,0 +1,11 @@
+// Indentation and line breaks, by libFormat.
+#pragma once
+
+#include <string>
+
+namespace sluice {
+
+/// `style_file` is a .clang-format file, or empty for Sluice's own style.
+std::string lay_out(const std::string &code, const std::string &style_file);
+
+}  // namespace sluice

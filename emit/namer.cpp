@@ -1,0 +1,87 @@
+// One list serves every target, so that a name is spelled alike in all of them.
+#include "emit/namer.h"
+
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/Analysis/TargetLibraryInfo.h>
+#include <llvm/Support/Regex.h>
+
+#include <algorithm>
+
+namespace sluice {
+namespace {
+
+constexpr const char *reserved_words =
+    // C and C++.
+    "^(alignas|alignof|and|and_eq|asm|auto|bitand|bitor|case|catch|char|class|co_await|co_return|"
+    "co_yield|compl|concept|const_cast|consteval|constexpr|constinit|continue|decltype|default|"
+    "delete|double|dynamic_cast|enum|explicit|export|extern|float|friend|goto|inline|int|long|"
+    "mutable|namespace|new|noexcept|not|not_eq|nullptr|operator|or|or_eq|private|protected|public|"
+    "register|reinterpret_cast|requires|restrict|short|signed|sizeof|static|static_assert|"
+    "static_cast|struct|switch|template|this|thread_local|throw|try|typedef|typeid|typename|typeof|"
+    "typeof_unqual|union|unsigned|using|virtual|void|volatile|xor|xor_eq|"
+    // What their headers define as macros or types.
+    "[a-z0-9_]+_t|NULL|EOF|BUFSIZ|FILE|NAN|INFINITY|MAXFLOAT|NZERO|HUGE_VAL.*|errno|stdin|stdout|"
+    "stderr|linux|unix|i386|assert|offsetof|math_errhandling|BYTE_ORDER|BIG_ENDIAN|LITTLE_ENDIAN|"
+    "W(NOHANG|UNTRACED|STOPPED|EXITED|CONTINUED|NOWAIT)|"
+    "(U?INT[A-Z0-9_]*|[SU]?CHAR|U?SHRT|U?L?LONG|S?SIZE|PTRDIFF|WCHAR|WINT|RAND|PATH|NAME|LINE|TMP|"
+    "PIPE|IOV|TTY_NAME|HOST_NAME|FILENAME|FOPEN)_(MIN|MAX|BIT|WIDTH|C|BUF)|"
+    "(FLT|DBL|LDBL|HALF|FP|CLK|CLOCK|CLOCKS|SEEK|EXIT|MATH)_[A-Z0-9_]+|"
+    "M_(E|LOG2E|LOG10E|LN2|LN10|PI|PI_2|PI_4|1_PI|2_PI|2_SQRTPI|SQRT2|SQRT1_2)(_F|_H|f|l)?|"
+    // OpenCL and CUDA.
+    "kernel|global|local|constant|generic|uniform|pipe|read_only|write_only|read_write|complex|"
+    "imaginary|vec_step|(u?char|u?short|u?int|u?long|u?longlong|float|double|half|quad|bool)"
+    "(1|2|3|4|8|16)?|dim3|threadIdx|blockIdx|blockDim|gridDim|warpSize|"
+    // The functions that generated code calls.
+    "min|max|barrier|popcount|clz|isnan|get_(group|local)_id|convert_.*|as_(u?char|u?short|u?int|"
+    "u?long|float|double|half).*|v(load|store).*|"
+    "(fabs|fmin|fmax|floor|ceil|rint|trunc|r?sqrt|exp2?|log2?|pow|sin|cos|tanh?|atan2|fma)f?)$";
+
+constexpr const char *reserved_prefixes =
+    "^(_|sl_|SL_|Q6_|HVX_|HEXAGON_|CL_|cl_|cl[A-Z]|cuda[A-Z]|CUDA|CU_|SLUICE_)";
+
+/// Functions of the C library and of CUDA that LLVM's own list lacks.
+constexpr const char *more_library_names =
+    "^(main|std|abort|exit|atexit|index|rindex|time|clock|difftime|div|ldiv|rand|srand|random|"
+    "select|signal|raise|link|sync|pause|sleep|step|advance|bsearch|isinf|isfinite|signbit|tm|"
+    "timezone|daylight|umin|umax|llmin|llmax|saturate|"
+    "([jy][01n]|[lt]?gamma|erfc?|erfc?inv|erfcx|r?hypot|r?norm|r?norm[34]d|normcdf|r?cbrt|nan|"
+    "finite|drem|scalb|significand|nextafter|fdim|remainder|remquo|l?l?round|l?l?rint|sincos|"
+    "sinpi|cospi|fadd|fsub|fmul|fdiv|canonicalize)[fl]?)$";
+
+bool is_library_name(const std::string &name) {
+  static const llvm::TargetLibraryInfoImpl library;
+  static const llvm::Regex more(more_library_names);
+  llvm::LibFunc function{};
+  return library.getLibFunc(name, function) || more.match(name);
+}
+
+}  // namespace
+
+std::string Namer::claim(const std::string &wanted) {
+  static const llvm::Regex words(reserved_words);
+  static const llvm::Regex prefixes(reserved_prefixes);
+  const bool is_file_scope = scopes_.size() == 1;
+  std::string base =
+      prefixes.match(wanted) ? "user_" + llvm::StringRef(wanted).ltrim('_').str() : wanted;
+  if (words.match(base) || (is_file_scope && is_library_name(base))) base += "_";
+  if (words.match(base)) base = "user_" + base;
+
+  const auto is_taken = [&](const std::string &name) {
+    return std::ranges::any_of(
+        scopes_, [&](const std::set<std::string> &scope) { return scope.contains(name); });
+  };
+  std::string name = base;
+  for (int attempt = 1; is_taken(name); attempt++)
+    name = llvm::StringRef(base).rtrim('_').str() +
+           (attempt == 1 ? "_value" : "_" + std::to_string(attempt));
+  scopes_.back().insert(name);
+  return name;
+}
+
+std::string to_identifier(const std::string &text) {
+  std::string name = text.empty() || llvm::isDigit(text[0]) ? "pipe_" + text : text;
+  std::ranges::replace_if(name, [](char c) { return !llvm::isAlnum(c); }, '_');
+  return name;
+}
+
+}  // namespace sluice

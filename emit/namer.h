@@ -1,0 +1,43 @@
+// Names in generated code: the source's own, unless a target reserves them or they would clash.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+
+#include "ir/expr.h"
+
+namespace sluice {
+
+class Namer {
+ public:
+  /// Opens a C scope for as long as it lives.
+  class Scope {
+   public:
+    explicit Scope(Namer &namer) : namer_(namer) { namer_.scopes_.emplace_back(); }
+    ~Scope() { namer_.scopes_.pop_back(); }
+    Scope(const Scope &) = delete;
+    Scope &operator=(const Scope &) = delete;
+
+   private:
+    Namer &namer_;
+  };
+
+  /// A name for the innermost scope that hides no other.
+  std::string claim(const std::string &wanted);
+  const std::string &declare(const Var &var, const std::string &prefix = "") {
+    return names_[var] = claim(prefix + var->name);
+  }
+  /// Has `var` spelled as `text` from now on.
+  void alias(const Var &var, std::string text) { names_[var] = std::move(text); }
+  [[nodiscard]] const std::string &name_of(const Var &var) const { return names_.at(var); }
+
+ private:
+  std::vector<std::set<std::string>> scopes_{1};
+  std::map<Var, std::string> names_;
+};
+
+/// `text` with whatever a C name cannot hold replaced.
+std::string to_identifier(const std::string &text);
+
+}  // namespace sluice

@@ -1,0 +1,100 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <llvm/ADT/StringExtras.h>
+
+#include "emit/backend.h"
+#include "emit/literals.h"
+
+namespace sluice {
+namespace {
+
+bool any(Type /*operand*/, Type /*result*/) { return true; }
+
+Dialect opencl_dialect() {
+  // A kernel's argument may not be a bool, and OpenCL 1.2 can only load and store halves.
+  Dialect dialect{
+      .types = {"uchar", "uchar", "char", "ushort", "short", "uint", "int", "ulong", "long",
+                "ushort", "float", "double", "", "", "", "", "void"},
+      .i64_literal = "{}L",
+      .u64_literal = "{}UL",
+      .global_space = "__global",
+      .shared_space = "__local",
+      .table_qualifiers = "__constant",
+      .function_qualifiers = "static",
+      .unroll = "#pragma unroll",
+      .barrier = "barrier(CLK_LOCAL_MEM_FENCE)",
+      .block_index = "(int)get_group_id(0)",
+      .thread_index = "(int)get_local_id(0)",
+      .helpers = {{"from_f16", any, "", "bits", "return vload_half(0, (const half *)&bits);"},
+                  {"to_f16", any, "", "a",
+                   "ushort bits; vstore_half_rte(a, 0, (half *)&bits); return bits;"}},
+  };
+  add_math_functions(dialect, "");
+  const auto add = [&](std::string_view operation, Type type, std::string_view name) {
+    dialect.functions[fmt::format("{}:{}", operation, name_of(type))] =
+        fmt::format("{}({{}})", name);
+  };
+  for (const Type type : {Type::I32, Type::U32, Type::I64, Type::U64}) {
+    for (const char *name : {"min", "max", "popcount", "clz"}) add(name, type, name);
+  }
+  for (const Type type : {Type::F32, Type::F64}) {
+    add("min", type, "fmin");
+    add("max", type, "fmax");
+    add("rsqrt", type, "rsqrt");
+  }
+  return dialect;
+}
+
+std::string launch(const LaunchText &launch) {
+  std::vector<std::string> arguments;
+  arguments.reserve(launch.arguments.size());
+  for (const std::string &argument : launch.arguments)
+    arguments.push_back(fmt::format("SL_VALUE({})", argument));
+  return fmt::format(
+      "const sl_opencl_value {}[] = {{{}}};\nSL_TRY(sl_opencl_launch(ctx, {}, \"{}\", {}, {}, {}, "
+      "{}));\n",
+      launch.local, fmt::join(arguments, ", "), launch.source_array, launch.name, launch.tiles,
+      launch.threads, launch.local, arguments.size());
+}
+
+std::vector<GeneratedFile> files(const Sections &sections) {
+  const std::string code = sections.constants + sections.helpers.definitions() + sections.device;
+  const bool uses_double = code.find("double") != std::string::npos;
+  const std::string kernels = sections.lay_out(
+      sections.banner + (uses_double ? "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n\n" : "") +
+      code);
+
+  std::string source;
+  if (!sections.device.empty()) {
+    source = comment({}, fmt::format("The text of {}.cl, so that no file is looked up at run time.",
+                                     sections.stem));
+    source += fmt::format("// clang-format off\nstatic const char *const {}[] = {{\n",
+                          sections.source_array);
+    for (const llvm::StringRef line : llvm::split(llvm::StringRef(kernels).rtrim(), '\n'))
+      source += fmt::format("  {},\n", string_literal(line.str() + "\n"));
+    source += "  NULL};\n// clang-format on\n\n";
+  }
+  const std::string host = sections.banner + sections.includes + source + sections.constants +
+                           sections.host_helpers.definitions() + sections.host;
+  return {{sections.stem + "_opencl.c", sections.lay_out(host)}, {sections.stem + ".cl", kernels}};
+}
+
+}  // namespace
+
+Backend opencl_backend() {
+  return {
+      .dialect = opencl_dialect(),
+      .runtime_header = "sluice_opencl.h",
+      .start = "sl_opencl_start",
+      .has_separate_host_file = true,
+      .kernel_head =
+          [](const Kernel &, const std::string &threads) {
+            return fmt::format("__kernel __attribute__((reqd_work_group_size({}, 1, 1))) void",
+                               threads);
+          },
+      .launch = launch,
+      .files = files,
+  };
+}
+
+}  // namespace sluice
