@@ -1,0 +1,176 @@
+#include <fmt/format.h>
+#include <llvm/ADT/StringRef.h>
+#include <llvm/Support/thread.h>
+
+#include <CLI/CLI.hpp>
+
+#include "driver/commands.h"
+#include "driver/errors.h"
+#include "emit/namer.h"
+#include "frontend/frontend.h"
+
+namespace sluice {
+namespace {
+
+/// Passes recurse over expressions, and a long sum is a deep one. Only what is touched is used.
+constexpr unsigned stack_bytes = 1U << 30;
+
+std::pair<std::string, std::string> split_assignment(const std::string &flag,
+                                                     const std::string &text) {
+  const size_t equals = text.find('=');
+  if (equals == std::string::npos || equals == 0)
+    throw UsageError(fmt::format("{} takes NAME=VALUE, not '{}'", flag, text));
+  return {text.substr(0, equals), text.substr(equals + 1)};
+}
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.require_subcommand(1);
+    app_.set_version_flag("--version", "sluice " SLUICE_VERSION);
+    const std::vector<std::string> names{"cuda", "opencl", "hvx", "c"};
+
+    CLI::App *compile =
+        add_command("compile", "Write a pipeline's source files for one or more targets",
+                    compile_command, names, true);
+    compile->add_option("-o", options_.output_folder, "The folder to write to")->required();
+    compile->add_flag("--check", options_.checks_only,
+                      "Write nothing; fail if a file is missing or out of date");
+    compile->add_option("--prefix", options_.prefix, "Goes before each exported name");
+    compile->add_option("--style", options_.style_file,
+                        "A .clang-format file to lay the output out by");
+    compile->add_option("--depfile", options_.depfile, "Write a Makefile rule for the output here");
+    add_unsupported(*compile, "--fastrpc", 0);
+
+    CLI::App *run = add_command("run", "Build a pipeline and run it on files", run_command,
+                                {"ref", "cuda", "opencl", "hvx", "c"}, false);
+    add_assignments(*run, "--in", "NAME=FILE for an array, or NAME=VALUE for a scalar",
+                    options_.inputs);
+    add_assignments(*run, "--out", "NAME=FILE, as .npy, .png, .jpg, .pgm or .ppm",
+                    options_.outputs);
+    run->add_option("--repeat", options_.repeat, "Call it this many times")
+        ->check(CLI::Range(int64_t{1}, int64_t{100'000'000}));
+    run->add_option("--stats", options_.stats_file,
+                    "Write launches, copies and times here as JSON");
+    add_unsupported(*run, "--link", 1);
+
+    CLI::App *explain = add_command("explain", "Show the kernels and copies, each with its reason",
+                                    explain_command, names, false);
+    explain->add_option("--format", options_.format, "text or json")
+        ->check(CLI::IsMember({"text", "json", "dot", "html"}));
+
+    CLI::App *verify = add_command("verify", "Compare targets with ref on random inputs",
+                                   verify_command, names, true);
+    for (CLI::App *command : {run, explain, verify})
+      add_assignments(*command, "--size", "NAME=N, for a size that no input fixes", sizes_);
+    for (CLI::App *command : {run, verify})
+      command->add_option("--seed", options_.seed,
+                          "Varies random inputs, and the CUDA emulator's order of threads");
+  }
+
+  int execute(const std::vector<std::string> &arguments, Console console) {
+    try {
+      app_.parse(std::vector(arguments.rbegin(), arguments.rend()));
+    } catch (const CLI::ParseError &error) {
+      return app_.exit(error, console.out, console.err) == 0 ? 0 : 2;
+    }
+    for (const auto &[name, text] : sizes_) {
+      if (llvm::StringRef(text).getAsInteger(10, options_.sizes[name]))
+        throw UsageError(fmt::format("--size {} takes a whole number, not '{}'", name, text));
+    }
+    if (!options_.prefix.empty() && to_identifier(options_.prefix) != options_.prefix)
+      throw UsageError("--prefix must be able to start a C name");
+    if (options_.format == "dot" || options_.format == "html")
+      unsupported_ = "--format " + options_.format;
+    if (!unsupported_.empty())
+      throw InputError(options_.file, unsupported_ + " is not supported yet");
+    const Compilation compilation(read_source(options_.file), options_.pipelines,
+                                  options_.dumps_ir ? &console.err : nullptr);
+    return command_(compilation, options_, console);
+  }
+
+ private:
+  using Action = int (*)(const Compilation &, const Options &, Console);
+
+  CLI::App *add_command(const std::string &name, const std::string &help, Action action,
+                        const std::vector<std::string> &target_names, bool takes_many) {
+    CLI::App *command =
+        app_.add_subcommand(name, help)->callback([this, action] { command_ = action; });
+    command->add_option("file", options_.file, "The .pipe file")->required();
+    CLI::Option *target = command->add_option(
+        "--target", options_.targets, takes_many ? "Targets, with commas between" : "The target");
+    target->required()->check(CLI::IsMember(target_names))->allow_extra_args(false)->delimiter(',');
+    if (!takes_many) target->expected(1);
+    CLI::Option *pipeline = command->add_option(
+        "--pipeline", options_.pipelines,
+        name == "compile" ? "Export only these" : "The pipeline, if not the file's last");
+    pipeline->allow_extra_args(false)->delimiter(',');
+    if (name != "compile") pipeline->expected(1);
+    command->add_flag("--dump-ir", options_.dumps_ir, "Print the IR after each pass");
+    // Nothing is looked up yet, so these change nothing.
+    command->add_option("-I", include_folders_)->allow_extra_args(false)->group("");
+    add_unsupported(*command, "--strict-fp", 0);
+    return command;
+  }
+
+  void add_unsupported(CLI::App &command, const std::string &flag, int values) {
+    const auto note = [this, flag](const auto & /*value*/) { unsupported_ = flag; };
+    (values == 0 ? command.add_flag_function(flag, note)
+                 : command.add_option_function<std::vector<std::string>>(flag, note)
+                       ->allow_extra_args(false))
+        ->group("");
+  }
+
+  static void add_assignments(CLI::App &command, const std::string &flag, const std::string &help,
+                              std::map<std::string, std::string> &values) {
+    const auto store = [flag, &values](const std::vector<std::string> &texts) {
+      for (const std::string &text : texts) {
+        const auto [entry, is_new] = values.insert(split_assignment(flag, text));
+        if (!is_new) throw UsageError(fmt::format("{} {} is given twice", flag, entry->first));
+      }
+    };
+    command.add_option_function<std::vector<std::string>>(flag, store, help)
+        ->type_name("NAME=VALUE");
+  }
+
+  CLI::App app_{"Compiles .pipe files to CUDA, OpenCL, Hexagon HVX and C.", "sluice"};
+  Options options_;
+  std::map<std::string, std::string> sizes_;
+  std::vector<std::string> include_folders_;
+  std::string unsupported_;
+  Action command_ = nullptr;
+};
+
+int report_failures(const std::vector<std::string> &arguments, Console console) {
+  const auto fail = [&](int status, std::string_view prefix, std::string_view message) {
+    console.err << prefix << message << "\n";
+    return status;
+  };
+  try {
+    return CommandLine().execute(arguments, console);
+  } catch (const InputError &error) {
+    return fail(1, "", error.what());
+  } catch (const RunError &error) {
+    return fail(1, "sluice: error: ", error.what());
+  } catch (const UsageError &error) {
+    return fail(2, "sluice: error: ", error.what());
+  } catch (const MissingTool &error) {
+    return fail(3, "sluice: error: ", error.what());
+  } catch (const std::bad_alloc &) {
+    return fail(1, "sluice: error: ", "out of memory");
+  } catch (const std::exception &error) {
+    return fail(1, "sluice: internal error: ", error.what());
+  }
+}
+
+}  // namespace
+
+int run_command_line(const std::vector<std::string> &arguments, Console console) {
+  int status = 0;
+  llvm::thread(std::optional(stack_bytes), [&] {
+    status = report_failures(arguments, console);
+  }).join();
+  return status;
+}
+
+}  // namespace sluice

@@ -1,0 +1,46 @@
+// The commands. Each returns its exit status, or throws.
+#pragma once
+
+#include <map>
+#include <ostream>
+
+#include "driver/compilation.h"
+
+namespace sluice {
+
+struct Options {
+  std::string file;
+  std::vector<std::string> targets;
+  std::vector<std::string> pipelines;
+  std::map<std::string, int64_t> sizes;
+  bool dumps_ir = false;
+
+  std::string output_folder;
+  bool checks_only = false;
+  std::string prefix;
+  std::string style_file;
+  std::string depfile;
+
+  std::map<std::string, std::string> inputs;
+  std::map<std::string, std::string> outputs;
+  int64_t repeat = 1;
+  std::string stats_file;
+
+  std::string format = "text";
+  uint64_t seed = 1;
+};
+
+struct Console {
+  std::ostream &out;
+  std::ostream &err;
+};
+
+int compile_command(const Compilation &compilation, const Options &options, Console console);
+int run_command(const Compilation &compilation, const Options &options, Console console);
+int explain_command(const Compilation &compilation, const Options &options, Console console);
+int verify_command(const Compilation &compilation, const Options &options, Console console);
+
+/// All of `sluice`, given the arguments after its name.
+int run_command_line(const std::vector<std::string> &arguments, Console console);
+
+}  // namespace sluice

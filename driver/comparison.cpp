@@ -1,0 +1,137 @@
+#include "driver/comparison.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <cmath>
+#include <set>
+
+namespace sluice {
+namespace {
+
+/// After a step such as a comparison or a floor, a last-place difference can become any size.
+constexpr int64_t elements_per_jump = 1000;
+
+struct Tolerance {
+  /// 0 if no float arithmetic leads to the output.
+  double relative = 0;
+  bool has_steps = false;
+};
+
+class ToleranceFinder {
+ public:
+  explicit ToleranceFinder(const Program &program) : program_(program) {}
+
+  Tolerance of(ArrayId output) {
+    add(program_[output].definition);
+    if (rounds_)
+      tolerance_.relative = coarsest_ == Type::F16 ? 2e-3 : coarsest_ == Type::F32 ? 1e-4 : 1e-9;
+    return rounds_ ? tolerance_ : Tolerance{};
+  }
+
+ private:
+  void add(const Expr &root) {
+    for_each_node(root, [&](const Expr &e) {
+      if (e->op == Op::Read && program_[e->array].definition && arrays_.insert(e->array).second)
+        add(program_[e->array].definition);
+      if (e->op == Op::Call && functions_.insert(e->function).second)
+        add(program_[e->function].body);
+      const bool takes_float = !e->args.empty() && is_float(e->args.back()->type);
+      const bool is_arithmetic = (e->op >= Op::Add && e->op <= Op::Div) ||
+                                 (e->op >= Op::Sqrt && e->op <= Op::Lerp) || e->op == Op::AbsDiff ||
+                                 e->op == Op::Reduce;
+      rounds_ = rounds_ || (takes_float && is_arithmetic);
+      if (takes_float && is_float(e->type)) coarsest_ = std::min(coarsest_, e->type);
+      if (takes_float && (!is_float(e->type) || (e->op >= Op::Floor && e->op <= Op::Trunc)))
+        tolerance_.has_steps = true;
+    });
+  }
+
+  const Program &program_;
+  std::set<ArrayId> arrays_;
+  std::set<FunctionId> functions_;
+  bool rounds_ = false;
+  Type coarsest_ = Type::F64;
+  Tolerance tolerance_;
+};
+
+long double number_at(const Tensor &tensor, int64_t i) {
+  return is_float(tensor.type)
+             ? tensor.get(i).real
+             : static_cast<long double>(integer_value(tensor.type, tensor.get(i)));
+}
+
+std::optional<int64_t> first_mismatch(const Tensor &expected, const Tensor &actual,
+                                      const Tolerance &tolerance) {
+  if (expected.bytes == actual.bytes) return std::nullopt;
+  // Sums that cancel lose digits in proportion to their terms, so small values borrow the array's
+  // scale.
+  long double scale = 0;
+  for (int64_t i = 0; i < expected.size(); i++) {
+    if (const long double value = number_at(expected, i); std::isfinite(value))
+      scale += std::fabs(value) / static_cast<long double>(expected.size());
+  }
+  const long double rounding = tolerance.relative > 0 && is_integer(expected.type) ? 1 : 0;
+  int64_t jumps_left = tolerance.has_steps ? expected.size() / elements_per_jump : 0;
+  std::optional<int64_t> first;
+  for (int64_t i = 0; i < expected.size(); i++) {
+    const long double want = number_at(expected, i);
+    const long double got = number_at(actual, i);
+    if (want == got || (std::isnan(want) && std::isnan(got))) continue;
+    if (std::isfinite(want) &&
+        std::fabs(want - got) <= rounding + tolerance.relative * std::max(std::fabs(want), scale))
+      continue;
+    if (!first) first = i;
+    if (jumps_left-- == 0) return first;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<std::string> first_difference(const Program &program,
+                                            const std::vector<Tensor> &expected,
+                                            const std::vector<Tensor> &actual) {
+  const std::vector<Parameter> &parameters = program.pipelines.back().parameters;
+  for (size_t i = 0; i < parameters.size(); i++) {
+    if (!parameters[i].is_output) continue;
+    const Tensor &want = expected[i];
+    const std::optional<int64_t> index =
+        first_mismatch(want, actual[i], ToleranceFinder(program).of(parameters[i].array));
+    if (!index) continue;
+    Shape position(want.shape.size());
+    int64_t rest = *index;
+    for (size_t axis = position.size(); axis-- > 0; rest /= want.shape[axis])
+      position[axis] = rest % want.shape[axis];
+    return fmt::format("{}{} is {}, but ref gives {}", parameters[i].name,
+                       position.empty() ? "" : fmt::format("[{}]", fmt::join(position, ", ")),
+                       to_string(want.type, actual[i].get(*index)),
+                       to_string(want.type, want.get(*index)));
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> check_calls(const Program &program, Runner &runner,
+                                       const std::vector<Call> &calls,
+                                       const std::vector<std::vector<Tensor>> &expected,
+                                       const Command &launcher) {
+  constexpr std::array layouts{Layout::Dense, Layout::PaddedRows, Layout::PaddedAxes};
+  std::vector<Request> requests;
+  requests.reserve(calls.size());
+  for (const Call &call : calls)
+    requests.push_back({&call, layouts[requests.size() % layouts.size()]});
+  const std::vector<Result> results = runner.run(requests, launcher);
+  for (size_t i = 0; i < calls.size(); i++) {
+    const std::optional<std::string> difference =
+        first_difference(program, expected[i], results[i].arguments);
+    if (!difference) continue;
+    std::set<std::string> values;
+    for (const auto &[var, value] : calls[i].entry)
+      values.insert(fmt::format("{} = {}", var->name, to_string(var->type, value)));
+    return values.empty() ? *difference
+                          : fmt::format("{} ({})", *difference, fmt::join(values, ", "));
+  }
+  return std::nullopt;
+}
+
+}  // namespace sluice

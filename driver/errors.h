@@ -1,0 +1,23 @@
+// The failures that have an exit status of their own. InputError is status 1.
+#pragma once
+
+#include <stdexcept>
+
+namespace sluice {
+
+/// Status 2.
+class UsageError : public std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// Status 3. The message says what to install.
+class MissingTool : public std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// Status 1: generated code did not build, or failed when it ran.
+class RunError : public std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+}  // namespace sluice

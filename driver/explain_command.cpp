@@ -1,0 +1,19 @@
+#include <nlohmann/json.hpp>
+
+#include "driver/call.h"
+#include "driver/commands.h"
+#include "emit/report.h"
+
+namespace sluice {
+
+int explain_command(const Compilation &compilation, const Options &options, Console console) {
+  const Target &target = *target_named(options.targets[0]);
+  const Module module = compilation.lower(target);
+  const nlohmann::ordered_json report =
+      report_plan(module.program, module.pipelines.back(), target,
+                  given_sizes(compilation.pipeline(), options.sizes));
+  console.out << (options.format == "json" ? report.dump(2) + "\n" : report_as_text(report));
+  return 0;
+}
+
+}  // namespace sluice

@@ -1,0 +1,36 @@
+// Whole files.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace sluice {
+
+struct OutputFile {
+  std::string path;
+  std::string bytes;
+};
+
+/// Throws InputError if it cannot be read.
+std::string read_file(const std::string &path);
+/// Whether the file exists and has exactly these bytes.
+bool is_current(const OutputFile &file);
+/// Replaces no file until all have been written aside, and leaves alone those that are current.
+void write_files(const std::vector<OutputFile> &files);
+
+/// A new folder, which is removed with all that it holds.
+class TemporaryFolder {
+ public:
+  TemporaryFolder();
+  ~TemporaryFolder();
+  TemporaryFolder(const TemporaryFolder &) = delete;
+  TemporaryFolder &operator=(const TemporaryFolder &) = delete;
+
+  [[nodiscard]] std::string operator/(const std::string &name) const { return path_ + "/" + name; }
+
+ private:
+  std::string path_;
+};
+
+}  // namespace sluice

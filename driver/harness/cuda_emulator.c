@@ -1,0 +1,288 @@
+// Runs CUDA kernels on one CPU thread, in ways that expose what a GPU would only sometimes punish:
+//  - device memory starts as garbage, faults outside kernels and copies, and ends at a guard page;
+//  - each thread is a fiber, and runs to its next barrier before another starts;
+//  - blocks, and threads between barriers, run in an order that depends on the seed;
+//  - shared memory is garbage when a block starts.
+#include <setjmp.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#include "cuda_runtime.h"
+
+#ifndef SL_EMULATOR_SEED
+#define SL_EMULATOR_SEED 1
+#endif
+
+enum {
+  most_threads = 1024,
+  most_block_depth = 64,
+  most_grid_height = 65535,
+  most_shared_bytes = 48 * 1024,
+  most_argument_bytes = 4096,
+  alignment = 256,
+  stack_bytes = 256 * 1024,
+  slack_byte = 0x5C
+};
+
+uint3 threadIdx, blockIdx, blockDim, gridDim;
+extern char __start_sl_shared[] __attribute__((weak));
+extern char __stop_sl_shared[] __attribute__((weak));
+
+// Errors.
+
+static cudaError_t last_error;
+static cudaError_t sticky_error;
+static const char *last_message = "no error";
+
+static cudaError_t fail(cudaError_t error, const char *message) {
+  if (sticky_error == cudaSuccess) last_message = message;
+  if (error == cudaErrorLaunchFailure) sticky_error = error;
+  return last_error = error;
+}
+
+cudaError_t cudaGetLastError(void) {
+  const cudaError_t error = last_error;
+  last_error = sticky_error;
+  return error;
+}
+
+const char *cudaGetErrorString(cudaError_t error) {
+  return error == cudaSuccess ? "no error" : last_message;
+}
+
+// Randomness.
+
+static uint64_t next_random(void) {
+  static uint64_t state = SL_EMULATOR_SEED;
+  state = state * 6364136223846793005U + 1442695040888963407U;
+  return state >> 32;
+}
+
+static void fill_with_garbage(char *memory, size_t bytes) {
+  for (size_t i = 0; i < bytes; i++) memory[i] = (char)next_random();
+}
+
+static void shuffle(size_t *order, size_t count) {
+  for (size_t i = 0; i < count; i++) {
+    const size_t other = next_random() % (i + 1);
+    order[i] = i;
+    order[i] = order[other];
+    order[other] = i;
+  }
+}
+
+// Memory.
+
+typedef struct allocation {
+  struct allocation *next;
+  /// The pages between the two guard pages.
+  char *pages;
+  size_t page_bytes;
+  char *data;
+  size_t bytes;
+} allocation;
+
+static allocation *allocations;
+
+static void allow_access(bool is_allowed) {
+  for (const allocation *each = allocations; each != NULL; each = each->next)
+    mprotect(each->pages, each->page_bytes, is_allowed ? PROT_READ | PROT_WRITE : PROT_NONE);
+}
+
+static bool is_device_range(const char *start, size_t bytes) {
+  for (const allocation *each = allocations; each != NULL; each = each->next) {
+    if ((uintptr_t)start >= (uintptr_t)each->data &&
+        (uintptr_t)start + bytes <= (uintptr_t)each->data + each->bytes)
+      return true;
+  }
+  return false;
+}
+
+int sl_emulator_owns(const void *pointer) { return pointer == NULL || is_device_range(pointer, 1); }
+
+cudaError_t cudaMalloc(void **memory, size_t bytes) {
+  const size_t page = (size_t)sysconf(_SC_PAGESIZE);
+  const size_t page_bytes = (bytes + page - 1) / page * page;
+  char *mapped = mmap(NULL, page_bytes + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  allocation *fresh = malloc(sizeof *fresh);
+  if (mapped == MAP_FAILED || fresh == NULL ||
+      mprotect(mapped + page, page_bytes, PROT_WRITE) != 0) {
+    free(fresh);
+    return fail(cudaErrorMemoryAllocation, "out of memory");
+  }
+  *fresh = (allocation){allocations, mapped + page, page_bytes,
+                        mapped + page + (page_bytes - bytes) / alignment * alignment, bytes};
+  allocations = fresh;
+  memset(fresh->pages, slack_byte, page_bytes);
+  fill_with_garbage(fresh->data, bytes);
+  allow_access(false);
+  *memory = fresh->data;
+  return cudaSuccess;
+}
+
+cudaError_t cudaFree(void *memory) {
+  const size_t page = (size_t)sysconf(_SC_PAGESIZE);
+  for (allocation **link = &allocations; *link != NULL; link = &(*link)->next) {
+    allocation *found = *link;
+    if (found->data != memory) continue;
+    munmap(found->pages - page, found->page_bytes + 2 * page);
+    *link = found->next;
+    free(found);
+    return cudaSuccess;
+  }
+  return memory == NULL ? cudaSuccess : fail(cudaErrorInvalidValue, "that is not an allocation");
+}
+
+static bool is_slack_intact(void) {
+  for (const allocation *each = allocations; each != NULL; each = each->next) {
+    for (const char *byte = each->pages; byte < each->pages + each->page_bytes; byte++) {
+      if (byte == each->data) byte += each->bytes;
+      if (byte < each->pages + each->page_bytes && *byte != slack_byte) return false;
+    }
+  }
+  return true;
+}
+
+cudaError_t cudaMemcpy2DAsync(void *to, size_t to_pitch, const void *from, size_t from_pitch,
+                              size_t width, size_t rows, cudaMemcpyKind kind, cudaStream_t stream) {
+  (void)stream;
+  if (sticky_error != cudaSuccess || width == 0 || rows == 0) return sticky_error;
+  if (width > to_pitch || width > from_pitch || (rows > 1 && (to_pitch | from_pitch) > INT32_MAX))
+    return fail(cudaErrorInvalidValue, "a pitch is out of range");
+  if (is_device_range(to, (rows - 1) * to_pitch + width) != (kind == cudaMemcpyHostToDevice) ||
+      is_device_range(from, (rows - 1) * from_pitch + width) != (kind == cudaMemcpyDeviceToHost)) {
+    return fail(cudaErrorInvalidValue, "a copy goes the wrong way, or past an allocation");
+  }
+  allow_access(true);
+  for (size_t row = 0; row < rows; row++)
+    memcpy((char *)to + row * to_pitch, (const char *)from + row * from_pitch, width);
+  allow_access(false);
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, cudaMemcpyKind kind,
+                            cudaStream_t stream) {
+  return cudaMemcpy2DAsync(to, bytes, from, bytes, bytes, 1, kind, stream);
+}
+
+// Streams. Work is done as soon as it is enqueued.
+
+cudaError_t cudaStreamCreate(cudaStream_t *stream) {
+  *stream = malloc(1);
+  return *stream == NULL ? fail(cudaErrorMemoryAllocation, "out of memory") : cudaSuccess;
+}
+
+cudaError_t cudaStreamDestroy(cudaStream_t stream) {
+  free(stream);
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+  (void)stream;
+  return sticky_error;
+}
+
+// Threads.
+
+typedef struct {
+  jmp_buf resume;
+  bool exists;
+  /// The line of the barrier that it waits at, or 0 once it has returned.
+  int barrier;
+} fiber;
+
+static fiber fibers[most_threads];
+static fiber *current;
+static jmp_buf scheduler;
+static void (*thread_body)(const void *);
+static const void *thread_closure;
+
+// _longjmp switches stacks without the system call that swapcontext makes.
+void sl_emulator_barrier(int line) {
+  current->barrier = line;
+  if (_setjmp(current->resume) == 0) _longjmp(scheduler, 1);
+}
+
+static void fiber_main(void) {
+  for (;;) {
+    thread_body(thread_closure);
+    sl_emulator_barrier(0);
+  }
+}
+
+static void run_to_next_barrier(fiber *next) {
+  static char stacks[most_threads][stack_bytes];
+  current = next;
+  if (_setjmp(scheduler) != 0) return;
+  if (current->exists) _longjmp(current->resume, 1);
+  current->exists = true;
+  ucontext_t context;
+  getcontext(&context);
+  context.uc_stack.ss_sp = stacks[current - fibers];
+  context.uc_stack.ss_size = stack_bytes;
+  context.uc_link = NULL;
+  makecontext(&context, fiber_main, 0);
+  setcontext(&context);
+}
+
+static size_t volume(uint3 shape) { return (size_t)shape.x * shape.y * shape.z; }
+
+static uint3 position_in(uint3 shape, size_t index) {
+  return (uint3){(unsigned)(index % shape.x), (unsigned)(index / shape.x % shape.y),
+                 (unsigned)(index / shape.x / shape.y)};
+}
+
+/// Returns false if the threads did not all meet at each barrier.
+static bool run_block(void) {
+  const size_t threads = volume(blockDim);
+  size_t order[most_threads];
+  fill_with_garbage(__start_sl_shared,
+                    (size_t)((uintptr_t)__stop_sl_shared - (uintptr_t)__start_sl_shared));
+  do {
+    shuffle(order, threads);
+    for (size_t i = 0; i < threads; i++) {
+      threadIdx = position_in(blockDim, order[i]);
+      run_to_next_barrier(&fibers[order[i]]);
+      if (fibers[order[i]].barrier != fibers[order[0]].barrier) return false;
+    }
+  } while (fibers[0].barrier != 0);
+  return true;
+}
+
+static const char *broken_limit(uint3 grid, uint3 block, size_t shared_bytes,
+                                size_t argument_bytes) {
+  if (volume(grid) == 0 || grid.x > INT32_MAX || grid.y > most_grid_height ||
+      grid.z > most_grid_height)
+    return "the grid is empty or too large";
+  if (volume(block) == 0 || volume(block) > most_threads || block.z > most_block_depth)
+    return "a block is empty or has too many threads";
+  if (shared_bytes > most_shared_bytes) return "a block asks for too much shared memory";
+  return argument_bytes > most_argument_bytes ? "the kernel's arguments are too large" : NULL;
+}
+
+void sl_emulator_launch(uint3 grid, uint3 block, size_t shared_bytes, size_t argument_bytes,
+                        int has_host_pointer, void (*thread)(const void *), const void *closure) {
+  const char *limit = broken_limit(grid, block, shared_bytes, argument_bytes);
+  if (limit != NULL) fail(cudaErrorInvalidConfiguration, limit);
+  if (has_host_pointer) fail(cudaErrorLaunchFailure, "a kernel was given a pointer to host memory");
+  if (limit != NULL || sticky_error != cudaSuccess) return;
+  size_t *order = malloc(volume(grid) * sizeof *order);
+  if (order == NULL) abort();
+  gridDim = grid;
+  blockDim = block;
+  thread_body = thread;
+  thread_closure = closure;
+  shuffle(order, volume(grid));
+  allow_access(true);
+  for (size_t i = 0; i < volume(grid) && sticky_error == cudaSuccess; i++) {
+    blockIdx = position_in(grid, order[i]);
+    if (!run_block()) fail(cudaErrorLaunchFailure, "some threads of a block missed a barrier");
+  }
+  if (!is_slack_intact()) fail(cudaErrorLaunchFailure, "a kernel wrote outside an allocation");
+  allow_access(false);
+  free(order);
+}

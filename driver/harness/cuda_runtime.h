@@ -1,0 +1,97 @@
+// Stands in for CUDA's header, so that a .cu file builds as C++ and runs on cuda_emulator.c.
+#ifndef SLUICE_EMULATED_CUDA_RUNTIME_H
+#define SLUICE_EMULATED_CUDA_RUNTIME_H
+
+#include <math.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum {
+  cudaSuccess,
+  cudaErrorInvalidValue,
+  cudaErrorMemoryAllocation,
+  cudaErrorInvalidConfiguration,
+  cudaErrorLaunchFailure
+} cudaError_t;
+typedef enum { cudaMemcpyHostToDevice = 1, cudaMemcpyDeviceToHost } cudaMemcpyKind;
+typedef struct CUstream_st *cudaStream_t;
+typedef struct {
+  unsigned x, y, z;
+} uint3;
+
+extern uint3 threadIdx, blockIdx, blockDim, gridDim;
+
+cudaError_t cudaMalloc(void **memory, size_t bytes);
+cudaError_t cudaFree(void *memory);
+cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, cudaMemcpyKind kind,
+                            cudaStream_t stream);
+cudaError_t cudaMemcpy2DAsync(void *to, size_t to_pitch, const void *from, size_t from_pitch,
+                              size_t width, size_t rows, cudaMemcpyKind kind, cudaStream_t stream);
+cudaError_t cudaStreamCreate(cudaStream_t *stream);
+cudaError_t cudaStreamDestroy(cudaStream_t stream);
+cudaError_t cudaStreamSynchronize(cudaStream_t stream);
+cudaError_t cudaGetLastError(void);
+const char *cudaGetErrorString(cudaError_t error);
+
+void sl_emulator_barrier(int line);
+/// Whether a kernel may be given this pointer.
+int sl_emulator_owns(const void *pointer);
+/// Runs `thread(closure)` once for each thread of the grid.
+void sl_emulator_launch(uint3 grid, uint3 block, size_t shared_bytes, size_t argument_bytes,
+                        int has_host_pointer, void (*thread)(const void *), const void *closure);
+
+#ifdef __cplusplus
+}
+
+#define __global__
+#define __device__
+#define __host__
+#define __launch_bounds__(threads)
+// One block runs at a time, and the emulator refills this section with garbage before each.
+#define __shared__ static __attribute__((used, section("sl_shared")))
+#define __syncthreads() sl_emulator_barrier(__LINE__)
+
+struct dim3 : uint3 {
+  dim3(unsigned nx = 1, unsigned ny = 1, unsigned nz = 1) : uint3{nx, ny, nz} {}
+};
+
+template <class Value>
+bool sl_is_host_pointer(Value /*value*/) {
+  return false;
+}
+template <class Element>
+bool sl_is_host_pointer(Element *pointer) {
+  return sl_emulator_owns(pointer) == 0;
+}
+
+/// What kernel<<<grid, block, shared_bytes, stream>>> is rewritten to.
+template <class... Parameters>
+auto sl_emulated_launch(void (*kernel)(Parameters...), dim3 grid, dim3 block,
+                        size_t shared_bytes = 0, cudaStream_t /*stream*/ = nullptr) {
+  return [=](Parameters... arguments) {
+    const auto thread = [=] { kernel(arguments...); };
+    const auto start = [](const void *closure) { (*static_cast<decltype(&thread)>(closure))(); };
+    sl_emulator_launch(grid, block, shared_bytes, (sizeof(Parameters) + ... + 0),
+                       (sl_is_host_pointer(arguments) || ...), start, &thread);
+  };
+}
+
+static inline int32_t min(int32_t a, int32_t b) { return a < b ? a : b; }
+static inline int32_t max(int32_t a, int32_t b) { return a > b ? a : b; }
+static inline uint32_t min(uint32_t a, uint32_t b) { return a < b ? a : b; }
+static inline uint32_t max(uint32_t a, uint32_t b) { return a > b ? a : b; }
+static inline float rsqrtf(float a) { return 1 / sqrtf(a); }
+static inline double rsqrt(double a) { return 1 / sqrt(a); }
+static inline int __popc(unsigned a) { return __builtin_popcount(a); }
+static inline int __popcll(unsigned long long a) { return __builtin_popcountll(a); }
+static inline int __clz(int a) { return a == 0 ? 32 : __builtin_clz(static_cast<unsigned>(a)); }
+static inline int __clzll(long long a) {
+  return a == 0 ? 64 : __builtin_clzll(static_cast<unsigned long long>(a));
+}
+#endif
+
+#endif

@@ -1,0 +1,34 @@
+// The harness on a system with a C library.
+#include <stdio.h>
+#include <time.h>
+
+#include "sluice_harness.h"
+
+static void require(bool holds, const char *fault) {
+  if (holds) return;
+  (void)fputs(fault, stderr);
+  exit(1);
+}
+
+void sl_harness_read(void *to, size_t bytes) {
+  require(fread(to, 1, bytes, stdin) == bytes, "the harness lost its input\n");
+}
+
+void sl_harness_write(const void *from, size_t bytes) {
+  require(fwrite(from, 1, bytes, stdout) == bytes, "the harness cannot write its results\n");
+}
+
+void *sl_harness_allocate(size_t bytes) {
+  // Exactly as large as asked for, so that a sanitizer sees any overrun.
+  void *memory = NULL;
+  require(posix_memalign(&memory, 128, bytes) == 0, "out of memory\n");
+  return memory;
+}
+
+int64_t sl_harness_nanoseconds(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+void sl_harness_mark(sl_harness_event event) { (void)event; }
