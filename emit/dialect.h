@@ -27,6 +27,7 @@ struct Dialect {
   /// Formats for 64-bit literals.
   std::string_view i64_literal = "INT64_C({})";
   std::string_view u64_literal = "UINT64_C({})";
+  std::string_view nan = "NAN";
   std::string_view restrict = "restrict";
   std::string_view global_space;
   std::string_view shared_space;

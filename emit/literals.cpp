@@ -27,7 +27,7 @@ std::string comment_line(std::string text) {
 std::string literal(const Dialect &dialect, Type type, Scalar value) {
   if (is_float(type)) {
     if (std::isfinite(value.real)) return to_string(type, value) + (type == Type::F64 ? "" : "f");
-    const std::string special = std::isnan(value.real) ? "NAN" : "INFINITY";
+    const std::string special(std::isnan(value.real) ? dialect.nan : "INFINITY");
     return (value.real < 0 ? "-" : "") + (type == Type::F64 ? "(double)" + special : special);
   }
   const Int128 number = integer_value(type, value);

@@ -17,6 +17,7 @@ Dialect opencl_dialect() {
                 "ushort", "float", "double", "", "", "", "", "void"},
       .i64_literal = "{}L",
       .u64_literal = "{}UL",
+      .nan = "(0.0f / 0.0f)",  // NAN cannot initialise a table.
       .global_space = "__global",
       .shared_space = "__local",
       .table_qualifiers = "__constant",

@@ -19,7 +19,7 @@ class Verifier {
   }
 
   void run() {
-    readable_ = tables_;
+    readable_ = loadable_ = tables_;
     for (const Function &function : program_.functions) {
       scope_ = {function.parameters.begin(), function.parameters.end()};
       expr(function.body);
