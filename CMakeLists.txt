@@ -25,3 +25,6 @@ add_subdirectory(frontend)
 add_subdirectory(passes)
 add_subdirectory(emit)
 add_subdirectory(driver)
+
+enable_testing()
+add_subdirectory(tests)

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <array>
+
 #include "emit/literals.h"
 
 namespace sluice {
@@ -173,9 +175,8 @@ std::string CPrinter::statement(const Assign &assign) {
 
 std::string CPrinter::statement(const For &loop) {
   const Namer::Scope names(namer_);
-  const std::string_view hint = loop.hint == For::Hint::Vectorize ? dialect_.vectorize
-                                : loop.hint == For::Hint::Unroll  ? dialect_.unroll
-                                                                  : "";
+  const std::array hints{std::string_view(), dialect_.vectorize, dialect_.unroll, dialect_.keep_rolled};
+  const std::string_view hint = hints[static_cast<size_t>(loop.hint)];
   const std::string name = namer_.declare(loop.var);
   const std::string head = fmt::format(
       "for ({} {} = {}; {} < {}; {})", dialect_.type(loop.var->type), name, value(loop.start), name,

@@ -35,6 +35,7 @@ struct Dialect {
   std::string_view function_qualifiers = "static inline";
   std::string_view vectorize;
   std::string_view unroll;
+  std::string_view keep_rolled;
   std::string_view barrier;
   std::string_view block_index;
   std::string_view thread_index;

@@ -67,6 +67,7 @@ Backend c_backend() {
 Backend hvx_backend() {
   Dialect dialect = c_dialect();
   dialect.unroll = "";
+  dialect.keep_rolled = "#pragma nounroll";
   return {
       .dialect = dialect,
       .runtime_header = "sluice_hvx.h",

@@ -38,7 +38,7 @@ struct Assign {
 
 /// Runs `body` with `var` from `start`, then at each `next`, while it is below `end`.
 struct For {
-  enum class Hint : uint8_t { None, Vectorize, Unroll };
+  enum class Hint : uint8_t { None, Vectorize, Unroll, KeepRolled };
 
   Var var;
   Expr start;

@@ -32,10 +32,11 @@ struct Target {
 constexpr int64_t gpu_block_threads = 256;
 constexpr int64_t hvx_vector_bytes = 128;
 
+// A CPU streams whole rows fastest, so its strips are wide and its line buffers may fill the L2.
 // OpenCL 1.2 promises 32 KiB of local memory. CUDA gets the same, which keeps several blocks
 // resident.
 constexpr std::array<Target, 4> targets{{
-    {Target::Id::C, "c", false, false, 64, 4096, 256, 65536, Type::I64},
+    {Target::Id::C, "c", false, false, 64, 4096, 256, 262144, Type::I64},
     {Target::Id::Cuda, "cuda", true, false, 32, 64, 32, 32768, Type::I64},
     {Target::Id::OpenCl, "opencl", true, false, 32, 64, 32, 32768, Type::I64},
     {Target::Id::Hvx, "hvx", false, true, 128, 2048, 256, 131072, Type::I32},

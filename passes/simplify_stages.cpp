@@ -32,25 +32,25 @@ class Unroller {
     if (finds_position(e->reduction) || terms_in(e) > limit)
       return map_args(e, [&](const Expr &arg) { return run(arg); });
 
-    Exprs terms;
+    Exprs point;
+    const Expr unrolled = unroll(e, point);
     // If every term is NaN, the identity is the answer.
     const bool ignores_nan = e->reduction == Reduction::Min || e->reduction == Reduction::Max;
-    if (ignores_nan && ranges_.of(e->args.back()).may_be_nan) terms.push_back(identity);
-    Exprs point;
-    add_terms(e, point, terms);
-    return join(combiner_of(e->reduction), terms);
+    return ignores_nan && ranges_.of(e->args.back()).may_be_nan ? make(combiner_of(e->reduction), {unrolled, identity}) : unrolled;
   }
 
  private:
-  void add_terms(const Expr &reduce, Exprs &point, Exprs &terms) {
-    if (point.size() == reduce->vars.size())
-      return terms.push_back(run(substitute(reduce->args.back(), reduce->vars, point)));
+  /// Each row of a window is combined apart, so that the rows' chains of operations can overlap.
+  Expr unroll(const Expr &reduce, Exprs &point) {
+    if (point.size() == reduce->vars.size()) return run(substitute(reduce->args.back(), reduce->vars, point));
+    Exprs terms;
     const ReductionRange range = ranges_of(reduce)[point.size()];
     for (int64_t i = range.start; i < range.end; i += range.step) {
       point.push_back(integer(i));
-      add_terms(reduce, point, terms);
+      terms.push_back(unroll(reduce, point));
       point.pop_back();
     }
+    return join(combiner_of(reduce->reduction), terms);
   }
 
   Expr inline_call(const Expr &call) {

@@ -60,7 +60,7 @@ static inline void sl_hvx_copy(void *restrict line, const void *restrict row, in
   HVX_Vector *to = (HVX_Vector *)((char *)line + skipped);
   const HVX_Vector *next = (const HVX_Vector *)((start & ~127u) + 128);
   HVX_Vector low = *(const HVX_Vector *)(((uintptr_t)row + (uintptr_t)begin) & ~127u);
-#pragma clang loop unroll(disable)
+#pragma nounroll
   for (int32_t i = 1; i < count; i++) {
     const HVX_Vector high = *next++;
     *to++ = Q6_V_valign_VVR(high, low, (int32_t)start);

@@ -3,6 +3,14 @@
 #include <fmt/format.h>
 
 namespace sluice::hvx {
+namespace {
+
+std::string part_name(const std::string &name, size_t part, size_t count) {
+  if (count == 4) return fmt::format("{}_phase{}", name, part);
+  return count == 1 ? name : name + (part == 0 ? "_even" : "_odd");
+}
+
+}  // namespace
 
 Expr vector_op(const std::string &name, Exprs args) {
   return intrinsic("Q6_" + name, Type::Vector, std::move(args));
@@ -60,13 +68,21 @@ Expr LaneWriter::share(const std::string &name, const Expr &value) {
 Lanes LaneWriter::named(const std::string &name, const Lanes &lanes) {
   Lanes result;
   for (size_t part = 0; part < lanes.size(); part++) {
-    const std::string suffix = lanes.size() == 1   ? ""
-                               : lanes.size() == 4 ? fmt::format("_phase{}", part)
-                               : part == 0         ? "_even"
-                                                   : "_odd";
-    result.push_back(share(name + suffix, lanes[part]));
+    result.push_back(share(part_name(name, part, lanes.size()), lanes[part]));
   }
   return result;
+}
+
+void LaneWriter::accumulate(const std::string &name, Lanes &accumulator, const Lanes &lanes) {
+  for (size_t part = 0; part < lanes.size(); part++) {
+    if (part < accumulator.size()) {
+      block_->emplace_back(Assign{accumulator[part], lanes[part]});
+      continue;
+    }
+    const Var var = make_var(part_name(name, part, lanes.size()), lanes[part]->type);
+    block_->emplace_back(Declare{{.var = var, .is_writable = true}, lanes[part]});
+    accumulator.push_back(value_of(var));
+  }
 }
 
 Lanes LaneWriter::halves(const std::string &name, const Expr &pair) {
@@ -83,9 +99,7 @@ Lanes LaneWriter::widen(Lanes lanes, size_t bytes, bool is_signed) {
     for (size_t part = 0; part < count; part++) {
       const Expr &source = lanes[part];
       const std::string name = source->op == Op::Variable ? source->vars[0]->name
-                                                          : subject + (count == 1  ? ""
-                                                                       : part == 0 ? "_even"
-                                                                                   : "_odd");
+                                                          : part_name(subject, part, count);
       const Lanes pair = halves(name + "_wide", pair_op(instruction, {source}));
       wide[part] = pair[0];
       wide[part + count] = pair[1];

@@ -38,6 +38,8 @@ class LaneWriter {
   [[nodiscard]] Block &block() const { return *block_; }
   /// Declares each vector that is more than a variable or an element.
   Lanes named(const std::string &name, const Lanes &lanes);
+  /// Assigns `lanes` to the variables of `accumulator`, which are declared first if it is empty.
+  void accumulate(const std::string &name, Lanes &accumulator, const Lanes &lanes);
   /// The low and the high vector of a pair.
   Lanes halves(const std::string &name, const Expr &pair);
   Lanes widen(Lanes lanes, size_t bytes, bool is_signed);

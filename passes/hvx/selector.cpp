@@ -12,6 +12,9 @@
 namespace sluice::hvx {
 namespace {
 
+/// A longer sum is written one term to a statement.
+constexpr size_t most_nested_terms = 3;
+
 size_t width_of(Type type) { return static_cast<size_t>(bytes_of(type)); }
 
 /// An instruction whose result and two operands have the same lanes.
@@ -165,13 +168,20 @@ Lanes Selector::weighted_sum(const Expr &e, size_t bytes) {
   for (Linear::Term &term : linear.terms) term.factor = wrapped(term.factor);
 
   Lanes sum = bytes == 2 ? sum_of_bytes(linear.terms) : Lanes{};
-  if (wrapped(linear.constant) != 0 || (sum.empty() && linear.terms.empty()))
-    linear.terms.push_back({integer(wrapped(linear.constant))});
   // A term of weight 1 starts a sum for nothing.
   const auto plain = std::ranges::find(linear.terms, 1, &Linear::Term::factor);
-  if (sum.empty() && plain != linear.terms.end())
-    std::rotate(linear.terms.begin(), plain, plain + 1);
-  for (const Linear::Term &term : linear.terms) sum = add_term(sum, term, bytes);
+  if (sum.empty() && plain != linear.terms.end()) std::rotate(linear.terms.begin(), plain, plain + 1);
+  // The constant comes early, while the later terms are still being loaded.
+  if (wrapped(linear.constant) != 0 || (sum.empty() && linear.terms.empty())) {
+    linear.terms.insert(linear.terms.begin() + (linear.terms.empty() ? 0 : 1), {integer(wrapped(linear.constant))});
+  }
+  Lanes accumulator;
+  for (size_t i = 0; i < linear.terms.size(); i++) {
+    sum = add_term(sum, linear.terms[i], bytes);
+    if (linear.terms.size() <= most_nested_terms || (i == 0 && linear.terms[0].factor == 1)) continue;
+    writer_.accumulate(writer_.subject + "_total", accumulator, sum);
+    sum = accumulator;
+  }
   return sum;
 }
 
@@ -183,19 +193,19 @@ Lanes Selector::sum_of_bytes(std::vector<Linear::Term> &terms) {
                                                                                           : terms)
         .push_back(term);
   }
-  Expr sum;
-  for (auto term = taken.begin(); term < taken.end();
-       term += std::min<ptrdiff_t>(2, taken.end() - term)) {
-    const bool has_partner = term + 1 != taken.end();
-    Exprs args{select(term->atom, 1)[0],
-               byte_weights(term->factor, term[has_partner ? 1 : 0].factor)};
-    if (has_partner) args[0] = pair_op("W_vcombine_VV", {select(term[1].atom, 1)[0], args[0]});
-    if (sum) args.insert(args.begin(), sum);
-    sum = pair_op(fmt::format("Wh_{}{}{}Rb", has_partner ? "vmpa" : "vmpy", sum ? "acc_Wh" : "_",
-                              has_partner ? "Wub" : "Vub"),
-                  args);
+  if (taken.empty()) return {};
+  const std::string name = writer_.subject + "_sum";
+  Lanes sum;
+  for (size_t i = 0; i < taken.size(); i += 2) {
+    const bool has_partner = i + 1 < taken.size();
+    Exprs args{select(taken[i].atom, 1)[0], byte_weights(taken[i].factor, taken[has_partner ? i + 1 : i].factor)};
+    if (has_partner) args[0] = pair_op("W_vcombine_VV", {select(taken[i + 1].atom, 1)[0], args[0]});
+    args.insert(args.begin(), sum.begin(), sum.end());
+    const Expr step = pair_op(fmt::format("Wh_{}{}{}Rb", has_partner ? "vmpa" : "vmpy", sum.empty() ? "_" : "acc_Wh", has_partner ? "Wub" : "Vub"), args);
+    if (taken.size() <= 2) return writer_.halves(name, step);
+    writer_.accumulate(name, sum, {step});
   }
-  return sum ? writer_.halves(writer_.subject + "_sum", sum) : Lanes{};
+  return writer_.halves(name, sum[0]);
 }
 
 Lanes Selector::add_term(const Lanes &sum, const Linear::Term &term, size_t bytes) {

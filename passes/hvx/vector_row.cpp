@@ -55,7 +55,10 @@ class VectorLoop {
     const Expr count =
         intrinsic("ceil_div", Type::I32,
                   {to_exact_expr(linearize(end) - linearize(start)), integer(hvx_vector_bytes)});
-    return counted_loop(vector_, integer(0), count, std::move(body_));
+    For loop = counted_loop(vector_, integer(0), count, std::move(body_));
+    // A row is so few vectors that an unrolled loop's remainder costs more than it saves.
+    loop.hint = For::Hint::KeepRolled;
+    return loop;
   }
 
  private:
