@@ -175,7 +175,8 @@ std::string CPrinter::statement(const Assign &assign) {
 
 std::string CPrinter::statement(const For &loop) {
   const Namer::Scope names(namer_);
-  const std::array hints{std::string_view(), dialect_.vectorize, dialect_.unroll, dialect_.keep_rolled};
+  const std::array hints{std::string_view(), dialect_.vectorize, dialect_.unroll,
+                         dialect_.keep_rolled};
   const std::string_view hint = hints[static_cast<size_t>(loop.hint)];
   const std::string name = namer_.declare(loop.var);
   const std::string head = fmt::format(

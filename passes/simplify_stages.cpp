@@ -36,13 +36,16 @@ class Unroller {
     const Expr unrolled = unroll(e, point);
     // If every term is NaN, the identity is the answer.
     const bool ignores_nan = e->reduction == Reduction::Min || e->reduction == Reduction::Max;
-    return ignores_nan && ranges_.of(e->args.back()).may_be_nan ? make(combiner_of(e->reduction), {unrolled, identity}) : unrolled;
+    return ignores_nan && ranges_.of(e->args.back()).may_be_nan
+               ? make(combiner_of(e->reduction), {unrolled, identity})
+               : unrolled;
   }
 
  private:
   /// Each row of a window is combined apart, so that the rows' chains of operations can overlap.
   Expr unroll(const Expr &reduce, Exprs &point) {
-    if (point.size() == reduce->vars.size()) return run(substitute(reduce->args.back(), reduce->vars, point));
+    if (point.size() == reduce->vars.size())
+      return run(substitute(reduce->args.back(), reduce->vars, point));
     Exprs terms;
     const ReductionRange range = ranges_of(reduce)[point.size()];
     for (int64_t i = range.start; i < range.end; i += range.step) {

@@ -24,7 +24,9 @@ std::vector<std::string> programs_in(const std::string &folder) {
   return paths;
 }
 
-Compilation example(const std::string &name) { return Compilation(read_source(project_file("examples/" + name + ".pipe"))); }
+Compilation example(const std::string &name) {
+  return Compilation(read_source(project_file("examples/" + name + ".pipe")));
+}
 
 Compilation compile_text(const std::string &text) { return Compilation({"test.pipe", text}); }
 
@@ -39,9 +41,12 @@ std::string error_in(const std::string &text) {
 
 const Target &target(std::string_view name) { return *target_named(name); }
 
-bool has(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
+bool has(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
 
-std::string replace_first(std::string text, const std::string &old, const std::string &replacement) {
+std::string replace_first(std::string text, const std::string &old,
+                          const std::string &replacement) {
   REQUIRE_MESSAGE(has(text, old), old);
   return text.replace(text.find(old), old.size(), replacement);
 }
@@ -64,18 +69,24 @@ Tensor random_bytes(const Shape &shape, uint64_t seed) {
 std::vector<double> values_of(const Tensor &tensor) {
   std::vector<double> values;
   values.reserve(static_cast<size_t>(tensor.size()));
-  for (int64_t i = 0; i < tensor.size(); i++) values.push_back(is_float(tensor.type) ? tensor.get(i).real : static_cast<double>(tensor.get(i).integer));
+  for (int64_t i = 0; i < tensor.size(); i++)
+    values.push_back(is_float(tensor.type) ? tensor.get(i).real
+                                           : static_cast<double>(tensor.get(i).integer));
   return values;
 }
 
 Generated::Generated(const Compilation &compilation, std::string_view target_name)
-    : target(testing::target(target_name)), module(compilation.lower(target)), options(compilation.emit_options()), files(emit(module, target, options)) {}
+    : target(testing::target(target_name)),
+      module(compilation.lower(target)),
+      options(compilation.emit_options()),
+      files(emit(module, target, options)) {}
 
 void Generated::write_to(const TemporaryFolder &folder) const {
   for (const GeneratedFile &file : files) write_files({{folder / file.name, file.text}});
 }
 
-std::string difference_in(const Compilation &compilation, Runner &runner, const std::vector<Call> &calls, const Command &launcher) {
+std::string difference_in(const Compilation &compilation, Runner &runner,
+                          const std::vector<Call> &calls, const Command &launcher) {
   std::vector<std::vector<Tensor>> expected;
   expected.reserve(calls.size());
   for (const Call &call : calls) expected.push_back(run_reference(compilation.as_written(), call));
@@ -94,7 +105,8 @@ Outcome sluice(const std::vector<std::string> &arguments) {
   return {status, out.str(), err.str()};
 }
 
-ScopedVariable::ScopedVariable(std::string name, const std::string &value) : name_(std::move(name)) {
+ScopedVariable::ScopedVariable(std::string name, const std::string &value)
+    : name_(std::move(name)) {
   if (const char *before = std::getenv(name_.c_str())) before_ = before;
   setenv(name_.c_str(), value.c_str(), 1);
 }

@@ -33,7 +33,9 @@ std::vector<double> values_of(const Tensor &tensor);
 struct Generated {
   Generated(const Compilation &compilation, std::string_view target_name);
 
-  [[nodiscard]] Runner build(uint64_t seed = 1) const { return {module, target, options, files, seed}; }
+  [[nodiscard]] Runner build(uint64_t seed = 1) const {
+    return {module, target, options, files, seed};
+  }
   void write_to(const TemporaryFolder &folder) const;
 
   const Target &target;
@@ -43,7 +45,8 @@ struct Generated {
 };
 
 /// The first difference from `ref`, or an empty string.
-std::string difference_in(const Compilation &compilation, Runner &runner, const std::vector<Call> &calls, const Command &launcher = {});
+std::string difference_in(const Compilation &compilation, Runner &runner,
+                          const std::vector<Call> &calls, const Command &launcher = {});
 /// The same on the calls that `sluice verify` makes.
 std::string difference_on(const Compilation &compilation, std::string_view target_name);
 

@@ -98,8 +98,8 @@ Lanes LaneWriter::widen(Lanes lanes, size_t bytes, bool is_signed) {
     Lanes wide(2 * count);
     for (size_t part = 0; part < count; part++) {
       const Expr &source = lanes[part];
-      const std::string name = source->op == Op::Variable ? source->vars[0]->name
-                                                          : part_name(subject, part, count);
+      const std::string name =
+          source->op == Op::Variable ? source->vars[0]->name : part_name(subject, part, count);
       const Lanes pair = halves(name + "_wide", pair_op(instruction, {source}));
       wide[part] = pair[0];
       wide[part + count] = pair[1];

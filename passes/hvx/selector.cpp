@@ -170,15 +170,18 @@ Lanes Selector::weighted_sum(const Expr &e, size_t bytes) {
   Lanes sum = bytes == 2 ? sum_of_bytes(linear.terms) : Lanes{};
   // A term of weight 1 starts a sum for nothing.
   const auto plain = std::ranges::find(linear.terms, 1, &Linear::Term::factor);
-  if (sum.empty() && plain != linear.terms.end()) std::rotate(linear.terms.begin(), plain, plain + 1);
+  if (sum.empty() && plain != linear.terms.end())
+    std::rotate(linear.terms.begin(), plain, plain + 1);
   // The constant comes early, while the later terms are still being loaded.
   if (wrapped(linear.constant) != 0 || (sum.empty() && linear.terms.empty())) {
-    linear.terms.insert(linear.terms.begin() + (linear.terms.empty() ? 0 : 1), {integer(wrapped(linear.constant))});
+    linear.terms.insert(linear.terms.begin() + (linear.terms.empty() ? 0 : 1),
+                        {integer(wrapped(linear.constant))});
   }
   Lanes accumulator;
   for (size_t i = 0; i < linear.terms.size(); i++) {
     sum = add_term(sum, linear.terms[i], bytes);
-    if (linear.terms.size() <= most_nested_terms || (i == 0 && linear.terms[0].factor == 1)) continue;
+    if (linear.terms.size() <= most_nested_terms || (i == 0 && linear.terms[0].factor == 1))
+      continue;
     writer_.accumulate(writer_.subject + "_total", accumulator, sum);
     sum = accumulator;
   }
@@ -198,10 +201,14 @@ Lanes Selector::sum_of_bytes(std::vector<Linear::Term> &terms) {
   Lanes sum;
   for (size_t i = 0; i < taken.size(); i += 2) {
     const bool has_partner = i + 1 < taken.size();
-    Exprs args{select(taken[i].atom, 1)[0], byte_weights(taken[i].factor, taken[has_partner ? i + 1 : i].factor)};
+    Exprs args{select(taken[i].atom, 1)[0],
+               byte_weights(taken[i].factor, taken[has_partner ? i + 1 : i].factor)};
     if (has_partner) args[0] = pair_op("W_vcombine_VV", {select(taken[i + 1].atom, 1)[0], args[0]});
     args.insert(args.begin(), sum.begin(), sum.end());
-    const Expr step = pair_op(fmt::format("Wh_{}{}{}Rb", has_partner ? "vmpa" : "vmpy", sum.empty() ? "_" : "acc_Wh", has_partner ? "Wub" : "Vub"), args);
+    const Expr step =
+        pair_op(fmt::format("Wh_{}{}{}Rb", has_partner ? "vmpa" : "vmpy",
+                            sum.empty() ? "_" : "acc_Wh", has_partner ? "Wub" : "Vub"),
+                args);
     if (taken.size() <= 2) return writer_.halves(name, step);
     writer_.accumulate(name, sum, {step});
   }

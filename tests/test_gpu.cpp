@@ -1,0 +1,112 @@
+// The checks that stand in for a GPU, and proof that they can fail.
+#include <fmt/format.h>
+
+#include "driver/samples.h"
+#include "frontend/frontend.h"
+#include "tests/support.h"
+
+namespace sluice::testing {
+namespace {
+
+void check_nvcc_accepts(const std::string &folder) {
+  for (const std::string &path : programs_in(folder)) {
+    const TemporaryFolder output;
+    const Generated generated(Compilation(read_source(path)), "cuda");
+    generated.write_to(output);
+    const Outcome nvcc =
+        run_program({find_tool("nvcc", "the CUDA toolkit"), "-arch=sm_90", "-c",
+                     output / generated.files[0].name, "-o", output / "kernels.o"});
+    INFO(path);
+    CHECK(nvcc.status == 0);
+    CHECK(nvcc.output + nvcc.errors == "");
+  }
+}
+
+/// What running blur with one edit to its generated code gives: a difference, or an error.
+std::string emulate_edited_blur(const std::string &old, const std::string &replacement,
+                                uint64_t seed = 1) {
+  const ScopedVariable no_gpu("CUDA_VISIBLE_DEVICES", "");
+  const Compilation blur = example("blur");
+  Generated generated(blur, "cuda");
+  generated.files[0].text = replace_first(generated.files[0].text, old, replacement);
+  Runner runner = generated.build(seed);
+  try {
+    return difference_in(blur, runner,
+                         {make_call(blur.pipeline(), {{"src", random_bytes({40, 70})}})});
+  } catch (const std::runtime_error &error) {
+    return error.what();
+  }
+}
+
+Command oclgrind() {
+  return {find_tool("oclgrind", "oclgrind"), "--data-races", "--uninitialized", "--check-api"};
+}
+
+/// Oclgrind exits with 0 whatever it finds, so its log is the verdict.
+void check_clean_under_oclgrind(const std::string &path, size_t samples) {
+  const Compilation compilation(read_source(path));
+  std::vector<Call> calls = sample_calls(compilation.pipeline(), {}, 1);
+  calls.resize(std::min(samples, calls.size()));
+  Runner runner = Generated(compilation, "opencl").build();
+  INFO(path);
+  CHECK(difference_in(compilation, runner, calls, oclgrind()) == "");
+  CHECK(runner.log().substr(0, 2000) == "");
+}
+
+}  // namespace
+
+TEST_CASE("nvcc compiles the examples with no warning") { check_nvcc_accepts("examples"); }
+TEST_CASE("nvcc compiles the test programs with no warning") {
+  check_nvcc_accepts("tests/programs");
+}
+
+TEST_CASE("the CUDA emulator catches a removed barrier") {
+  CHECK(emulate_edited_blur("__syncthreads();", "__syncthreads();") == "");
+  const std::string first = emulate_edited_blur("__syncthreads();", "");
+  CHECK(has(first, "but ref gives"));
+  CHECK(has(emulate_edited_blur("__syncthreads();\n\n  // Write", "// Write"), "but ref gives"));
+  // The order of threads, and so the wrong value, follows the seed.
+  CHECK(emulate_edited_blur("__syncthreads();", "") == first);
+  CHECK(emulate_edited_blur("__syncthreads();", "", 2) != first);
+}
+
+TEST_CASE("the CUDA emulator catches a removed copy") {
+  CHECK(has(emulate_edited_blur("sl_device_input(", "sl_device_view("), "but ref gives"));
+  CHECK(has(emulate_edited_blur("sl_device_output(", "sl_device_view("), "but ref gives"));
+  CHECK(has(emulate_edited_blur("sl_device_input(", "sl_host_input("), "pointer to host memory"));
+  CHECK(has(emulate_edited_blur("const int64_t tiles",
+                                "*(volatile char *)dst_view.data = 0; const int64_t tiles"),
+            "Segmentation fault"));
+}
+
+TEST_CASE("the CUDA emulator enforces the limits of a launch") {
+  CHECK(has(emulate_edited_blur("tiles, block_threads,", "tiles, 1025,"), "too many threads"));
+  CHECK(has(emulate_edited_blur("(unsigned)tiles,", "dim3(1, 65536),"),
+            "grid is empty or too large"));
+  CHECK(has(emulate_edited_blur("block_threads, 0,", "block_threads, 49153,"),
+            "too much shared memory"));
+  CHECK(has(emulate_edited_blur("__syncthreads();", "if (threadIdx.x != 3) __syncthreads();"),
+            "missed a barrier"));
+  CHECK(has(emulate_edited_blur("y < H && x < W", "y < H && x <= W"), "outside an allocation"));
+}
+
+TEST_CASE("the examples are clean under Oclgrind") {
+  for (const std::string &path : programs_in("examples")) check_clean_under_oclgrind(path, 5);
+}
+
+TEST_CASE("Oclgrind catches a removed barrier") {
+  const Compilation blur = example("blur");
+  Generated generated(blur, "opencl");
+  generated.files[0].text =
+      replace_first(generated.files[0].text, "barrier(CLK_LOCAL_MEM_FENCE);", "");
+  const Call call = make_call(blur.pipeline(), {{"src", random_bytes({4, 4})}});
+  Runner runner = generated.build();
+  runner.run({{&call}}, oclgrind());
+  CHECK(has(runner.log(), "data race"));
+}
+
+TEST_CASE("the test programs are clean under Oclgrind" * doctest::test_suite("long")) {
+  for (const std::string &path : programs_in("tests/programs")) check_clean_under_oclgrind(path, 5);
+}
+
+}  // namespace sluice::testing

@@ -1,0 +1,138 @@
+// Generated code against `ref`.
+#include <fmt/format.h>
+
+#include "driver/array_files.h"
+#include "driver/comparison.h"
+#include "driver/samples.h"
+#include "frontend/frontend.h"
+#include "tests/random_program.h"
+#include "tests/support.h"
+
+namespace sluice::testing {
+namespace {
+
+void check_budget(const Target &each, const Call &call, const Result &result, int64_t launches) {
+  const int64_t copies = each.is_gpu ? 1 : 0;
+  CHECK(result.count("launches") == launches);
+  CHECK(result.count("to_device_copies") == copies);
+  CHECK(result.count("to_host_copies") == copies);
+  CHECK(result.count("to_device_bytes") == copies * std::ssize(call.arguments[0].bytes));
+  CHECK(result.count("to_host_bytes") == copies * std::ssize(call.arguments[1].bytes));
+  CHECK(result.count("device_allocations") == 2 * copies);
+  CHECK(result.count("fills") + result.count("device_copy_bytes") == 0);
+}
+
+void check_example(const std::string &name, const std::string &photograph) {
+  const Compilation compilation = example(name);
+  const Pipeline &pipeline = compilation.pipeline();
+  const Parameter &input = pipeline.parameters[0];
+  const Call photo = make_call(
+      pipeline, {{input.name,
+                  read_array(project_file("examples/images/" + photograph), input.shape.size())}});
+  const std::vector<Tensor> expected = run_reference(compilation.as_written(), photo);
+  const std::vector<Call> samples = sample_calls(pipeline, {}, 1);
+  REQUIRE(samples.size() == 9);
+  for (const Target &each : targets) {
+    INFO(each.name);
+    Runner runner = Generated(compilation, each.name).build();
+    CHECK(difference_in(compilation, runner, samples) == "");
+    const std::vector<Result> results = runner.run({{&photo}, {&photo, Layout::PaddedRows, 2}});
+    for (const Result &result : results)
+      CHECK(first_difference(compilation.as_written(), expected, result.arguments).value_or("") ==
+            "");
+    check_budget(each, photo, results[0], 1);
+    // A second call copies and allocates nothing more.
+    check_budget(each, photo, results[1], 2);
+  }
+}
+
+void check_programs(std::string_view target_name) {
+  for (const std::string &path : programs_in("tests/programs")) {
+    INFO(path);
+    CHECK(difference_on(Compilation(read_source(path)), target_name) == "");
+  }
+}
+
+void check_random_programs(std::string_view target_name, uint64_t first, uint64_t count) {
+  for (uint64_t seed = first; seed < first + count; seed++) {
+    const std::string source = random_program(seed);
+    INFO("seed ", seed, " on ", target_name, ":\n", source);
+    CHECK(difference_on(compile_text(source), target_name) == "");
+  }
+}
+
+}  // namespace
+
+TEST_CASE("blur is right and within budget on every target") {
+  check_example("blur", "camera.png");
+}
+TEST_CASE("gaussian5 is right and within budget on every target") {
+  check_example("gaussian5", "camera.png");
+}
+TEST_CASE("sobel is right and within budget on every target") {
+  check_example("sobel", "camera.png");
+}
+TEST_CASE("harris is right and within budget on every target") {
+  check_example("harris", "astronaut.png");
+}
+
+TEST_CASE("lut is right on every target") {
+  for (const Target &each : targets)
+    CHECK_MESSAGE(difference_on(example("lut"), each.name) == "", each.name);
+}
+
+TEST_CASE("the test programs match ref on c") { check_programs("c"); }
+TEST_CASE("the test programs match ref on cuda") { check_programs("cuda"); }
+TEST_CASE("the test programs match ref on opencl") { check_programs("opencl"); }
+TEST_CASE("the test programs match ref on hvx") { check_programs("hvx"); }
+
+TEST_CASE("a few random programs match ref") {
+  uint64_t first = 0;
+  for (const Target &each : targets) check_random_programs(each.name, first += 4, 4);
+}
+
+TEST_CASE("the comparison finds the first difference and allows only rounding") {
+  const auto compare = [](const std::string &type, const std::string &value,
+                          const std::vector<double> &actual) {
+    const Compilation compilation = compile_text(
+        fmt::format("pipeline p(a: u8[2, 2], out d: {}[2, 2]) {{ d[y, x] = {}; }}", type, value));
+    const std::vector<Tensor> expected = run_reference(
+        compilation.as_written(),
+        make_call(compilation.pipeline(), {{"a", tensor_of(Type::U8, {2, 2}, {1, 2, 3, 4})}}));
+    return first_difference(compilation.as_written(), expected,
+                            {expected[0], tensor_of(expected[1].type, {2, 2}, actual)})
+        .value_or("");
+  };
+  CHECK(compare("u8", "a[y, x]", {1, 2, 4, 5}) == "d[1, 0] is 4, but ref gives 3");
+  CHECK(compare("u8", "u8(a[y, x] * 2.0)", {2, 3, 6, 8}) == "");
+  CHECK(compare("u8", "u8(a[y, x] * 2.0)", {2, 2, 6, 8}) == "d[0, 1] is 2, but ref gives 4");
+  CHECK(compare("f32", "a[y, x] * 2.0", {2.0001, 4, 6, 8}) == "");
+  CHECK(compare("f32", "a[y, x] * 2.0", {2, 4, 6, 8.01}) == "d[1, 1] is 8.01, but ref gives 8.0");
+  CHECK(compare("f32", "a[y, x]", {1.0001, 2, 3, 4}) == "d[0, 0] is 1.0001, but ref gives 1.0");
+}
+
+TEST_CASE("a store between rows is caught") {
+  const Compilation blur = example("blur");
+  Generated generated(blur, "c");
+  generated.files[0].text =
+      replace_first(generated.files[0].text, "x = left; x < right;", "x = left; x <= right;");
+  const Call call = make_call(blur.pipeline(), {{"src", random_bytes({4, 9})}});
+  CHECK_THROWS_WITH(generated.build().run({{&call, Layout::PaddedRows}}),
+                    doctest::Contains("between the rows of dst"));
+}
+
+TEST_SUITE("long") {
+  TEST_CASE("random programs match ref on c") { check_random_programs("c", 100, 150); }
+  TEST_CASE("random programs match ref on cuda") { check_random_programs("cuda", 300, 80); }
+  TEST_CASE("random programs match ref on opencl") { check_random_programs("opencl", 400, 40); }
+  TEST_CASE("random programs match ref on hvx") { check_random_programs("hvx", 500, 120); }
+
+  TEST_CASE("generated C is clean under AddressSanitizer and UndefinedBehaviorSanitizer") {
+    const ScopedVariable compiler(
+        "CC", "gcc -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all");
+    check_programs("c");
+    check_random_programs("c", 700, 30);
+  }
+}
+
+}  // namespace sluice::testing
