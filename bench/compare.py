@@ -15,9 +15,10 @@ from typing import Any
 
 import halide as hl
 import numpy as np
-from halide_pipelines import ALGORITHMS, Algorithm, schedules
 from numpy.typing import NDArray
 from PIL import Image
+
+from halide_pipelines import ALGORITHMS, Algorithm, schedules
 
 ROOT = Path(__file__).resolve().parent.parent
 SLUICE = ROOT / "build" / "sluice"

@@ -115,7 +115,9 @@ std::optional<std::string> check_calls(const Program &program, Runner &runner,
                                        const std::vector<Call> &calls,
                                        const std::vector<std::vector<Tensor>> &expected,
                                        const Command &launcher) {
-  constexpr std::array layouts{Layout::Dense, Layout::PaddedRows, Layout::PaddedAxes};
+  std::vector layouts{Layout::Dense, Layout::PaddedRows, Layout::PaddedAxes};
+  // That check of Oclgrind's forgets the earlier rows of a strided upload.
+  if (std::getenv("OCLGRIND_UNINITIALIZED") != nullptr) layouts.resize(1);
   std::vector<Request> requests;
   requests.reserve(calls.size());
   for (const Call &call : calls)

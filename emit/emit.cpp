@@ -42,6 +42,10 @@ class DeviceWriter {
       constants.push_back(fmt::format("{} = {}", namer_.declare(var), value));
     if (!constants.empty())
       sections_.constants = fmt::format("enum {{ {} }};\n\n", fmt::join(constants, ", "));
+    for (const auto &[name, lines] : module_.program.notes) {
+      sections_.device +=
+          comment(lines, fmt::format("({} needs no definition in this file.)", name)) + "\n";
+    }
     for (const auto &[id, var] : module_.tables) table(module_.program[id], var);
     for (const Routine &each : module_.routines) routine(each);
     for (const LoweredPipeline &lowered : module_.pipelines) {

@@ -66,7 +66,7 @@ std::vector<GeneratedFile> files(const Sections &sections) {
       code);
 
   std::string source;
-  if (!sections.device.empty()) {
+  if (sections.host.find("sl_opencl_launch(") != std::string::npos) {
     source = comment({}, fmt::format("The text of {}.cl, so that no file is looked up at run time.",
                                      sections.stem));
     source += fmt::format("// clang-format off\nstatic const char *const {}[] = {{\n",

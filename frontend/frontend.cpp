@@ -23,8 +23,12 @@ class FileChecker {
   }
 
   Program run() {
-    for (const ast::Definition &source : file_.constants) find(source.name);
-    for (const ast::Function &source : file_.functions) find(source.name);
+    const auto check = [&](const auto &source) {
+      find(source.name);
+      if (!source.comment.empty()) program_.notes.push_back({source.name.text, source.comment});
+    };
+    std::ranges::for_each(file_.constants, check);
+    std::ranges::for_each(file_.functions, check);
     for (const ast::Pipeline &source : file_.pipelines) {
       Scope scope = new_scope();
       program_.pipelines.push_back(check_pipeline(source, program_, scope));

@@ -217,8 +217,10 @@ Value apply_builtin(const std::string &name, std::vector<Value> operands, const 
   };
   if (const std::optional<Type> type = cast_named(name)) {
     takes(1);
-    return typed_value(
-        explicit_cast(operands[0], *type, name.starts_with("sat_") ? Op::SatCast : Op::Cast), span);
+    Node converted =
+        *explicit_cast(operands[0], *type, name.starts_with("sat_") ? Op::SatCast : Op::Cast);
+    if (converted.op != Op::Read) converted.span = span;
+    return typed_value(make(std::move(converted)), span);
   }
   if (const std::optional<Op> op = function_named(name)) {
     takes(arity_of(*op));

@@ -101,10 +101,18 @@ struct Pipeline {
   Span span;
 };
 
+/// The `///` comment of a constant, a table or a function.
+struct Note {
+  std::string name;
+  Comment comment;
+};
+
 struct Program {
   std::vector<Array> arrays;
   std::vector<Function> functions;
   std::vector<Pipeline> pipelines;
+  /// In the end, only of the definitions that the kernels no longer name.
+  std::vector<Note> notes;
 
   Array &operator[](ArrayId id) { return arrays[static_cast<size_t>(id)]; }
   const Array &operator[](ArrayId id) const { return arrays[static_cast<size_t>(id)]; }

@@ -44,6 +44,10 @@ For counted_loop(const Var &var, const Expr &start, const Expr &end, Block body,
   return {var, start, end, make_exact(Op::Add, {value_of(var), stride}), std::move(body)};
 }
 
+Expr remainder_after(const Expr &dividend, const Expr &quotient, const Expr &divisor) {
+  return make_exact(Op::Sub, {dividend, make_exact(Op::Mul, {quotient, divisor})});
+}
+
 Var count_variable(const std::string &name, Type type) {
   return make_var(name, type, Range::between(0, highest_integer(type)));
 }
@@ -159,8 +163,12 @@ void KernelBuilder::locate_tile() {
           tile->type,
           declare(kernel_.body,
                   make_var(name, Type::I32, Range::between(1, highest_integer(Type::I32))), count));
-      place = make(Op::Mod, {tile, divisor});
-      tile = make(Op::Div, {tile, divisor});
+      const std::string rest = axis.role == Role::Column ? "tile_row"
+                               : axis.role == Role::Row  ? "tile_plane"
+                                                         : axis.var->name + "_group";
+      tile =
+          declare(kernel_.body, count_variable(rest, tile->type), make(Op::Div, {tile, divisor}));
+      place = remainder_after(place, tile, divisor);
     }
     if (axis.role == Role::Outer) {
       declare(kernel_.body, axis.var, cast(Type::I32, place));

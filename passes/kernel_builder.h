@@ -63,6 +63,8 @@ Expr plus(const Expr &e, int64_t offset);
 /// A loop that counts by `stride`.
 For counted_loop(const Var &var, const Expr &start, const Expr &end, Block body,
                  const Expr &stride = integer(1));
+/// Not `%`: LLVM joins that with the division by an instruction that Oclgrind cannot check.
+Expr remainder_after(const Expr &dividend, const Expr &quotient, const Expr &divisor);
 /// A variable for an index or a count, which is never negative.
 Var count_variable(const std::string &name, Type type = Type::I32);
 

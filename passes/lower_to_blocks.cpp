@@ -43,8 +43,8 @@ class StepLowerer {
       points = make_exact(Op::Mul, {extent_along(Role::Row), width});
       places_[Role::Row] =
           declare(body, count_variable("row"), make(Op::Div, {value_of(point), width}));
-      places_[Role::Column] =
-          declare(body, count_variable("column"), make(Op::Mod, {value_of(point), width}));
+      places_[Role::Column] = declare(body, count_variable("column"),
+                                      remainder_after(value_of(point), places_[Role::Row], width));
     }
     Exprs in_domain;
     for (const auto &[role, place] : places_) {

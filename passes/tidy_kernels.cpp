@@ -49,7 +49,8 @@ void declare_named_constants(Block &body) {
         if (var->name == label.name && equal(value, e)) return value_of(var);
       }
       if (!label.comment.empty()) declarations.emplace_back(Remark{label.comment});
-      known.emplace_back(e, make_var(label.name, e->type));
+      known.emplace_back(e, std::make_shared<Variable>(Variable{
+                                .name = label.name, .type = e->type, .comment = label.comment}));
       return declare(declarations, known.back().second, constant(e->type, e->value));
     });
   });
@@ -91,6 +92,16 @@ void tidy_kernels(Module &module, const Target & /*target*/) {
   });
   std::erase_if(module.tables,
                 [&](const auto &table) { return !anywhere.vars.contains(table.second); });
+  std::erase_if(module.program.notes, [&](const Note &note) {
+    const auto is_function = [&](FunctionId id) { return module.program[id].name == note.name; };
+    const auto is_table = [&](const auto &table) { return table.second->name == note.name; };
+    const auto is_constant = [&](const Var &var) {
+      return var->name == note.name && var->comment == note.comment;
+    };
+    return std::ranges::any_of(anywhere.functions, is_function) ||
+           std::ranges::any_of(module.tables, is_table) ||
+           std::ranges::any_of(anywhere.vars, is_constant);
+  });
   std::erase_if(module.constants,
                 [&](const NamedConstant &named) { return !anywhere.vars.contains(named.var); });
 }

@@ -38,19 +38,22 @@ std::string emulate_edited_blur(const std::string &old, const std::string &repla
   }
 }
 
-Command oclgrind() {
-  return {find_tool("oclgrind", "oclgrind"), "--data-races", "--uninitialized", "--check-api"};
-}
+Command oclgrind() { return {find_tool("oclgrind", "oclgrind"), "--data-races", "--check-api"}; }
 
 /// Oclgrind exits with 0 whatever it finds, so its log is the verdict.
-void check_clean_under_oclgrind(const std::string &path, size_t samples) {
+void check_clean_under_oclgrind(const std::string &path, const Command &launcher) {
   const Compilation compilation(read_source(path));
   std::vector<Call> calls = sample_calls(compilation.pipeline(), {}, 1);
-  calls.resize(std::min(samples, calls.size()));
+  calls.resize(std::min<size_t>(5, calls.size()));
   Runner runner = Generated(compilation, "opencl").build();
   INFO(path);
-  CHECK(difference_in(compilation, runner, calls, oclgrind()) == "");
-  CHECK(runner.log().substr(0, 2000) == "");
+  const auto check = [&](const Command &more) {
+    CHECK(difference_in(compilation, runner, calls, launcher + more) == "");
+    CHECK(runner.log().substr(0, 500) == "");
+  };
+  check({});
+  const ScopedVariable dense_arrays_only("OCLGRIND_UNINITIALIZED", "1");
+  check({"--uninitialized"});
 }
 
 }  // namespace
@@ -91,22 +94,29 @@ TEST_CASE("the CUDA emulator enforces the limits of a launch") {
 }
 
 TEST_CASE("the examples are clean under Oclgrind") {
-  for (const std::string &path : programs_in("examples")) check_clean_under_oclgrind(path, 5);
+  for (const std::string &path : programs_in("examples")) {
+    // Any option of our own keeps the kernels optimised, as they are in a user's program.
+    check_clean_under_oclgrind(path, oclgrind() + Command{"--build-options", "-w"});
+  }
 }
 
-TEST_CASE("Oclgrind catches a removed barrier") {
+TEST_CASE("Oclgrind catches a removed barrier and a removed copy") {
   const Compilation blur = example("blur");
   Generated generated(blur, "opencl");
   generated.files[0].text =
       replace_first(generated.files[0].text, "barrier(CLK_LOCAL_MEM_FENCE);", "");
+  generated.files[0].text =
+      replace_first(generated.files[0].text, "sl_device_input(", "sl_device_view(");
   const Call call = make_call(blur.pipeline(), {{"src", random_bytes({4, 4})}});
   Runner runner = generated.build();
-  runner.run({{&call}}, oclgrind());
+  runner.run({{&call}}, oclgrind() + Command{"--uninitialized"});
   CHECK(has(runner.log(), "data race"));
+  CHECK(has(runner.log(), "Uninitialized value written to local memory"));
 }
 
 TEST_CASE("the test programs are clean under Oclgrind" * doctest::test_suite("long")) {
-  for (const std::string &path : programs_in("tests/programs")) check_clean_under_oclgrind(path, 5);
+  for (const std::string &path : programs_in("tests/programs"))
+    check_clean_under_oclgrind(path, oclgrind());
 }
 
 }  // namespace sluice::testing

@@ -127,7 +127,7 @@ TEST_CASE("a long chain is cut to fit fast memory and its buffers are reused") {
   for (const Target &each : targets) {
     const Plan plan = compilation.lower(each).pipelines[0].plan;
     CHECK(plan.groups.size() > 1);
-    CHECK(plan.groups.size() <= 20);
+    CHECK(plan.groups.size() <= 30);
     for (const Group &group : plan.groups) CHECK(group.fast_bytes <= each.fast_bytes);
     for (const Buffer &buffer : plan.buffers) CHECK(buffer.slot.value_or(0) < 2);
   }

@@ -10,6 +10,13 @@ static void require(bool holds, const char *fault) {
   exit(1);
 }
 
+/// Oclgrind's check for uninitialised values stops at the `freeze` that optimised code has
+/// wherever a pipeline takes both `a / b` and `a % b`.
+__attribute__((constructor)) static void suit_oclgrind(void) {
+  if (getenv("OCLGRIND_UNINITIALIZED") != NULL)
+    setenv("OCLGRIND_BUILD_OPTIONS", "-cl-opt-disable", 0);
+}
+
 void sl_harness_read(void *to, size_t bytes) {
   require(fread(to, 1, bytes, stdin) == bytes, "the harness lost its input\n");
 }

@@ -24,8 +24,9 @@ static void blur_dst(const uint8_t *restrict src, int64_t src_stride, uint8_t *r
                      int64_t dst_stride, int32_t H, int32_t W, int64_t tile) {
   uint16_t rows_lines[4][tile_width];
   const int32_t tiles_across = sl_ceil_div(W, tile_width);
-  const int32_t left = (int32_t)(tile % tiles_across) * tile_width;
-  const int32_t top = (int32_t)(tile / tiles_across) * tile_height;
+  const int64_t tile_row = tile / tiles_across;
+  const int32_t left = (int32_t)(tile - tile_row * tiles_across) * tile_width;
+  const int32_t top = (int32_t)tile_row * tile_height;
   const int32_t right = sl_min(left + tile_width, W);
   const int32_t bottom = sl_min(top + tile_height, H);
 

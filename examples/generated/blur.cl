@@ -14,14 +14,15 @@ blur_dst(__global const uchar *restrict src, long src_stride, __global uchar *re
   __local uchar src_tile[tile_height + 2][tile_width + 2];
   __local ushort rows_tile[tile_height + 2][tile_width];
   const int tiles_across = sl_ceil_div(W, tile_width);
-  const int left = (int)get_group_id(0) % tiles_across * tile_width;
-  const int top = (int)get_group_id(0) / tiles_across * tile_height;
+  const int tile_row = (int)get_group_id(0) / tiles_across;
+  const int left = ((int)get_group_id(0) - tile_row * tiles_across) * tile_width;
+  const int top = tile_row * tile_height;
 
   // Copy src to shared memory.
   for (int point = (int)get_local_id(0); point < (tile_height + 2) * (tile_width + 2);
        point += block_threads) {
     const int row = point / (tile_width + 2);
-    const int column = point % (tile_width + 2);
+    const int column = point - row * (tile_width + 2);
     const int y = top + row - 1;
     const int x = left + column - 1;
     if (y < H + 1 && x < W + 1) {
@@ -34,7 +35,7 @@ blur_dst(__global const uchar *restrict src, long src_stride, __global uchar *re
   for (int point = (int)get_local_id(0); point < (tile_height + 2) * tile_width;
        point += block_threads) {
     const int row = point / tile_width;
-    const int column = point % tile_width;
+    const int column = point - row * tile_width;
     const int y = top + row - 1;
     const int x = left + column;
     if (y < H + 1 && x < W) {
@@ -47,7 +48,7 @@ blur_dst(__global const uchar *restrict src, long src_stride, __global uchar *re
   // Write dst.
   for (int point = (int)get_local_id(0); point < tile_height * tile_width; point += block_threads) {
     const int row = point / tile_width;
-    const int column = point % tile_width;
+    const int column = point - row * tile_width;
     const int y = top + row;
     const int x = left + column;
     if (y < H && x < W) {

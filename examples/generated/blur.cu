@@ -21,14 +21,15 @@ static __global__ void __launch_bounds__(block_threads)
   __shared__ uint8_t src_tile[tile_height + 2][tile_width + 2];
   __shared__ uint16_t rows_tile[tile_height + 2][tile_width];
   const int32_t tiles_across = sl_ceil_div(W, tile_width);
-  const int32_t left = (int32_t)blockIdx.x % tiles_across * tile_width;
-  const int32_t top = (int32_t)blockIdx.x / tiles_across * tile_height;
+  const int32_t tile_row = (int32_t)blockIdx.x / tiles_across;
+  const int32_t left = ((int32_t)blockIdx.x - tile_row * tiles_across) * tile_width;
+  const int32_t top = tile_row * tile_height;
 
   // Copy src to shared memory.
   for (int32_t point = (int32_t)threadIdx.x; point < (tile_height + 2) * (tile_width + 2);
        point += block_threads) {
     const int32_t row = point / (tile_width + 2);
-    const int32_t column = point % (tile_width + 2);
+    const int32_t column = point - row * (tile_width + 2);
     const int32_t y = top + row - 1;
     const int32_t x = left + column - 1;
     if (y < H + 1 && x < W + 1) {
@@ -41,7 +42,7 @@ static __global__ void __launch_bounds__(block_threads)
   for (int32_t point = (int32_t)threadIdx.x; point < (tile_height + 2) * tile_width;
        point += block_threads) {
     const int32_t row = point / tile_width;
-    const int32_t column = point % tile_width;
+    const int32_t column = point - row * tile_width;
     const int32_t y = top + row - 1;
     const int32_t x = left + column;
     if (y < H + 1 && x < W) {
@@ -55,7 +56,7 @@ static __global__ void __launch_bounds__(block_threads)
   for (int32_t point = (int32_t)threadIdx.x; point < tile_height * tile_width;
        point += block_threads) {
     const int32_t row = point / tile_width;
-    const int32_t column = point % tile_width;
+    const int32_t column = point - row * tile_width;
     const int32_t y = top + row;
     const int32_t x = left + column;
     if (y < H && x < W) {

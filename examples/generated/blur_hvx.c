@@ -24,8 +24,9 @@ static void blur_dst(const uint8_t *restrict src, int32_t src_stride, uint8_t *r
                      int32_t dst_stride, int32_t H, int32_t W, HVX_Vector *restrict src_lines,
                      HVX_Vector (*restrict rows_lines)[32], int32_t tile) {
   const int32_t tiles_across = sl_ceil_div(W, tile_width);
-  const int32_t left = tile % tiles_across * tile_width;
-  const int32_t top = tile / tiles_across * tile_height;
+  const int32_t tile_row = tile / tiles_across;
+  const int32_t left = (tile - tile_row * tiles_across) * tile_width;
+  const int32_t top = tile_row * tile_height;
   const int32_t right = sl_min(left + tile_width, W);
   const int32_t bottom = sl_min(top + tile_height, H);
 
