@@ -66,8 +66,8 @@ constexpr auto portable_helpers = std::to_array<Helper>({
      "if (i >= 0 && i < n) return i; return i < 0 ? n - 1 - (-1 - i) % n : i % n;"},
     {"mirror_index", any, "Reflects about the first and last elements.", "i,n",
      "if (i >= 0 && i < n) return i; if (n == 1) return 0; const $U period = 2 * ($U)(n - 1); "
-     "const $U phase = (i < 0 ? 0u - ($U)i : ($U)i) % period; return ($T)(phase < ($U)n ? phase : "
-     "period - phase);"},
+     "const $U phase = i < 0 ? ($U)(-1 - i) % period + 1 : ($U)i % period; "
+     "return ($T)(phase < ($U)n ? phase : period - phase);"},
     {"reflect_index", any, "Reflects about the edges, so the first and last elements repeat.",
      "i,n",
      "if (i >= 0 && i < n) return i; const $U period = 2 * ($U)n; const $U phase = ($U)(i < 0 ? -1 "

@@ -32,7 +32,8 @@ constexpr const char *reserved_words =
     "imaginary|vec_step|(u?char|u?short|u?int|u?long|u?longlong|float|double|half|quad|bool)"
     "(1|2|3|4|8|16)?|dim3|threadIdx|blockIdx|blockDim|gridDim|warpSize|"
     // The functions that generated code calls.
-    "min|max|barrier|popcount|clz|isnan|get_(group|local)_id|convert_.*|as_(u?char|u?short|u?int|"
+    "min|max|abs|abs_diff|barrier|popcount|clz|isnan|get_(group|local)_id|convert_.*|as_(u?char|u?"
+    "short|u?int|"
     "u?long|float|double|half).*|v(load|store).*|"
     "(fabs|fmin|fmax|floor|ceil|rint|trunc|r?sqrt|exp2?|log2?|pow|sin|cos|tanh?|atan2|fma)f?)$";
 

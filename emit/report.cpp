@@ -103,8 +103,11 @@ Json report_plan(const Program &program, const LoweredPipeline &lowered, const T
                                    {"line", producer.span.line()},
                                    {"reason", boundary.reason}});
   }
-  for (const Check &check : lowered.pipeline.checks)
-    report["checks"].push_back({{"line", check.span.line()}, {"error", check.message}});
+  for (const Check &check : lowered.pipeline.checks) {
+    // An index has a check for each end of its range.
+    const Json entry{{"line", check.span.line()}, {"error", check.message}};
+    if (std::ranges::count(report["checks"], entry) == 0) report["checks"].push_back(entry);
+  }
   return report;
 }
 

@@ -9,6 +9,7 @@ namespace sluice {
 namespace {
 
 bool any(Type /*operand*/, Type /*result*/) { return true; }
+bool doubles(Type operand, Type /*result*/) { return operand == Type::F64; }
 
 Dialect opencl_dialect() {
   // A kernel's argument may not be a bool, and OpenCL 1.2 can only load and store halves.
@@ -26,9 +27,14 @@ Dialect opencl_dialect() {
       .barrier = "barrier(CLK_LOCAL_MEM_FENCE)",
       .block_index = "(int)get_group_id(0)",
       .thread_index = "(int)get_local_id(0)",
-      .helpers = {{"from_f16", any, "", "bits", "return vload_half(0, (const half *)&bits);"},
-                  {"to_f16", any, "", "a",
-                   "ushort bits; vstore_half_rte(a, 0, (half *)&bits); return bits;"}},
+      .helpers =
+          {{"from_f16", any, "", "bits", "return vload_half(0, (const half *)&bits);"},
+           {"to_f16", doubles,
+            "Rounding to odd on the way through float keeps the second rounding right.", "a",
+            "const float cut = convert_float_rtz(a); ushort bits; "
+            "vstore_half_rte(as_float(as_uint(cut) | (cut != a)), 0, (half *)&bits); return bits;"},
+           {"to_f16", any, "", "a",
+            "ushort bits; vstore_half_rte(a, 0, (half *)&bits); return bits;"}},
   };
   add_math_functions(dialect, "");
   const auto add = [&](std::string_view operation, Type type, std::string_view name) {
@@ -37,6 +43,10 @@ Dialect opencl_dialect() {
   };
   for (const Type type : {Type::I32, Type::U32, Type::I64, Type::U64}) {
     for (const char *name : {"min", "max", "popcount", "clz"}) add(name, type, name);
+    // These two give an unsigned result.
+    const std::string back = is_signed_integer(type) ? "(" + dialect.type(type) + ")" : "";
+    add("abs", type, back + "abs");
+    add("absdiff", type, back + "abs_diff");
   }
   for (const Type type : {Type::F32, Type::F64}) {
     add("min", type, "fmin");

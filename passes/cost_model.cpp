@@ -17,7 +17,7 @@ constexpr double memory_work = 16;
 constexpr double memory_work_per_byte = 4;
 constexpr double launch_work = 500'000;
 /// How many points share a value that is computed outside a step's inner loop.
-constexpr double points_per_row = 256;
+constexpr double points_per_row = 1024;
 constexpr double points_per_thread = 8;
 
 /// How many points of `step` there are for each point of the group's output.

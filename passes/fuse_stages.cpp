@@ -89,55 +89,61 @@ class Fuser {
   }
 
   std::vector<Option> options_for(ArrayId id) {
-    const Array &stage = program_[id];
-    const double work = work_of(program_, stage.definition);
-    std::vector<std::string> axis_names;
-    axis_names.reserve(stage.rank());
-    for (const Var &index : stage.indices) axis_names.push_back(index->name);
-
     std::vector<Option> options;
     for (const auto &[position, group] : llvm::enumerate(plan_.groups)) {
       const std::vector<Use> uses = uses_of(group, id);
       if (uses.empty()) continue;
-      const double reads = reads_per_point(group, uses, target_);
-      Option option{position,
-                    {},
-                    cost_of_inlining(group, uses, work, target_),
-                    cost_of_inlining(group, uses, 1, target_)};
-      option.reason = uses.size() == 1 && uses[0].repeats == 1
-                          ? "it is read once at each point"
-                          : "computing it again costs less than keeping it";
-      if (uses.size() > most_inlined_copies) option.cost = HUGE_VAL;
-
-      std::variant<Step, std::string> cover = covering_step(group, uses, axis_names);
-      if (auto *step = std::get_if<Step>(&cover); step == nullptr) {
-        option.obstacle = std::get<std::string>(cover);
-      } else if (!has_room_for(program_, group, *step, stage.storage_type(), target_)) {
-        option.obstacle = fmt::format("the kernel's {} KiB of fast memory would not hold it",
-                                      target_.fast_bytes / 1024);
-      } else {
-        option.obstacle = "neighbouring tiles would repeat too much of it";
-        if (const double cost = cost_of_staging(group, uses, *step, work, target_);
-            cost < option.cost) {
-          option.cost = cost;
-          option.staged = std::move(*step);
-          option.reason =
-              fmt::format("each value is read about {:.0f} times", reads_per_value(uses));
-        }
-      }
-      option.obstacle = fmt::format(
-          "{}, and inlining would compute it {:.3g} time{} for each point of {}", option.obstacle,
-          reads, reads == 1 ? "" : "s", program_[group.output().arrays.back()].name);
-      const auto crosses = [&](const Use &use) {
-        return may_cross_border(program_, group, *use.step, use.read);
-      };
-      if (target_.selects_vectors && !is_float(stage.type) && std::ranges::any_of(uses, crosses)) {
-        option.cost = HUGE_VAL;
-        option.obstacle = "vector code applies a border only to an array in memory";
-      }
-      options.push_back(std::move(option));
+      options.push_back(option_in(group, program_[id], uses));
+      options.back().group = position;
     }
     return options;
+  }
+
+  Option option_in(const Group &group, const Array &stage, const std::vector<Use> &uses) {
+    const auto crosses = [&](const Use &use) {
+      return may_cross_border(program_, group, *use.step, use.read);
+    };
+    if (target_.selects_vectors && !is_float(stage.type) && std::ranges::any_of(uses, crosses)) {
+      return {.cost = HUGE_VAL,
+              .obstacle = "vector code applies a border only to an array in memory"};
+    }
+    // Weights that are read at constant indices often fold away.
+    const auto folds = [&](const Use &use) {
+      return std::ranges::all_of(use.read->args, is_entry_value) &&
+             stage_value(program_, group, *use.step, use.read)->op == Op::Constant;
+    };
+    if (std::ranges::all_of(uses, folds)) return {.reason = "its values are constants"};
+
+    const double work = work_of(program_, stage.definition);
+    Option option{.cost = uses.size() > most_inlined_copies
+                              ? HUGE_VAL
+                              : cost_of_inlining(group, uses, work, target_),
+                  .load_cost = cost_of_inlining(group, uses, 1, target_)};
+    option.reason = uses.size() == 1 && uses[0].repeats == 1
+                        ? "it is read once at each point"
+                        : "computing it again costs less than keeping it";
+    std::vector<std::string> axis_names;
+    axis_names.reserve(stage.rank());
+    for (const Var &index : stage.indices) axis_names.push_back(index->name);
+    std::variant<Step, std::string> cover = covering_step(group, uses, axis_names);
+    if (auto *step = std::get_if<Step>(&cover); step == nullptr) {
+      option.obstacle = std::get<std::string>(cover);
+    } else if (!has_room_for(program_, group, *step, stage.storage_type(), target_)) {
+      option.obstacle = fmt::format("the kernel's {} KiB of fast memory would not hold it",
+                                    target_.fast_bytes / 1024);
+    } else {
+      option.obstacle = "other tiles would repeat too much of it";
+      if (const double cost = cost_of_staging(group, uses, *step, work, target_);
+          cost < option.cost) {
+        option.cost = cost;
+        option.staged = std::move(*step);
+        option.reason = fmt::format("each value is read about {:.0f} times", reads_per_value(uses));
+      }
+    }
+    const double repeats = option.load_cost / typical_points(shape_in_memory(stage));
+    option.obstacle += fmt::format(", and inlining would compute each value {} times",
+                                   repeats > 99 ? "many" : fmt::format("about {:.2g}", repeats));
+    return option;
   }
 
   static double reads_per_value(const std::vector<Use> &uses) {
@@ -166,7 +172,11 @@ class Fuser {
     if (!stage.is_shapeless()) return stage.shape;
     Exprs empty_if;
     for (const Expr &extent : stage.needed_by) {
-      if (extent->op != Op::Constant) add_unique(empty_if, make(Op::Eq, {extent, integer(0)}));
+      const auto is_extent = [&](const Interval &interval) {
+        return exact_value(interval.hi) - exact_value(interval.lo) + 1 == exact_value(extent);
+      };
+      if (extent->op != Op::Constant && std::ranges::none_of(stage.region, is_extent))
+        add_unique(empty_if, make(Op::Eq, {extent, integer(0)}));
     }
     Exprs shape;
     for (const Interval &interval : stage.region) {

@@ -137,6 +137,12 @@ Expr KernelBuilder::tile_extent(Role role) {
                            : named_constant("tile_width", group_.tile_width);
 }
 
+Expr KernelBuilder::extent_along(const StepAxis &axis) const {
+  const Expr &extent = group_.domain[axis.along];
+  return extent->op == Op::Select && is_integer_value(extent->args[1], 0) ? extent->args[2]
+                                                                          : extent;
+}
+
 void KernelBuilder::locate_tile() {
   Expr tile = make({.op = Op::BlockIndex});
   if (!target_.is_gpu) {

@@ -22,6 +22,8 @@ class KernelBuilder {
   Expr named_constant(const std::string &name, int64_t value);
   /// The tile's height for Row, and its width for Column.
   Expr tile_extent(StepAxis::Role role);
+  /// The output's extent along an axis, given that the kernel runs at all.
+  [[nodiscard]] Expr extent_along(const StepAxis &axis) const;
   /// The tile's first row or column.
   [[nodiscard]] Expr tile_start(StepAxis::Role role) const { return starts_.at(role); }
 

@@ -1,6 +1,7 @@
 // After this pass, C's operators give the language's results. Where value ranges show that they
 // already do, the code is left as the user wrote it.
 #include <bit>
+#include <set>
 
 #include "passes/passes.h"
 #include "passes/value_ranges.h"
@@ -24,6 +25,18 @@ Expr convert(Type type, const Expr &e) {
 std::optional<int> exponent_of(const Expr &e) {
   const auto value = static_cast<uint64_t>(std::max<int64_t>(as_integer(e).value_or(0), 0));
   return std::has_single_bit(value) ? std::optional(std::countr_zero(value)) : std::nullopt;
+}
+
+std::set<Expr> in_vectorized_loops(Block &body) {
+  std::set<Expr> found;
+  for_each_block(body, [&](Block &block) {
+    for (const Statement &statement : block) {
+      const auto *loop = std::get_if<For>(&statement);
+      if (loop != nullptr && loop->hint == For::Hint::Vectorize)
+        visit_expressions(loop->body, [&](const Expr &e) { found.insert(e); });
+    }
+  });
+  return found;
 }
 
 class Legalizer {
@@ -151,22 +164,25 @@ class Legalizer {
 }  // namespace
 
 void legalize(Module &module, const Target &target) {
-  Legalizer device(module.program, !target.is_gpu && !target.selects_vectors);
-  Legalizer host(module.program, false);
-  const Rewriter on_device = [&](const Expr &e) { return device.run(e); };
-  for (Routine &routine : module.routines) rewrite_expressions(routine.body, on_device);
+  Legalizer narrowing(module.program, !target.is_gpu && !target.selects_vectors);
+  Legalizer plain(module.program, false);
+  for (Routine &routine : module.routines)
+    rewrite_expressions(routine.body, [&](const Expr &e) { return narrowing.run(e); });
   for (LoweredPipeline &lowered : module.pipelines) {
     for (Kernel &kernel : lowered.kernels) {
-      rewrite_expressions(kernel.body, on_device);
-      kernel.tiles = host.run(kernel.tiles);
+      const std::set<Expr> vectorized = in_vectorized_loops(kernel.body);
+      rewrite_expressions(kernel.body, [&](const Expr &e) {
+        return (vectorized.contains(e) ? narrowing : plain).run(e);
+      });
+      kernel.tiles = plain.run(kernel.tiles);
     }
-    for (Check &check : lowered.pipeline.checks) check.condition = host.run(check.condition);
+    for (Check &check : lowered.pipeline.checks) check.condition = plain.run(check.condition);
     for (const Parameter &parameter : lowered.pipeline.parameters) {
       Exprs &shape = lowered.parameter_shapes.emplace_back();
-      for (const Expr &extent : parameter.shape) shape.push_back(host.run(extent));
+      for (const Expr &extent : parameter.shape) shape.push_back(plain.run(extent));
     }
     for (Buffer &buffer : lowered.plan.buffers) {
-      for (Expr &extent : buffer.shape) extent = host.run(extent);
+      for (Expr &extent : buffer.shape) extent = plain.run(extent);
     }
   }
 }

@@ -35,12 +35,12 @@ class StepLowerer {
     block.insert(block.end(), hoisted.begin(), hoisted.end());
 
     const Var point = count_variable("point");
-    const Expr width = extent_along(Role::Column);
+    const Expr width = points_along(Role::Column);
     Block body;
     Expr points = width;
     places_[Role::Column] = value_of(point);
     if (step_.axis(Role::Row) != nullptr) {
-      points = make_exact(Op::Mul, {extent_along(Role::Row), width});
+      points = make_exact(Op::Mul, {points_along(Role::Row), width});
       places_[Role::Row] =
           declare(body, count_variable("row"), make(Op::Div, {value_of(point), width}));
       places_[Role::Column] = declare(body, count_variable("column"),
@@ -51,7 +51,7 @@ class StepLowerer {
       const StepAxis &axis = *step_.axis(role);
       const Expr index = declare(
           body, axis.var, plus(make_exact(Op::Add, {builder_.tile_start(role), place}), axis.lo));
-      const Expr &extent = builder_.group().domain[axis.along];
+      const Expr extent = builder_.extent_along(axis);
       in_domain.push_back(make(Op::Lt, {index, plus(extent, axis.hi)}));
     }
     body.emplace_back(If{join(Op::And, in_domain), builder_.compute_point(step_, value, locate)});
@@ -60,7 +60,7 @@ class StepLowerer {
   }
 
  private:
-  Expr extent_along(Role role) {
+  Expr points_along(Role role) {
     return plus(builder_.tile_extent(role), step_.axis(role)->halo());
   }
 

@@ -40,23 +40,21 @@ class RowLowerer {
         find_interior(builder_.program(), value, column_.var, start_, end_, invariants_);
     if (!interior.start) return block_.push_back(fast_loop(value, pointers_, start_, end_));
 
-    Block bounds;
-    const Expr first = declare(bounds, make_var("inner_left", Type::I32), interior.start);
-    const Expr last = declare(bounds, make_var("inner_right", Type::I32), interior.end);
+    const Expr first = declare(block_, make_var("inner_left", Type::I32), interior.start);
+    const Expr last = declare(block_, make_var("inner_right", Type::I32), interior.end);
     if (interior.depends_on_row) {
       If has_interior{make(Op::Lt, {first, last})};
       RowPointers inner_pointers(builder_, step_, invariants_, has_interior.then);
       has_interior.then.push_back(fast_loop(interior.value, inner_pointers, first, last));
-      bounds.emplace_back(std::move(has_interior));
+      block_.emplace_back(std::move(has_interior));
     } else {
-      bounds.push_back(fast_loop(interior.value, pointers_, first, last));
+      block_.push_back(fast_loop(interior.value, pointers_, first, last));
     }
     const auto skip = [&](const Expr &column) {
       return intrinsic("skip", Type::I32, {column, first, last});
     };
     For edges{column_.var, skip(start_), end_, skip(plus(value_of(column_.var), 1)),
               point(value, pointers_)};
-    block_.insert(block_.end(), bounds.begin(), bounds.end());
     block_.emplace_back(Remark{{}, "The columns on either side, where the border applies."});
     block_.emplace_back(std::move(edges));
   }
@@ -89,7 +87,7 @@ class RowLowerer {
 
 /// Declares the row or column past the tile's last.
 Expr declare_end(KernelBuilder &builder, Role role) {
-  const Expr &extent = builder.group().domain[builder.group().output().axis(role)->along];
+  const Expr extent = builder.extent_along(*builder.group().output().axis(role));
   const Expr full = make_exact(Op::Add, {builder.tile_start(role), builder.tile_extent(role)});
   return declare(builder.kernel().body, count_variable(role == Role::Row ? "bottom" : "right"),
                  make(Op::Min, {full, extent}));

@@ -1,5 +1,7 @@
 #include "passes/simplify.h"
 
+#include <algorithm>
+
 #include "passes/value_ranges.h"
 
 namespace sluice {
@@ -66,6 +68,7 @@ class Simplifier {
         const Expr element = table_element(program_, e);
         return element ? element : e;
       }
+      case Op::Call: return call(e);
       case Op::Add:
       case Op::Sub: return sum(e);
       case Op::Mul: return product(e);
@@ -80,6 +83,14 @@ class Simplifier {
       case Op::Or: return choice(e);
       default: return e;
     }
+  }
+
+  Expr call(const Expr &e) {
+    if (!std::ranges::all_of(e->args, [](const Expr &arg) { return arg->op == Op::Constant; }))
+      return e;
+    const Function &function = program_[e->function];
+    const Expr value = run(substitute(function.body, function.parameters, e->args));
+    return value->op == Op::Constant ? constant(value->type, value->value) : e;
   }
 
   static Expr sum(const Expr &e) {

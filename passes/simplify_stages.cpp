@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "passes/cost_model.h"
 #include "passes/passes.h"
 #include "passes/simplify.h"
 #include "passes/value_ranges.h"
@@ -10,6 +11,8 @@ namespace {
 // An 8x8 window still reads well as one sum. Vector selection has no loops, so it goes further.
 constexpr double most_unrolled_terms = 64;
 constexpr double most_unrolled_vector_terms = 256;
+/// Vector selection has no calls either. Past this, a kernel is scalar code instead.
+constexpr double most_inlined_work = 500;
 
 /// How many terms `e` would have with all of its reductions unrolled.
 double terms_in(const Expr &e) {
@@ -24,7 +27,9 @@ class Unroller {
       : program_(program), target_(target), ranges_(program) {}
 
   Expr run(const Expr &e) {
-    if (e->op == Op::Call && target_.selects_vectors) return run(inline_call(e));
+    if (e->op == Op::Call && target_.selects_vectors &&
+        work_of(program_, program_[e->function].body) <= most_inlined_work)
+      return run(inline_call(e));
     if (e->op != Op::Reduce) return map_args(e, [&](const Expr &arg) { return run(arg); });
     const Expr identity = constant(e->type, identity_of(e->reduction, e->type));
     if (points_of(e) == 0) return finds_position(e->reduction) ? e->args[0] : identity;

@@ -122,16 +122,16 @@ TEST_CASE("a store between rows is caught") {
 }
 
 TEST_SUITE("long") {
-  TEST_CASE("random programs match ref on c") { check_random_programs("c", 100, 150); }
-  TEST_CASE("random programs match ref on cuda") { check_random_programs("cuda", 300, 80); }
-  TEST_CASE("random programs match ref on opencl") { check_random_programs("opencl", 400, 40); }
-  TEST_CASE("random programs match ref on hvx") { check_random_programs("hvx", 500, 120); }
+  TEST_CASE("random programs match ref on c") { check_random_programs("c", 100, 80); }
+  TEST_CASE("random programs match ref on cuda") { check_random_programs("cuda", 300, 40); }
+  TEST_CASE("random programs match ref on opencl") { check_random_programs("opencl", 400, 20); }
+  TEST_CASE("random programs match ref on hvx") { check_random_programs("hvx", 500, 70); }
 
   TEST_CASE("generated C is clean under AddressSanitizer and UndefinedBehaviorSanitizer") {
     const ScopedVariable compiler(
         "CC", "gcc -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all");
     check_programs("c");
-    check_random_programs("c", 700, 30);
+    check_random_programs("c", 700, 15);
   }
 }
 

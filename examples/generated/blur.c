@@ -34,10 +34,10 @@ static void blur_dst(const uint8_t *restrict src, int64_t src_stride, uint8_t *r
     // Keep rows in a line buffer: each value is read about 3 times.
     {
       const int32_t y = row + 1;
-      uint16_t *rows_line = rows_lines[y & 3];
-      const uint8_t *src_row = &src[sl_clamp_index(y, H) * src_stride];
       const int32_t inner_left = sl_max(left, 1);
       const int32_t inner_right = sl_min(right, W - 1);
+      uint16_t *rows_line = rows_lines[y & 3];
+      const uint8_t *src_row = &src[sl_clamp_index(y, H) * src_stride];
       SL_VECTORIZE
       for (int32_t x = inner_left; x < inner_right; x++) {
         rows_line[x - left] = (uint16_t)(src_row[x - 1] + src_row[x] + src_row[x + 1]);

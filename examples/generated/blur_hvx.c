@@ -34,10 +34,10 @@ static void blur_dst(const uint8_t *restrict src, int32_t src_stride, uint8_t *r
     // Copy src to a line buffer.
     {
       const int32_t y = row + 1;
-      const uint8_t *src_row = &src[sl_clamp_index(y, H) * src_stride];
-      uint8_t *src_line = (uint8_t *)src_lines;
       const int32_t inner_left = sl_max(left - 1, 0);
       const int32_t inner_right = sl_min(right + 1, W);
+      const uint8_t *src_row = &src[sl_clamp_index(y, H) * src_stride];
+      uint8_t *src_line = (uint8_t *)src_lines;
       sl_hvx_copy(src_line, src_row, left - 1, inner_left, inner_right);
 
       // The columns on either side, where the border applies.

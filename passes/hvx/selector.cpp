@@ -114,6 +114,8 @@ Lanes Selector::select_operation(const Expr &e, size_t bytes) {
       if (around_.is_staged(e->array)) return around_.load(e);
       throw Obstacle{fmt::format("it reads {} at places that are not side by side in a line buffer",
                                  program_[e->array].name)};
+    case Op::Call:
+      throw Obstacle{fmt::format("{} is too large to inline", program_[e->function].name)};
     case Op::Reduce: throw Obstacle{"it has a reduction that stays a loop"};
     default: break;
   }
