@@ -89,11 +89,27 @@ class Builder {
   Executable for_hvx() {
     const std::string qemu = find_tool("qemu-hexagon", "qemu-user");
     const std::string counter = folder_ / "packet_counter.so";
-    build(Command{find_tool("clang-19", "clang-19"), "--target=hexagon-unknown-linux-musl", "-mv66",
-                  "-mhvx", "-mhvx-length=128b", "-O2", "-ffreestanding", "-nostdlib", "-static",
-                  "-fuse-ld=lld", source_, folder_ / "harness/call.c", place("harness.c"),
-                  place("hexagon_system.c"), place("hexagon_arithmetic.c"), place("hexagon_math.c"),
-                  "-o", program_},
+    // rdf-opt can lose a register across a call; see docs/targets.md.
+    build(Command{find_tool("clang-19", "clang-19"),
+                  "--target=hexagon-unknown-linux-musl",
+                  "-mv66",
+                  "-mhvx",
+                  "-mhvx-length=128b",
+                  "-O2",
+                  "-ffreestanding",
+                  "-nostdlib",
+                  "-static",
+                  "-fuse-ld=lld",
+                  "-mllvm",
+                  "-rdf-opt=false",
+                  source_,
+                  folder_ / "harness/call.c",
+                  place("harness.c"),
+                  place("hexagon_system.c"),
+                  place("hexagon_arithmetic.c"),
+                  place("hexagon_math.c"),
+                  "-o",
+                  program_},
           {{"invalid linker name", "lld-19"}});
     build(c_compiler() + Command{"-O1", "-fno-sanitize=all", "-shared", "-fPIC",
                                  place("packet_counter.c"), "-o", counter});

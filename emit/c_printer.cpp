@@ -139,7 +139,7 @@ std::string CPrinter::declaration(const Declaration &what, bool is_parameter) {
 std::string CPrinter::statements(const Block &block) {
   std::string text;
   for (const Statement &each : block)
-    text += std::visit([&](const auto &kind) { return statement(kind); }, each);
+    text += std::visit([&](const auto &kind) { return this->statement(kind); }, each);
   return text;
 }
 

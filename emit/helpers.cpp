@@ -110,7 +110,7 @@ std::optional<std::string> Helpers::use(const Dialect &dialect, std::string_view
     return each.operation == operation && each.accepts(operand, result);
   });
   if (helper == candidates.end()) return std::nullopt;
-  const std::string name = helper_name(operation, operand, result);
+  std::string name = helper_name(operation, operand, result);
   if (!used_.contains(name))
     used_[name] = {helper->comment, instantiate(*helper, dialect, name, operand, result),
                    dialect.function_qualifiers};

@@ -67,7 +67,7 @@ Signature signature_of(const Pipeline &pipeline, const Exports &exports, bool is
     if (!parameter.scalar)
       type = !parameter.shape.empty() && !is_plain
                  ? "sl_buffer *"
-                 : (parameter.is_output ? "" : "const ") + type + " *";
+                 : fmt::format("{}{} *", parameter.is_output ? "" : "const ", type);
     parameters.push_back(type + " " + signature.names.back());
   }
   for (const Size &size : pipeline.sizes) {

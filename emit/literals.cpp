@@ -34,7 +34,7 @@ std::string literal(const Dialect &dialect, Type type, Scalar value) {
   // The lowest value's digits alone would not fit its type.
   if (number < 0 && number == lowest_integer(type) && bytes_of(type) >= 4)
     return fmt::format("({} - 1)", literal(dialect, type, {value.integer + 1}));
-  const std::string digits = to_string(type, value);
+  std::string digits = to_string(type, value);
   switch (type) {
     case Type::U32: return digits + "u";
     case Type::I64: return fmt::format(fmt::runtime(dialect.i64_literal), digits);

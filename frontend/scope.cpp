@@ -56,8 +56,8 @@ bool is_closed(const Program &program, const Expr &e) {
 
 }  // namespace
 
-void Scope::declare(const ast::Name &name, Symbol symbol) {
-  const auto [entry, is_new] = locals_.try_emplace(name.text, std::move(symbol), name.span);
+void Scope::declare(const ast::Name &name, const Symbol &symbol) {
+  const auto [entry, is_new] = locals_.try_emplace(name.text, symbol, name.span);
   if (!is_new)
     throw InputError(name.span, fmt::format("'{}' is already declared, on line {}", name.text,
                                             entry->second.second.line()));

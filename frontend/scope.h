@@ -34,7 +34,7 @@ class Scope {
   Scope(Program &program, FileLookup file_lookup)
       : program_(program), file_lookup_(std::move(file_lookup)) {}
 
-  void declare(const ast::Name &name, Symbol symbol);
+  void declare(const ast::Name &name, const Symbol &symbol);
   void forget(const ast::Name &name) { locals_.erase(name.text); }
   [[nodiscard]] Symbol *find_local(const ast::Name &name);
   /// The array that `e` names, if it is a bare name.

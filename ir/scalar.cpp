@@ -52,7 +52,7 @@ Int128 apply_to_integers(Op op, Type type, const Scalar *args) {
     case Op::Neg: return -arg(0);
     case Op::Add: return arg(0) + arg(1);
     case Op::Sub: return arg(0) - arg(1);
-    case Op::Mul: return static_cast<uint64_t>(bits(0) * bits(1));
+    case Op::Mul: return bits(0) * bits(1);
     case Op::Div: return floor_div(arg(0), arg(1));
     case Op::Mod: return floor_mod(arg(0), arg(1));
     case Op::Shl: return bits(0) << count();
@@ -183,9 +183,9 @@ Scalar identity_of(Reduction reduction, Type type) {
     case Reduction::Prod:
     case Reduction::All: return scalar_from_integer(type, 1);
     case Reduction::Min: return scalar_from_real(type, INFINITY);
-    case Reduction::Max: return scalar_from_real(type, -INFINITY);
+    case Reduction::Max: return scalar_from_real(type, -HUGE_VAL);
     case Reduction::ArgMin: return scalar_from_real(type, is_float(type) ? NAN : INFINITY);
-    default: return scalar_from_real(type, is_float(type) ? NAN : -INFINITY);
+    default: return scalar_from_real(type, is_float(type) ? NAN : -HUGE_VAL);
   }
 }
 

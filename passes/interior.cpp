@@ -30,7 +30,7 @@ class InteriorFinder {
 
   Expr remove_border(const Expr &e) {
     if (!is_index_remap(e->op) && e->op != Op::Inside) return e;
-    const Expr always = integer(1, Type::Bool);
+    Expr always = integer(1, Type::Bool);
     if (e->op == Op::Inside && invariants_.include(e) &&
         !contains(e, [](const Expr &node) { return node->op == Op::Load; })) {
       add_unique(row_tests, e);

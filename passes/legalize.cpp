@@ -45,7 +45,7 @@ class Legalizer {
   Legalizer(const Program &program, bool narrows) : ranges_(program), narrows_(narrows) {}
 
   Expr run(const Expr &e) {
-    const Expr legal = map_args(e, [&](const Expr &arg) { return run(arg); });
+    Expr legal = map_args(e, [&](const Expr &arg) { return run(arg); });
     if (e->op == Op::Constant && e->type == Type::F16)
       return intrinsic("to_f16", Type::F16, {constant(Type::F32, e->value)});
     if (e->op == Op::Cast || e->op == Op::SatCast) return conversion(e, legal->args[0]);

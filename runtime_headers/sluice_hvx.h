@@ -38,6 +38,15 @@ static inline sl_status sl_line_buffers(sl_context *ctx, int64_t bytes, sl_view 
 
 static inline void *sl_offset(void *memory, size_t bytes) { return (char *)memory + bytes; }
 
+/// `a % b` with no library call. Clang 19 can lose a register across a call that only some paths
+/// make, unless it is given `-mllvm -rdf-opt=false`.
+static inline __attribute__((always_inline)) uint32_t sl_hvx_remainder(uint32_t a, uint32_t b) {
+  for (int32_t bit = a < b ? -1 : __builtin_clz(b) - __builtin_clz(a); bit >= 0; bit--) {
+    if (a >= b << bit) a -= b << bit;
+  }
+  return a;
+}
+
 /// Two byte weights, as the multiply instructions take them.
 static inline int32_t sl_hvx_weights(int8_t first, int8_t second) {
   return (int32_t)(((uint8_t)first | (uint32_t)(uint8_t)second << 8) * 0x10001u);
