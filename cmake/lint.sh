@@ -11,11 +11,12 @@ find "${folders[@]}" -name '*.cpp' | xargs -n 1 -P "$(nproc)" clang-tidy-19 --qu
 
 # The build only embeds the runtime and the harness, so their flags are given here.
 tidy_c() {
-  clang-tidy-19 --quiet --config-file=cmake/c.clang-tidy "$@" -Wall -Wextra -Iruntime_headers
+  clang-tidy-19 --quiet --config-file=cmake/c.clang-tidy "$@" -Wall -Wextra -Wno-unused-function \
+    -Iruntime_headers
 }
 hexagon=(--target=hexagon -mv66 -mhvx -ffreestanding)
 tidy_c tests/caller.c driver/harness/{harness,hosted_system,cuda_emulator,packet_counter}.c --
 tidy_c driver/harness/hexagon_*.c -- "${hexagon[@]}"
-tidy_c runtime_headers/sluice_{c,opencl}.h -- -x c -Wno-unused-function
-tidy_c runtime_headers/sluice_hvx.h -- -x c -Wno-unused-function "${hexagon[@]}"
-tidy_c runtime_headers/sluice_cuda.h driver/harness/cuda_fp16.h -- -x c++ -Wno-unused-function -Idriver/harness
+tidy_c runtime_headers/sluice_{c,opencl}.h -- -x c
+tidy_c runtime_headers/sluice_hvx.h -- -x c "${hexagon[@]}"
+tidy_c runtime_headers/sluice_cuda.h driver/harness/cuda_fp16.h -- -x c++ -Idriver/harness

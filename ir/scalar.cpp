@@ -52,7 +52,7 @@ Int128 apply_to_integers(Op op, Type type, const Scalar *args) {
     case Op::Neg: return -arg(0);
     case Op::Add: return arg(0) + arg(1);
     case Op::Sub: return arg(0) - arg(1);
-    case Op::Mul: return bits(0) * bits(1);
+    case Op::Mul: return static_cast<int64_t>(bits(0) * bits(1));
     case Op::Div: return floor_div(arg(0), arg(1));
     case Op::Mod: return floor_mod(arg(0), arg(1));
     case Op::Shl: return bits(0) << count();
