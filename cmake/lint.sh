@@ -4,7 +4,8 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 folders=(ir frontend passes emit runtime_headers driver tests)
-find "${folders[@]}" -name '*.[ch]' -o -name '*.cpp' | xargs clang-format-19 --dry-run --Werror
+find "${folders[@]}" examples/heat -name '*.[ch]' -o -name '*.cpp' -o -name '*.cu' |
+  xargs clang-format-19 --dry-run --Werror
 (cd bench && ruff check && ruff format --check && mypy)
 
 find "${folders[@]}" -name '*.cpp' | xargs -n 1 -P "$(nproc)" clang-tidy-19 --quiet -p build
@@ -15,8 +16,13 @@ tidy_c() {
     -Iruntime_headers
 }
 hexagon=(--target=hexagon -mv66 -mhvx -ffreestanding)
-tidy_c tests/caller.c driver/harness/{harness,hosted_system,cuda_emulator,packet_counter}.c --
+tidy_c tests/callers/*.c driver/harness/{harness,hosted_system,cuda_emulator,packet_counter}.c -- \
+  -D_GNU_SOURCE
+read -ra mpi <<<"$(mpicc --showme:compile | sed 's/-I/-isystem /g')"
+build/sluice compile examples/heat/heat.pipe --target c -o build/heat
+tidy_c driver/harness/single_rank.c examples/heat/main.c -- "${mpi[@]}" -isystem build/heat
 tidy_c driver/harness/hexagon_*.c -- "${hexagon[@]}"
 tidy_c runtime_headers/sluice_{c,opencl}.h -- -x c
 tidy_c runtime_headers/sluice_hvx.h -- -x c "${hexagon[@]}"
-tidy_c runtime_headers/sluice_cuda.h driver/harness/cuda_fp16.h -- -x c++ -Idriver/harness
+tidy_c runtime_headers/sluice_cuda.h driver/harness/cuda_fp16.h tests/callers/*.cu -- \
+  -x c++ -Idriver/harness

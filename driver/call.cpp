@@ -25,6 +25,43 @@ std::string values_in(const Exprs &expressions, const EntryValues &entry) {
   return values.empty() ? "" : fmt::format(" ({})", fmt::join(values, ", "));
 }
 
+bool is_needed(const Pipeline &pipeline, const Parameter &input) {
+  const auto shapes = [&](const Parameter &array) {
+    return array.is_used && std::ranges::any_of(array.shape, [&](const Expr &extent) {
+             return uses(extent, input.scalar);
+           });
+  };
+  return !input.record || input.is_used ||
+         (input.scalar && std::ranges::any_of(pipeline.parameters, shapes));
+}
+
+/// The size or the record's scalar that an extent consists of, if any.
+Var extent_variable(const Pipeline &pipeline, const Expr &extent) {
+  const Expr &value = extent->op == Op::Cast ? extent->args[0] : extent;
+  if (value->op != Op::Variable) return nullptr;
+  const auto owner = std::ranges::find(pipeline.parameters, value->vars[0], &Parameter::scalar);
+  return owner == pipeline.parameters.end() || owner->record ? value->vars[0] : nullptr;
+}
+
+/// Gives the scalars that are missing and not needed the value 0.
+void complete_entry(const Pipeline &pipeline, const std::map<std::string, Tensor> &inputs,
+                    EntryValues &entry) {
+  for (const Parameter &parameter : pipeline.parameters) {
+    if (!parameter.is_input || !has_numbers(parameter) || inputs.contains(parameter.name) ||
+        entry.contains(parameter.scalar))
+      continue;
+    if (is_needed(pipeline, parameter))
+      throw UsageError(fmt::format("{} needs --in {}={}", pipeline.name, parameter.name,
+                                   parameter.shape.empty() ? "VALUE" : "FILE"));
+    if (parameter.scalar) entry[parameter.scalar] = {};
+  }
+  for (const Size &size : pipeline.sizes) {
+    if (!entry.contains(size.var))
+      throw UsageError(
+          fmt::format("no input fixes the size {0}; give --size {0}=N", size.var->name));
+  }
+}
+
 }  // namespace
 
 EntryValues given_sizes(const Pipeline &pipeline, const Sizes &sizes) {
@@ -43,6 +80,7 @@ EntryValues given_sizes(const Pipeline &pipeline, const Sizes &sizes) {
 
 void require_valid_entry(const Pipeline &pipeline, const EntryValues &entry) {
   for (const Parameter &parameter : pipeline.parameters) {
+    if (!parameter.is_used && parameter.record) continue;
     const Shape shape = evaluate_shape(parameter.shape, entry);
     double elements = 1;
     for (const int64_t extent : shape) elements *= static_cast<double>(extent);
@@ -60,6 +98,15 @@ void require_valid_entry(const Pipeline &pipeline, const EntryValues &entry) {
   }
 }
 
+Tensor blank_argument(const Parameter &parameter, const EntryValues &entry) {
+  Shape shape = evaluate_shape(parameter.shape, entry);
+  // Nothing checks the shape of an unused member.
+  for (int64_t &extent : shape) extent = std::max<int64_t>(extent, 0);
+  Tensor tensor(parameter.type, shape);
+  if (parameter.scalar) tensor.set(0, entry.at(parameter.scalar));
+  return tensor;
+}
+
 Call make_call(const Pipeline &pipeline, const std::map<std::string, Tensor> &inputs,
                const Sizes &sizes, const std::map<std::string, std::string> &origins) {
   const auto mismatch = [&](const Parameter &parameter, const std::string &values) {
@@ -74,41 +121,29 @@ Call make_call(const Pipeline &pipeline, const std::map<std::string, Tensor> &in
   };
   Call call{.entry = given_sizes(pipeline, sizes)};
   for (const Parameter &parameter : pipeline.parameters) {
-    if (parameter.is_output) continue;
+    if (!inputs.contains(parameter.name)) continue;
     const Tensor &tensor = inputs.at(parameter.name);
     if (tensor.type != parameter.type || tensor.shape.size() != parameter.shape.size())
       throw mismatch(parameter, "");
     if (parameter.scalar) call.entry[parameter.scalar] = tensor.get(0);
     for (size_t axis = 0; axis < tensor.shape.size(); axis++) {
-      if (parameter.shape[axis]->op == Op::Variable &&
-          std::ranges::count(pipeline.sizes, parameter.shape[axis]->vars[0], &Size::var) != 0) {
-        call.entry.try_emplace(parameter.shape[axis]->vars[0], Scalar{tensor.shape[axis]});
-      }
+      if (const Var var = extent_variable(pipeline, parameter.shape[axis]))
+        call.entry.try_emplace(var, scalar_from_integer(var->type, tensor.shape[axis]));
     }
   }
-  for (const Size &size : pipeline.sizes) {
-    if (!call.entry.contains(size.var))
-      throw UsageError(
-          fmt::format("no input fixes the size {0}; give --size {0}=N", size.var->name));
-  }
+  complete_entry(pipeline, inputs, call.entry);
   for (const Parameter &parameter : pipeline.parameters) {
-    if (!parameter.is_output &&
+    if (inputs.contains(parameter.name) &&
         inputs.at(parameter.name).shape != evaluate_shape(parameter.shape, call.entry))
       throw mismatch(parameter, values_in(parameter.shape, call.entry));
   }
   require_valid_entry(pipeline, call.entry);
   for (const Parameter &parameter : pipeline.parameters) {
-    call.arguments.push_back(
-        parameter.is_output ? Tensor(parameter.type, evaluate_shape(parameter.shape, call.entry))
-                            : inputs.at(parameter.name));
+    call.arguments.push_back(inputs.contains(parameter.name)
+                                 ? inputs.at(parameter.name)
+                                 : blank_argument(parameter, call.entry));
   }
   return call;
-}
-
-std::vector<Tensor> run_reference(const Program &program, const Call &call) {
-  std::vector<Tensor> arguments = call.arguments;
-  interpret(program, program.pipelines.back(), call.entry, arguments);
-  return arguments;
 }
 
 }  // namespace sluice

@@ -40,7 +40,7 @@ class CommandLine {
     compile->add_option("--style", options_.style_file,
                         "A .clang-format file to lay the output out by");
     compile->add_option("--depfile", options_.depfile, "Write a Makefile rule for the output here");
-    add_unsupported(*compile, "--fastrpc", 0);
+    compile->add_flag_callback("--fastrpc", [this] { unsupported_ = "--fastrpc"; })->group("");
 
     CLI::App *run = add_command("run", "Build a pipeline and run it on files", run_command,
                                 {"ref", "cuda", "opencl", "hvx", "c"}, false);
@@ -52,7 +52,6 @@ class CommandLine {
         ->check(CLI::Range(int64_t{1}, int64_t{100'000'000}));
     run->add_option("--stats", options_.stats_file,
                     "Write launches, copies and times here as JSON");
-    add_unsupported(*run, "--link", 1);
 
     CLI::App *explain = add_command("explain", "Show the kernels and copies, each with its reason",
                                     explain_command, names, false);
@@ -63,9 +62,14 @@ class CommandLine {
                                    verify_command, names, true);
     for (CLI::App *command : {run, explain, verify})
       add_assignments(*command, "--size", "NAME=N, for a size that no input fixes", sizes_);
-    for (CLI::App *command : {run, verify})
+    add_assignments(*verify, "--in", "NAME=VALUE, for a scalar or a parameter of an imported type",
+                    options_.inputs);
+    for (CLI::App *command : {run, verify}) {
       command->add_option("--seed", options_.seed,
                           "Varies random inputs, and the CUDA emulator's order of threads");
+      command->add_option("--link", options_.link_files, "A C file that defines host calls")
+          ->allow_extra_args(false);
+    }
   }
 
   int execute(const std::vector<std::string> &arguments, Console console) {
@@ -84,8 +88,12 @@ class CommandLine {
       unsupported_ = "--format " + options_.format;
     if (!unsupported_.empty())
       throw InputError(options_.file, unsupported_ + " is not supported yet");
+    // verify also runs ref, which is built for this machine.
+    options_.source.is_for_hexagon = command_ != verify_command && options_.targets[0] == "hvx";
     const Compilation compilation(read_source(options_.file), options_.pipelines,
-                                  options_.dumps_ir ? &console.err : nullptr);
+                                  options_.dumps_ir ? &console.err : nullptr, options_.source);
+    for (const std::string &warning : compilation.as_written().warnings)
+      console.err << warning << "\n";
     return command_(compilation, options_, console);
   }
 
@@ -107,18 +115,13 @@ class CommandLine {
     pipeline->allow_extra_args(false)->delimiter(',');
     if (name != "compile") pipeline->expected(1);
     command->add_flag("--dump-ir", options_.dumps_ir, "Print the IR after each pass");
-    // Nothing is looked up yet, so these change nothing.
-    command->add_option("-I", include_folders_)->allow_extra_args(false)->group("");
-    add_unsupported(*command, "--strict-fp", 0);
+    command
+        ->add_option("-I", options_.source.include_folders,
+                     "A folder for `use` and `import` to look in")
+        ->allow_extra_args(false);
+    command->add_flag("--strict-fp", options_.source.is_strict,
+                      "Give floats the same bits as ref does");
     return command;
-  }
-
-  void add_unsupported(CLI::App &command, const std::string &flag, int values) {
-    const auto note = [this, flag](const auto & /*value*/) { unsupported_ = flag; };
-    (values == 0 ? command.add_flag_function(flag, note)
-                 : command.add_option_function<std::vector<std::string>>(flag, note)
-                       ->allow_extra_args(false))
-        ->group("");
   }
 
   static void add_assignments(CLI::App &command, const std::string &flag, const std::string &help,
@@ -136,7 +139,6 @@ class CommandLine {
   CLI::App app_{"Compiles .pipe files to CUDA, OpenCL, Hexagon HVX and C.", "sluice"};
   Options options_;
   std::map<std::string, std::string> sizes_;
-  std::vector<std::string> include_folders_;
   std::string unsupported_;
   Action command_ = nullptr;
 };

@@ -14,6 +14,7 @@ struct Options {
   std::vector<std::string> pipelines;
   std::map<std::string, int64_t> sizes;
   bool dumps_ir = false;
+  SourceOptions source;
 
   std::string output_folder;
   bool checks_only = false;
@@ -24,6 +25,7 @@ struct Options {
   std::map<std::string, std::string> inputs;
   std::map<std::string, std::string> outputs;
   int64_t repeat = 1;
+  std::vector<std::string> link_files;
   std::string stats_file;
 
   std::string format = "text";

@@ -6,54 +6,13 @@
 #include <cmath>
 #include <set>
 
+#include "driver/tolerance.h"
+
 namespace sluice {
 namespace {
 
 /// After a step such as a comparison or a floor, a last-place difference can become any size.
 constexpr int64_t elements_per_jump = 1000;
-
-struct Tolerance {
-  /// 0 if no float arithmetic leads to the output.
-  double relative = 0;
-  bool has_steps = false;
-};
-
-class ToleranceFinder {
- public:
-  explicit ToleranceFinder(const Program &program) : program_(program) {}
-
-  Tolerance of(ArrayId output) {
-    add(program_[output].definition);
-    if (rounds_)
-      tolerance_.relative = coarsest_ == Type::F16 ? 2e-3 : coarsest_ == Type::F32 ? 1e-4 : 1e-9;
-    return rounds_ ? tolerance_ : Tolerance{};
-  }
-
- private:
-  void add(const Expr &root) {
-    for_each_node(root, [&](const Expr &e) {
-      if (e->op == Op::Read && program_[e->array].definition && arrays_.insert(e->array).second)
-        add(program_[e->array].definition);
-      if (e->op == Op::Call && functions_.insert(e->function).second)
-        add(program_[e->function].body);
-      const bool takes_float = !e->args.empty() && is_float(e->args.back()->type);
-      const bool is_arithmetic = (e->op >= Op::Add && e->op <= Op::Div) ||
-                                 (e->op >= Op::Sqrt && e->op <= Op::Lerp) || e->op == Op::AbsDiff ||
-                                 e->op == Op::Reduce;
-      rounds_ = rounds_ || (takes_float && is_arithmetic);
-      if (takes_float && is_float(e->type)) coarsest_ = std::min(coarsest_, e->type);
-      if (takes_float && (!is_float(e->type) || (e->op >= Op::Floor && e->op <= Op::Trunc)))
-        tolerance_.has_steps = true;
-    });
-  }
-
-  const Program &program_;
-  std::set<ArrayId> arrays_;
-  std::set<FunctionId> functions_;
-  bool rounds_ = false;
-  Type coarsest_ = Type::F64;
-  Tolerance tolerance_;
-};
 
 long double number_at(const Tensor &tensor, int64_t i) {
   return is_float(tensor.type)
@@ -94,10 +53,10 @@ std::optional<std::string> first_difference(const Program &program,
                                             const std::vector<Tensor> &actual) {
   const std::vector<Parameter> &parameters = program.pipelines.back().parameters;
   for (size_t i = 0; i < parameters.size(); i++) {
-    if (!parameters[i].is_output) continue;
+    if (!is_result(parameters[i])) continue;
     const Tensor &want = expected[i];
     const std::optional<int64_t> index =
-        first_mismatch(want, actual[i], ToleranceFinder(program).of(parameters[i].array));
+        first_mismatch(want, actual[i], tolerance_of(program, parameters[i].array));
     if (!index) continue;
     Shape position(want.shape.size());
     int64_t rest = *index;

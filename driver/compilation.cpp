@@ -6,35 +6,47 @@
 
 #include <algorithm>
 
+#include "driver/c_environment.h"
 #include "driver/errors.h"
-#include "frontend/frontend.h"
 #include "passes/passes.h"
 
 namespace sluice {
 
-Compilation::Compilation(SourceFile source, const std::vector<std::string> &only,
-                         std::ostream *dump)
+Compilation::Compilation(SourceFile source, std::vector<std::string> only, std::ostream *dump,
+                         SourceOptions options)
     : source_(std::make_unique<SourceFile>(std::move(source))),
-      as_written_(check_source(*source_)),
-      dump_(dump) {
-  std::vector<Pipeline> &pipelines = as_written_.pipelines;
+      only_(std::move(only)),
+      dump_(dump),
+      options_(std::move(options)),
+      as_written_(check(options_.is_for_hexagon)),
+      analyzed_(analyze(as_written_, dump_)) {}
+
+Program Compilation::check(bool is_for_hexagon) const {
+  Program program =
+      check_source(*source_, search_options(options_.include_folders, is_for_hexagon));
+  program.is_strict = options_.is_strict;
+  std::vector<Pipeline> &pipelines = program.pipelines;
   if (pipelines.empty()) throw InputError(Span{source_.get()}, "this file has no pipeline");
   std::vector<std::string> names;
   names.reserve(pipelines.size());
   for (const Pipeline &each : pipelines) names.push_back(each.name);
-  for (const std::string &name : only) {
+  for (const std::string &name : only_) {
     if (std::ranges::count(names, name) == 0)
       throw UsageError(fmt::format("{} has no pipeline '{}'; it has {}", source_->path, name,
                                    fmt::join(names, ", ")));
   }
   std::erase_if(pipelines, [&](const Pipeline &each) {
-    return !only.empty() && std::ranges::count(only, each.name) == 0;
+    return !only_.empty() && std::ranges::count(only_, each.name) == 0;
   });
-  analyzed_ = analyze(as_written_, dump_);
+  return program;
 }
 
 Module Compilation::lower(const Target &target) const {
-  return compile_for(analyzed_, target, dump_);
+  const bool is_for_hexagon = target.id == Target::Id::Hvx;
+  if (as_written_.c_code.headers.empty() || is_for_hexagon == options_.is_for_hexagon)
+    return compile_for(analyzed_, target, dump_);
+  if (!other_analyzed_) other_analyzed_ = analyze(check(is_for_hexagon), dump_);
+  return compile_for(*other_analyzed_, target, dump_);
 }
 
 EmitOptions Compilation::emit_options() const {
@@ -45,7 +57,8 @@ EmitOptions Compilation::emit_options() const {
                      "backslashes, line breaks or ?? out of its name");
   }
   for (const std::string_view taken :
-       {"sluice", "sluice_c", "sluice_cuda", "sluice_opencl", "sluice_hvx"}) {
+       {"sluice", "sluice_c", "sluice_cuda", "sluice_opencl", "sluice_hvx", "sluice_buffers",
+        "sluice_calls", "sluice_math"}) {
     if (stem.equals_insensitive(taken))
       throw InputError(
           source_->path,

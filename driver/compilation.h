@@ -8,25 +8,39 @@
 
 namespace sluice {
 
+struct SourceOptions {
+  std::vector<std::string> include_folders;
+  bool is_strict = false;
+  /// Whether as_written() and pipeline() see imported headers as Hexagon does.
+  bool is_for_hexagon = false;
+};
+
 class Compilation {
  public:
   /// Keeps the pipelines named in `only`, or all if it is empty. `dump` gets the IR after each
   /// pass.
-  explicit Compilation(SourceFile source, const std::vector<std::string> &only = {},
-                       std::ostream *dump = nullptr);
+  explicit Compilation(SourceFile source, std::vector<std::string> only = {},
+                       std::ostream *dump = nullptr, SourceOptions options = {});
 
   /// The program before any pass, which is what `ref` runs.
   [[nodiscard]] const Program &as_written() const { return as_written_; }
   /// The last pipeline, with its entry checks.
   [[nodiscard]] const Pipeline &pipeline() const { return analyzed_.program.pipelines.back(); }
+  /// Checks the source again if `target` sees its imports differently.
   [[nodiscard]] Module lower(const Target &target) const;
   [[nodiscard]] EmitOptions emit_options() const;
 
  private:
+  [[nodiscard]] Program check(bool is_for_hexagon) const;
+
   std::unique_ptr<SourceFile> source_;
+  std::vector<std::string> only_;
+  std::ostream *dump_;
+  SourceOptions options_;
   Program as_written_;
   Module analyzed_;
-  std::ostream *dump_;
+  /// For the other ABI, once a target has needed it.
+  mutable std::optional<Module> other_analyzed_;
 };
 
 }  // namespace sluice

@@ -1,5 +1,8 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <filesystem>
+#include <set>
 
 #include "driver/commands.h"
 #include "driver/files.h"
@@ -16,12 +19,33 @@ std::string escaped_for_make(const std::string &path) {
   return text;
 }
 
-OutputFile depfile_for(const std::vector<OutputFile> &files, const Options &options) {
+/// The files that a program came from, apart from its own and the system's.
+void add_sources(const Program &program, std::set<std::string> &paths) {
+  for (const auto &library : program.libraries) paths.insert(library->path);
+  paths.insert(program.c_code.paths.begin(), program.c_code.paths.end());
+}
+
+/// The runtime's headers are Sluice's own, even where an imported header has found them.
+void require_sources_kept(const std::string &path, const std::set<std::string> &sources) {
+  if (std::ranges::count(common_runtime_headers, std::filesystem::path(path).filename().string()) !=
+      0)
+    return;
+  for (const std::string &source : sources) {
+    if (std::error_code error; std::filesystem::equivalent(path, source, error))
+      throw InputError(
+          source,
+          "a generated file would replace this imported header; name another folder with -o");
+  }
+}
+
+OutputFile depfile_for(const std::vector<OutputFile> &files, const std::set<std::string> &sources,
+                       const Options &options) {
   std::string rule;
   for (const OutputFile &file : files)
     rule += (rule.empty() ? "" : " ") + escaped_for_make(file.path);
   rule += ": " + escaped_for_make(options.file);
   if (!options.style_file.empty()) rule += " " + escaped_for_make(options.style_file);
+  for (const std::string &source : sources) rule += " " + escaped_for_make(source);
   return {options.depfile, rule + "\n"};
 }
 
@@ -32,14 +56,24 @@ int compile_command(const Compilation &compilation, const Options &options, Cons
   emit_options.prefix = options.prefix;
   emit_options.style_file = options.style_file;
   std::vector<OutputFile> files;
+  std::set<std::string> sources;
   for (const std::string &name : options.targets) {
     const Target &target = *target_named(name);
-    for (GeneratedFile &file : emit(compilation.lower(target), target, emit_options)) {
+    const Module module = compilation.lower(target);
+    add_sources(module.program, sources);
+    for (GeneratedFile &file : emit(module, target, emit_options)) {
       const std::string path = std::filesystem::path(options.output_folder) / file.name;
-      if (std::ranges::count(files, path, &OutputFile::path) == 0)
+      const auto known = std::ranges::find(files, path, &OutputFile::path);
+      if (known == files.end()) {
         files.push_back({path, std::move(file.text)});
+      } else if (known->bytes != file.text) {
+        throw InputError(options.file, fmt::format("the imported headers make {} differ on hvx; "
+                                                   "compile that target into a folder of its own",
+                                                   file.name));
+      }
     }
   }
+  for (const OutputFile &file : files) require_sources_kept(file.path, sources);
   if (options.checks_only) {
     std::erase_if(files, is_current);
     for (const OutputFile &file : files)
@@ -51,7 +85,7 @@ int compile_command(const Compilation &compilation, const Options &options, Cons
   std::error_code error;
   std::filesystem::create_directories(options.output_folder, error);
   if (error) throw InputError(options.output_folder, "cannot make this folder: " + error.message());
-  if (!options.depfile.empty()) files.push_back(depfile_for(files, options));
+  if (!options.depfile.empty()) files.push_back(depfile_for(files, sources, options));
   write_files(files);
   return 0;
 }

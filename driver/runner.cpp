@@ -10,19 +10,24 @@
 #include <cstring>
 
 #include "driver/errors.h"
+#include "driver/glue.h"
 #include "runtime_headers/sluice.h"
 
 namespace sluice {
 namespace {
 
 constexpr char canary = '\xA5';
+constexpr const char *results_file = "harness/results";
 
 /// Where a tensor's elements are within a larger block.
 class Placed {
  public:
-  Placed(const Tensor &tensor, Layout layout)
-      : shape_(tensor.shape), element_(bytes_of(tensor.type)), strides_(shape_.size()) {
-    const bool is_padded = layout != Layout::Dense && !shape_.empty();
+  Placed(const Parameter &parameter, const Tensor &tensor, Layout layout)
+      : shape_(tensor.shape),
+        element_(bytes_of(tensor.type)),
+        strides_(shape_.size()),
+        is_buffer_(!parameter.record && !shape_.empty()) {
+    const bool is_padded = layout != Layout::Dense && is_buffer_;
     int64_t span = 1;
     for (size_t axis = shape_.size(); axis-- > 0;) {
       if (is_padded && axis + 1 < shape_.size() && (layout == Layout::PaddedAxes || axis == 0))
@@ -37,6 +42,7 @@ class Placed {
   [[nodiscard]] size_t bytes() const { return static_cast<size_t>(bytes_); }
 
   [[nodiscard]] Shape header(Type type) const {
+    if (!is_buffer_) return {static_cast<int64_t>(type), 0, 0, bytes_};
     Shape numbers{static_cast<int64_t>(type), std::ssize(shape_), offset_, bytes_};
     numbers.insert(numbers.end(), shape_.begin(), shape_.end());
     numbers.insert(numbers.end(), strides_.begin(), strides_.end());
@@ -70,6 +76,8 @@ class Placed {
   Shape shape_;
   int64_t element_;
   Shape strides_;
+  /// A scalar or a record's member is plain memory.
+  bool is_buffer_;
   int64_t offset_ = 0;
   int64_t bytes_ = 0;
 };
@@ -103,41 +111,23 @@ Result read_result(Reply &reply, const Pipeline &pipeline, const Request &reques
   Result result{request.call->arguments, zero_counts()};
   Shape nanoseconds(static_cast<size_t>(request.repeat));
   for (int64_t &time : nanoseconds) time = reply.number();
-  std::ranges::sort(nanoseconds);
-  result.median_ms = static_cast<double>(nanoseconds[nanoseconds.size() / 2] +
-                                         nanoseconds[(nanoseconds.size() - 1) / 2]) /
-                     2e6;
+  result.median_ms = median_ms(nanoseconds);
   for (auto &[name, value] : result.counts) value = reply.number();
   for (size_t i = 0; i < result.arguments.size(); i++) {
     Tensor &tensor = result.arguments[i];
-    const Placed placed(tensor, request.layout);
-    const std::string_view block = reply.take(placed.bytes());
     const Parameter &parameter = pipeline.parameters[i];
-    if (parameter.is_output)
+    const Placed placed(parameter, tensor, request.layout);
+    const std::string_view block = reply.take(placed.bytes());
+    if (is_result(parameter))
       placed.for_each_row([&](size_t dense, size_t at, size_t length) {
         std::memcpy(&tensor.bytes[dense], &block[at], length);
       });
     if (block != placed.block_of(&tensor))
       throw RunError(fmt::format("the generated code changed bytes {} {}",
-                                 parameter.is_output ? "between the rows of" : "of the input",
+                                 is_result(parameter) ? "between the rows of" : "of the input",
                                  parameter.name));
   }
   return result;
-}
-
-std::string call_source(const Pipeline &pipeline, const std::string &stem,
-                        const std::string &function) {
-  std::vector<std::string> arguments;
-  for (const Parameter &parameter : pipeline.parameters) {
-    const size_t i = arguments.size();
-    arguments.push_back(parameter.scalar
-                            ? fmt::format("*({} *)sl_values[{}]", c_type(parameter.type), i)
-                            : fmt::format("sl_values[{}]", i));
-  }
-  return fmt::format(
-      "#include \"../{}.h\"\nsl_status sl_harness_call(sl_context *sl_ctx, void **sl_values) {{ "
-      "return {}(sl_ctx, {}); }}\n",
-      stem, function, fmt::join(arguments, ", "));
 }
 
 }  // namespace
@@ -149,6 +139,13 @@ std::vector<std::pair<std::string, int64_t>> zero_counts() {
           {"device_copy_bytes", 0}, {"device_allocations", 0}, {"peak_device_bytes", 0}};
 }
 
+double median_ms(std::vector<int64_t> nanoseconds) {
+  std::ranges::sort(nanoseconds);
+  return static_cast<double>(nanoseconds[nanoseconds.size() / 2] +
+                             nanoseconds[(nanoseconds.size() - 1) / 2]) /
+         2e6;
+}
+
 int64_t Result::count(std::string_view name) const {
   for (const auto &[known, value] : counts) {
     if (known == name) return value;
@@ -157,17 +154,18 @@ int64_t Result::count(std::string_view name) const {
 }
 
 Runner::Runner(const Module &module, const Target &target, const EmitOptions &options,
-               const std::vector<GeneratedFile> &files, uint64_t seed)
+               const std::vector<GeneratedFile> &files, uint64_t seed, const Linkage &linkage)
     : pipeline_(module.pipelines.back().pipeline) {
   std::ignore = llvm::sys::fs::create_directory(folder_ / "harness");
+  const CCode &code = module.program.c_code;
   std::vector<OutputFile> sources{
       {folder_ / "harness/call.c",
-       call_source(pipeline_, options.stem,
-                   exported_name(module, module.pipelines.size() - 1, options))},
-      {folder_ / "harness/sluice.h", std::string(runtime_header("sluice.h"))}};
+       call_source(code, pipeline_, linkage, "../" + options.stem + ".h",
+                   exported_name(module, module.pipelines.size() - 1, options),
+                   folder_ / results_file)}};
   for (const GeneratedFile &file : files) sources.push_back({folder_ / file.name, file.text});
   write_files(sources);
-  executable_ = build_executable(target, folder_, files[0].name, seed);
+  executable_ = build_executable(target, folder_, files[0].name, code, linkage, seed);
 }
 
 std::vector<Result> Runner::run(const std::vector<Request> &requests, const Command &launcher) {
@@ -177,15 +175,20 @@ std::vector<Result> Runner::run(const std::vector<Request> &requests, const Comm
     append(stream, {request.repeat, std::ssize(pipeline_.parameters)});
     for (size_t i = 0; i < pipeline_.parameters.size(); i++) {
       const Tensor &tensor = request.call->arguments[i];
-      const Placed placed(tensor, request.layout);
+      const Parameter &parameter = pipeline_.parameters[i];
+      const Placed placed(parameter, tensor, request.layout);
       append(stream, placed.header(tensor.type));
-      stream += placed.block_of(pipeline_.parameters[i].is_output ? nullptr : &tensor);
+      stream += placed.block_of(is_result(parameter) && !parameter.is_input ? nullptr : &tensor);
     }
   }
+  write_files({{folder_ / results_file, ""}});
   const Outcome outcome = run_program(launcher + executable_.command, stream);
-  if (outcome.status != 0) throw RunError("the generated code failed:\n" + outcome.errors);
+  if (outcome.status != 0)
+    throw RunError("the generated code failed:\n" + outcome.output + outcome.errors);
 
-  Reply reply(outcome.output);
+  output_ = outcome.output;
+  const std::string bytes = read_file(folder_ / results_file);
+  Reply reply(bytes);
   std::vector<Result> results;
   results.reserve(requests.size());
   for (const Request &request : requests) results.push_back(read_result(reply, pipeline_, request));

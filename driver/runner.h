@@ -33,12 +33,13 @@ struct Result {
 
 /// The counters that every target has, all 0.
 std::vector<std::pair<std::string, int64_t>> zero_counts();
+double median_ms(std::vector<int64_t> nanoseconds);
 
 class Runner {
  public:
   /// Builds `files`, which emit() made from `module`, to call the last pipeline.
   Runner(const Module &module, const Target &target, const EmitOptions &options,
-         const std::vector<GeneratedFile> &files, uint64_t seed = 1);
+         const std::vector<GeneratedFile> &files, uint64_t seed = 1, const Linkage &linkage = {});
 
   [[nodiscard]] const std::string &emulator() const { return executable_.emulator; }
   /// Runs the requests in one process, under `launcher` if that is given. Each has its own context.
@@ -46,12 +47,15 @@ class Runner {
   std::vector<Result> run(const std::vector<Request> &requests, const Command &launcher = {});
   /// What the last run wrote to standard error.
   [[nodiscard]] const std::string &log() const { return log_; }
+  /// What its host calls wrote to standard output.
+  [[nodiscard]] const std::string &output() const { return output_; }
 
  private:
   Pipeline pipeline_;
   TemporaryFolder folder_;
   Executable executable_;
   std::string log_;
+  std::string output_;
 };
 
 }  // namespace sluice

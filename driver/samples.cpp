@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <random>
+#include <set>
 
 namespace sluice {
 namespace {
@@ -14,16 +16,56 @@ constexpr auto other_sizes =
     std::to_array<int64_t>({1, 2, 3, 4, 5, 7, 16, 31, 64, 129, 256, 300, 1024, 65536});
 constexpr int attempts_per_shape = 200;
 constexpr int64_t most_elements = 1 << 21;
+constexpr int64_t most_rounds = 128;
+
+/// How often single scalars are changed, to pass the checks and then to give the call work to do.
+constexpr int changes_per_attempt = 40;
+constexpr int changes_for_work = 300;
+
+void add_variables(const Expr &root, std::set<Var> &vars) {
+  for_each_node(root, [&](const Expr &e) {
+    if (e->op == Op::Variable) vars.insert(e->vars[0]);
+  });
+}
+
+/// A check of a range's reads is "it is empty, or they are in bounds". Counts the excuses not made.
+int excuses_unused(const Expr &condition, const EntryValues &entry, bool is_last = true) {
+  if (condition->op == Op::Or)
+    return excuses_unused(condition->args[0], entry, false) +
+           excuses_unused(condition->args[1], entry, is_last);
+  return !is_last && evaluate_entry(condition, entry).integer == 0 ? 1 : 0;
+}
 
 class Sampler {
  public:
-  Sampler(const Pipeline &pipeline, const Sizes &fixed, uint64_t seed)
-      : pipeline_(pipeline), fixed_(given_sizes(pipeline, fixed)), random_(seed) {}
+  Sampler(const Pipeline &pipeline, EntryValues fixed, uint64_t seed)
+      : pipeline_(pipeline), fixed_(std::move(fixed)), random_(seed), extents_(pipeline.sizes) {
+    std::set<Var> in_shapes;
+    for (size_t i = 0; i < pipeline.parameters.size(); i++) note_shape(i, in_shapes);
+    std::erase_if(extents_, [&](const Size &size) { return fixed_.contains(size.var); });
+    std::set<Var> checked;
+    for (const Check &check : pipeline.checks) note_check(check.condition, checked);
+    for_each_instruction(pipeline.body, [&](const Instruction &instruction) {
+      if (instruction.as<Loop>() == nullptr) return;
+      for (const Expr &bound : operands_of(instruction)) {
+        add_variables(bound, loop_bounds_);
+        loops_over_data_ = loops_over_data_ || contains(bound, is_read);
+      }
+    });
+    for (const Parameter &parameter : pipeline.parameters) {
+      if (checked.contains(parameter.scalar) && !in_shapes.contains(parameter.scalar) &&
+          !fixed_.contains(parameter.scalar))
+        adjustable_.push_back(parameter.scalar);
+    }
+  }
+
+  [[nodiscard]] bool varies_shapes() const { return !extents_.empty(); }
 
   /// Strays further from the shape asked for each time that the pipeline refuses it.
   std::optional<Call> sample(const std::array<int64_t, 2> &shape) {
     for (int attempt = 0; attempt < attempts_per_shape; attempt++) {
-      const EntryValues entry = entry_near(shape, attempt);
+      EntryValues entry = entry_near(shape, attempt);
+      repair(entry, attempt > 0);
       try {
         require_valid_entry(pipeline_, entry);
       } catch (const InputError &error) {
@@ -33,9 +75,10 @@ class Sampler {
       const auto is_huge = [&](const Parameter &parameter) {
         return element_count(evaluate_shape(parameter.shape, entry)) > most_elements;
       };
-      if (fixed_.size() == pipeline_.sizes.size() ||
-          std::ranges::none_of(pipeline_.parameters, is_huge))
-        return fill(entry);
+      if (varies_shapes() && std::ranges::any_of(pipeline_.parameters, is_huge)) continue;
+      // The smallest shapes keep their empty ranges.
+      if (std::ranges::min(shape) > 2 || !varies_shapes()) seek_work(entry);
+      return fill(entry);
     }
     return std::nullopt;
   }
@@ -46,30 +89,112 @@ class Sampler {
   int64_t below(uint64_t limit) { return static_cast<int64_t>(random_() % limit); }
   double fraction() { return static_cast<double>(random_() >> 11) * 0x1p-53; }
 
+  template <class List>
+  auto pick(const List &list) {
+    return list[static_cast<size_t>(below(list.size()))];
+  }
+
+  /// A record's scalars that give its arrays their shapes vary as sizes do.
+  void note_shape(size_t array, std::set<Var> &in_shapes) {
+    const Exprs &shape = pipeline_.parameters[array].shape;
+    for (size_t axis = 0; axis < shape.size(); axis++) {
+      for (const Parameter &member : pipeline_.parameters) {
+        if (member.record && member.scalar && uses(shape[axis], member.scalar) &&
+            !in_shapes.contains(member.scalar))
+          extents_.push_back({member.scalar, array, axis});
+      }
+      add_variables(shape[axis], in_shapes);
+    }
+  }
+
+  void note_check(const Expr &condition, std::set<Var> &checked) {
+    add_variables(condition, checked);
+    for_each_node(condition, [&](const Expr &e) {
+      if (e->op != Op::Constant) return;
+      const double value =
+          is_float(e->type) ? e->value.real : static_cast<double>(e->value.integer);
+      if (std::abs(value) <= static_cast<double>(other_sizes.back())) landmarks_.push_back(value);
+    });
+  }
+
+  /// Scalars are small, since they are often offsets, gains, extents and numbers of rounds.
+  Scalar small_value(Type type) {
+    if (is_float(type)) return scalar_from_real(type, 0.25 + 2 * fraction());
+    return scalar_from_integer(
+        type, (is_signed_integer(type) ? -3 : 0) + below(type == Type::Bool ? 2 : 10));
+  }
+
+  /// With `may_be_large`, also one near an extent or near a number in a check.
+  Scalar other_value(Type type, const EntryValues &entry, bool may_be_large) {
+    if (!may_be_large || type == Type::Bool || below(2) == 0) return small_value(type);
+    const double centre = varies_shapes() && below(2) == 0
+                              ? static_cast<double>(entry.at(pick(extents_).var).integer)
+                              : pick(landmarks_);
+    return scalar_from_real(type, centre + (is_float(type) ? (fraction() - 0.5) * fraction()
+                                                           : static_cast<double>(below(5) - 3)));
+  }
+
   EntryValues entry_near(const std::array<int64_t, 2> &shape, int attempt) {
     EntryValues entry = fixed_;
-    for (const Size &size : pipeline_.sizes) {
+    for (const Size &size : extents_) {
       const Exprs &extents = pipeline_.parameters[size.parameter].shape;
       const auto later =
           std::count_if(extents.begin() + static_cast<ptrdiff_t>(size.axis) + 1, extents.end(),
                         [](const Expr &extent) { return extent->op != Op::Constant; });
       int64_t value = later < 2 ? shape[static_cast<size_t>(1 - later)] : 1 + below(3);
       if (attempt > 0 && below(2) == 0)
-        value = below(2) == 0 ? other_sizes[static_cast<size_t>(below(other_sizes.size()))]
-                              : below(static_cast<uint64_t>(value) + 1);
-      entry.try_emplace(size.var, Scalar{value});
+        value = below(2) == 0 ? pick(other_sizes) : below(static_cast<uint64_t>(value) + 1);
+      if (attempt > attempts_per_shape / 2 && below(2) == 0)
+        value = static_cast<int64_t>(std::abs(pick(landmarks_)));
+      entry[size.var] = scalar_from_integer(size.var->type, value);
     }
-    // Scalars are small, since they are often offsets, gains and extents.
     for (const Parameter &parameter : pipeline_.parameters) {
-      if (!parameter.scalar) continue;
-      const int64_t least = is_signed_integer(parameter.type) ? -3 : 0;
-      entry[parameter.scalar] =
-          is_float(parameter.type)
-              ? scalar_from_real(parameter.type, 0.25 + 2 * fraction())
-              : scalar_from_integer(parameter.type,
-                                    least + below(parameter.type == Type::Bool ? 2 : 10));
+      if (parameter.scalar) entry.try_emplace(parameter.scalar, small_value(parameter.type));
     }
     return entry;
+  }
+
+  [[nodiscard]] const Check *first_failure(const EntryValues &entry) const {
+    const auto found = std::ranges::find_if(pipeline_.checks, [&](const Check &check) {
+      return evaluate_entry(check.condition, entry).integer == 0;
+    });
+    return found == pipeline_.checks.end() ? nullptr : &*found;
+  }
+
+  [[nodiscard]] bool is_member(const Var &var) const {
+    return std::ranges::find(pipeline_.parameters, var, &Parameter::scalar)->record.has_value();
+  }
+
+  /// A number of rounds grows only when small ones have been refused.
+  void repair(EntryValues &entry, bool may_lengthen_loops) {
+    for (int change = 0; change < changes_per_attempt; change++) {
+      const Check *failure = first_failure(entry);
+      std::vector<Var> culprits = adjustable_;
+      std::erase_if(culprits, [&](const Var &var) {
+        return failure == nullptr || !uses(failure->condition, var);
+      });
+      if (culprits.empty()) return;
+      const Var var = pick(culprits);
+      const bool is_bound = loop_bounds_.contains(var);
+      const Scalar value = other_value(var->type, entry, !is_bound || may_lengthen_loops);
+      if (!is_bound || value.integer <= most_rounds) entry[var] = value;
+    }
+  }
+
+  /// Wanders among the scalars that pass the checks, towards those that leave fewer ranges empty.
+  void seek_work(EntryValues &entry) {
+    const auto work_in = [&](const EntryValues &values) {
+      int work = 0;
+      for (const Check &check : pipeline_.checks) work += excuses_unused(check.condition, values);
+      return work;
+    };
+    for (int change = 0; change < changes_for_work && !adjustable_.empty(); change++) {
+      EntryValues changed = entry;
+      const Var var = pick(adjustable_);
+      changed[var] = other_value(var->type, entry, !loop_bounds_.contains(var) && is_member(var));
+      if (first_failure(changed) == nullptr && work_in(changed) >= work_in(entry))
+        entry = std::move(changed);
+    }
   }
 
   Scalar element(Type type) {
@@ -89,10 +214,11 @@ class Sampler {
   Call fill(const EntryValues &entry) {
     Call call{.entry = entry};
     for (const Parameter &parameter : pipeline_.parameters) {
-      Tensor &tensor =
-          call.arguments.emplace_back(parameter.type, evaluate_shape(parameter.shape, entry));
-      for (int64_t i = 0; !parameter.is_output && i < tensor.size(); i++)
-        tensor.set(i, parameter.scalar ? entry.at(parameter.scalar) : element(parameter.type));
+      Tensor &tensor = call.arguments.emplace_back(blank_argument(parameter, entry));
+      const bool is_small =
+          parameter.shape.empty() || (loops_over_data_ && is_integer(parameter.type));
+      for (int64_t i = 0; parameter.is_input && parameter.has_array() && i < tensor.size(); i++)
+        tensor.set(i, is_small ? small_value(parameter.type) : element(parameter.type));
     }
     return call;
   }
@@ -100,14 +226,25 @@ class Sampler {
   const Pipeline &pipeline_;
   EntryValues fixed_;
   std::mt19937_64 random_;
+  /// The sizes and members that follow the shape asked for.
+  std::vector<Size> extents_;
+  /// The other scalars that checks mention.
+  std::vector<Var> adjustable_;
+  /// The numbers that checks mention.
+  std::vector<double> landmarks_{1};
+  std::set<Var> loop_bounds_;
+  bool loops_over_data_ = false;
 };
 
 }  // namespace
 
-std::vector<Call> sample_calls(const Pipeline &pipeline, const Sizes &fixed, uint64_t seed) {
-  Sampler sampler(pipeline, fixed, seed);
+std::vector<Call> sample_calls(const Pipeline &pipeline, const Sizes &fixed, uint64_t seed,
+                               const EntryValues &fixed_scalars) {
+  EntryValues given = given_sizes(pipeline, fixed);
+  given.insert(fixed_scalars.begin(), fixed_scalars.end());
+  Sampler sampler(pipeline, given, seed);
   // With nothing left to vary but the data, one call for each layout will do.
-  const size_t count = fixed.size() == pipeline.sizes.size() ? 3 : awkward_shapes.size();
+  const size_t count = sampler.varies_shapes() ? awkward_shapes.size() : 3;
   std::vector<Call> calls;
   for (size_t i = 0; i < count; i++) {
     if (std::optional<Call> call = sampler.sample(awkward_shapes[i]))

@@ -6,9 +6,11 @@
 #include <llvm/Support/DynamicLibrary.h>
 #include <llvm/Support/Process.h>
 
+#include <filesystem>
 #include <regex>
 
 #include "driver/errors.h"
+#include "emit/emit.h"
 
 namespace sluice {
 namespace {
@@ -37,52 +39,61 @@ bool has_cuda_device() {
          count_devices(&count) == 0 && count > 0;
 }
 
+/// The harness has a folder of its own, so that no generated file can take a name from it.
+std::string place_in_harness(const TemporaryFolder &folder, const std::string &name,
+                             std::string_view text) {
+  const std::filesystem::path path = folder / ("harness/" + name);
+  std::filesystem::create_directories(path.parent_path());
+  write_files({{path, std::string(text)}});
+  return path;
+}
+
 class Builder {
  public:
-  Builder(const TemporaryFolder &folder, const std::string &source)
-      : folder_(folder), source_(folder / source), program_(folder / "program") {
+  Builder(const TemporaryFolder &folder, const std::string &source, const CCode &code,
+          const Linkage &linkage)
+      : folder_(folder),
+        source_(folder / source),
+        program_(folder / "program"),
+        code_(code),
+        linkage_(linkage) {
     place("sluice_harness.h");
+    for (const std::string_view name : common_runtime_headers)
+      place(std::string(name), runtime_header(name));
+  }
+
+  /// The library's own definitions win over this process's, and a missing one is an error now.
+  std::string for_reference() {
+    build(c_compiler() +
+          Command{"-O1", "-ffp-contract=off", "-fno-sanitize=all", "-shared", "-fPIC",
+                  "-Wl,-Bsymbolic,-z,defs", source_} +
+          mpi_harness() + closing_arguments());
+    return program_;
   }
 
   Executable for_c() {
     build(c_compiler() + Command{"-O3", "-march=native", "-fopenmp", source_} + hosted_harness() +
-          Command{"-lm", "-o", program_});
+          closing_arguments());
     return {{program_}};
   }
 
   Executable for_opencl() {
-    build(c_compiler() + Command{"-O1", source_} + hosted_harness() +
-              Command{"-lOpenCL", "-lm", "-o", program_},
+    build(c_compiler() + Command{"-O1", source_} + hosted_harness() + closing_arguments() +
+              Command{"-lOpenCL"},
           {{"CL/cl.h", "ocl-icd-opencl-dev"}, {"find -lOpenCL", "ocl-icd-opencl-dev"}});
     return {{program_}};
   }
 
   Executable for_cuda() {
     build(Command{find_tool("nvcc", "the CUDA toolkit"), "-O3", "-arch=native", source_} +
-          hosted_harness() + Command{"-o", program_});
+          hosted_harness() + closing_arguments());
     return {{program_}};
   }
 
   Executable for_emulated_cuda(uint64_t seed) {
-    // Only the launch syntax changes: kernel<<<shape>>>(...) becomes a call.
-    const std::string opened = std::regex_replace(read_file(source_), std::regex(R"((\w+)\s*<<<)"),
-                                                  "sl_emulated_launch($1, ");
-    const std::string copy = source_ + ".cpp";
-    write_files({{copy, std::regex_replace(opened, std::regex(">>>"), ")")}});
-    place("cuda_runtime.h");
-    place("cuda_fp16.h");
-    Command command = compiler_from("CXX", "c++", "g++, or set CXX") +
-                      Command{"-O1",
-                              "-U_FORTIFY_SOURCE",
-                              fmt::format("-DSL_EMULATOR_SEED={}u", seed),
-                              "-isystem",
-                              folder_ / "harness",
-                              copy,
-                              "-o",
-                              program_};
-    for (const std::string &file : hosted_harness() + Command{place("cuda_emulator.c")})
-      command.insert(command.end(), {"-x", "c", file});
-    build(command);
+    build(
+        cuda_emulator_command(folder_, Command{source_} + hosted_harness() + linkage_.files, seed) +
+        search_flags() + library_flags(code_) + Command{"-o", program_});
     return {{program_}, "a CUDA emulator on the CPU, since there is no GPU"};
   }
 
@@ -90,26 +101,10 @@ class Builder {
     const std::string qemu = find_tool("qemu-hexagon", "qemu-user");
     const std::string counter = folder_ / "packet_counter.so";
     // rdf-opt can lose a register across a call; see docs/targets.md.
-    build(Command{find_tool("clang-19", "clang-19"),
-                  "--target=hexagon-unknown-linux-musl",
-                  "-mv66",
-                  "-mhvx",
-                  "-mhvx-length=128b",
-                  "-O2",
-                  "-ffreestanding",
-                  "-nostdlib",
-                  "-static",
-                  "-fuse-ld=lld",
-                  "-mllvm",
-                  "-rdf-opt=false",
-                  source_,
-                  folder_ / "harness/call.c",
-                  place("harness.c"),
-                  place("hexagon_system.c"),
-                  place("hexagon_arithmetic.c"),
-                  place("hexagon_math.c"),
-                  "-o",
-                  program_},
+    build(Command{find_tool("clang-19", "clang-19"), "--target=hexagon-unknown-linux-musl", "-mv66",
+                  "-mhvx", "-mhvx-length=128b", "-O2", "-ffreestanding", "-nostdlib",
+                  "-nostdlibinc", "-static", "-fuse-ld=lld", "-mllvm", "-rdf-opt=false", source_} +
+              hexagon_harness() + linkage_.files + search_flags() + Command{"-o", program_},
           {{"invalid linker name", "lld-19"}});
     build(c_compiler() + Command{"-O1", "-fno-sanitize=all", "-shared", "-fPIC",
                                  place("packet_counter.c"), "-o", counter});
@@ -120,15 +115,34 @@ class Builder {
   }
 
  private:
-  /// The harness has a folder of its own, so that no generated file can take a name from it.
-  std::string place(const std::string &name) {
-    std::string path = folder_ / ("harness/" + name);
-    write_files({{path, std::string(harness_file(name))}});
-    return path;
+  std::string place(const std::string &name, std::string_view text) {
+    return place_in_harness(folder_, name, text);
   }
+  std::string place(const std::string &name) { return place(name, harness_file(name)); }
+
+  Command mpi_harness() { return code_.uses_mpi ? Command{place("single_rank.c")} : Command{}; }
 
   Command hosted_harness() {
-    return {folder_ / "harness/call.c", place("harness.c"), place("hosted_system.c")};
+    return Command{folder_ / "harness/call.c", place("harness.c"), place("hosted_system.c")} +
+           mpi_harness();
+  }
+
+  Command hexagon_harness() {
+    place("hexagon_library.h");
+    Command files{folder_ / "harness/call.c", place("harness.c"), place("hexagon_system.c"),
+                  place("hexagon_arithmetic.c"), place("hexagon_math.c")};
+    if (code_.headers.empty()) return files;
+    for (const auto &[name, text] : freestanding_headers()) place(name, text);
+    return files + Command{place("hexagon_library.c"), place("hexagon_math_imports.c")};
+  }
+
+  /// The user's headers and files may include the runtime's.
+  [[nodiscard]] Command search_flags() const {
+    return include_flags(code_) + Command{"-I", folder_ / "harness"};
+  }
+
+  [[nodiscard]] Command closing_arguments() const {
+    return linkage_.files + search_flags() + library_flags(code_) + Command{"-o", program_};
   }
 
   /// `hints` pairs a text in the compiler's errors with the package that is then missing.
@@ -141,20 +155,52 @@ class Builder {
         throw MissingTool(
             fmt::format("the generated code does not build here; install {}", package));
     }
-    throw RunError(fmt::format("the generated code did not build:\n{}\n{}", fmt::join(command, " "),
-                               outcome.errors));
+    const bool lacks_function =
+        std::regex_search(outcome.errors, std::regex("undefined (reference|symbol)"));
+    throw RunError(fmt::format(
+        "the generated code did not build:\n{}\n{}{}", fmt::join(command, " "), outcome.errors,
+        lacks_function ? "note: name the C file that defines it with --link" : ""));
   }
 
   const TemporaryFolder &folder_;
   std::string source_;
   std::string program_;
+  const CCode &code_;
+  const Linkage &linkage_;
 };
 
 }  // namespace
 
+Command cuda_emulator_command(const TemporaryFolder &folder, const Command &sources,
+                              uint64_t seed) {
+  const auto place = [&](const std::string &name) {
+    return place_in_harness(folder, name, harness_file(name));
+  };
+  place("cuda_runtime.h");
+  place("cuda_fp16.h");
+  Command command = compiler_from("CXX", "c++", "g++, or set CXX") +
+                    Command{"-O1", "-U_FORTIFY_SOURCE", fmt::format("-DSL_EMULATOR_SEED={}u", seed),
+                            "-isystem", folder / "harness"};
+  for (const std::string &path : sources + Command{place("cuda_emulator.c")}) {
+    if (!path.ends_with(".cu")) {
+      // A C++ compiler would take a .c file for C++.
+      command =
+          command + (path.ends_with(".c") ? Command{"-x", "c", path, "-x", "none"} : Command{path});
+      continue;
+    }
+    // Only the launch syntax changes: kernel<<<shape>>>(...) becomes a call.
+    const std::string opened = std::regex_replace(read_file(path), std::regex(R"((\w+)\s*<<<)"),
+                                                  "sl_emulated_launch($1, ");
+    command.push_back(folder / (std::filesystem::path(path).filename().string() + ".cpp"));
+    write_files({{command.back(), std::regex_replace(opened, std::regex(">>>"), ")")}});
+  }
+  return command;
+}
+
 Executable build_executable(const Target &target, const TemporaryFolder &folder,
-                            const std::string &source, uint64_t seed) {
-  Builder builder(folder, source);
+                            const std::string &source, const CCode &code, const Linkage &linkage,
+                            uint64_t seed) {
+  Builder builder(folder, source, code, linkage);
   switch (target.id) {
     case Target::Id::Cuda:
       return has_cuda_device() ? builder.for_cuda() : builder.for_emulated_cuda(seed);
@@ -163,6 +209,12 @@ Executable build_executable(const Target &target, const TemporaryFolder &folder,
     case Target::Id::C: break;
   }
   return builder.for_c();
+}
+
+std::string build_library(const TemporaryFolder &folder, const std::string &source,
+                          const CCode &code, const Linkage &linkage) {
+  write_files({{folder / "thunks.c", source}});
+  return Builder(folder, "thunks.c", code, linkage).for_reference();
 }
 
 }  // namespace sluice

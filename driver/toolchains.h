@@ -1,8 +1,7 @@
-// Building generated files, with the harness, into something that runs here.
+// Building generated files and imported C into something that runs here.
 #pragma once
 
-#include "driver/files.h"
-#include "driver/process.h"
+#include "driver/c_environment.h"
 #include "ir/target.h"
 
 namespace sluice {
@@ -16,7 +15,15 @@ struct Executable {
 /// `folder` holds the generated files and harness/call.c. `source` names the one to compile.
 /// `seed` varies the CUDA emulator's order of threads, and its garbage.
 Executable build_executable(const Target &target, const TemporaryFolder &folder,
-                            const std::string &source, uint64_t seed);
+                            const std::string &source, const CCode &code, const Linkage &linkage,
+                            uint64_t seed);
+
+/// The start of a command that builds .cu and .c files for the emulator, which it puts in `folder`.
+Command cuda_emulator_command(const TemporaryFolder &folder, const Command &sources, uint64_t seed);
+
+/// Builds the C text `source` into a shared library in `folder`, and returns its path.
+std::string build_library(const TemporaryFolder &folder, const std::string &source,
+                          const CCode &code, const Linkage &linkage);
 
 /// The text of a file in driver/harness/.
 std::string_view harness_file(std::string_view name);

@@ -5,6 +5,7 @@
 
 #include "emit/c_printer.h"
 #include "emit/emit.h"
+#include "emit/includes.h"
 
 namespace sluice {
 
@@ -38,15 +39,18 @@ struct Sections {
   Helpers helpers;
   /// Used only where host code has a file of its own.
   Helpers host_helpers;
+  bool is_strict = false;
   std::function<std::string(const std::string &)> lay_out;
 };
 
 struct Backend {
   Dialect dialect;
-  std::string_view runtime_header;
+  /// Its own. Generated code includes the first.
+  std::vector<std::string_view> runtime_headers;
   /// Readies the context's device. Empty for a target that works in the caller's memory.
   std::string_view start;
   bool has_separate_host_file = false;
+  Language language = Language::C;
   /// What goes before a kernel's name, given the text of its thread count.
   std::string (*kernel_head)(const Kernel &kernel, const std::string &threads) = nullptr;
   std::string (*launch)(const LaunchText &launch) = nullptr;

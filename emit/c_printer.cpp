@@ -35,6 +35,8 @@ std::string enclose_if(bool needed, const std::string &text) {
 }  // namespace
 
 std::string CPrinter::print(const Expr &e, int context, bool is_converted) {
+  if (e->op == Op::Intrinsic && dialect_.operators.contains(e->name))
+    return print(make(dialect_.operators.at(e->name), e->args), context, is_converted);
   if (const int precedence = precedence_of(e->op))
     return enclose_if(precedence < context, infix(e));
   switch (e->op) {
@@ -97,6 +99,11 @@ std::string CPrinter::constant(const Expr &e, bool is_converted) {
 std::string CPrinter::call(const Expr &e) {
   if (e->op == Op::Call)
     return fmt::format("{}({})", functions_.at(e->function), arguments(e->args, true));
+  if (e->op == Op::Extern) {
+    // C++ and OpenCL overload the functions of <math.h>, so the arguments keep their casts.
+    return fmt::format("{}({})", imports_.contains(e->name) ? imports_.at(e->name) : e->name,
+                       arguments(e->args, false));
+  }
   const std::string operation = e->op == Op::Intrinsic ? e->name : std::string(name_of(e->op));
   const Type operand = e->args.empty() ? e->type : e->args[0]->type;
   const std::string key = fmt::format("{}:{}", operation, name_of(operand));
@@ -122,18 +129,24 @@ std::string CPrinter::subscripts(const Exprs &indices) {
   return text;
 }
 
+std::string CPrinter::qualified_type(const Declaration &what, bool is_const) const {
+  std::string_view space;
+  if (what.space == Space::Global) space = dialect_.global_space;
+  if (what.space == Space::Shared)
+    space = what.is_pointer ? dialect_.shared_pointer_space : dialect_.shared_space;
+  return fmt::format("{}{}{}{}", space, space.empty() ? "" : " ", is_const ? "const " : "",
+                     dialect_.type(what.var->type));
+}
+
 std::string CPrinter::declaration(const Declaration &what, bool is_parameter) {
   std::string declarator = namer_.declare(what.var);
   if (what.is_pointer)
     declarator =
         enclose_if(!what.dimensions.empty(),
                    fmt::format("*{} {}", is_parameter ? dialect_.restrict : "", declarator));
-  const std::string_view space = what.space == Space::Global   ? dialect_.global_space
-                                 : what.space == Space::Shared ? dialect_.shared_space
-                                                               : "";
   const bool is_const = !what.is_writable && (what.is_pointer || !is_parameter);
-  return fmt::format("{} {} {} {}{}", space, is_const ? "const" : "", dialect_.type(what.var->type),
-                     declarator, subscripts(what.dimensions));
+  return fmt::format("{} {}{}", qualified_type(what, is_const), declarator,
+                     subscripts(what.dimensions));
 }
 
 std::string CPrinter::statements(const Block &block) {
@@ -143,20 +156,32 @@ std::string CPrinter::statements(const Block &block) {
   return text;
 }
 
-std::string CPrinter::scope(const Block &block) {
+std::string CPrinter::braced(const std::function<std::string()> &contents) {
   const Namer::Scope names(namer_);
   depth_++;
-  const std::string text = statements(block);
+  const std::string text = contents();
   depth_--;
   return "{\n" + text + "}";
+}
+
+std::string CPrinter::scope(const Block &block) {
+  return braced([&] { return statements(block); });
+}
+
+std::string CPrinter::loop_head(const For &loop) {
+  const std::string name = namer_.declare(loop.var);
+  return fmt::format("for ({} {} = {}; {} < {}; {})", dialect_.type(loop.var->type), name,
+                     value(loop.start), name, print(loop.end, precedence_of(Op::Lt) + 1),
+                     update(value_of(loop.var), loop.next));
 }
 
 std::string CPrinter::statement(const Declare &declare) {
   if (!declare.value) return declaration(declare.what, false) + ";\n";
   std::string initial = value(declare.value);
-  const Type pointee = declare.what.var->type;
-  if (declare.what.is_pointer && declare.value->vars[0]->type != pointee)
-    initial = fmt::format("({} *){}", dialect_.type(pointee), initial);
+  const Declaration &what = declare.what;
+  if (what.is_pointer && declare.value->op == Op::Address &&
+      declare.value->vars[0]->type != what.var->type)
+    initial = fmt::format("({} *){}", qualified_type(what, !what.is_writable), initial);
   return fmt::format("{} = {};\n", declaration(declare.what, false), initial);
 }
 
@@ -164,7 +189,8 @@ std::string CPrinter::update(const Expr &target, const Expr &new_value) {
   const bool accumulates =
       (new_value->op == Op::Add || new_value->op == Op::Mul) && equal(new_value->args[0], target);
   if (!accumulates) return fmt::format("{} = {}", value(target), value(new_value));
-  if (new_value->op == Op::Add && is_integer_value(new_value->args[1], 1))
+  if (new_value->op == Op::Add && is_integer_value(new_value->args[1], 1) &&
+      value(target)[0] != '*')
     return value(target) + "++";
   return fmt::format("{} {}= {}", value(target), name_of(new_value->op), value(new_value->args[1]));
 }
@@ -176,13 +202,15 @@ std::string CPrinter::statement(const Assign &assign) {
 std::string CPrinter::statement(const For &loop) {
   const Namer::Scope names(namer_);
   const std::array hints{std::string_view(), dialect_.vectorize, dialect_.unroll,
-                         dialect_.keep_rolled};
+                         dialect_.keep_rolled, dialect_.in_order};
   const std::string_view hint = hints[static_cast<size_t>(loop.hint)];
-  const std::string name = namer_.declare(loop.var);
-  const std::string head = fmt::format(
-      "for ({} {} = {}; {} < {}; {})", dialect_.type(loop.var->type), name, value(loop.start), name,
-      print(loop.end, precedence_of(Op::Lt) + 1), update(value_of(loop.var), loop.next));
+  const std::string head = loop_head(loop);
   return fmt::format("{}{}{} {}\n", hint, hint.empty() ? "" : "\n", head, scope(loop.body));
+}
+
+std::string CPrinter::statement(const Repeat &loop) {
+  const std::string body = scope(loop.body);
+  return fmt::format("do {} while ({});\n", body, value(loop.condition));
 }
 
 std::string CPrinter::statement(const If &branch) {

@@ -16,12 +16,24 @@ class CPrinter {
     functions_[function] = std::move(name);
   }
 
+  /// An imported function that is not named here is called by its own name.
+  void name_import(const std::string &function, std::string name) {
+    imports_[function] = std::move(name);
+  }
+
   /// For a place that converts to the expression's type, such as an argument or an initialiser.
   std::string value(const Expr &e) { return print(e, 0, true); }
+  /// For a place that converts nothing, such as an argument of a C function that takes `...`.
+  std::string typed_value(const Expr &e) { return print(e, 0); }
   /// Claims the variable's name in the current scope.
   std::string declaration(const Declaration &what, bool is_parameter);
   /// The statements, in the current scope.
   std::string statements(const Block &block);
+  /// The start of the loop, without its body. Claims the counter's name in the current scope.
+  std::string loop_head(const For &loop);
+  /// Braces around what `contents` gives in a scope of its own.
+  std::string braced(const std::function<std::string()> &contents);
+  [[nodiscard]] size_t depth() const { return depth_; }
 
  private:
   /// Encloses `e` if it binds less tightly than `context`. With `is_converted`, C widens it anyway.
@@ -32,11 +44,13 @@ class CPrinter {
   std::string call(const Expr &e);
   std::string arguments(const Exprs &args, bool is_converted);
   std::string subscripts(const Exprs &indices);
+  [[nodiscard]] std::string qualified_type(const Declaration &what, bool is_const) const;
 
   std::string scope(const Block &block);
   std::string statement(const Declare &declare);
   std::string statement(const Assign &assign);
   std::string statement(const For &loop);
+  std::string statement(const Repeat &loop);
   std::string statement(const If &branch);
   std::string statement(const Barrier &barrier);
   std::string statement(const Evaluate &evaluate);
@@ -48,6 +62,7 @@ class CPrinter {
   Namer &namer_;
   Helpers &helpers_;
   std::map<FunctionId, std::string> functions_;
+  std::map<std::string, std::string> imports_;
   size_t depth_ = 1;
 };
 

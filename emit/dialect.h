@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "ir/op.h"
 #include "ir/type.h"
 
 namespace sluice {
@@ -31,11 +32,14 @@ struct Dialect {
   std::string_view restrict = "restrict";
   std::string_view global_space;
   std::string_view shared_space;
+  /// For a pointer into shared memory.
+  std::string_view shared_pointer_space;
   std::string_view table_qualifiers = "static const";
   std::string_view function_qualifiers = "static inline";
   std::string_view vectorize;
   std::string_view unroll;
   std::string_view keep_rolled;
+  std::string_view in_order;
   std::string_view barrier;
   std::string_view block_index;
   std::string_view thread_index;
@@ -43,6 +47,12 @@ struct Dialect {
   std::map<std::string, std::string> functions;
   /// These come before the portable ones.
   std::vector<Helper> helpers;
+  /// Intrinsics that are plain operators here.
+  std::map<std::string, Op> operators;
+  bool has_long_long = true;
+  /// Set for a device that cannot include C headers, so that imported functions are carried to it.
+  /// Gives what goes before the arguments in a call of a function of C's library.
+  std::string (*library_function)(const std::string &name) = nullptr;
 
   [[nodiscard]] std::string type(Type which) const {
     return std::string(types[static_cast<size_t>(which)]);

@@ -1,6 +1,7 @@
 // A lowered module as files. Nothing here decides anything.
 #pragma once
 
+#include <array>
 #include <string>
 #include <vector>
 
@@ -33,6 +34,9 @@ std::string exported_name(const Module &module, size_t pipeline, const EmitOptio
 std::string c_type(Type type);
 std::string runtime_type(Type type);
 
+/// The files of runtime_headers/ that every target needs.
+constexpr auto common_runtime_headers =
+    std::to_array<std::string_view>({"sluice.h", "sluice_buffers.h", "sluice_calls.h"});
 /// The text of a file in runtime_headers/.
 std::string_view runtime_header(std::string_view name);
 

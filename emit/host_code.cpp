@@ -1,107 +1,84 @@
 #include "emit/host_code.h"
 
-#include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <algorithm>
-#include <utility>
-
+#include "emit/host_body.h"
 #include "emit/literals.h"
 #include "ir/print.h"
 
 namespace sluice {
 namespace {
 
-using Source = KernelParameter::Source;
+struct UsedVariables {
+  std::set<Var> vars;
 
-class HostWriter {
+  void add(const Expr &e) {
+    for_each_node(e, [&](const Expr &node) { vars.insert(node->vars.begin(), node->vars.end()); });
+  }
+  void add(const Exprs &list) {
+    for (const Expr &e : list) add(e);
+  }
+};
+
+bool is_buffer(const Parameter &parameter) { return !parameter.shape.empty() && parameter.is_used; }
+
+class FunctionWriter {
  public:
-  HostWriter(const LoweredPipeline &lowered, const Exports &exports, const HostContext &context)
+  FunctionWriter(const LoweredPipeline &lowered, const HostContext &context)
       : lowered_(lowered),
         pipeline_(lowered.pipeline),
-        plan_(lowered.plan),
-        exports_(exports),
-        context_(context),
-        namer_(context.namer) {}
+        namer_(context.namer),
+        scope_(namer_),
+        out_(lowered, context) {}
 
-  std::string buffer_form() {
-    const Namer::Scope scope(namer_);
-    const Signature signature = signature_of(pipeline_, exports_, false, namer_);
-    names_ = signature.names;
-    check_arguments();
-    if (context_.target.is_gpu && !plan_.groups.empty()) attempt("{}(ctx)", context_.backend.start);
-    for (const Action &action : plan_.actions)
-      std::visit([&](const auto &kind) { perform(kind); }, action);
+  std::string buffer_form(const Exports &exports) {
+    const Signature signature = signature_of(pipeline_, exports, false, namer_);
+    out_.parameters = signature.names;
+    find_used_values();
+    read_records();
+    wrap_members();
+    begin_call();
+    check_shapes();
+    for (const Check &check : pipeline_.checks)
+      fail_if(out_.value(negation_of(check.condition)), "SL_ERROR_SHAPE", check.message);
+    if (std::ranges::any_of(lowered_.plan.buffers, &Buffer::on_device))
+      out_.attempt("{}(ctx)", out_.context.backend.start);
+    write_body(out_);
+    end_call();
     return fmt::format("{}{} {{\n{}return SL_OK;\n}}\n\n", comment(pipeline_.comment),
-                       signature.text, std::exchange(text_, ""));
+                       signature.text, out_.text);
   }
 
-  std::string plain_form() {
-    const Namer::Scope scope(namer_);
-    const Signature signature = signature_of(pipeline_, exports_, true, namer_);
-    std::vector<std::string> arguments = signature.names;
+  std::string plain_form(const Exports &exports) {
+    const Signature signature = signature_of(pipeline_, exports, true, namer_);
+    std::vector<std::string> arguments = out_.parameters = signature.names;
+    for (size_t i = 0; i < arguments.size(); i++) used_.add(lowered_.parameter_shapes[i]);
+    if (std::ranges::any_of(pipeline_.parameters, [&](const Parameter &each) {
+          return each.record && used_.vars.contains(each.scalar);
+        }))
+      read_records();
     std::string results;
     for (size_t i = 0; i < arguments.size(); i++) {
       const Parameter &parameter = pipeline_.parameters[i];
       if (parameter.shape.empty()) continue;
-      const std::string shape = shape_array(parameter.name, lowered_.parameter_shapes[i]);
+      const std::string layout =
+          out_.layout(parameter.name, parameter.type, lowered_.parameter_shapes[i]);
       arguments[i] = namer_.claim(parameter.name + "_buffer");
-      line("sl_buffer *{};", arguments[i]);
-      attempt("sl_wrap_argument(ctx, {}, {}, {}, {}, {}, &{})", i, signature.names[i],
-              runtime_type(parameter.type), parameter.shape.size(), shape, arguments[i]);
+      out_.line("sl_buffer *{};", arguments[i]);
+      out_.attempt("sl_wrap_argument(ctx, __func__, {}, {}, {}, &{})", i, signature.names[i],
+                   layout, arguments[i]);
       if (parameter.is_output)
         results += fmt::format("SL_TRY(sl_update_host({}));\n", arguments[i]);
     }
-    attempt("{}(ctx, {})", exports_.name, fmt::join(arguments, ", "));
-    return fmt::format("{} {{\n{}{}return sl_sync(ctx);\n}}\n\n", signature.text,
-                       std::exchange(text_, ""), results);
+    out_.attempt("{}(ctx, {})", exports.name, fmt::join(arguments, ", "));
+    return fmt::format("{} {{\n{}{}return sl_sync(ctx);\n}}\n\n", signature.text, out_.text,
+                       results);
   }
 
  private:
-  template <class... Args>
-  void line(fmt::format_string<Args...> format, Args &&...args) {
-    text_ += fmt::format(format, std::forward<Args>(args)...) + "\n";
-  }
-  template <class... Args>
-  void attempt(fmt::format_string<Args...> format, Args &&...args) {
-    line("SL_TRY({});", fmt::format(format, std::forward<Args>(args)...));
-  }
   void fail_if(const std::string &condition, std::string_view status, const std::string &message) {
-    line("if ({}) {{\nreturn sl_fail(ctx, {}, {});\n}}", condition, status,
-         string_literal(pipeline_.name + ": " + message));
-  }
-  std::string value(const Expr &e) { return context_.printer.value(e); }
-
-  std::string shape_array(const std::string &name, const Exprs &shape) {
-    if (shape.empty()) return "NULL";
-    std::vector<std::string> extents;
-    for (const Expr &extent : shape) extents.push_back(value(extent));
-    std::string array = namer_.claim(name + "_shape");
-    line("const int64_t {}[] = {{{}}};", array, fmt::join(extents, ", "));
-    return array;
-  }
-
-  /// The entry values that the checks and the launches mention.
-  [[nodiscard]] std::set<Var> used_entry_values() const {
-    std::set<Var> used;
-    const auto add = [&](const Expr &e) {
-      for_each_node(e,
-                    [&](const Expr &node) { used.insert(node->vars.begin(), node->vars.end()); });
-    };
-    for (size_t i = 0; i < names_.size(); i++) {
-      for (size_t axis = 0; axis < lowered_.parameter_shapes[i].size(); axis++) {
-        if (!defines_size(i, axis)) add(lowered_.parameter_shapes[i][axis]);
-      }
-    }
-    for (const Check &check : pipeline_.checks) add(check.condition);
-    for (const Buffer &buffer : plan_.buffers) {
-      if (buffer.slot) std::ranges::for_each(buffer.shape, add);
-    }
-    for (const Kernel &kernel : lowered_.kernels) {
-      add(kernel.tiles);
-      for (const KernelParameter &parameter : kernel.parameters) used.insert(parameter.what.var);
-    }
-    return used;
+    out_.line("if ({}) {{\nreturn sl_fail(ctx, {}, {});\n}}", condition, status,
+              string_literal(pipeline_.name + ": " + message));
   }
 
   [[nodiscard]] bool defines_size(size_t parameter, size_t axis) const {
@@ -110,160 +87,145 @@ class HostWriter {
     });
   }
 
-  void check_arguments() {
-    std::vector<std::string> arrays;
-    for (size_t i = 0; i < names_.size(); i++) {
-      const Parameter &parameter = pipeline_.parameters[i];
-      if (!parameter.shape.empty()) {
-        arrays.push_back(fmt::format("{{\"{}\", {}, {}, {}, {}}}", parameter.name, names_[i],
-                                     runtime_type(parameter.type), parameter.shape.size(),
-                                     parameter.is_output ? "SL_OUT" : "SL_IN"));
+  void find_used_values() {
+    for (size_t i = 0; i < pipeline_.parameters.size(); i++) {
+      for (size_t axis = 0;
+           is_buffer(pipeline_.parameters[i]) && axis < lowered_.parameter_shapes[i].size();
+           axis++) {
+        if (!defines_size(i, axis)) used_.add(lowered_.parameter_shapes[i][axis]);
       }
     }
-    const std::string list = arrays.empty() ? "NULL" : namer_.claim("arrays");
-    if (!arrays.empty()) line("const sl_argument {}[] = {{{}}};", list, fmt::join(arrays, ", "));
-    attempt("sl_begin_call(ctx, \"{}\", {}, {})", pipeline_.name, list, arrays.size());
-
-    const std::set<Var> used = used_entry_values();
-    for (const Size &size : pipeline_.sizes) {
-      if (used.contains(size.var))
-        line("const int32_t {} = sl_extent({}, {});", namer_.declare(size.var),
-             names_[size.parameter], size.axis);
+    for (const Check &check : pipeline_.checks) used_.add(check.condition);
+    for (size_t i = 0; i < lowered_.plan.buffers.size(); i++) {
+      if (lowered_.plan.buffers[i].slot) used_.add(lowered_.buffer_shapes[i]);
     }
-    for (size_t i = 0; i < names_.size(); i++) {
+    for (const Kernel &kernel : lowered_.kernels) {
+      used_.add(kernel.tiles);
+      for (const KernelParameter &parameter : kernel.parameters)
+        used_.vars.insert(parameter.what.var);
+    }
+    for_each_instruction(pipeline_.body, [&](const Instruction &instruction) {
+      used_.add(operands_of(instruction));
+      if (const auto *cached = instruction.as<Cached>())
+        used_.vars.insert(cached->scalars.begin(), cached->scalars.end());
+      if (const auto *call = instruction.as<HostCall>()) {
+        for (const HostArgument &argument : call->arguments) passed_.insert(argument.parameter);
+      }
+    });
+  }
+
+  [[nodiscard]] std::string member_of(const Parameter &member) const {
+    return out_.parameters[member.record.value_or(0)] + "->" + member.member();
+  }
+
+  void read_records() {
+    if (std::ranges::none_of(pipeline_.parameters, &Parameter::is_record)) return;
+    out_.attempt("sl_context_status(ctx)");
+    for (size_t i = 0; i < pipeline_.parameters.size(); i++) {
       const Parameter &parameter = pipeline_.parameters[i];
-      if (parameter.scalar && !used.contains(parameter.scalar)) line("(void){};", names_[i]);
-      if (parameter.is_output && parameter.shape.empty())
-        fail_if(names_[i] + " == NULL", "SL_ERROR_ARGUMENT", parameter.name + " is NULL");
+      if (parameter.is_record)
+        fail_if(out_.parameters[i] + " == NULL", "SL_ERROR_ARGUMENT", parameter.name + " is NULL");
+      if (parameter.record && parameter.scalar && used_.vars.contains(parameter.scalar))
+        out_.line("const {} {} = {};", c_type(parameter.type), namer_.declare(parameter.scalar),
+                  member_of(parameter));
+    }
+  }
+
+  void wrap_members() {
+    for (size_t i = out_.parameters.size(); i < pipeline_.parameters.size(); i++) {
+      const Parameter &member = pipeline_.parameters[i];
+      const std::string &name =
+          out_.parameters.emplace_back(is_buffer(member) ? namer_.claim(member.name) : "");
+      if (!is_buffer(member)) continue;
+      const std::string layout =
+          out_.layout(member.name, member.type, lowered_.parameter_shapes[i]);
+      out_.line("sl_buffer *{};", name);
+      out_.attempt("sl_member(ctx, {}, \"{}\", {}, {}, &{})", out_.new_slot(), member.name,
+                   member_of(member), layout, name);
+    }
+    for (size_t i = 0; i < lowered_.plan.buffers.size(); i++) {
+      if (const std::optional<size_t> parameter = lowered_.plan.buffers[i].parameter)
+        out_.buffers[i] = out_.parameters[*parameter];
+    }
+  }
+
+  void begin_call() {
+    std::vector<std::string> arguments;
+    for (size_t i = 0; i < pipeline_.parameters.size(); i++) {
+      const Parameter &parameter = pipeline_.parameters[i];
+      if (!is_buffer(parameter) && !parameter.cell) continue;
+      if (parameter.cell) namer_.alias(parameter.cell, "*" + out_.parameters[i]);
+      arguments.push_back(fmt::format("{{\"{}\", {}, {}, {}, {}}}", parameter.name,
+                                      out_.parameters[i], runtime_type(parameter.type),
+                                      parameter.shape.size(),
+                                      !parameter.is_output ? "SL_IN"
+                                      : parameter.is_input ? "SL_INOUT"
+                                                           : "SL_OUT"));
+    }
+    const std::string list = arguments.empty() ? "NULL" : namer_.claim("arguments");
+    if (!arguments.empty())
+      out_.line("const sl_argument {}[] = {{{}}};", list, fmt::join(arguments, ", "));
+    out_.attempt("sl_begin_call(ctx, \"{}\", {}, {})", pipeline_.name, list, arguments.size());
+  }
+
+  void check_shapes() {
+    for (const Size &size : pipeline_.sizes) {
+      if (used_.vars.contains(size.var))
+        out_.line("const int32_t {} = sl_extent({}, {});", namer_.declare(size.var),
+                  out_.parameters[size.parameter], size.axis);
+    }
+    for (size_t i = 0; i < pipeline_.parameters.size() && !pipeline_.parameters[i].record; i++) {
+      const Parameter &parameter = pipeline_.parameters[i];
+      if (!parameter.has_array() && !parameter.is_record &&
+          !used_.vars.contains(parameter.scalar) && !passed_.contains(i))
+        out_.line("(void){};", out_.parameters[i]);
       Exprs mismatches;
       for (size_t axis = 0; axis < parameter.shape.size(); axis++) {
-        const Var actual = make_var("", Type::I32);
-        namer_.alias(actual, fmt::format("sl_extent({}, {})", names_[i], axis));
+        const Expr actual =
+            verbatim(fmt::format("sl_extent({}, {})", out_.parameters[i], axis), namer_);
         if (!defines_size(i, axis))
-          mismatches.push_back(
-              make(Op::Ne, {value_of(actual), lowered_.parameter_shapes[i][axis]}));
+          mismatches.push_back(make(Op::Ne, {actual, lowered_.parameter_shapes[i][axis]}));
       }
       if (!mismatches.empty())
-        fail_if(value(join(Op::Or, mismatches)), "SL_ERROR_SHAPE",
+        fail_if(out_.value(join(Op::Or, mismatches)), "SL_ERROR_SHAPE",
                 fmt::format("{} must have the shape {}", parameter.name,
                             describe_shape(parameter.shape)));
     }
-    for (const Check &check : pipeline_.checks)
-      fail_if(value(negation_of(check.condition)), "SL_ERROR_SHAPE", check.message);
   }
 
-  static Expr negation_of(const Expr &test) {
-    if (test->op == Op::Not) return test->args[0];
-    if (test->op == Op::Or)
-      return make(Op::And, {negation_of(test->args[0]), negation_of(test->args[1])});
-    if (is_comparison(test->op) && !is_float(test->args[0]->type))
-      return make(opposite_of(test->op), test->args);
-    return make(Op::Not, {test});
-  }
-
-  /// Makes a buffer ready for a kernel, the first time that one needs it.
-  const std::string &view_of(ArrayId id) {
-    if (views_.contains(id)) return views_[id];
-    const Buffer &buffer = plan_.buffer_of(id);
-    const Array &array = context_.program[id];
-    const std::string_view side = context_.target.is_gpu ? "device" : "host";
-    const std::string &view = views_[id] = namer_.claim(array.name + "_view");
-    if (buffer.slot) {
-      const std::string shape = shape_array(array.name, buffer.shape);
-      line("sl_view {};", view);
-      attempt("sl_{}_scratch(ctx, {}, {}, {}, {}, &{})", side, *buffer.slot,
-              runtime_type(buffer.type), buffer.shape.size(), shape, view);
-    } else {
-      line("sl_view {};", view);
-      attempt("sl_{}_{}({}, &{})", side, array.kind == Array::Kind::Input ? "input" : "output",
-              names_[buffer.parameter.value_or(0)], view);
+  void end_call() {
+    for (const Buffer &buffer : lowered_.plan.buffers) {
+      if (!buffer.parameter || !buffer.is_swapped) continue;
+      out_.remark(
+          {}, fmt::format("After the swaps, {} gets the caller's own memory back.", buffer.name));
+      out_.attempt("sl_settle({})", out_.parameters[*buffer.parameter]);
     }
-    return view;
-  }
-
-  std::string argument(const KernelParameter &parameter, const std::string &tile,
-                       const std::string &lines) {
-    switch (parameter.source) {
-      case Source::Data: {
-        const Buffer &buffer = plan_.buffer_of(parameter.array);
-        return buffer.parameter && buffer.shape.empty() && !buffer.slot
-                   ? names_[*buffer.parameter]
-                   : view_of(parameter.array) + ".data";
-      }
-      case Source::Stride:
-        return fmt::format("{}{}.stride[{}]",
-                           parameter.what.var->type == Type::I64 ? "" : "(int32_t)",
-                           view_of(parameter.array), parameter.axis);
-      case Source::Entry: return namer_.name_of(parameter.what.var);
-      case Source::LineBuffer:
-        return parameter.offset == 0
-                   ? lines + ".data"
-                   : fmt::format("sl_offset({}.data, {})", lines, parameter.offset);
-      case Source::Tile: break;
-    }
-    return tile;
-  }
-
-  void perform(const Launch &launch) {
-    const Group &group = plan_.groups[launch.group];
-    const Kernel &kernel = lowered_.kernels[launch.group];
-    const std::string own =
-        plan_.groups.size() == 1 ? "" : context_.program[group.output().arrays.back()].name + "_";
-    text_ += "\n";
-    for (const Boundary &boundary : plan_.boundaries) {
-      if (boundary.producer != group.output().arrays.back()) continue;
-      text_ += comment(
-          {},
-          fmt::format("{} is not fused with {}: {}.", context_.program[boundary.producer].name,
-                      context_.program[boundary.consumer].name, boundary.reason),
-          1);
-      break;
-    }
-    std::string lines;
-    if (std::ranges::count(kernel.parameters, Source::LineBuffer, &KernelParameter::source) != 0) {
-      lines = namer_.claim(own + "lines");
-      line("sl_view {};", lines);
-      attempt("sl_line_buffers(ctx, {}, &{})", group.fast_bytes, lines);
-    }
-    LaunchText text{kernel, context_.kernel_names.at(&kernel), namer_.claim(own + "tiles"),
-                    kernel.threads ? value(kernel.threads) : ""};
-    text.local = namer_.claim(own + (context_.target.is_gpu ? "arguments" : "tile"));
-    text.source_array = context_.source_array;
-    for (const KernelParameter &parameter : kernel.parameters)
-      text.arguments.push_back(argument(parameter, text.local, lines));
-    line("const int64_t {} = {};", text.tiles, value(kernel.tiles));
-    text_ += context_.backend.launch(text);
-  }
-
-  void perform(const Transfer &transfer) {
-    const Parameter &parameter = pipeline_.parameters[transfer.parameter];
-    text_ += "\n" + comment({}, transfer.reason + ".", 1);
-    if (transfer.to_device) {
-      view_of(parameter.array);
-    } else if (parameter.shape.empty()) {
-      attempt("sl_fetch_scalar(ctx, &{0}, {1}, sizeof *{1})", view_of(parameter.array),
-              names_[transfer.parameter]);
+    bool is_first = true;
+    for (size_t i = 0; i < pipeline_.parameters.size(); i++) {
+      if (!pipeline_.parameters[i].record || !is_buffer(pipeline_.parameters[i])) continue;
+      if (std::exchange(is_first, false) && out_.context.target.is_gpu)
+        out_.remark(
+            {}, "What was written of a member comes back now, unless a buffer is attached to it.");
+      out_.attempt("sl_finish_member({})", out_.parameters[i]);
     }
   }
 
   const LoweredPipeline &lowered_;
   const Pipeline &pipeline_;
-  const Plan &plan_;
-  const Exports &exports_;
-  const HostContext &context_;
   Namer &namer_;
-  std::vector<std::string> names_;
-  std::map<ArrayId, std::string> views_;
-  std::string text_;
+  Namer::Scope scope_;
+  HostText out_;
+  UsedVariables used_;
+  /// The parameters that go to C functions as they are.
+  std::set<std::optional<size_t>> passed_;
 };
 
 }  // namespace
 
 std::string host_functions(const LoweredPipeline &lowered, const Exports &exports,
                            const HostContext &context) {
-  HostWriter writer(lowered, exports, context);
-  const std::string on_buffers = writer.buffer_form();
-  return on_buffers + writer.plain_form();
+  const std::string on_buffers = FunctionWriter(lowered, context).buffer_form(exports);
+  return on_buffers + FunctionWriter(lowered, context).plain_form(exports);
 }
 
 }  // namespace sluice

@@ -17,7 +17,7 @@ std::vector<Exports> claim_exports(const Module &module, const EmitOptions &opti
 
 struct Signature {
   std::string text;
-  /// One for each of the pipeline's parameters.
+  /// One for each of the pipeline's parameters that is not a record's member.
   std::vector<std::string> names;
 };
 

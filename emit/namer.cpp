@@ -32,7 +32,8 @@ constexpr const char *reserved_words =
     "imaginary|vec_step|(u?char|u?short|u?int|u?long|u?longlong|float|double|half|quad|bool)"
     "(1|2|3|4|8|16)?|dim3|threadIdx|blockIdx|blockDim|gridDim|warpSize|"
     // The functions that generated code calls.
-    "min|max|abs|abs_diff|barrier|popcount|clz|isnan|get_(group|local)_id|convert_.*|as_(u?char|u?"
+    "min|max|abs|abs_diff|barrier|popcount|clz|isnan|get_(group|local)_id|"
+    "atomic(Add|Min|Max|CAS|_add|_min|_max|_cmpxchg)|atom_cmpxchg|convert_.*|as_(u?char|u?"
     "short|u?int|"
     "u?long|float|double|half).*|v(load|store).*|"
     "(fabs|fmin|fmax|floor|ceil|rint|trunc|r?sqrt|exp2?|log2?|pow|sin|cos|tanh?|atan2|fma)f?)$";
@@ -58,18 +59,28 @@ bool is_library_name(const std::string &name) {
 
 }  // namespace
 
+Namer::Namer(const CCode &imported) : imported_(imported), reserved_(imported.visible_names) {
+  for (const CDefinition &definition : imported.definitions) reserve(definition.name);
+}
+
 std::string Namer::claim(const std::string &wanted) {
   static const llvm::Regex words(reserved_words);
   static const llvm::Regex prefixes(reserved_prefixes);
   const bool is_file_scope = scopes_.size() == 1;
-  std::string base =
-      prefixes.match(wanted) ? "user_" + llvm::StringRef(wanted).ltrim('_').str() : wanted;
-  if (words.match(base) || (is_file_scope && is_library_name(base))) base += "_";
+  const auto is_imported = [&](const std::string &name) {
+    return reserved_.contains(name) || (is_file_scope && imported_.file_scope_names.contains(name));
+  };
+  std::string base = wanted;
+  std::ranges::replace(base, '.', '_');
+  if (prefixes.match(base)) base = "user_" + llvm::StringRef(base).ltrim('_').str();
+  if (words.match(base) || is_imported(base) || (is_file_scope && is_library_name(base)))
+    base += "_";
   if (words.match(base)) base = "user_" + base;
 
   const auto is_taken = [&](const std::string &name) {
-    return std::ranges::any_of(
-        scopes_, [&](const std::set<std::string> &scope) { return scope.contains(name); });
+    return is_imported(name) ||
+           std::ranges::any_of(
+               scopes_, [&](const std::set<std::string> &scope) { return scope.contains(name); });
   };
   std::string name = base;
   for (int attempt = 1; is_taken(name); attempt++)

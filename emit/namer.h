@@ -5,12 +5,16 @@
 #include <set>
 #include <string>
 
+#include "ir/c_code.h"
 #include "ir/expr.h"
 
 namespace sluice {
 
 class Namer {
  public:
+  /// It gives out no name that would hide, or clash with, one of the imported headers'.
+  explicit Namer(const CCode &imported);
+
   /// Opens a C scope for as long as it lives.
   class Scope {
    public:
@@ -25,6 +29,8 @@ class Namer {
 
   /// A name for the innermost scope that hides no other.
   std::string claim(const std::string &wanted);
+  /// Keeps a name from being given out, in any scope.
+  void reserve(const std::string &name) { reserved_.insert(name); }
   const std::string &declare(const Var &var, const std::string &prefix = "") {
     return names_[var] = claim(prefix + var->name);
   }
@@ -33,6 +39,8 @@ class Namer {
   [[nodiscard]] const std::string &name_of(const Var &var) const { return names_.at(var); }
 
  private:
+  const CCode &imported_;
+  std::set<std::string> reserved_;
   std::vector<std::set<std::string>> scopes_{1};
   std::map<Var, std::string> names_;
 };

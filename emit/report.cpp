@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <llvm/Support/CheckedArithmetic.h>
 
 #include <nlohmann/json.hpp>
 
@@ -38,29 +39,63 @@ Json report_kernel(const Program &program, const Group &group, const Target &tar
   return kernel;
 }
 
-Json report_transfer(const Pipeline &pipeline, const Transfer &transfer, const EntryValues &known) {
-  const Parameter &parameter = pipeline.parameters[transfer.parameter];
+/// How much of `interval` lies below `limit`, if `known` says.
+std::optional<int64_t> length_of(const Interval &interval, std::optional<int64_t> limit,
+                                 const EntryValues &known) {
+  const auto is_unknown = [&](const Expr &node) {
+    return node->op == Op::Variable && !known.contains(node->vars[0]);
+  };
+  if (!limit || !interval.lo) return limit;
+  if (contains(interval.lo, is_unknown) || contains(interval.hi, is_unknown)) return std::nullopt;
+  const int64_t begin = std::clamp<int64_t>(evaluate_entry(interval.lo, known).integer, 0, *limit);
+  return std::clamp(evaluate_entry(interval.hi, known).integer, begin, *limit) - begin;
+}
+
+std::string describe_range(const Interval &interval) {
+  return describe(interval.lo) + ".." + describe(interval.hi);
+}
+
+Json report_crossing(const Plan &plan, const Crossing &crossing, const EntryValues &known) {
+  const Transfer &transfer = crossing.transfer;
+  const Buffer &buffer = plan.buffers[transfer.buffer];
   std::vector<std::string> ranges;
-  bool is_known = true;
-  for (const Expr &extent : parameter.shape) {
-    ranges.push_back("0.." + describe(extent));
-    is_known = is_known && !contains(extent, [&](const Expr &node) {
-                 return node->op == Op::Variable && !known.contains(node->vars[0]);
-               });
+  std::optional<int64_t> elements = 1;
+  for (size_t axis = 0; axis < buffer.shape.size(); axis++) {
+    const Interval whole{integer(0), buffer.shape[axis]};
+    const Interval &part =
+        axis < transfer.box.size() && transfer.box[axis].lo ? transfer.box[axis] : whole;
+    ranges.push_back(describe_range(part));
+    const std::optional<int64_t> length =
+        length_of(part, length_of(whole, INT64_MAX, known), known);
+    elements = elements && length ? llvm::checkedMul(*elements, *length) : std::nullopt;
   }
-  Json report{{"array", parameter.name},
-              {"direction", transfer.to_device ? "to_device" : "to_host"},
+  Json report{{"array", buffer.name},
+              {"direction", transfer.on_device ? "to_device" : "to_host"},
               {"region", fmt::format("[{}]", fmt::join(ranges, ", "))},
-              {"line", transfer.span.line()},
+              {"line", crossing.span.line()},
               {"reason", transfer.reason}};
-  if (is_known)
-    report["bytes"] =
-        element_count(evaluate_shape(parameter.shape, known)) * bytes_of(parameter.type);
+  if (transfer.elements.lo) report["elements"] = describe_range(transfer.elements);
+  if (transfer.is_hoisted) report["hoisted"] = true;
+  elements = length_of(transfer.elements, elements, known);
+  if (const auto bytes =
+          elements ? llvm::checkedMul<int64_t>(*elements, bytes_of(buffer.type)) : std::nullopt)
+    report["bytes"] = *bytes;
   return report;
 }
 
 std::string text_of(const Json &value) {
   return value.is_string() ? value.get<std::string>() : value.dump();
+}
+
+std::string crossing_as_text(const Json &crossing) {
+  const auto optional = [&](const char *key, std::string_view format) {
+    return crossing.contains(key) ? fmt::format(fmt::runtime(format), text_of(crossing[key])) : "";
+  };
+  return fmt::format("  {}{}{} to the {}{} (line {}): {}{}\n", text_of(crossing["array"]),
+                     text_of(crossing["region"]), optional("elements", ", elements {},"),
+                     crossing["direction"] == "to_device" ? "device" : "host",
+                     optional("bytes", ", {} bytes"), text_of(crossing["line"]),
+                     text_of(crossing["reason"]), optional("hoisted", "; hoisted out of its loop"));
 }
 
 std::string kernel_as_text(const Json &kernel) {
@@ -87,15 +122,19 @@ std::string kernel_as_text(const Json &kernel) {
 
 Json report_plan(const Program &program, const LoweredPipeline &lowered, const Target &target,
                  const EntryValues &known) {
-  Json report{{"pipeline", lowered.pipeline.name}, {"target", target.name},
-              {"kernels", Json::array()},          {"transfers", Json::array()},
-              {"not_fused", Json::array()},        {"checks", Json::array()}};
+  Json report{{"pipeline", lowered.pipeline.name},
+              {"target", target.name},
+              {"kernels", Json::array()},
+              {"transfers", Json::array()},
+              {"removed_transfers", Json::array()},
+              {"not_fused", Json::array()},
+              {"checks", Json::array()}};
   for (const Group &group : lowered.plan.groups)
     report["kernels"].push_back(report_kernel(program, group, target));
-  for (const Action &action : lowered.plan.actions) {
-    if (const auto *transfer = std::get_if<Transfer>(&action))
-      report["transfers"].push_back(report_transfer(lowered.pipeline, *transfer, known));
-  }
+  for (const Crossing &crossing : lowered.plan.crossings)
+    report["transfers"].push_back(report_crossing(lowered.plan, crossing, known));
+  for (const Crossing &crossing : lowered.plan.spared)
+    report["removed_transfers"].push_back(report_crossing(lowered.plan, crossing, known));
   for (const Boundary &boundary : lowered.plan.boundaries) {
     const Array &producer = program[boundary.producer];
     report["not_fused"].push_back({{"producer", producer.name},
@@ -116,15 +155,11 @@ std::string report_as_text(const Json &report) {
   std::string text = fmt::format("{} on {}: {} kernel{}\n", text_of(report["pipeline"]),
                                  text_of(report["target"]), kernels, kernels == 1 ? "" : "s");
   for (const Json &kernel : report["kernels"]) text += kernel_as_text(kernel);
-  text += report["transfers"].empty() ? "\nno transfers\n" : "\ntransfers\n";
-  for (const Json &transfer : report["transfers"]) {
-    const std::string bytes =
-        transfer.contains("bytes") ? fmt::format(", {} bytes", text_of(transfer["bytes"])) : "";
-    text += fmt::format("  {}{} to the {}{} (line {}): {}\n", text_of(transfer["array"]),
-                        text_of(transfer["region"]),
-                        transfer["direction"] == "to_device" ? "device" : "host", bytes,
-                        text_of(transfer["line"]), text_of(transfer["reason"]));
-  }
+  text += report["transfers"].empty() ? "\nno transfers\n"
+                                      : "\ntransfers, each of only what is stale then\n";
+  for (const Json &crossing : report["transfers"]) text += crossing_as_text(crossing);
+  if (!report["removed_transfers"].empty()) text += "\nremoved transfers\n";
+  for (const Json &crossing : report["removed_transfers"]) text += crossing_as_text(crossing);
   text += report["not_fused"].empty() ? "\nnothing is left unfused\n" : "\nnot fused\n";
   for (const Json &pair : report["not_fused"]) {
     text += fmt::format("  {} (line {}) into {}: {}\n", text_of(pair["producer"]),

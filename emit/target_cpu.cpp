@@ -40,6 +40,7 @@ std::string launch_on_threads(const LaunchText &launch) {
         "{{\n{}}}\n",
         fmt::join(tests, " && "), call(launch, packed), body);
   }
+  if (launch.kernel.is_serial) return tile_loop(launch, Type::I64, body);
   return fmt::format("SL_PARALLEL_FOR({} > 1)\n{}", launch.tiles,
                      tile_loop(launch, Type::I64, body));
 }
@@ -55,7 +56,7 @@ GeneratedFile whole_file(const Sections &sections, const std::string &suffix) {
 Backend c_backend() {
   return {
       .dialect = c_dialect(),
-      .runtime_header = "sluice_c.h",
+      .runtime_headers = {"sluice_c.h"},
       .kernel_head = [](const Kernel &kernel, const std::string &) -> std::string {
         return has_pixel_stride(kernel) ? "static SL_ALWAYS_INLINE void" : "static void";
       },
@@ -68,6 +69,8 @@ Backend hvx_backend() {
   Dialect dialect = c_dialect();
   dialect.unroll = "";
   dialect.keep_rolled = "#pragma nounroll";
+  // Clang 19's software pipeliner can move a load above the store that it depends on.
+  dialect.in_order = "#pragma clang loop pipeline(disable)";
   const auto any = [](Type, Type) { return true; };
   dialect.helpers = {{"wrap_index", any, "", "i,n",
                       "if (i >= 0 && i < n) return i; const $T phase = ($T)sl_hvx_remainder(($U)(i "
@@ -83,9 +86,9 @@ Backend hvx_backend() {
                       "($U)n ? phase : period - 1 - phase);"}};
   return {
       .dialect = dialect,
-      .runtime_header = "sluice_hvx.h",
+      .runtime_headers = {"sluice_hvx.h", "sluice_math.h"},
       .kernel_head = [](const Kernel &, const std::string &) -> std::string {
-        return "static void";
+        return "static SL_KERNEL void";
       },
       .launch =
           [](const LaunchText &launch) {

@@ -6,6 +6,12 @@
 namespace sluice {
 namespace {
 
+std::string library_function(const std::string &name) {
+  if (name == "isinf_sign") return "isinf";
+  if (name.starts_with("popcount")) return name.ends_with("ll") ? "__popcll" : "__popc";
+  return name.starts_with("clz") ? "__" + name : name;
+}
+
 Dialect cuda_dialect() {
   Dialect dialect{
       .types = c_dialect().types,
@@ -40,7 +46,26 @@ Dialect cuda_dialect() {
               {"clz:u32", "(uint32_t)__clz((int32_t)({}))"},
               {"clz:i64", "(int64_t)__clzll({})"},
               {"clz:u64", "(uint64_t)__clzll((int64_t)({}))"},
+              {"mul_rn:f32", "__fmul_rn({})"},
+              {"mul_rn:f64", "__dmul_rn({})"},
+              {"div_rn:f32", "__fdiv_rn({})"},
+              {"sqrt_rn:f32", "__fsqrt_rn({})"},
+              {"to_bits:f16", "__half_as_ushort({})"},
+              {"to_bits:f32", "__float_as_uint({})"},
+              {"to_bits:f64", "(uint64_t)__double_as_longlong({})"},
+              {"from_bits:u16", "__ushort_as_half({})"},
+              {"from_bits:u32", "__uint_as_float({})"},
+              {"from_bits:u64", "__longlong_as_double((int64_t)({}))"},
+              {"atomic_add:pointer", "atomicAdd({})"},
+              {"word_around:pointer", "(uint32_t *)((uintptr_t){} & ~(uintptr_t)3)"},
+              {"bits_into_word:pointer", "(uint32_t)((uintptr_t){} & 3) * 8"},
+              {"atomic_add:pointer:u64", "atomicAdd((unsigned long long *){})"},
+              {"atomic_min:pointer", "atomicMin({})"},
+              {"atomic_max:pointer", "atomicMax({})"},
+              {"compare_and_swap:pointer", "atomicCAS({})"},
+              {"compare_and_swap:pointer:u64", "atomicCAS((unsigned long long *){})"},
           },
+      .library_function = library_function,
   };
   dialect.types[static_cast<size_t>(Type::F16)] = "__half";
   add_math_functions(dialect, "f");
@@ -81,8 +106,9 @@ std::vector<GeneratedFile> files(const Sections &sections) {
 Backend cuda_backend() {
   return {
       .dialect = cuda_dialect(),
-      .runtime_header = "sluice_cuda.h",
+      .runtime_headers = {"sluice_cuda.h"},
       .start = "sl_cuda_start",
+      .language = Language::Cpp,
       .kernel_head =
           [](const Kernel &, const std::string &threads) {
             return fmt::format("static __global__ void __launch_bounds__({})", threads);

@@ -11,6 +11,19 @@ namespace {
 bool any(Type /*operand*/, Type /*result*/) { return true; }
 bool doubles(Type operand, Type /*result*/) { return operand == Type::F64; }
 
+/// OpenCL has one name for every type, and some results have another type than in C.
+std::string library_function(const std::string &name) {
+  static const std::map<std::string, std::string> renamed{
+      {"nearbyint", "rint"},     {"scalbn", "ldexp"},           {"isinf_sign", "isinf"},
+      {"lround", "(long)round"}, {"llround", "(long)round"},    {"lrint", "(long)rint"},
+      {"llrint", "(long)rint"},  {"abs", "(int)abs"},           {"labs", "(long)abs"},
+      {"llabs", "(long)abs"},    {"popcount", "(int)popcount"}, {"popcountll", "(int)popcount"},
+      {"clz", "(int)clz"},       {"clzll", "(int)clz"}};
+  const bool has_suffix = name.ends_with('f') && name != "erf" && name != "isinf";
+  const std::string base = has_suffix ? name.substr(0, name.size() - 1) : name;
+  return renamed.contains(base) ? renamed.at(base) : base;
+}
+
 Dialect opencl_dialect() {
   // A kernel's argument may not be a bool, and OpenCL 1.2 can only load and store halves.
   Dialect dialect{
@@ -21,12 +34,26 @@ Dialect opencl_dialect() {
       .nan = "(0.0f / 0.0f)",  // NAN cannot initialise a table.
       .global_space = "__global",
       .shared_space = "__local",
+      .shared_pointer_space = "__local",
       .table_qualifiers = "__constant",
       .function_qualifiers = "static",
       .unroll = "#pragma unroll",
       .barrier = "barrier(CLK_LOCAL_MEM_FENCE)",
       .block_index = "(int)get_group_id(0)",
       .thread_index = "(int)get_local_id(0)",
+      .functions = {{"to_bits:f16", "as_ushort({})"},
+                    {"to_bits:f32", "as_uint({})"},
+                    {"to_bits:f64", "as_ulong({})"},
+                    {"from_bits:u16", "(ushort)({})"},
+                    {"from_bits:u32", "as_float({})"},
+                    {"from_bits:u64", "as_double({})"},
+                    {"atomic_add:pointer", "atomic_add({})"},
+                    {"word_around:pointer", "(__global uint *)((uintptr_t){} & ~(uintptr_t)3)"},
+                    {"bits_into_word:pointer", "(uint)((uintptr_t){} & 3) * 8"},
+                    {"atomic_min:pointer", "atomic_min({})"},
+                    {"atomic_max:pointer", "atomic_max({})"},
+                    {"compare_and_swap:pointer", "atomic_cmpxchg({})"},
+                    {"compare_and_swap:pointer:u64", "atom_cmpxchg({})"}},
       .helpers =
           {{"from_f16", any, "", "bits", "return vload_half(0, (const half *)&bits);"},
            {"to_f16", doubles,
@@ -35,6 +62,9 @@ Dialect opencl_dialect() {
             "vstore_half_rte(as_float(as_uint(cut) | (cut != a)), 0, (half *)&bits); return bits;"},
            {"to_f16", any, "", "a",
             "ushort bits; vstore_half_rte(a, 0, (half *)&bits); return bits;"}},
+      .operators = {{"mul_rn", Op::Mul}},
+      .has_long_long = false,
+      .library_function = library_function,
   };
   add_math_functions(dialect, "");
   const auto add = [&](std::string_view operation, Type type, std::string_view name) {
@@ -68,12 +98,20 @@ std::string launch(const LaunchText &launch) {
       launch.threads, launch.local, arguments.size());
 }
 
+std::string pragmas_for(const std::string &code, bool is_strict) {
+  std::string lines = is_strict ? "#pragma OPENCL FP_CONTRACT OFF\n" : "";
+  for (const auto &[word, extension] :
+       {std::pair{"double", "cl_khr_fp64"}, {"atom_cmpxchg(", "cl_khr_int64_base_atomics"}}) {
+    if (llvm::StringRef(code).contains(word))
+      lines += fmt::format("#pragma OPENCL EXTENSION {} : enable\n", extension);
+  }
+  return lines.empty() ? "" : lines + "\n";
+}
+
 std::vector<GeneratedFile> files(const Sections &sections) {
   const std::string code = sections.constants + sections.helpers.definitions() + sections.device;
-  const bool uses_double = code.find("double") != std::string::npos;
-  const std::string kernels = sections.lay_out(
-      sections.banner + (uses_double ? "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n\n" : "") +
-      code);
+  const std::string kernels =
+      sections.lay_out(sections.banner + pragmas_for(code, sections.is_strict) + code);
 
   std::string source;
   if (sections.host.find("sl_opencl_launch(") != std::string::npos) {
@@ -95,7 +133,7 @@ std::vector<GeneratedFile> files(const Sections &sections) {
 Backend opencl_backend() {
   return {
       .dialect = opencl_dialect(),
-      .runtime_header = "sluice_opencl.h",
+      .runtime_headers = {"sluice_opencl.h"},
       .start = "sl_opencl_start",
       .has_separate_host_file = true,
       .kernel_head =

@@ -11,23 +11,40 @@
 
 namespace sluice::ast {
 
+constexpr size_t max_rank = 6;
+
+/// A path such as `p.inner.x0` is one name.
 struct Name {
   std::string text;
   Span span;
 };
 
 struct Expr {
-  enum class Kind : uint8_t { Integer, Real, Bool, Name, Subscript, Call, Operator, Reduce, Table };
+  enum class Kind : uint8_t {
+    Integer,
+    Real,
+    Bool,
+    Name,
+    Subscript,
+    Call,
+    Operator,
+    Reduce,
+    Table,
+    Range
+  };
 
   Kind kind = Kind::Name;
   Span span;
-  /// A literal's text, or the name that is read or called.
+  /// A literal's text, the name that is read or called, or a range's variable if it has one.
   Name name;
   Op op = Op::Constant;
   Reduction reduction = Reduction::Sum;
-  /// For a Reduce: the start, end and step of each of `variables`, then the body.
+  /// For a Range: start, end and step, or nothing for `..`. For a Reduce: its ranges, then the
+  /// body.
   std::vector<Expr> args;
-  std::vector<Name> variables;
+  bool is_parenthesized = false;
+  /// An argument marked `out`.
+  bool is_output = false;
 };
 
 struct Border {
@@ -36,27 +53,39 @@ struct Border {
   Span span;
 };
 
-/// What a constant, a parameter and a `let` have in common. Each allows only some of the parts.
+/// What a constant, a parameter, a `let` and a `var` have in common. Each allows only some of the
+/// parts.
 struct Definition {
   Name name;
   std::optional<Type> type;
+  /// For a parameter of an imported type.
+  std::optional<Name> c_type;
   std::vector<Name> indices;
   std::vector<Expr> shape;
   std::vector<Border> borders;
   Expr value;
+  bool is_input = true;
   bool is_output = false;
   Comment comment;
 };
 
 struct Statement {
-  enum class Kind : uint8_t { Let, Assignment };
+  enum class Kind : uint8_t { Let, Var, Assignment, Call, Require, Break, For, While, Do, If };
 
   Kind kind = Kind::Let;
-  /// An assignment uses its name, value and comment.
+  Span span;
+  /// Any statement may have a comment. The value is also the call, the condition or the range.
   Definition definition;
+  bool is_cached = false;
+  bool has_initializer = false;
+  bool is_reversed = false;
   std::vector<Expr> subscripts;
   /// The operation of `+=` and its kind.
   std::optional<Op> update;
+  /// A scatter's.
+  std::vector<Expr> ranges;
+  std::vector<Statement> body;
+  std::vector<Statement> otherwise;
 };
 
 struct Function {
@@ -75,7 +104,22 @@ struct Pipeline {
   Comment comment;
 };
 
+struct Record {
+  Name name;
+  std::vector<Definition> members;
+};
+
+struct Schedule {
+  Name pipeline;
+  std::vector<Name> targets;
+};
+
 struct File {
+  /// File names, without their quotes.
+  std::vector<Name> uses;
+  std::vector<Name> imports;
+  std::vector<Record> records;
+  std::vector<Schedule> schedules;
   std::vector<Definition> constants;
   std::vector<Function> functions;
   std::vector<Pipeline> pipelines;

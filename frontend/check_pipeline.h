@@ -1,11 +1,11 @@
-// A pipeline's parameters and statements, checked and turned into stages.
+// A pipeline's parameters, and the way from them through its body to its outputs.
 #pragma once
 
-#include "frontend/scope.h"
+#include "frontend/file_scope.h"
 
 namespace sluice {
 
-/// Adds the pipeline's arrays to `program`. `scope` starts empty.
-Pipeline check_pipeline(const ast::Pipeline &source, Program &program, Scope &scope);
+/// Adds the pipeline's arrays to the file's program. `host_calls` counts the sites so far.
+Pipeline check_pipeline(const ast::Pipeline &source, FileScope &file, size_t &host_calls);
 
 }  // namespace sluice

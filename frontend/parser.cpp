@@ -1,6 +1,7 @@
 #include "frontend/parser.h"
 
 #include <fmt/format.h>
+#include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/ScopeExit.h>
 
 #include <map>
@@ -13,22 +14,7 @@ namespace {
 using Kind = ast::Expr::Kind;
 
 constexpr int max_nesting = 256;
-constexpr size_t max_rank = 6;
 
-const std::map<std::string_view, std::string_view> unsupported_keywords{
-    {"use", "'use' is"},
-    {"import", "'import' is"},
-    {"record", "records are"},
-    {"schedule", "schedules are"},
-    {"inout", "'inout' parameters are"},
-    {"cached", "'cached' is"},
-    {"var", "'var' is"},
-    {"require", "'require' is"},
-    {"break", "'break' is"},
-    {"for", "'for' is"},
-    {"while", "'while' is"},
-    {"do", "'do' is"},
-    {"if", "'if' is"}};
 const std::map<std::string_view, Op> border_modes{{"clamp", Op::ClampIndex},
                                                   {"mirror", Op::MirrorIndex},
                                                   {"reflect", Op::ReflectIndex},
@@ -55,6 +41,13 @@ std::optional<Reduction> reduction_named(const std::string &text) {
 }
 
 class Parser {
+  // It comes first, since its type is deduced.
+  [[nodiscard]] auto nest() {
+    if (++depth_ > max_nesting)
+      throw InputError(peek().span, fmt::format("this is nested more than {} deep", max_nesting));
+    return llvm::make_scope_exit([this] { depth_--; });
+  }
+
  public:
   explicit Parser(const SourceFile &file) : tokens_(tokenize(file)) {}
 
@@ -67,9 +60,16 @@ class Parser {
         result.functions.push_back(function());
       } else if (accept("pipeline")) {
         result.pipelines.push_back(pipeline());
+      } else if (accept("use")) {
+        result.uses.push_back(file_name());
+      } else if (accept("import")) {
+        result.imports.push_back(file_name());
+      } else if (accept("record")) {
+        result.records.push_back(record());
+      } else if (accept("schedule")) {
+        result.schedules.push_back(schedule());
       } else {
-        refuse_unsupported();
-        throw expected("'pipeline', 'fn' or 'const'");
+        throw expected("'pipeline', 'fn', 'const', 'record', 'schedule', 'use' or 'import'");
       }
     }
     return result;
@@ -114,12 +114,6 @@ class Parser {
     throw expected(fmt::format("'{}'", text));
   }
 
-  void refuse_unsupported() const {
-    const auto found = unsupported_keywords.find(peek().text);
-    if (found != unsupported_keywords.end())
-      throw not_supported(peek().span, std::string(found->second));
-  }
-
   template <class Item>
   void list(std::string_view close, const Item &item) {
     do item();
@@ -133,8 +127,72 @@ class Parser {
                        fmt::format("expected a name, found the reserved word '{}'", peek().text));
     if (peek().kind != Token::Kind::Name) throw expected("a name");
     const Token &token = take();
-    if (sees(".")) throw not_supported(peek().span, "members of records are");
     return {token.text, token.span};
+  }
+
+  /// A member may have any name that C allows.
+  ast::Name with_members(ast::Name path) {
+    while (accept("."))
+      path.text += "." + (peek().kind == Token::Kind::Keyword ? take().text : name().text);
+    path.span = since(path.span);
+    return path;
+  }
+
+  ast::Name file_name() {
+    if (peek().kind != Token::Kind::String) throw expected("a file's name in double quotes");
+    const Token &token = take();
+    expect(";");
+    return {token.text.substr(1, token.text.size() - 2), token.span};
+  }
+
+  ast::Record record() {
+    ast::Record result{.name = name()};
+    expect("{");
+    while (!accept("}")) {
+      ast::Definition &member =
+          result.members.emplace_back(ast::Definition{.name = with_members(name())});
+      expect(":");
+      type_and_borders(member);
+      expect(";");
+      member.comment = take_comment();
+    }
+    return result;
+  }
+
+  ast::Schedule schedule() {
+    ast::Schedule result{.pipeline = name()};
+    if (accept("for")) {
+      list("{", [&] { result.targets.push_back(name()); });
+    } else {
+      expect("{");
+    }
+    while (!accept("}")) schedule_line();
+    take_comment();
+    return result;
+  }
+
+  void schedule_line() {
+    const std::string verb = peek().text;
+    if (!llvm::is_contained({"tile", "stage", "inline", "materialize", "fuse", "reorder", "host"},
+                            verb))
+      throw expected("tile, stage, inline, materialize, fuse, reorder, host or '}'");
+    take();
+    with_members(name());
+    if (verb == "tile" || verb == "reorder") {
+      expect("(");
+      list(")", [&] {
+        name();
+        if (verb != "tile") return;
+        expect(":");
+        expr();
+      });
+    } else if (verb == "fuse") {
+      expect("into");
+      with_members(name());
+    } else if (verb == "stage" && accept("per")) {
+      name();
+    }
+    expect(";");
   }
 
   Type scalar() {
@@ -145,9 +203,9 @@ class Parser {
   }
 
   static void check_rank(size_t rank, const ast::Name &array) {
-    if (rank > max_rank)
-      throw InputError(array.span,
-                       fmt::format("'{}' has {} axes; the most is {}", array.text, rank, max_rank));
+    if (rank > ast::max_rank)
+      throw InputError(array.span, fmt::format("'{}' has {} axes; the most is {}", array.text, rank,
+                                               ast::max_rank));
   }
 
   void type_and_borders(ast::Definition &definition) {
@@ -243,32 +301,97 @@ class Parser {
   }
 
   ast::Definition parameter() {
-    refuse_unsupported();
-    const bool is_output = !accept("in") && accept("out");
-    ast::Definition definition{.name = name(), .is_output = is_output};
+    const bool is_input = !sees("out");
+    const bool is_output = !accept("in") && (accept("out") || accept("inout"));
+    ast::Definition definition{.name = name(), .is_input = is_input, .is_output = is_output};
     expect(":");
     if (peek().kind == Token::Kind::Name && !sees("[", 1)) {
-      throw not_supported(
-          peek().span,
-          fmt::format("'{}' is not a scalar type, and parameters of imported types are",
-                      peek().text));
+      definition.c_type = name();
+    } else {
+      type_and_borders(definition);
     }
-    type_and_borders(definition);
     return definition;
   }
 
+  /// The comments so far are the statement's own.
+  std::vector<ast::Statement> block(ast::Statement &owner) {
+    const auto nested = nest();
+    expect("{");
+    append_comment(owner.definition.comment);
+    std::vector<ast::Statement> body;
+    while (!accept("}")) body.push_back(statement());
+    append_comment((body.empty() ? owner : body.back()).definition.comment);
+    return body;
+  }
+
   ast::Statement statement() {
-    refuse_unsupported();
-    if (accept("let")) return {.definition = let()};
-    if (peek().kind != Token::Kind::Name) throw expected("a statement or '}'");
-    ast::Statement result{.kind = ast::Statement::Kind::Assignment, .definition = {.name = name()}};
-    if (sees("(")) throw not_supported(result.definition.name.span, "calls as statements are");
-    if (accept("[")) {
-      list("]", [&] {
-        if (sees("in", 1)) throw not_supported(peek().span, "assigning to part of an axis is");
-        result.subscripts.push_back(expr());
-      });
+    using Statement = ast::Statement::Kind;
+    ast::Statement result{.span = peek().span, .is_cached = accept("cached")};
+    if (result.is_cached && !sees("let")) throw expected("'let'");
+    if (accept("let")) {
+      result.definition = let();
+      return result;
     }
+    if (sees("if")) return conditional();
+    if (accept("for")) {
+      result.kind = Statement::For;
+      const ast::Name counter = name();
+      expect("in");
+      result.is_reversed = accept("reverse");
+      result.definition.value = range_from(expr(), counter);
+      result.body = block(result);
+      return result;
+    }
+    if (accept("while")) {
+      result.kind = Statement::While;
+      result.definition.value = expr();
+      result.body = block(result);
+      return result;
+    }
+    if (accept("do")) {
+      result.kind = Statement::Do;
+      result.body = block(result);
+      expect("while");
+      result.definition.value = expr();
+    } else if (accept("var")) {
+      result.kind = Statement::Var;
+      result.definition.name = name();
+      expect(":");
+      type_and_borders(result.definition);
+      result.has_initializer = accept("=");
+      if (result.has_initializer) result.definition.value = expr();
+    } else if (accept("require")) {
+      result.kind = Statement::Require;
+      result.definition.value = expr();
+    } else if (accept("break")) {
+      result.kind = Statement::Break;
+    } else if (peek().kind != Token::Kind::Name) {
+      throw expected("a statement or '}'");
+    } else if (sees("(", 1)) {
+      result.kind = Statement::Call;
+      result.definition.value = primary();
+    } else {
+      assignment(result);
+    }
+    expect(";");
+    append_comment(result.definition.comment);
+    return result;
+  }
+
+  ast::Statement conditional() {
+    const auto nested = nest();
+    ast::Statement result{.kind = ast::Statement::Kind::If, .span = take().span};
+    result.definition.value = expr();
+    result.body = block(result);
+    if (accept("else")) result.otherwise = sees("if") ? std::vector{conditional()} : block(result);
+    return result;
+  }
+
+  void assignment(ast::Statement &result) {
+    result.kind = ast::Statement::Kind::Assignment;
+    result.definition.name = with_members(name());
+    if (accept("["))
+      list("]", [&] { result.subscripts.push_back(sees("in", 1) ? named_range() : subscript()); });
     if (const auto found = updates.find(peek().text); found != updates.end()) {
       result.update = found->second;
       if (take().kind == Token::Kind::Name) expect("=");
@@ -276,9 +399,41 @@ class Parser {
       throw expected("'=', '+=', '-=', '*=', 'min=' or 'max='");
     }
     result.definition.value = expr();
-    if (sees("for")) throw not_supported(peek().span, "scatters are");
-    expect(";");
-    result.definition.comment = take_comment();
+    if (!accept("for")) return;
+    do result.ranges.push_back(named_range());
+    while (accept(",") && !sees(";"));
+  }
+
+  ast::Expr range_from(ast::Expr start, const ast::Name &variable = {}) {
+    ast::Expr range{.kind = Kind::Range, .span = start.span, .name = variable};
+    range.args.push_back(std::move(start));
+    expect("..");
+    range.args.push_back(expr());
+    range.args.push_back(
+        accept("step")
+            ? expr()
+            : ast::Expr{.kind = Kind::Integer, .span = range.span, .name = {"1", range.span}});
+    range.span = since(range.span);
+    return range;
+  }
+
+  ast::Expr named_range() {
+    const ast::Name variable = name();
+    expect("in");
+    return range_from(expr(), variable);
+  }
+
+  /// An index, or a range that makes a slice.
+  ast::Expr subscript() {
+    if (sees("..")) return {.kind = Kind::Range, .span = take().span};
+    ast::Expr index = expr();
+    return sees("..") ? range_from(std::move(index)) : index;
+  }
+
+  ast::Expr argument() {
+    const bool is_output = accept("out");
+    ast::Expr result = expr();
+    result.is_output = is_output;
     return result;
   }
 
@@ -300,12 +455,6 @@ class Parser {
     definition.borders = borders();
     value(definition, false);
     return definition;
-  }
-
-  [[nodiscard]] auto nest() {
-    if (++depth_ > max_nesting)
-      throw InputError(peek().span, fmt::format("this is nested more than {} deep", max_nesting));
-    return llvm::make_scope_exit([this] { depth_--; });
   }
 
   ast::Expr table_or_expr() {
@@ -370,21 +519,22 @@ class Parser {
     if (accept("(")) {
       ast::Expr inner = expr();
       expect(")");
+      inner.is_parenthesized = true;
       return inner;
     }
     const bool is_cast = scalar_type_named(peek().text) && sees("(", 1);
     if (!is_cast && peek().kind != Token::Kind::Name) throw expected("an expression");
     ast::Expr e = leaf(Kind::Name);
-    if (sees(".")) throw not_supported(peek().span, "members of records are");
+    e.name = with_members(e.name);
     if (accept("[")) {
       e.kind = Kind::Subscript;
-      list("]", [&] { e.args.push_back(expr()); });
+      list("]", [&] { e.args.push_back(subscript()); });
     } else if (accept("(")) {
       e.kind = Kind::Call;
       if (const auto reduction = reduction_named(e.name.text); reduction && sees("in", 1)) {
         reduce(e, *reduction);
       } else if (!accept(")")) {
-        list(")", [&] { e.args.push_back(expr()); });
+        list(")", [&] { e.args.push_back(argument()); });
       }
     }
     e.span = since(e.span);
@@ -394,16 +544,7 @@ class Parser {
   void reduce(ast::Expr &e, Reduction reduction) {
     e.kind = Kind::Reduce;
     e.reduction = reduction;
-    list(":", [&] {
-      e.variables.push_back(name());
-      expect("in");
-      e.args.push_back(expr());
-      expect("..");
-      e.args.push_back(expr());
-      e.args.push_back(
-          accept("step") ? expr()
-                         : ast::Expr{.kind = Kind::Integer, .span = e.span, .name = {"1", e.span}});
-    });
+    list(":", [&] { e.args.push_back(named_range()); });
     e.args.push_back(expr());
     expect(")");
   }

@@ -4,10 +4,11 @@
 #include <llvm/ADT/StringRef.h>
 
 #include <charconv>
-#include <set>
 
+#include "frontend/entry_values.h"
 #include "frontend/operators.h"
-#include "ir/interpreter.h"
+#include "frontend/survey.h"
+#include "ir/value_ranges.h"
 
 namespace sluice {
 namespace {
@@ -44,41 +45,95 @@ Expr narrow_index(const Expr &index, const Array &array, size_t axis) {
               make(Op::Sub, {make(Op::Mod, {make(Op::Add, {phase, extent}), period}), extent}));
 }
 
-bool is_closed(const Program &program, const Expr &e) {
-  std::set<Var> bound;
-  return !contains(e, [&](const Expr &node) {
-    if (node->op == Op::Reduce || node->op == Op::Let)
-      bound.insert(node->vars.begin(), node->vars.end());
-    if (node->op == Op::Read) return program[node->array].kind != Array::Kind::Table;
-    return node->op == Op::Variable && !bound.contains(node->vars[0]);
-  });
+}  // namespace
+
+void require_argument_count(const ast::Expr &call, size_t count) {
+  if (call.args.size() != count)
+    throw InputError(call.span, fmt::format("'{}' takes {} argument{}, not {}", call.name.text,
+                                            count, count == 1 ? "" : "s", call.args.size()));
 }
 
-}  // namespace
+void require_index_count(const std::string &array, size_t rank, size_t given, const Span &span) {
+  if (given == rank) return;
+  if (rank == 0) throw InputError(span, fmt::format("'{}' is not an array", array));
+  throw InputError(span, fmt::format("'{}' takes {} {}, not {}", array, rank,
+                                     rank == 1 ? "index" : "indices", given));
+}
 
 void Scope::declare(const ast::Name &name, const Symbol &symbol) {
   const auto [entry, is_new] = locals_.try_emplace(name.text, symbol, name.span);
   if (!is_new)
     throw InputError(name.span, fmt::format("'{}' is already declared, on line {}", name.text,
                                             entry->second.second.line()));
+  order_.push_back(name.text);
 }
 
-Symbol *Scope::find_local(const ast::Name &name) {
-  const auto found = locals_.find(name.text);
+void Scope::forget_after(size_t count) {
+  for (; order_.size() > count; order_.pop_back()) locals_.erase(order_.back());
+}
+
+Symbol *Scope::find_local(const std::string &name) {
+  const auto found = locals_.find(name);
   return found == locals_.end() ? nullptr : &found->second.first;
 }
 
-bool Scope::names_data(const ast::Name &name) {
-  if (find_local(name) != nullptr) return true;
-  const Symbol *symbol = file_lookup_(name);
-  return symbol != nullptr &&
-         (std::holds_alternative<Value>(*symbol) || std::holds_alternative<ArraySymbol>(*symbol));
+const Symbol &Scope::resolve(const ast::Name &name) {
+  if (const Symbol *local = find_local(name.text)) return *local;
+  if (const Symbol *global = file_.find(name)) return *global;
+  const size_t dot = name.text.find('.');
+  const std::string owner = name.text.substr(0, dot);
+  if (std::get_if<ImportedParameter>(find_local(owner)) != nullptr)
+    throw InputError(
+        name.span,
+        fmt::format("'{}' has no member '{}' that is a scalar, or that a 'record' gives a shape",
+                    owner, name.text.substr(dot + 1)));
+  throw InputError(name.span, fmt::format("unknown name '{}'", name.text));
 }
 
-const Symbol &Scope::resolve(const ast::Name &name) {
-  if (const Symbol *local = find_local(name)) return *local;
-  if (const Symbol *global = file_lookup_(name)) return *global;
-  throw InputError(name.span, fmt::format("unknown name '{}'", name.text));
+bool Scope::names_data(const ast::Name &name) {
+  if (find_local(name.text) != nullptr) return true;
+  const Symbol *symbol = file_.find(name);
+  return std::get_if<Value>(symbol) != nullptr || std::get_if<ArraySymbol>(symbol) != nullptr;
+}
+
+bool Scope::introduces(const ast::Expr &e, std::string_view role) {
+  if (e.kind != Kind::Name || e.name.text.find('.') != std::string::npos) return false;
+  if (!names_data(e.name)) return true;
+  if (e.is_parenthesized || find_local(e.name.text) != nullptr) return false;
+  const std::optional<std::string> origin = file_.foreign_origin(e.name);
+  if (origin && std::holds_alternative<Value>(resolve(e.name)))
+    throw InputError(e.span, fmt::format("'{0}' looks like {1}, but is a constant from {2}; write "
+                                         "({0}) to mean the constant, or choose another name",
+                                         e.name.text, role, *origin));
+  return origin.has_value();
+}
+
+ArraySymbol &Scope::assignable(const ast::Name &name) {
+  auto *target = std::get_if<ArraySymbol>(find_local(name.text));
+  if (target != nullptr && target->is_assignable) return *target;
+  if (!names_data(name) && name.text.find('.') == std::string::npos)
+    throw InputError(
+        name.span,
+        fmt::format("unknown name '{}'; to define a stage, start with 'let'", name.text));
+  resolve(name);
+  throw InputError(
+      name.span,
+      fmt::format(
+          "'{}' is read-only; only a 'var', or an 'out' or 'inout' parameter, can be assigned",
+          name.text));
+}
+
+Scope::Versions Scope::versions() {
+  Versions result;
+  for (const std::string &name : order_) {
+    const auto *array = std::get_if<ArraySymbol>(find_local(name));
+    if (array != nullptr && array->is_assignable) result.emplace(name, array->id);
+  }
+  return result;
+}
+
+void Scope::set_versions(const Versions &versions) {
+  for (const auto &[name, id] : versions) std::get<ArraySymbol>(*find_local(name)).id = id;
 }
 
 std::vector<Value> Scope::check_all(const std::vector<ast::Expr> &list) {
@@ -89,6 +144,8 @@ std::vector<Value> Scope::check_all(const std::vector<ast::Expr> &list) {
 }
 
 Value Scope::check(const ast::Expr &e) {
+  if (e.is_output)
+    throw InputError(e.span, "'out' marks only an argument that a pipeline or a host call writes");
   switch (e.kind) {
     case Kind::Integer: return parse_integer(e.name);
     case Kind::Real: return parse_real(e.name);
@@ -96,11 +153,28 @@ Value Scope::check(const ast::Expr &e) {
     case Kind::Name: return named(e);
     case Kind::Subscript: return subscript(e);
     case Kind::Call: return call(e);
-    case Kind::Operator: return apply_operator(e.op, check_all(e.args), e.span);
-    case Kind::Reduce: return reduce(e);
+    case Kind::Operator: return operation(e);
+    case Kind::Reduce: return reduction(e);
+    case Kind::Range:
+      throw InputError(e.span,
+                       "a slice can only be an argument of a pipeline or of a host call; give an "
+                       "index, or 'name in start..end' on the left");
     case Kind::Table: break;
   }
   throw InputError(e.span, "expected a single value, found a list");
+}
+
+Expr Scope::condition(const ast::Expr &e) {
+  const Value value = check(e);
+  require_bool(value);
+  return value.typed;
+}
+
+Expr Scope::position(const ast::Expr &e, std::string_view role) {
+  const Value value = check(e);
+  require_integer(value, role);
+  const Expr index = with_type(value, value.natural_type());
+  return cast(Type::I32, index, holds_all(Type::I32, index->type) ? Op::Cast : Op::SatCast);
 }
 
 Value Scope::named(const ast::Expr &e) {
@@ -111,18 +185,20 @@ Value Scope::named(const ast::Expr &e) {
     return use;
   }
   if (std::holds_alternative<ArraySymbol>(symbol)) return subscript(e);
-  throw InputError(e.span, fmt::format("'{}' is not a value", e.name.text));
+  std::string detail;
+  if (const auto *unusable = std::get_if<CUnusable>(&symbol))
+    detail = "; it is " + unusable->reason;
+  if (std::holds_alternative<COpaque>(symbol) || std::holds_alternative<ImportedParameter>(symbol))
+    detail = " that Sluice knows; it can only be passed to a host call";
+  throw InputError(e.span, fmt::format("'{}' is not a value{}", e.name.text, detail));
 }
 
 Value Scope::subscript(const ast::Expr &e) {
   const auto *array = std::get_if<ArraySymbol>(&resolve(e.name));
   const size_t rank = array == nullptr ? 0 : program_[array->id].rank();
-  if (rank != e.args.size()) {
-    if (rank == 0) throw InputError(e.name.span, fmt::format("'{}' is not an array", e.name.text));
-    throw InputError(e.span, fmt::format("'{}' takes {} {}, not {}", e.name.text, rank,
-                                         rank == 1 ? "index" : "indices", e.args.size()));
-  }
-  return typed_value(read_array(array->id, check_all(e.args), e.span), e.span);
+  require_index_count(e.name.text, rank, e.args.size(), rank == 0 ? e.name.span : e.span);
+  const std::vector<Value> indices = check_all(e.args);
+  return typed_value(read_array(array->id, indices, e.span), e.span);
 }
 
 Expr Scope::read_array(ArrayId id, const std::vector<Value> &indices, const Span &span) {
@@ -135,86 +211,123 @@ Expr Scope::read_array(ArrayId id, const std::vector<Value> &indices, const Span
   return make(std::move(node));
 }
 
+Value Scope::operation(const ast::Expr &e) {
+  const bool is_lazy = e.op == Op::Select || e.op == Op::And || e.op == Op::Or;
+  const auto calls_host = [&](const ast::Expr &operand) { return has_host_call(operand, file_); };
+  if (host_ != nullptr && is_lazy && std::any_of(e.args.begin() + 1, e.args.end(), calls_host))
+    return host_->choose(e);
+  return apply_operator(e.op, check_all(e.args), e.span);
+}
+
 Value Scope::call(const ast::Expr &e) {
   const std::string &name = e.name.text;
   // Only functions can be called, so a value of the same name does not hide one.
-  const Symbol *symbol = file_lookup_(e.name);
-  const auto *callee = std::get_if<FunctionSymbol>(symbol);
-  if (callee == nullptr) {
-    if (is_builtin(name)) return apply_builtin(name, check_all(e.args), e.span);
-    if (symbol == nullptr && find_local(e.name) == nullptr)
-      throw InputError(e.name.span, fmt::format("unknown function '{}'", name));
-    const bool is_array = std::holds_alternative<ArraySymbol>(resolve(e.name));
-    throw InputError(e.name.span, fmt::format("'{}' is not a function{}", name,
-                                              is_array ? "; index an array with [ ]" : ""));
-  }
+  const Symbol *symbol = file_.find_callee(e.name);
+  if (const auto *callee = std::get_if<FunctionSymbol>(symbol)) return call_function(e, callee->id);
+  if (is_builtin(name)) return apply_builtin(name, check_all(e.args), e.span);
+  if (const auto *function = std::get_if<CFunction>(symbol)) return call_c(e, *function);
+  if (symbol == nullptr && find_local(name) == nullptr)
+    throw InputError(e.name.span, fmt::format("unknown function '{}'", name));
+  std::string detail;
+  if (std::holds_alternative<ArraySymbol>(resolve(e.name))) detail = "; index an array with [ ]";
+  if (std::get_if<PipelineSymbol>(symbol) != nullptr)
+    detail = "; call a pipeline in a statement of its own";
+  if (const auto *unusable = std::get_if<CUnusable>(symbol)) detail = "; it is " + unusable->reason;
+  throw InputError(e.name.span, fmt::format("'{}' is not a function{}", name, detail));
+}
+
+Value Scope::call_function(const ast::Expr &e, FunctionId id) {
   const std::vector<Value> values = check_all(e.args);
-  const Function &function = program_[callee->id];
-  const size_t count = function.parameters.size();
-  if (values.size() != count)
-    throw InputError(e.span, fmt::format("'{}' takes {} argument{}, not {}", name, count,
-                                         count == 1 ? "" : "s", values.size()));
-  Node node{.op = Op::Call, .type = function.body->type, .function = callee->id, .span = e.span};
-  for (size_t i = 0; i < count; i++)
+  const Function &function = program_[id];
+  require_argument_count(e, function.parameters.size());
+  Node node{.op = Op::Call, .type = function.body->type, .function = id, .span = e.span};
+  for (size_t i = 0; i < values.size(); i++)
     node.args.push_back(stored_as(values[i], function.parameters[i]->type));
   return typed_value(make(std::move(node)), e.span);
 }
 
-int64_t Scope::range_bound(const ast::Expr &e) {
-  const Value value = check(e);
-  require_integer(value, "a range's bound");
-  const Expr bound = expand(with_type(value, value.natural_type()));
-  if (bound->op != Op::Constant)
-    throw not_supported(e.span, "reductions over ranges that are not constant are");
-  return with_type(integer_literal(integer_value(bound->type, bound->value), e.span), Type::I32)
-      ->value.integer;
+Value Scope::call_c(const ast::Expr &e, const CFunction &function) {
+  if (!function.impurity.empty() && host_ == nullptr)
+    throw InputError(
+        e.span,
+        fmt::format(
+            "'{0}' runs on the host, because {1}, so an array expression, a reduction or a 'fn' "
+            "cannot call it; call it first, as in 'let v = {0}(...);', or in a 'for' loop",
+            e.name.text, function.impurity));
+  if (!function.result)
+    throw InputError(
+        e.span,
+        fmt::format("'{}' returns no scalar; call it in a statement of its own", e.name.text));
+  if (!function.impurity.empty()) return host_->call(e, function);
+  require_argument_count(e, function.parameters.size());
+  Node node{.op = Op::Extern, .type = *function.result, .name = function.name, .span = e.span};
+  for (size_t i = 0; i < e.args.size(); i++)
+    node.args.push_back(c_argument(e.args[i], function.parameters[i].var->type));
+  file_.imports().carry(function);
+  program_.c_code.visible_names.insert(function.name);
+  return typed_value(make(std::move(node)), e.span);
 }
 
-Value Scope::reduce(const ast::Expr &e) {
-  const Reduction reduction = e.reduction;
-  if (finds_position(reduction) && e.variables.size() > 1)
-    throw InputError(e.variables[1].span, fmt::format("'{}' takes one range", name_of(reduction)));
-  Node node{.op = Op::Reduce, .reduction = reduction, .span = e.span};
-  for (size_t i = 0; i < e.variables.size(); i++) {
-    const ReductionRange range{nullptr, range_bound(e.args[3 * i]), range_bound(e.args[3 * i + 1]),
-                               range_bound(e.args[3 * i + 2])};
-    if (range.step <= 0) throw InputError(e.args[3 * i + 2].span, "a step must be greater than 0");
-    const int64_t last = range.start + std::max<int64_t>(range.count() - 1, 0) * range.step;
-    if (last + range.step > highest_integer(Type::I32))
-      throw InputError(e.args[3 * i + 1].span, "this range steps past the largest i32");
-    node.vars.push_back(make_counter(e.variables[i].text, range.start, last));
-    node.args.insert(node.args.end(),
-                     {integer(range.start), integer(range.end), integer(range.step)});
-    declare(e.variables[i], typed_value(value_of(node.vars.back()), e.span));
-  }
-  const Value body = check(e.args.back());
-  for (const ast::Name &variable : e.variables) forget(variable);
+Expr Scope::c_argument(const ast::Expr &e, Type type) {
+  const Value value = check(e);
+  // So that a size can be a size_t.
+  const bool fits_by_range = value.typed && is_integer(value.typed->type) && is_integer(type) &&
+                             Ranges(program_).of(value.typed).fits(type);
+  return fits_by_range ? cast(type, value.typed) : stored_as(value, type);
+}
 
-  const bool is_logical = reduction == Reduction::Any || reduction == Reduction::All;
+ReductionRange Scope::range(const ast::Expr &e) {
+  const auto bound = [&](const ast::Expr &source) {
+    const Expr value = position(source, "a range's bound");
+    const Expr known = as_entry_value(program_, value);
+    return known ? known : value;
+  };
+  ReductionRange result{.start = bound(e.args[0]), .end = bound(e.args[1])};
+  const std::optional<int64_t> step = as_integer(bound(e.args[2]));
+  if (!step || *step <= 0)
+    throw InputError(e.args[2].span, "a step must be a constant greater than 0");
+  result.step = *step;
+  result.var = Ranges(program_).counter_for(e.name.text, result.start, result.end, result.step);
+  if (result.var->is_counter &&
+      static_cast<int64_t>(result.var->range.hi) + result.step > highest_integer(Type::I32))
+    throw InputError(e.args[1].span, "this range steps past the largest i32");
+  return result;
+}
+
+ReductionRange Scope::declare_range(const ast::Expr &e) {
+  ReductionRange result = range(e);
+  declare(e.name, result.var);
+  return result;
+}
+
+Value Scope::reduction(const ast::Expr &e) {
+  const Reduction kind = e.reduction;
+  if (finds_position(kind) && e.args.size() > 2)
+    throw InputError(e.args[1].name.span, fmt::format("'{}' takes one range", name_of(kind)));
+  const auto names = block();
+  const auto pointwise = use_host(nullptr);
+  std::vector<ReductionRange> ranges;
+  for (size_t i = 0; i + 1 < e.args.size(); i++) ranges.push_back(declare_range(e.args[i]));
+  const Value body = check(e.args.back());
+
+  const bool is_logical = kind == Reduction::Any || kind == Reduction::All;
   (is_logical ? require_bool : require_number)(body);
   const Type own = body.natural_type();
-  const bool keeps_type = reduction == Reduction::Min || reduction == Reduction::Max;
-  node.args.push_back(with_type(body, keeps_type && own != Type::F16 ? own : promoted(own)));
-  node.type = finds_position(reduction) ? Type::I32 : node.args.back()->type;
-  const Expr result = make(std::move(node));
+  const bool keeps_type = kind == Reduction::Min || kind == Reduction::Max;
+  const Expr result = reduce(
+      kind, ranges, with_type(body, keeps_type && own != Type::F16 ? own : promoted(own)), e.span);
   return typed_value(keeps_type ? cast(own, result) : result, e.span);
 }
 
-/// Replaces scalar stages and calls by their definitions, and computes what is constant.
-Expr Scope::expand(const Expr &e) {
-  if (e->op == Op::Constant) return e;
-  if (is_closed(program_, e)) return constant(e->type, evaluate_closed(program_, e));
-  if (e->op == Op::Read && e->args.empty()) return expand(program_[e->array].definition);
-  if (e->op == Op::Call) return expand(expand_call(program_, e));
-  const Expr expanded = map_args(e, [&](const Expr &arg) { return expand(arg); });
-  return is_closed(program_, expanded) ? expand(expanded) : expanded;
-}
-
-Expr Scope::entry_value(const Expr &e, const Span &span, std::string_view role) {
-  Expr expanded = expand(e);
-  if (!is_entry_value(expanded))
-    throw InputError(span, fmt::format("{} may use only constants, sizes and 'in' scalars", role));
-  return expanded;
+Exprs Scope::shape(const ast::Definition &definition) {
+  Exprs extents;
+  for (const ast::Expr &source : definition.shape) {
+    extents.push_back(
+        entry_value(program_, position(source, "an extent"), source.span, "an extent"));
+    if (const auto count = as_integer(extents.back()); count && (*count < 0 || *count > max_extent))
+      throw InputError(source.span, fmt::format("an extent must be from 0 to {}", max_extent));
+  }
+  return extents;
 }
 
 std::vector<Border> Scope::borders(const ast::Definition &definition, Type type) {
@@ -233,7 +346,7 @@ std::vector<Border> Scope::borders(const ast::Definition &definition, Type type)
     const ast::Border &border = definition.borders[given == 1 ? 0 : axis];
     result.push_back({border.mode, nullptr});
     if (border.outside)
-      result.back().outside = entry_value(stored_as(check(*border.outside), type),
+      result.back().outside = entry_value(program_, stored_as(check(*border.outside), type),
                                           border.outside->span, "a border's constant");
   }
   return result;

@@ -1,70 +1,88 @@
 // What names mean, and the checking of expressions against them.
 #pragma once
 
-#include <functional>
-#include <map>
-#include <variant>
+#include <llvm/ADT/ScopeExit.h>
+#include <llvm/Support/SaveAndRestore.h>
 
-#include "frontend/ast.h"
-#include "frontend/value.h"
-#include "ir/program.h"
+#include "frontend/file_scope.h"
 
 namespace sluice {
 
-/// An array or scalar stage, as its latest version.
-struct ArraySymbol {
-  ArrayId id{};
-  bool is_assignable = false;
+/// Turns the parts of a scalar expression that have effects into instructions.
+class HostEffects {
+ public:
+  virtual ~HostEffects() = default;
+  virtual Value call(const ast::Expr &e, const CFunction &function) = 0;
+  /// A `?:`, `&&` or `||` that makes a host call on some paths only.
+  virtual Value choose(const ast::Expr &e) = 0;
 };
-
-struct FunctionSymbol {
-  FunctionId id{};
-};
-
-struct PipelineSymbol {};
-
-using Symbol = std::variant<Value, ArraySymbol, FunctionSymbol, PipelineSymbol>;
 
 /// The names of one constant, function or pipeline, in front of those of its file.
 class Scope {
  public:
-  /// Gives null for a name that the file does not define.
-  using FileLookup = std::function<const Symbol *(const ast::Name &)>;
+  /// Of the variables that can be assigned, by name.
+  using Versions = std::map<std::string, ArrayId>;
 
-  Scope(Program &program, FileLookup file_lookup)
-      : program_(program), file_lookup_(std::move(file_lookup)) {}
+  explicit Scope(FileScope &file) : file_(file), program_(file.program()) {}
+
+  FileScope &file() { return file_; }
+  Program &program() { return program_; }
+
+  /// What is declared while the result lives is forgotten with it.
+  [[nodiscard]] auto block() {
+    return llvm::make_scope_exit([this, count = order_.size()] { forget_after(count); });
+  }
+  /// While the result lives, host calls go to `host`. If that is null, they are errors.
+  [[nodiscard]] llvm::SaveAndRestore<HostEffects *> use_host(HostEffects *host) {
+    return {host_, host};
+  }
 
   void declare(const ast::Name &name, const Symbol &symbol);
-  void forget(const ast::Name &name) { locals_.erase(name.text); }
-  [[nodiscard]] Symbol *find_local(const ast::Name &name);
-  /// The array that `e` names, if it is a bare name.
-  [[nodiscard]] const ArraySymbol *find_array(const ast::Expr &e) {
-    return e.kind == ast::Expr::Kind::Name ? std::get_if<ArraySymbol>(&resolve(e.name)) : nullptr;
+  void declare(const ast::Name &name, const Var &var) {
+    declare(name, typed_value(value_of(var), name.span));
   }
-  /// Whether `name` has a value here, and so cannot introduce a size or an index.
+  [[nodiscard]] Symbol *find_local(const std::string &name);
+  const Symbol &resolve(const ast::Name &name);
+  /// Throws unless `name` can be assigned.
+  ArraySymbol &assignable(const ast::Name &name);
+  /// Whether `name` has a value here.
   [[nodiscard]] bool names_data(const ast::Name &name);
+  /// Whether `e`, an extent or a left-hand index, declares a name. Throws if that is in doubt.
+  [[nodiscard]] bool introduces(const ast::Expr &e, std::string_view role);
+  [[nodiscard]] Versions versions();
+  void set_versions(const Versions &versions);
 
   Value check(const ast::Expr &e);
-  /// `e` in terms of constants, sizes and `in` scalars. Throws, naming its `role`, if it needs
-  /// more.
-  Expr entry_value(const Expr &e, const Span &span, std::string_view role);
+  Expr condition(const ast::Expr &e);
+  /// An integer as an i32, saturated if it is wider.
+  Expr position(const ast::Expr &e, std::string_view role);
+  Expr c_argument(const ast::Expr &e, Type type);
+  ReductionRange range(const ast::Expr &e);
+  ReductionRange declare_range(const ast::Expr &e);
+  Exprs shape(const ast::Definition &definition);
   /// One border for each axis of `definition`, or none.
   std::vector<Border> borders(const ast::Definition &definition, Type type);
   Expr read_array(ArrayId id, const std::vector<Value> &indices, const Span &span);
 
  private:
-  const Symbol &resolve(const ast::Name &name);
+  void forget_after(size_t count);
   std::vector<Value> check_all(const std::vector<ast::Expr> &list);
   Value named(const ast::Expr &e);
   Value subscript(const ast::Expr &e);
+  Value operation(const ast::Expr &e);
   Value call(const ast::Expr &e);
-  Value reduce(const ast::Expr &e);
-  int64_t range_bound(const ast::Expr &e);
-  Expr expand(const Expr &e);
+  Value call_function(const ast::Expr &e, FunctionId id);
+  Value call_c(const ast::Expr &e, const CFunction &function);
+  Value reduction(const ast::Expr &e);
 
+  FileScope &file_;
   Program &program_;
-  FileLookup file_lookup_;
+  HostEffects *host_ = nullptr;
   std::map<std::string, std::pair<Symbol, Span>> locals_;
+  std::vector<std::string> order_;
 };
+
+void require_argument_count(const ast::Expr &call, size_t count);
+void require_index_count(const std::string &array, size_t rank, size_t given, const Span &span);
 
 }  // namespace sluice

@@ -6,6 +6,8 @@
 #include <array>
 #include <bit>
 
+#include "ir/linear.h"
+
 namespace sluice {
 
 Var make_var(std::string name, Type type) {
@@ -65,6 +67,10 @@ Expr intrinsic(std::string name, Type type, Exprs args) {
       {.op = Op::Intrinsic, .type = type, .args = std::move(args), .name = std::move(name)});
 }
 
+Expr tuple(Exprs values) {
+  return make({.op = Op::Tuple, .type = Type::Void, .args = std::move(values)});
+}
+
 Expr join(Op op, const Exprs &terms) {
   Expr result = terms.at(0);
   for (size_t i = 1; i < terms.size(); i++) result = make(op, {result, terms[i]});
@@ -79,26 +85,76 @@ Expr with_args(const Expr &e, Exprs args) {
   return make(std::move(node));
 }
 
+Expr negation_of(const Expr &test) {
+  if (test->op == Op::Not) return test->args[0];
+  if (test->op != Op::Or && (!is_comparison(test->op) || is_float(test->args[0]->type)))
+    return fold(make(Op::Not, {test}));
+  Node opposite = test->op == Op::Or ? *map_args(test, negation_of) : *test;
+  opposite.op = test->op == Op::Or ? Op::And : opposite_of(test->op);
+  return make(std::move(opposite));
+}
+
 std::optional<int64_t> as_integer(const Expr &e) {
   if (e->op != Op::Constant || is_float(e->type)) return std::nullopt;
   if (e->type == Type::U64 && e->value.integer < 0) return std::nullopt;
   return e->value.integer;
 }
 
+std::optional<int64_t> ReductionRange::count() const {
+  const Linear length = linearize(end) - linearize(start);
+  if (!length.is_constant()) return std::nullopt;
+  return length.constant > 0 ? static_cast<int64_t>((length.constant + step - 1) / step) : 0;
+}
+
 std::vector<ReductionRange> ranges_of(const Expr &reduce) {
   std::vector<ReductionRange> ranges;
   for (size_t i = 0; i < reduce->vars.size(); i++) {
-    const auto part = [&](size_t offset) { return reduce->args[3 * i + offset]->value.integer; };
-    ranges.push_back({reduce->vars[i], part(0), part(1), part(2)});
+    ranges.push_back({reduce->vars[i], reduce->args[3 * i], reduce->args[3 * i + 1],
+                      reduce->args[3 * i + 2]->value.integer});
   }
   return ranges;
 }
 
+Expr reduce(Reduction reduction, const std::vector<ReductionRange> &ranges, const Expr &body,
+            const Span &span) {
+  Node node{.op = Op::Reduce,
+            .type = finds_position(reduction) ? Type::I32 : body->type,
+            .reduction = reduction,
+            .span = span};
+  for (const auto &[var, start, end, step] : ranges) {
+    node.vars.push_back(var);
+    node.args.insert(node.args.end(), {start, end, integer(step)});
+    node.guards = node.guards || start->op != Op::Constant || end->op != Op::Constant;
+  }
+  node.args.push_back(body);
+  return make(std::move(node));
+}
+
 double points_of(const Expr &reduce) {
+  constexpr int64_t typical_count = 256;
   double points = 1;
   for (const ReductionRange &range : ranges_of(reduce))
-    points *= static_cast<double>(range.count());
+    points *= static_cast<double>(range.count().value_or(typical_count));
   return points;
+}
+
+Expr store(Op op, Exprs indices, const Expr &value, Reduction combine, const Span &span) {
+  indices.push_back(value);
+  return make({.op = op,
+               .type = Type::Void,
+               .args = std::move(indices),
+               .reduction = combine,
+               .span = span});
+}
+
+const Expr &store_in(const Expr &definition) {
+  return is_store(definition) ? definition : store_in(definition->args.back());
+}
+
+Expr with_array(const Expr &access, ArrayId array) {
+  Node node = *access;
+  node.array = array;
+  return make(std::move(node));
 }
 
 bool equal(const Expr &a, const Expr &b) {

@@ -1,10 +1,12 @@
 // Expressions: immutable trees, shared freely, used by programs, plans and kernels alike.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "ir/range.h"
@@ -26,7 +28,7 @@ struct Variable {
   Type type = Type::I32;
   /// Every value it takes.
   Range range = Range::of_type(type);
-  /// Whether it is known on entry to the pipeline: a size or an `in` scalar.
+  /// Whether it is a size or an `in` scalar or, once scalars are placed, any value of the host's.
   bool is_entry = false;
   /// Whether a loop runs it from one end of its range to the other.
   bool is_counter = false;
@@ -47,7 +49,8 @@ struct Node {
   std::string name;
   /// Integer arithmetic that is known not to wrap, by proof or by a check on entry.
   bool exact = false;
-  /// A Select, And or Or whose later operands are unsafe to compute unless its first allows.
+  /// A Select, And or Or whose later operands are unsafe to compute unless its first allows, or a
+  /// Reduce whose ranges are not constant.
   bool guards = false;
   Span span;
   size_t hash = 0;
@@ -75,9 +78,12 @@ Expr cast(Type type, const Expr &e, Op op = Op::Cast);
 Expr let(const Var &var, const Expr &value, const Expr &body);
 Expr read(ArrayId array, Type type, Exprs indices, Op op = Op::Read);
 Expr intrinsic(std::string name, Type type, Exprs args);
+Expr tuple(Exprs values);
 /// `terms` joined left to right by `op`. There must be at least one.
 Expr join(Op op, const Exprs &terms);
 Expr with_args(const Expr &e, Exprs args);
+/// The opposite condition, with no `!` where it can do without.
+Expr negation_of(const Expr &test);
 
 /// The value of an integer or bool constant that fits int64_t.
 std::optional<int64_t> as_integer(const Expr &e);
@@ -86,18 +92,30 @@ inline bool is_ref(const Expr &e, const Var &var) {
   return e->op == Op::Variable && e->vars[0] == var;
 }
 
-/// One range of a Reduce node.
+/// One range of a Reduce node. It may use the variables of those before it.
 struct ReductionRange {
   Var var;
-  int64_t start = 0;
-  int64_t end = 0;
+  Expr start;
+  Expr end;
   int64_t step = 1;
 
-  [[nodiscard]] int64_t count() const { return end > start ? (end - start + step - 1) / step : 0; }
+  /// How many values it has, if that is a constant.
+  [[nodiscard]] std::optional<int64_t> count() const;
 };
 std::vector<ReductionRange> ranges_of(const Expr &reduce);
-/// How many times a Reduce node evaluates its body.
+Expr reduce(Reduction reduction, const std::vector<ReductionRange> &ranges, const Expr &body,
+            const Span &span = {});
+/// How many times a Reduce node evaluates its body. If its ranges are not constant, an estimate.
 double points_of(const Expr &reduce);
+/// A Store or Scatter of `value`.
+Expr store(Op op, Exprs indices, const Expr &value, Reduction combine = Reduction::Each,
+           const Span &span = {});
+/// The Store or Scatter inside an update's definition.
+const Expr &store_in(const Expr &definition);
+inline bool is_read(const Expr &e) { return e->op == Op::Read || e->op == Op::Load; }
+inline bool is_store(const Expr &e) { return e->op == Op::Store || e->op == Op::Scatter; }
+/// The same access, to another array.
+Expr with_array(const Expr &access, ArrayId array);
 
 /// Structural equality.
 bool equal(const Expr &a, const Expr &b);

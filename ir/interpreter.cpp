@@ -1,252 +1,260 @@
 #include "ir/interpreter.h"
 
 #include <fmt/format.h>
-#include <llvm/ADT/Hashing.h>
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/Support/SaveAndRestore.h>
 
-#include <array>
-#include <cmath>
-#include <deque>
-#include <unordered_map>
+#include <algorithm>
+#include <utility>
+
+#include "ir/evaluator.h"
 
 namespace sluice {
 namespace {
 
-using Point = std::array<int32_t, 6>;
-
-struct PointHash {
-  size_t operator()(const Point &point) const {
-    return llvm::hash_combine_range(point.begin(), point.end());
+/// A dense copy of the part of an array that a C function is given.
+class Slice {
+ public:
+  Slice(const Tensor &source, Shape origin, const Shape &shape)
+      : dense(source.type, shape), origin_(std::move(origin)) {
+    // A callee may be given the address of an empty array.
+    dense.bytes.reserve(1);
+    for_each_element(source.shape,
+                     [&](int64_t own, int64_t theirs) { dense.set(own, source.get(theirs)); });
   }
+
+  void write_back(Tensor &target) const {
+    for_each_element(target.shape,
+                     [&](int64_t own, int64_t theirs) { target.set(theirs, dense.get(own)); });
+  }
+
+  Tensor dense;
+
+ private:
+  void for_each_element(const Shape &whole,
+                        const std::function<void(int64_t, int64_t)> &visitor) const {
+    Shape position(whole.size());
+    for (int64_t i = 0, count = dense.size(); i < count; i++, advance(position, dense.shape)) {
+      int64_t offset = 0;
+      for (size_t axis = 0; axis < whole.size(); axis++)
+        offset = offset * whole[axis] + origin_[axis] + position[axis];
+      visitor(i, offset);
+    }
+  }
+
+  Shape origin_;
 };
 
-/// The points of a shapeless stage that have been computed, in runs along its last axis.
-class Memo {
+/// The updates and carries whose source is not read again, so that they need not copy it.
+class LastUses {
  public:
-  static constexpr int32_t run_length = 64;
-  struct Run {
-    uint64_t known = 0;
-    std::vector<uint8_t> bytes;
-  };
-
-  /// The run that starts at `first`. It stays where it is while others are added.
-  Run &run_at(const Point &first) {
-    const size_t hash = PointHash()(first);
-    auto &[recent_first, recent] = recent_[hash % recent_.size()];
-    if (recent == nullptr || recent_first != first) {
-      recent_first = first;
-      recent = &runs_[first];
+  LastUses(const Program &program, const Pipeline &pipeline) : program_(program) {
+    Live live;
+    for (const Parameter &parameter : pipeline.parameters) {
+      if (parameter.has_array() && parameter.is_output) live.insert(parameter.array);
     }
-    return *recent;
+    walk(pipeline.body, live);
+  }
+
+  [[nodiscard]] bool contains(const Instruction &instruction) const {
+    return found_.at(&instruction);
   }
 
  private:
-  std::unordered_map<Point, Run, PointHash> runs_;
-  std::array<std::pair<Point, Run *>, 61> recent_{};
-};
+  using Live = std::set<ArrayId>;
 
-/// An expression with its variables and arrays looked up beforehand.
-struct Code {
-  const Node *node = nullptr;
-  std::vector<Code> args;
-  /// Nothing is recursive, so each variable needs only one cell.
-  std::vector<Scalar *> cells;
-};
+  /// A shapeless stage reads its own sources only when it is read.
+  void add_reads(const Expr &e, Live &live) const {
+    for (const ArrayId id : arrays_read_by(program_, e)) {
+      if (live.insert(id).second && program_[id].is_shapeless())
+        add_reads(program_[id].definition, live);
+    }
+  }
 
-struct ArrayState {
-  Shape shape;
-  Tensor computed;
-  const Tensor *data = nullptr;
-  Code definition;
-  std::vector<Scalar *> index_cells;
-  Memo memo;
+  /// Turns what is live after `body` into what is live before it.
+  void walk(const Body &body, Live &live) {
+    for (const Instruction &instruction : llvm::reverse(body)) {
+      const auto pass_on = [&](ArrayId from) { found_[&instruction] = live.insert(from).second; };
+      if (const auto *define = instruction.as<Define>()) {
+        const Array &array = program_[define->array];
+        live.erase(define->array);
+        if (array.base) pass_on(*array.base);
+        add_reads(array.definition, live);
+      } else if (const auto *carry = instruction.as<Carry>()) {
+        live.erase(carry->to);
+        pass_on(carry->from);
+      } else if (const auto *call = instruction.as<HostCall>()) {
+        for (const HostArgument &argument : llvm::reverse(call->arguments)) {
+          if (argument.result) live.erase(*argument.result);
+          if (argument.is_array()) live.insert(argument.array);
+        }
+      } else {
+        walk_control(instruction, live);
+      }
+      for (const Expr &operand : operands_of(instruction)) add_reads(operand, live);
+    }
+  }
+
+  void walk_control(const Instruction &instruction, Live &live) {
+    if (instruction.as<Break>() != nullptr) live = after_loop_;
+    if (const auto *cached = instruction.as<Cached>()) walk(cached->body, live);
+    if (const auto *branch = instruction.as<Branch>()) {
+      Live otherwise = live;
+      walk(branch->otherwise, otherwise);
+      walk(branch->then, live);
+      live.merge(otherwise);
+    }
+    if (const auto *loop = instruction.as<Loop>()) {
+      const llvm::SaveAndRestore exit(after_loop_, live);
+      for (bool has_grown = true; has_grown;) {
+        Live at_start = live;
+        walk(loop->body, at_start);
+        has_grown = !std::ranges::includes(live, at_start);
+        live.merge(at_start);
+      }
+    }
+  }
+
+  const Program &program_;
+  std::map<const Instruction *, bool> found_;
+  Live after_loop_;
 };
 
 class Interpreter {
  public:
-  Interpreter(const Program &program, const EntryValues &entry)
-      : program_(program), entry_(entry), cells_(entry), arrays_(program.arrays.size()) {
-    for (const Function &function : program.functions) functions_.push_back(prepare(function.body));
-    for (size_t i = 0; i < program.arrays.size(); i++) {
-      if (program.arrays[i].kind == Array::Kind::Table) define_table(program.arrays[i], arrays_[i]);
-    }
-  }
+  Interpreter(const Program &program, const Pipeline &pipeline, const EntryValues &entry,
+              const Thunks &thunks)
+      : program_(program),
+        pipeline_(pipeline),
+        thunks_(thunks),
+        values_(program, entry, thunks),
+        last_uses_(program, pipeline) {}
 
-  Scalar run(const Expr &e) { return evaluate(prepare(e)); }
-
-  void run(const Pipeline &pipeline, std::vector<Tensor> &arguments) {
+  void run(std::vector<Tensor> &arguments) {
+    std::vector<void *> addresses;
     for (size_t i = 0; i < arguments.size(); i++) {
-      const Parameter &parameter = pipeline.parameters[i];
-      if (parameter.is_output || parameter.scalar) continue;
-      state(parameter.array).data = &arguments[i];
-      state(parameter.array).shape = arguments[i].shape;
+      const Parameter &parameter = pipeline_.parameters[i];
+      if (parameter.has_array() && parameter.is_input)
+        values_.contents(parameter.array) = std::make_shared<Tensor>(arguments[i]);
+      addresses.push_back(arguments[i].bytes.data());
     }
-    for (const ArrayId id : pipeline.body) define_stage(program_[id], state(id));
+    if (thunks_) thunks_("bind")(addresses.data(), nullptr);
+    run(pipeline_.body);
     for (size_t i = 0; i < arguments.size(); i++) {
-      const Parameter &parameter = pipeline.parameters[i];
-      if (parameter.is_output) arguments[i] = *state(parameter.array).data;
+      const Parameter &parameter = pipeline_.parameters[i];
+      if (parameter.has_array() && parameter.is_output)
+        arguments[i] = *values_.contents(parameter.array);
     }
   }
 
  private:
-  ArrayState &state(ArrayId id) { return arrays_[static_cast<size_t>(id)]; }
-
-  std::vector<Scalar *> cells_of(const std::vector<Var> &vars) {
-    std::vector<Scalar *> cells;
-    cells.reserve(vars.size());
-    for (const Var &var : vars) cells.push_back(&cells_[var]);
-    return cells;
-  }
-
-  Code prepare(const Expr &e) {
-    Code code{
-        e.get(), {}, cells_of(e->op == Op::Call ? program_[e->function].parameters : e->vars)};
-    for (const Expr &arg : e->args) code.args.push_back(prepare(arg));
-    return code;
-  }
-
-  void allocate(const Array &array, ArrayState &target) {
-    target.shape = evaluate_shape(array.shape, entry_);
-    target.computed = Tensor(array.type, target.shape);
-    target.data = &target.computed;
-  }
-
-  void define_table(const Array &table, ArrayState &target) {
-    allocate(table, target);
-    int64_t index = 0;
-    for (const Scalar &value : table.elements) target.computed.set(index++, value);
-  }
-
-  void define_stage(const Array &stage, ArrayState &target) {
-    target.definition = prepare(stage.definition);
-    target.index_cells = cells_of(stage.indices);
-    if (stage.is_shapeless()) return;
-    allocate(stage, target);
-    Shape position(stage.rank());
-    for (int64_t i = 0, count = target.computed.size(); i < count; i++) {
-      for (size_t axis = 0; axis < position.size(); axis++)
-        target.index_cells[axis]->integer = position[axis];
-      target.computed.set(i, evaluate(target.definition));
-      advance(position, target.shape);
+  /// Returns false at a Break.
+  bool run(const Body &body) {
+    for (const Instruction &instruction : body) {
+      if (instruction.as<Break>() != nullptr) return false;
+      if (const auto *define = instruction.as<Define>()) run(define->array, instruction);
+      if (const auto *carry = instruction.as<Carry>()) run(*carry, instruction);
+      if (const auto *loop = instruction.as<Loop>()) run(*loop);
+      if (const auto *cached = instruction.as<Cached>()) run(cached->body);
+      if (const auto *call = instruction.as<HostCall>()) run(*call, instruction.span);
+      if (const auto *branch = instruction.as<Branch>();
+          branch != nullptr &&
+          !run(values_.evaluate(branch->condition).integer != 0 ? branch->then : branch->otherwise))
+        return false;
     }
+    return true;
   }
 
-  static bool is_true(Scalar value) { return value.integer != 0; }
+  void run(const Carry &carry, const Instruction &instruction) {
+    std::shared_ptr<Tensor> &source = values_.contents(carry.from);
+    values_.contents(carry.to) =
+        last_uses_.contains(instruction) ? std::exchange(source, {}) : source;
+  }
 
-  Scalar evaluate(const Code &code) {
-    const Node &node = *code.node;
-    switch (node.op) {
-      case Op::Constant: return node.value;
-      case Op::Variable: return *code.cells[0];
-      case Op::Read: return read(code);
-      case Op::Call: return call(code);
-      case Op::Reduce: return reduce(code);
-      case Op::Let: *code.cells[0] = evaluate(code.args[0]); return evaluate(code.args[1]);
-      case Op::Select: return evaluate(code.args[is_true(evaluate(code.args[0])) ? 1 : 2]);
-      case Op::And: return is_true(evaluate(code.args[0])) ? evaluate(code.args[1]) : Scalar{0};
-      case Op::Or: return is_true(evaluate(code.args[0])) ? Scalar{1} : evaluate(code.args[1]);
-      default: {
-        std::array<Scalar, 3> values;
-        for (size_t i = 0; i < code.args.size(); i++) values[i] = evaluate(code.args[i]);
-        return apply(node.op, node.type, code.args[0].node->type, values.data());
+  void run(ArrayId id, const Instruction &instruction) {
+    const std::optional<ArrayId> base = program_[id].base;
+    if (!base) return values_.define_stage(id);
+    std::shared_ptr<Tensor> &source = values_.contents(*base);
+    const bool is_in_place = last_uses_.contains(instruction) && source.use_count() == 1;
+    std::shared_ptr<Tensor> target = is_in_place ? source : std::make_shared<Tensor>(*source);
+    values_.apply_update(id, *target);
+    if (is_in_place) source.reset();
+    values_.contents(id) = std::move(target);
+  }
+
+  void run(const Loop &loop) {
+    if (!loop.counter) {
+      while (run(loop.body)) {
       }
+      return;
+    }
+    const int64_t start = values_.evaluate(loop.start).integer;
+    const int64_t count = (values_.evaluate(loop.end).integer - start + loop.step - 1) / loop.step;
+    for (int64_t i = 0; i < count; i++) {
+      values_.cell(loop.counter).integer =
+          start + (loop.is_reversed ? count - 1 - i : i) * loop.step;
+      if (!run(loop.body)) break;
     }
   }
 
-  Scalar call(const Code &code) {
-    // An argument may call the same function, so none is bound until all are known.
-    std::vector<Scalar> values;
-    values.reserve(code.args.size());
-    for (const Code &arg : code.args) values.push_back(evaluate(arg));
-    for (size_t i = 0; i < values.size(); i++) *code.cells[i] = values[i];
-    return evaluate(functions_[static_cast<size_t>(code.node->function)]);
-  }
-
-  template <class Visitor>
-  void for_each_point(const Code &code, size_t range, const Visitor &visitor) {
-    if (range == code.cells.size()) return visitor();
-    const int64_t end = evaluate(code.args[3 * range + 1]).integer;
-    const int64_t step = evaluate(code.args[3 * range + 2]).integer;
-    for (int64_t i = evaluate(code.args[3 * range]).integer; i < end; i += step) {
-      code.cells[range]->integer = i;
-      for_each_point(code, range + 1, visitor);
+  Slice slice_of(const HostArgument &argument, const Span &span) {
+    // An argument that follows another of the same array starts from the same contents.
+    ArrayId id = argument.array;
+    while (pending_.contains(id)) id = pending_.at(id);
+    if (argument.result) pending_[*argument.result] = id;
+    const Tensor &source = *values_.contents(id);
+    Shape origin(source.shape.size());
+    Shape shape = source.shape;
+    for (size_t axis = 0; axis < argument.slice.size(); axis++) {
+      origin[axis] = values_.evaluate(argument.slice[axis].lo).integer;
+      shape[axis] = std::max<int64_t>(
+          values_.evaluate(argument.slice[axis].hi).integer - origin[axis] + 1, 0);
     }
+    for (size_t axis = 0; axis < shape.size() && element_count(shape) > 0; axis++) {
+      if (origin[axis] < 0 || origin[axis] + shape[axis] > source.shape[axis])
+        throw InputError(span, fmt::format("a slice of '{}' is out of range", program_[id].name));
+    }
+    return {source, origin, shape};
   }
 
-  Scalar reduce(const Code &code) {
-    const Reduction reduction = code.node->reduction;
-    const Code &body = code.args.back();
-    const Type type = body.node->type;
-    const Op combiner = combiner_of(reduction);
-    Scalar total = identity_of(reduction, type);
-    Scalar position = evaluate(code.args[0]);
-    for_each_point(code, 0, [&] {
-      const std::array pair{evaluate(body), total};
-      if (!finds_position(reduction)) {
-        total = apply(combiner, type, type, pair.data());
-      } else if (is_true(apply(combiner, Type::Bool, type, pair.data())) ||
-                 (std::isnan(total.real) && !std::isnan(pair[0].real))) {
-        total = pair[0];
-        position = *code.cells[0];
+  void run(const HostCall &call, const Span &span) {
+    const size_t count = call.arguments.size();
+    std::map<size_t, Slice> slices;
+    std::vector<Shape> words(count, Shape(1));
+    std::vector<void *> addresses(count);
+    for (size_t i = 0; i < count; i++) {
+      const HostArgument &argument = call.arguments[i];
+      if (argument.value)
+        store_scalar(argument.value->type, values_.evaluate(argument.value), words[i].data());
+      if (argument.is_array()) {
+        Tensor &dense = slices.emplace(i, slice_of(argument, span)).first->second.dense;
+        words[i][0] = reinterpret_cast<intptr_t>(dense.bytes.data());
+        words[i].insert(words[i].end(), dense.shape.begin(), dense.shape.end());
       }
-    });
-    return finds_position(reduction) ? position : total;
-  }
-
-  Scalar read(const Code &code) {
-    const Array &array = program_[code.node->array];
-    ArrayState &source = state(code.node->array);
-    Point point{};
-    for (size_t axis = 0; axis < code.args.size(); axis++) {
-      point[axis] = static_cast<int32_t>(evaluate(code.args[axis]).integer);
+      addresses[i] = words[i].data();
     }
-    if (source.data == nullptr) return read_shapeless(array, source, point);
-
-    int64_t offset = 0;
-    for (size_t axis = 0; axis < code.args.size(); axis++) {
-      const int64_t extent = source.shape[axis];
-      int64_t index = point[axis];
-      if (index < 0 || index >= extent) {
-        const Border *border = array.borders.empty() ? nullptr : &array.borders[axis];
-        if (border != nullptr && border->outside) return evaluate_entry(border->outside, entry_);
-        if (border == nullptr || extent == 0) {
-          throw InputError(
-              code.node->span,
-              fmt::format("'{}' is read at {} on an axis of extent {}", array.name, index, extent));
-        }
-        index = fold_back(border->mode, index, extent);
-      }
-      offset = offset * extent + index;
+    pending_.clear();
+    uint64_t returned = 0;
+    thunks_(std::to_string(call.site))(addresses.data(), &returned);
+    for (const auto &[i, slice] : slices) {
+      const HostArgument &argument = call.arguments[i];
+      if (argument.result)
+        slice.write_back(*(values_.contents(*argument.result) =
+                               std::make_shared<Tensor>(*values_.contents(argument.array))));
     }
-    return source.data->get(offset);
-  }
-
-  static int64_t fold_back(Op mode, int64_t index, int64_t extent) {
-    const std::array position{Scalar{index}, Scalar{extent}};
-    return apply(mode, Type::I32, Type::I32, position.data()).integer;
-  }
-
-  Scalar read_shapeless(const Array &stage, ArrayState &source, const Point &point) {
-    const size_t last = stage.rank() - 1;
-    const auto size = static_cast<size_t>(bytes_of(stage.type));
-    Point first = point;
-    first[last] &= -Memo::run_length;
-    const auto place = static_cast<size_t>(point[last] - first[last]);
-    Memo::Run &run = source.memo.run_at(first);
-    if ((run.known >> place & 1U) != 0) return load_scalar(stage.type, &run.bytes[place * size]);
-
-    for (size_t axis = 0; axis <= last; axis++) source.index_cells[axis]->integer = point[axis];
-    const Scalar value = evaluate(source.definition);
-    run.bytes.resize(Memo::run_length * size);
-    run.known |= uint64_t{1} << place;
-    store_scalar(stage.type, value, &run.bytes[place * size]);
-    return value;
+    if (!call.result) return;
+    const Type type = program_[*call.result].type;
+    (values_.contents(*call.result) = std::make_shared<Tensor>(type, Shape{}))
+        ->set(0, load_scalar(type, &returned));
   }
 
   const Program &program_;
-  const EntryValues &entry_;
-  std::map<Var, Scalar> cells_;
-  std::deque<ArrayState> arrays_;
-  std::vector<Code> functions_;
+  const Pipeline &pipeline_;
+  const Thunks &thunks_;
+  Evaluator values_;
+  LastUses last_uses_;
+  /// The results of the host call that is being set up, each with what it starts from.
+  std::map<ArrayId, ArrayId> pending_;
 };
 
 }  // namespace
@@ -267,12 +275,12 @@ Shape evaluate_shape(const Exprs &shape, const EntryValues &values) {
 
 Scalar evaluate_closed(const Program &program, const Expr &e) {
   const EntryValues none;
-  return Interpreter(program, none).run(e);
+  return Evaluator(program, none, nullptr).evaluate(e);
 }
 
 void interpret(const Program &program, const Pipeline &pipeline, const EntryValues &values,
-               std::vector<Tensor> &arguments) {
-  Interpreter(program, values).run(pipeline, arguments);
+               std::vector<Tensor> &arguments, const Thunks &thunks) {
+  Interpreter(program, pipeline, values, thunks).run(arguments);
 }
 
 }  // namespace sluice

@@ -12,6 +12,7 @@ std::vector<MaybeConstExpr *> expressions_in(auto &statement) {
   }
   if (auto *assign = std::get_if<Assign>(&statement)) found = {&assign->target, &assign->value};
   if (auto *loop = std::get_if<For>(&statement)) found = {&loop->start, &loop->end, &loop->next};
+  if (auto *repeat = std::get_if<Repeat>(&statement)) found = {&repeat->condition};
   if (auto *branch = std::get_if<If>(&statement)) found = {&branch->condition};
   if (auto *evaluate = std::get_if<Evaluate>(&statement)) found = {&evaluate->call};
   if (auto *result = std::get_if<Return>(&statement)) found = {&result->value};
@@ -22,6 +23,7 @@ std::vector<MaybeConstExpr *> expressions_in(auto &statement) {
 template <class MaybeConstBlock>
 std::vector<MaybeConstBlock *> blocks_in(auto &statement) {
   if (auto *loop = std::get_if<For>(&statement)) return {&loop->body};
+  if (auto *repeat = std::get_if<Repeat>(&statement)) return {&repeat->body};
   if (auto *branch = std::get_if<If>(&statement)) return {&branch->then, &branch->otherwise};
   return {};
 }
@@ -41,6 +43,12 @@ Expr address(const Var &array, Exprs indices) {
 Expr declare(Block &block, const Var &var, const Expr &value) {
   block.emplace_back(Declare{{var}, value});
   return value_of(var);
+}
+
+Expr next_value(const Var &counter, const Expr &end, int64_t step) {
+  if (step == 1 || counter->range.hi + static_cast<long double>(step) <= INT32_MAX)
+    return make_exact(Op::Add, {value_of(counter), integer(step)});
+  return intrinsic("next_step", Type::I32, {value_of(counter), end, integer(step)});
 }
 
 void for_each_block(Block &block, const std::function<void(Block &)> &visitor) {

@@ -38,7 +38,8 @@ struct Assign {
 
 /// Runs `body` with `var` from `start`, then at each `next`, while it is below `end`.
 struct For {
-  enum class Hint : uint8_t { None, Vectorize, Unroll, KeepRolled };
+  /// InOrder: a round may read what an earlier one stored.
+  enum class Hint : uint8_t { None, Vectorize, Unroll, KeepRolled, InOrder };
 
   Var var;
   Expr start;
@@ -46,6 +47,12 @@ struct For {
   Expr next;
   Block body;
   Hint hint = Hint::None;
+};
+
+/// Runs `body`, and then again while `condition` holds.
+struct Repeat {
+  Block body;
+  Expr condition;
 };
 
 /// With no condition, a plain scope.
@@ -72,7 +79,8 @@ struct Remark {
   std::string text;
 };
 
-struct Statement : std::variant<Declare, Assign, For, If, Barrier, Evaluate, Return, Remark> {
+struct Statement
+    : std::variant<Declare, Assign, For, Repeat, If, Barrier, Evaluate, Return, Remark> {
   using variant::variant;
 };
 
@@ -83,7 +91,7 @@ struct KernelParameter {
   Declaration what;
   Source source = Source::Entry;
   /// For Data and Stride.
-  ArrayId array{};
+  size_t buffer = 0;
   size_t axis = 0;
   /// For a Stride between short runs such as pixels: its value when they are packed.
   std::optional<int64_t> packed_stride;
@@ -100,6 +108,8 @@ struct Kernel {
   Expr tiles;
   /// A block's threads, on a GPU.
   Expr threads;
+  /// Whether its tiles must run one after another.
+  bool is_serial = false;
 };
 
 /// A `fn`, ready to print.
@@ -110,7 +120,8 @@ struct Routine {
   Block body;
 };
 
-/// A pipeline, ready to print. Its host expressions mean the same in C as in the language.
+/// A pipeline, ready to print. Its host expressions mean the same in C as in the language, and the
+/// intervals in its body and its crossings end before their `hi`.
 struct LoweredPipeline {
   Pipeline pipeline;
   Plan plan;
@@ -118,6 +129,9 @@ struct LoweredPipeline {
   std::vector<Kernel> kernels;
   /// The shapes as the host computes them. The pipeline keeps them as the user wrote them.
   std::vector<Exprs> parameter_shapes;
+  std::vector<Exprs> buffer_shapes;
+  /// The statements of each Compute. A Load in them is of an element that the host must fetch.
+  std::vector<Block> host_blocks;
 };
 
 /// A number with a name, such as a tile's width.
@@ -132,6 +146,7 @@ struct Module {
   std::vector<NamedConstant> constants;
   /// The tables that are read at run time, each with the variable that kernels know it by.
   std::vector<std::pair<ArrayId, Var>> tables;
+  std::vector<std::pair<ArrayId, Var>> host_tables;
   /// Callees first.
   std::vector<Routine> routines;
   std::vector<LoweredPipeline> pipelines;
@@ -141,6 +156,8 @@ Expr element(const Var &array, Exprs indices);
 Expr address(const Var &array, Exprs indices);
 /// Declares `var` as a constant at the end of `block`, and returns a use of it.
 Expr declare(Block &block, const Var &var, const Expr &value);
+/// What follows `counter` in a loop up to `end`.
+Expr next_value(const Var &counter, const Expr &end, int64_t step);
 /// Calls `visitor` on `block` and on every block within it, outermost first.
 void for_each_block(Block &block, const std::function<void(Block &)> &visitor);
 /// Replaces every expression that stands directly in a statement of `block`, at any depth.

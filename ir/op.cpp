@@ -9,6 +9,7 @@ std::string_view name_of(Op op) {
                                                                  "variable",
                                                                  "read",
                                                                  "call",
+                                                                 "extern",
                                                                  "let",
                                                                  "reduce",
                                                                  "cast",
@@ -65,6 +66,8 @@ std::string_view name_of(Op op) {
                                                                  "reflect_index",
                                                                  "wrap_index",
                                                                  "inside",
+                                                                 "store",
+                                                                 "scatter",
                                                                  "load",
                                                                  "tuple",
                                                                  "element",
@@ -78,7 +81,7 @@ std::string_view name_of(Op op) {
 
 std::string_view name_of(Reduction reduction) {
   static constexpr auto names = std::to_array<std::string_view>(
-      {"sum", "prod", "min", "max", "any", "all", "argmin", "argmax"});
+      {"sum", "prod", "min", "max", "any", "all", "argmin", "argmax", "each"});
   return names[static_cast<size_t>(reduction)];
 }
 

@@ -11,6 +11,7 @@ enum class Op : uint8_t {
   Variable,
   Read,    ///< array[args]. The array's border applies.
   Call,    ///< function(args).
+  Extern,  ///< name(args), an imported C function with no side effects.
   Let,     ///< vars[0] = args[0] within args[1].
   Reduce,  ///< args holds start, end and step for each of vars, then the body.
 
@@ -72,8 +73,11 @@ enum class Op : uint8_t {
   WrapIndex,
   Inside,
 
-  // In plans.
-  Load,   ///< array[args] from memory. The indices are in range.
+  // In updates. args holds the indices of an element of the updated array, then a value.
+  Store,    ///< The indices are in range.
+  Scatter,  ///< Combines as `reduction` does, or stores. Out of range, it does nothing.
+
+  Load,   ///< array[args], with no border: the indices are in range. In plans, from memory.
   Tuple,  ///< The values of a step that has several outputs.
 
   // In kernels.
@@ -84,7 +88,8 @@ enum class Op : uint8_t {
   ThreadIndex,
 };
 
-enum class Reduction : uint8_t { Sum, Prod, Min, Max, Any, All, ArgMin, ArgMax };
+/// Each only visits its points, for the sake of the stores in its body.
+enum class Reduction : uint8_t { Sum, Prod, Min, Max, Any, All, ArgMin, ArgMax, Each };
 
 std::string_view name_of(Op op);
 std::string_view name_of(Reduction reduction);
@@ -100,6 +105,8 @@ inline bool is_comparison(Op op) { return op >= Op::Eq && op <= Op::Ge; }
 inline bool is_transcendental(Op op) { return op >= Op::Sqrt && op <= Op::Atan2; }
 inline bool is_index_remap(Op op) { return op >= Op::ClampIndex && op <= Op::WrapIndex; }
 inline bool yields_bool(Op op) { return (op >= Op::And && op <= Op::IsNan) || op == Op::Inside; }
-inline bool finds_position(Reduction reduction) { return reduction >= Reduction::ArgMin; }
+inline bool finds_position(Reduction reduction) {
+  return reduction == Reduction::ArgMin || reduction == Reduction::ArgMax;
+}
 
 }  // namespace sluice

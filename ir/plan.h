@@ -1,6 +1,8 @@
 // What the compiler decided for one pipeline on one target, each decision with its reason.
 #pragma once
 
+#include <map>
+#include <set>
 #include <string>
 #include <variant>
 #include <vector>
@@ -66,13 +68,26 @@ struct Placement {
   std::string reason;
 };
 
+/// A reduction along the rows of a kernel's domain, which a block's threads share.
+struct RowTotal {
+  Reduction reduction = Reduction::Sum;
+  /// Its result, for the group's last step.
+  Var var;
+};
+
 /// Stages that run as one kernel.
 struct Group {
   std::string name;
   /// The extents of its outputs.
   Exprs domain;
-  /// Producers first. The last writes the outputs.
+  /// Producers first. The last writes the outputs. Its Tuple holds their values, or an update's
+  /// stores, and then a term for each of `totals`.
   std::vector<Step> steps;
+  std::vector<RowTotal> totals;
+  /// If there are totals: the step that follows each row, and writes what depends on them.
+  std::optional<Step> finish;
+  /// The array whose stores the kernel makes, if it is an update's.
+  std::optional<ArrayId> update;
   /// Producers first.
   std::vector<Placement> placements;
   int64_t tile_height = 1;
@@ -84,6 +99,15 @@ struct Group {
   std::string scalar_reason;
 
   [[nodiscard]] const Step &output() const { return steps.back(); }
+  /// `steps`, and then `finish`.
+  [[nodiscard]] std::vector<Step *> all_steps();
+  [[nodiscard]] std::vector<const Step *> all_steps() const;
+  [[nodiscard]] std::vector<ArrayId> written() const;
+  /// Its extents, and the values of its steps.
+  [[nodiscard]] Exprs expressions() const;
+  [[nodiscard]] bool is_staged(const Step &step) const {
+    return &step != &output() && (!finish || &step != &*finish);
+  }
   /// The step that stages `array`, if any.
   [[nodiscard]] const Step *staging(ArrayId array) const {
     for (size_t i = 0; i + 1 < steps.size(); i++) {
@@ -100,45 +124,59 @@ struct Boundary {
   std::string reason;
 };
 
-/// The memory that holds an array between kernels.
+/// Memory that holds one array after another between kernels.
 struct Buffer {
-  ArrayId array{};
+  std::string name;
   /// What is stored, which for a temporary is as narrow as its values allow.
   Type type = Type::I32;
   Exprs shape;
+  /// Holds whatever a read gives.
+  Range range;
   /// The parameter that it is, if any.
   std::optional<size_t> parameter;
-  /// The slot of the context's scratch memory that it takes, if any.
+  /// Otherwise, the slot of the context's memory that it takes.
   std::optional<size_t> slot;
+  /// The sides that touch it, or a buffer that it is swapped with.
+  bool on_host = false;
+  bool on_device = false;
+  bool is_swapped = false;
+  bool is_cached = false;
+  /// Whether the runtime must be told where it is read and written.
+  bool is_tracked = false;
 };
 
-struct Launch {
-  size_t group = 0;
-};
-
-/// A request that a parameter be current on the device or on the host.
-struct Transfer {
-  size_t parameter = 0;
-  bool to_device = true;
-  std::string reason;
+/// A copy between host and device, as `explain` tells of it.
+struct Crossing {
+  Transfer transfer;
   Span span;
 };
 
-using Action = std::variant<Launch, Transfer>;
-
+/// The pipeline's body says what a call does, in order.
 struct Plan {
   std::vector<Group> groups;
   std::vector<Boundary> boundaries;
   std::vector<Buffer> buffers;
-  /// What a call does, in order.
-  std::vector<Action> actions;
+  /// The buffer of each array in memory.
+  std::map<ArrayId, size_t> homes;
+  std::vector<Crossing> crossings;
+  /// Copies that are not made, each with the reason.
+  std::vector<Crossing> spared;
 
-  [[nodiscard]] const Buffer &buffer_of(ArrayId array) const {
-    for (const Buffer &buffer : buffers) {
-      if (buffer.array == array) return buffer;
-    }
-    throw InternalError("an array in memory has no buffer");
-  }
+  [[nodiscard]] const Buffer &buffer_of(ArrayId array) const { return buffers[homes.at(array)]; }
 };
+
+/// The arrays that an instruction reads and writes itself, apart from those nested in it.
+struct Effects {
+  std::set<ArrayId> reads;
+  std::vector<ArrayId> writes;
+};
+Effects effects_of(const Program &program, const Plan &plan, const Instruction &instruction);
+
+std::set<size_t> buffers_touched_by(const Program &program, const Plan &plan,
+                                    const Instruction &instruction);
+/// A C function that is given a buffer itself may do anything with it.
+std::vector<size_t> buffers_handed_out_by(const Plan &plan, const Instruction &instruction);
+/// The expressions whose entry values the host needs for the instruction itself.
+Exprs host_values_of(const Plan &plan, const Instruction &instruction);
 
 }  // namespace sluice

@@ -28,6 +28,7 @@ class Printer {
       case Op::Element: return e->vars[0]->name + subscript(e->args);
       case Op::Address: return "&" + e->vars[0]->name + subscript(e->args);
       case Op::Call: return call(program_[e->function].name, e->args);
+      case Op::Extern:
       case Op::Intrinsic: return call(e->name, e->args);
       case Op::Cast: return call(name_of(e->type), e->args);
       case Op::SatCast: return call(fmt::format("sat_{}", name_of(e->type)), e->args);
@@ -43,10 +44,7 @@ class Printer {
                                       expr(e->args[1])));
       case Op::Reduce: {
         std::vector<std::string> ranges;
-        for (const ReductionRange &range : ranges_of(e)) {
-          ranges.push_back(fmt::format("{} in {}..{}", range.var->name, range.start, range.end));
-          if (range.step != 1) ranges.back() += fmt::format(" step {}", range.step);
-        }
+        for (const ReductionRange &each : ranges_of(e)) ranges.push_back(range(each));
         return fmt::format("{}({}: {})", name_of(e->reduction), fmt::join(ranges, ", "),
                            expr(e->args.back()));
       }
@@ -62,26 +60,25 @@ class Printer {
   void pipeline(const Pipeline &pipeline) {
     line(0, "pipeline " + pipeline.name);
     for (const Parameter &parameter : pipeline.parameters) {
-      line(1, fmt::format("{} {}: {}{}", parameter.is_output ? "out" : "in", parameter.name,
-                          name_of(parameter.type), subscript(parameter.shape)));
+      line(1, fmt::format("{}{} {}: {}{}", parameter.is_input ? "in" : "",
+                          parameter.is_output ? "out" : "", parameter.name,
+                          parameter.c_type.empty() ? name_of(parameter.type) : parameter.c_type,
+                          subscript(parameter.shape)));
     }
     for (const Check &check : pipeline.checks) line(1, "check " + describe(check.condition));
-    for (const ArrayId id : pipeline.body) {
-      const Array &stage = program_[id];
-      line(1, fmt::format("{}[{}]: {}{} = {}", stage.name, names(stage.indices),
-                          name_of(stage.type), subscript(stage.shape), expr(stage.definition)));
-    }
+    body(1, pipeline.body);
   }
 
   void group(const Group &group) {
     line(1, fmt::format("group {} over {}", group.name, subscript(group.domain)));
-    for (const Step &step : group.steps) {
+    for (const Step *each : group.all_steps()) {
+      const Step &step = *each;
       std::vector<std::string> axes;
       axes.reserve(step.axes.size());
       for (const StepAxis &axis : step.axes)
         axes.push_back(fmt::format("{} {:+}..{:+}", axis.var->name, axis.lo, axis.hi));
-      line(2, fmt::format("{}[{}] = {}", program_[step.arrays[0]].name, fmt::join(axes, ", "),
-                          expr(step.value)));
+      line(2, fmt::format("{}[{}] = {}", step.arrays.empty() ? "" : program_[step.arrays[0]].name,
+                          fmt::join(axes, ", "), expr(step.value)));
     }
   }
 
@@ -114,6 +111,63 @@ class Printer {
     text_ += std::string(2 * depth, ' ') + text + "\n";
   }
 
+  [[nodiscard]] std::string range(const ReductionRange &range) const {
+    return fmt::format("{} in {}..{}{}", range.var->name, expr(range.start), expr(range.end),
+                       range.step == 1 ? "" : fmt::format(" step {}", range.step));
+  }
+  /// Versions share a name, so the number tells them apart.
+  [[nodiscard]] std::string version(ArrayId id) const {
+    return fmt::format("{}#{}", program_[id].name, static_cast<size_t>(id));
+  }
+
+  [[nodiscard]] std::string head(const Define &define) const {
+    const Array &array = program_[define.array];
+    return fmt::format("{}[{}]: {}{} = {}{}", version(define.array), names(array.indices),
+                       name_of(array.type), subscript(array.shape),
+                       array.base ? version(*array.base) + " with " : "", expr(array.definition));
+  }
+  [[nodiscard]] std::string head(const Carry &carry) const {
+    return fmt::format("{} {} to {}", carry.means == Carry::Means::Swap ? "swap" : "carry",
+                       version(carry.from), version(carry.to));
+  }
+  [[nodiscard]] std::string head(const Loop &loop) const {
+    if (!loop.counter) return "loop";
+    return (loop.is_reversed ? "for reverse " : "for ") +
+           range({loop.counter, loop.start, loop.end, loop.step});
+  }
+  [[nodiscard]] std::string head(const Branch &branch) const {
+    return "if " + expr(branch.condition);
+  }
+  static std::string head(const Break & /*exit*/) { return "break"; }
+  [[nodiscard]] std::string head(const Cached &cached) const {
+    return "cached " + version(cached.array);
+  }
+  static std::string head(const HostCall &call) { return "call " + call.function; }
+  [[nodiscard]] std::string head(const Compute &compute) const {
+    return "host " + compute.var->name + (compute.value ? " = " + expr(compute.value) : "");
+  }
+  static std::string head(const Launch &launch) { return fmt::format("launch {}", launch.group); }
+  static std::string head(const Acquire &acquire) {
+    return fmt::format("acquire buffer {}", acquire.buffer);
+  }
+  [[nodiscard]] std::string head(const Fill &fill) const { return "zero " + version(fill.array); }
+  static std::string head(const Transfer &transfer) {
+    return fmt::format("{} buffer {} on the {}",
+                       transfer.kind == Transfer::Kind::Need ? "need" : "overwrite",
+                       transfer.buffer, transfer.on_device ? "device" : "host");
+  }
+
+  void body(size_t depth, const Body &instructions) {
+    for (const Instruction &instruction : instructions) {
+      line(depth, std::visit([&](const auto &kind) { return this->head(kind); }, instruction.kind));
+      const std::vector<const Body *> inner = bodies_in(instruction);
+      for (size_t i = 0; i < inner.size(); i++) {
+        if (i > 0 && !inner[i]->empty()) line(depth, "else");
+        body(depth + 1, *inner[i]);
+      }
+    }
+  }
+
   void block(size_t depth, const Block &statements) {
     for (const Statement &statement : statements) {
       if (const auto *declare = std::get_if<Declare>(&statement)) {
@@ -127,6 +181,9 @@ class Printer {
         line(depth, fmt::format("for {} in {}..{} next {}", loop->var->name, expr(loop->start),
                                 expr(loop->end), expr(loop->next)));
         block(depth + 1, loop->body);
+      } else if (const auto *repeat = std::get_if<Repeat>(&statement)) {
+        line(depth, "repeat while " + expr(repeat->condition));
+        block(depth + 1, repeat->body);
       } else if (const auto *branch = std::get_if<If>(&statement)) {
         line(depth, branch->condition ? "if " + expr(branch->condition) : "scope");
         block(depth + 1, branch->then);
@@ -148,8 +205,8 @@ class Printer {
 
 std::string to_string(const Program &program, const Expr &e) { return Printer(program).expr(e); }
 
-std::string describe(const Expr &e) {
-  return to_string(Program{}, rewrite(e, [](const Expr &node) {
+std::string describe(const Expr &e, const Program &program) {
+  return to_string(program, rewrite(e, [](const Expr &node) {
                      const bool widens = node->op == Op::Cast && is_integer(node->type) &&
                                          holds_all(node->type, node->args[0]->type);
                      return widens ? node->args[0] : node;
@@ -167,6 +224,7 @@ std::string to_string(const Module &module) {
   for (const Function &function : module.program.functions) printer.function(function);
   for (const Pipeline &pipeline : module.program.pipelines) printer.pipeline(pipeline);
   for (const LoweredPipeline &lowered : module.pipelines) {
+    printer.pipeline(lowered.pipeline);
     for (const Group &group : lowered.plan.groups) printer.group(group);
     for (const Kernel &kernel : lowered.kernels) printer.kernel(kernel);
   }

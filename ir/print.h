@@ -9,7 +9,7 @@ namespace sluice {
 
 std::string to_string(const Program &program, const Expr &e);
 /// An expression of entry values as a user would write it, without the casts that widen it.
-std::string describe(const Expr &e);
+std::string describe(const Expr &e, const Program &program = {});
 /// For example "[H, W / 2]".
 std::string describe_shape(const Exprs &shape);
 

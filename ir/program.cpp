@@ -4,6 +4,48 @@
 
 namespace sluice {
 
+void rewrite_body(Program &program, Body &body, const Rewriter &rewriter) {
+  for_each_instruction(body, [&](Instruction &instruction) {
+    for (Expr *operand : operands_of(instruction)) *operand = rewriter(*operand);
+    if (const auto *define = instruction.as<Define>()) {
+      const Expr definition = rewriter(Expr(program[define->array].definition));
+      program[define->array].definition = definition;
+    }
+  });
+}
+
+std::set<ArrayId> arrays_read_by(const Program &program, const Expr &e) {
+  std::set<ArrayId> arrays;
+  for_each_node(e, [&](const Expr &node) {
+    if (is_read(node) && program[node->array].kind != Array::Kind::Table)
+      arrays.insert(node->array);
+  });
+  return arrays;
+}
+
+bool is_known_on_entry(const Pipeline &pipeline, const Expr &e) {
+  return !contains(e, [&](const Expr &node) {
+    return node->op == Op::Variable &&
+           std::ranges::count(pipeline.sizes, node->vars[0], &Size::var) == 0 &&
+           std::ranges::count(pipeline.parameters, node->vars[0], &Parameter::scalar) == 0;
+  });
+}
+
+std::vector<Var> implicit_indices(size_t rank) {
+  constexpr std::array names{"u", "v", "w", "z", "y", "x"};
+  std::vector<Var> indices;
+  for (size_t i = names.size() - rank; i < names.size(); i++)
+    indices.push_back(make_var(names[i], Type::I32, {0, max_extent - 1}));
+  return indices;
+}
+
+Exprs values_of(const std::vector<Var> &vars) {
+  Exprs values;
+  values.reserve(vars.size());
+  for (const Var &var : vars) values.push_back(value_of(var));
+  return values;
+}
+
 Expr expand_call(const Program &program, const Expr &call) {
   const Function &function = program[call->function];
   std::vector<Var> vars = function.parameters;

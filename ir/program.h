@@ -4,7 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "ir/expr.h"
+#include "ir/c_code.h"
+#include "ir/control.h"
 
 namespace sluice {
 
@@ -16,16 +17,16 @@ struct Border {
   Expr outside;
 };
 
-/// The integers from lo to hi inclusive. Both are i32 or i64 entry values.
-struct Interval {
-  Expr lo;
-  Expr hi;
-};
-using Box = std::vector<Interval>;
-
-/// An array or, at rank 0, a scalar. It never changes.
+/// An array or, at rank 0, a scalar.
 struct Array {
-  enum class Kind : uint8_t { Input, Table, Stage };
+  enum class Kind : uint8_t {
+    Input,
+    Table,
+    Stage,
+    Update,  ///< `base`, after the stores of `definition`. They all read the values from before.
+    Merge,   ///< Whatever was last carried into it.
+    HostResult,  ///< What a host call returns, or leaves in an argument.
+  };
 
   Kind kind = Kind::Stage;
   std::string name;
@@ -37,6 +38,12 @@ struct Array {
   /// A stage is `definition` as a function of `indices`.
   std::vector<Var> indices;
   Expr definition;
+  std::optional<ArrayId> base;
+  /// An update whose innermost loop is in order, and reads the stores before it from the update
+  /// itself.
+  bool is_recurrence = false;
+  /// Why a stage cannot be fused away, if it cannot.
+  std::string reason_to_store;
   /// A table's elements, row-major.
   std::vector<Scalar> elements;
   Comment comment;
@@ -44,8 +51,8 @@ struct Array {
 
   /// Holds whatever a read gives. Value range analysis narrows it.
   Range range = Range::of_type(type);
-  /// For a shapeless stage, from region analysis: the points that may be read, provided that no
-  /// extent in `needed_by` is 0. If one is, none is read.
+  /// For a shapeless stage, from region analysis: the points that may be read, provided that
+  /// everything in `needed_by` is above 0. Otherwise none is read. An i32 there is an extent.
   Box region;
   Exprs needed_by;
 
@@ -65,14 +72,29 @@ struct Function {
 struct Parameter {
   std::string name;
   Type type = Type::I32;
+  bool is_input = true;
   bool is_output = false;
   Exprs shape;
-  /// An `in` scalar's value. Null for every other parameter.
+  /// An `in` scalar's value.
   Var scalar;
-  /// An input's contents on entry, or an output's on return.
+  /// For an array or another scalar: an input's contents, and where an output's are carried last.
   ArrayId array{};
+  /// For an output scalar, once scalars are placed: the caller's variable.
+  Var cell;
+  /// For a parameter of an imported type: how C spells it. A record goes by pointer.
+  std::string c_type;
+  bool is_record = false;
+  /// For a member, such as `p.data`: its record's parameter. Members follow all the others.
+  std::optional<size_t> record;
+  /// For a member: whether the struct holds the elements, instead of pointing to them.
+  bool is_embedded = false;
+  bool is_used = true;
   Comment comment;
   Span span;
+
+  [[nodiscard]] bool has_array() const { return !scalar && c_type.empty(); }
+  /// A member's name within its record.
+  [[nodiscard]] std::string member() const { return name.substr(name.find('.') + 1); }
 };
 
 /// A size, and the first axis that it stands alone in.
@@ -95,8 +117,7 @@ struct Pipeline {
   std::vector<Size> sizes;
   /// In order: a check may rely on those before it.
   std::vector<Check> checks;
-  /// The stages, each after those that it reads.
-  std::vector<ArrayId> body;
+  Body body;
   Comment comment;
   Span span;
 };
@@ -113,6 +134,13 @@ struct Program {
   std::vector<Pipeline> pipelines;
   /// In the end, only of the definitions that the kernels no longer name.
   std::vector<Note> notes;
+  CCode c_code;
+  /// The .pipe files that `use` brought in.
+  std::vector<std::shared_ptr<const SourceFile>> libraries;
+  /// Whole diagnostics, ready to print.
+  std::vector<std::string> warnings;
+  /// Whether floats must have the reference's bits.
+  bool is_strict = false;
 
   Array &operator[](ArrayId id) { return arrays[static_cast<size_t>(id)]; }
   const Array &operator[](ArrayId id) const { return arrays[static_cast<size_t>(id)]; }
@@ -124,6 +152,16 @@ struct Program {
     return static_cast<ArrayId>(arrays.size() - 1);
   }
 };
+
+/// Applies `rewriter` to the definitions and the operands in `body`, at any depth.
+void rewrite_body(Program &program, Body &body, const Rewriter &rewriter);
+/// The arrays that `e` reads, without tables.
+std::set<ArrayId> arrays_read_by(const Program &program, const Expr &e);
+/// Whether `e` uses no variable but the pipeline's sizes and `in` scalars.
+bool is_known_on_entry(const Pipeline &pipeline, const Expr &e);
+/// Indices for a statement that names none.
+std::vector<Var> implicit_indices(size_t rank);
+Exprs values_of(const std::vector<Var> &vars);
 
 /// A Call with the function's body in its place, and the values of its `let`s in theirs.
 Expr expand_call(const Program &program, const Expr &call);

@@ -10,8 +10,10 @@ namespace {
 
 bool starts_character(char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) != 0x80U; }
 
-std::string diagnostic(const Span &span, const std::string &message) {
-  if (span.file == nullptr) return "sluice: error: " + message;
+}  // namespace
+
+std::string diagnostic(const Span &span, const std::string &severity, const std::string &message) {
+  if (span.file == nullptr) return "sluice: " + severity + ": " + message;
   const std::string &text = span.file->text;
   const size_t start = span.begin == 0 ? 0 : text.find_last_of("\r\n", span.begin - 1) + 1;
   const size_t stop = std::min(text.find_first_of("\r\n", span.begin), text.size());
@@ -28,11 +30,9 @@ std::string diagnostic(const Span &span, const std::string &message) {
   }
   std::string line = llvm::json::fixUTF8(text.substr(start, stop - start));
   std::ranges::replace_if(line, [](char c) { return c >= 0 && c < ' ' && c != '\t'; }, '?');
-  return fmt::format("{}:{}:{}: error: {}\n{}\n{}", span.file->path, span.line(), column, message,
-                     line, caret);
+  return fmt::format("{}:{}:{}: {}: {}\n{}\n{}", span.file->path, span.line(), column, severity,
+                     message, line, caret);
 }
-
-}  // namespace
 
 int Span::line() const {
   if (file == nullptr) return 0;
@@ -45,7 +45,7 @@ int Span::line() const {
 }
 
 InputError::InputError(const Span &span, const std::string &message)
-    : std::runtime_error(diagnostic(span, message)) {}
+    : std::runtime_error(diagnostic(span, "error", message)) {}
 
 InputError::InputError(const std::string &path, const std::string &message)
     : std::runtime_error(path + ": error: " + message) {}

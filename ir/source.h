@@ -33,12 +33,12 @@ class InputError : public std::runtime_error {
  public:
   InputError(const Span &span, const std::string &message);
   InputError(const std::string &path, const std::string &message);
+  /// For diagnostics that are already laid out.
+  explicit InputError(const std::string &text) : std::runtime_error(text) {}
 };
 
-/// The error for a part of the language that this release does not compile.
-inline InputError not_supported(const Span &span, const std::string &what) {
-  return {span, what + " not supported yet"};
-}
+/// `file:line:column: severity: message`, then the line and a caret.
+std::string diagnostic(const Span &span, const std::string &severity, const std::string &message);
 
 /// A fault in the compiler itself.
 class InternalError : public std::logic_error {

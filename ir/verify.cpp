@@ -19,14 +19,16 @@ class Verifier {
   }
 
   void run() {
-    readable_ = loadable_ = tables_;
+    available_ = tables_;
     for (const Function &function : program_.functions) {
       scope_ = {function.parameters.begin(), function.parameters.end()};
       expr(function.body);
     }
-    for (const Pipeline &each : program_.pipelines) pipeline(each);
+    for (const Pipeline &each : program_.pipelines) pipeline(each, {});
     for (const LoweredPipeline &lowered : module_.pipelines) {
-      plan(lowered.pipeline, lowered.plan);
+      // Lowering leaves the host's code in C's terms, which the kernels' checks cover.
+      if (lowered.kernels.empty() && lowered.host_blocks.empty())
+        pipeline(lowered.pipeline, lowered.plan);
       for (const Kernel &each : lowered.kernels) kernel(each);
     }
   }
@@ -39,70 +41,85 @@ class Verifier {
     if (!holds) throw InternalError(fmt::format("{}: {}", what, name));
   }
 
-  /// Brings the entry values into scope, and returns the arrays that exist on entry.
-  std::set<ArrayId> enter(const Pipeline &pipeline) {
-    scope_.clear();
-    std::set<ArrayId> arrays = tables_;
-    for (const Size &size : pipeline.sizes) scope_.insert(size.var);
-    for (const Parameter &parameter : pipeline.parameters) {
-      if (parameter.scalar) {
-        scope_.insert(parameter.scalar);
-      } else if (!parameter.is_output) {
-        arrays.insert(parameter.array);
-      }
-    }
-    return arrays;
-  }
-
   void entry_value(const Expr &e, Type type) {
     require(is_entry_value(e) && e->type == type, "not an entry value of the right type", e);
     expr(e);
   }
 
-  void pipeline(const Pipeline &pipeline) {
-    readable_ = enter(pipeline);
-    for (const Check &check : pipeline.checks) entry_value(check.condition, Type::Bool);
-    for (const ArrayId id : pipeline.body) {
-      const Array &stage = program_[id];
-      require(stage.kind == Array::Kind::Stage && stage.definition->type == stage.type,
-              "a stage differs in type from its definition", stage.name);
-      require(stage.borders.empty() || stage.borders.size() == stage.shape.size(),
-              "borders do not match the shape", stage.name);
-      for (const Expr &extent : stage.shape) entry_value(extent, Type::I32);
-      within(stage.indices, [&] { expr(stage.definition); });
-      require(readable_.insert(id).second, "a stage is defined twice", stage.name);
-    }
+  void pipeline(const Pipeline &pipeline, const Plan &plan) {
+    scope_.clear();
+    available_ = tables_;
+    for (const Size &size : pipeline.sizes) scope_.insert(size.var);
     for (const Parameter &parameter : pipeline.parameters) {
-      require(!parameter.is_output || readable_.contains(parameter.array), "an output has no value",
-              parameter.name);
+      scope_.insert({parameter.scalar, parameter.cell});
+      if (parameter.has_array() && parameter.is_input) available_.insert(parameter.array);
+    }
+    // Once carries are resolved, what has a buffer is there.
+    for (const auto &[id, buffer] : plan.homes) available_.insert(id);
+    for (const Check &check : pipeline.checks) entry_value(check.condition, Type::Bool);
+    body(pipeline.body, plan);
+    for (const Parameter &parameter : pipeline.parameters) {
+      require(
+          !parameter.has_array() || parameter.shape.empty() || available_.contains(parameter.array),
+          "an output has no value", parameter.name);
     }
   }
 
-  void plan(const Pipeline &pipeline, const Plan &plan) {
-    if (plan.groups.empty()) return;
-    loadable_ = enter(pipeline);
-    for (const Group &group : plan.groups) {
-      // Until borders are made explicit, arrays in memory are read as well as loaded.
-      readable_ = loadable_;
-      for (const Step &step : group.steps) {
-        std::vector<Var> indices;
-        indices.reserve(step.axes.size());
-        for (const StepAxis &axis : step.axes) indices.push_back(axis.var);
-        within(indices, [&] { expr(step.value); });
-        readable_.insert(step.arrays.begin(), step.arrays.end());
+  void body(const Body &instructions, const Plan &plan) {
+    const std::set<Var> outer = scope_;
+    for (const Instruction &instruction : instructions) {
+      for (const Expr &operand : operands_of(instruction)) expr(operand);
+      if (const auto *define = instruction.as<Define>()) definition(define->array);
+      if (const auto *launch = instruction.as<Launch>()) group(plan.groups[launch->group]);
+      if (const auto *compute = instruction.as<Compute>()) scope_.insert(compute->var);
+      if (const auto *call = instruction.as<HostCall>()) scope_.insert(call->returned);
+      if (const auto *carry = instruction.as<Carry>()) {
+        require(available_.contains(carry->from), "a carry has no source",
+                program_[carry->to].name);
+        require(program_[carry->from].type == program_[carry->to].type, "a carry changes type",
+                program_[carry->to].name);
       }
-      loadable_.insert(group.output().arrays.begin(), group.output().arrays.end());
+      for (const ArrayId id : effects_of(program_, plan, instruction).writes) available_.insert(id);
+      const auto *loop = instruction.as<Loop>();
+      within(loop != nullptr && loop->counter ? std::vector{loop->counter} : std::vector<Var>(),
+             [&] {
+               for (const Body *inner : bodies_in(instruction)) body(*inner, plan);
+             });
     }
-    for (const Parameter &parameter : pipeline.parameters) {
-      require(!parameter.is_output || loadable_.contains(parameter.array),
-              "no kernel writes an output", parameter.name);
+    scope_ = outer;
+  }
+
+  void definition(ArrayId id) {
+    const Array &array = program_[id];
+    require(array.definition->type == (array.base ? Type::Void : array.type),
+            "an array differs in type from its definition", array.name);
+    require(array.borders.empty() || array.borders.size() == array.shape.size(),
+            "borders do not match the shape", array.name);
+    require(!array.base || available_.contains(*array.base), "an update has no base", array.name);
+    require(!available_.contains(id), "an array is defined twice", array.name);
+    for (const Expr &extent : array.shape) entry_value(extent, Type::I32);
+    if (array.is_recurrence) available_.insert(id);
+    within(array.indices, [&] { expr(array.definition); });
+  }
+
+  void group(const Group &group) {
+    const std::set<ArrayId> in_memory = available_;
+
+    if (group.update) available_.insert(*group.update);
+    for (const Step *step : group.all_steps()) {
+      std::vector<Var> vars;
+      vars.reserve(step->axes.size());
+      for (const StepAxis &axis : step->axes) vars.push_back(axis.var);
+      for (const RowTotal &total : group.totals) vars.push_back(total.var);
+      within(vars, [&] { expr(step->value); });
+      available_.insert(step->arrays.begin(), step->arrays.end());
     }
+    available_ = in_memory;
   }
 
   void kernel(const Kernel &kernel) {
     scope_.clear();
-    readable_.clear();
-    loadable_.clear();
+    available_.clear();
     for (const NamedConstant &named : module_.constants) scope_.insert(named.var);
     for (const auto &[id, var] : module_.tables) scope_.insert(var);
     for (const KernelParameter &parameter : kernel.parameters) scope_.insert(parameter.what.var);
@@ -130,8 +147,13 @@ class Verifier {
         expr(loop->end);
         within({loop->var}, [&] {
           expr(loop->next);
-          block(loop->body, false);
+          block(loop->body, all_threads && !contains(loop->start, [](const Expr &e) {
+                              return e->op == Op::ThreadIndex;
+                            }));
         });
+      } else if (const auto *repeat = std::get_if<Repeat>(&statement)) {
+        block(repeat->body, false);
+        expr(repeat->condition);
       } else if (const auto *branch = std::get_if<If>(&statement)) {
         if (branch->condition) expr(branch->condition);
         block(branch->then, false);
@@ -151,18 +173,23 @@ class Verifier {
     for (const Var &var : vars) scope_.erase(var);
   }
 
+  /// Each variable is in scope for the ranges after its own.
+  void binding(const Expr &e, size_t next) {
+    if (next == e->vars.size()) return expr(e->args.back());
+    expr(e->args[3 * next]);
+    if (e->op == Op::Reduce) expr(e->args[3 * next + 1]);
+    require(e->args[3 * next]->type == e->vars[next]->type,
+            "a variable differs in type from its value", e);
+    within({e->vars[next]}, [&] { binding(e, next + 1); });
+  }
+
   void expr(const Expr &e) {
-    if (e->op == Op::Let || e->op == Op::Reduce) {
-      for (size_t i = 0; i + 1 < e->args.size(); i++) expr(e->args[i]);
-      require(e->args[0]->type == e->vars[0]->type, "a variable differs in type from its value", e);
-      return within(e->vars, [&] { expr(e->args.back()); });
-    }
+    if (e->op == Op::Let || e->op == Op::Reduce) return binding(e, 0);
     for (const Expr &arg : e->args) expr(arg);
     if (e->op == Op::Variable || e->op == Op::Element || e->op == Op::Address) {
       require(scope_.contains(e->vars[0]), "a variable is out of scope", e);
     } else if (e->op == Op::Read || e->op == Op::Load) {
-      require((e->op == Op::Read ? readable_ : loadable_).contains(e->array),
-              "an array is not available here", e);
+      require(available_.contains(e->array), "an array is not available here", e);
       require(e->args.size() == program_[e->array].rank() && e->type == program_[e->array].type,
               "a read does not match its array", e);
       for (const Expr &index : e->args) require(index->type == Type::I32, "an index is not i32", e);
@@ -186,8 +213,7 @@ class Verifier {
   const Program &program_;
   std::set<Var> scope_;
   std::set<ArrayId> tables_;
-  std::set<ArrayId> readable_;
-  std::set<ArrayId> loadable_;
+  std::set<ArrayId> available_;
 };
 
 }  // namespace

@@ -1,5 +1,8 @@
 #include "passes/borders.h"
 
+#include <llvm/ADT/STLExtras.h>
+
+#include "ir/value_ranges.h"
 #include "passes/footprint.h"
 #include "passes/passes.h"
 
@@ -42,10 +45,43 @@ Expr with_border(const Program &program, const Group &group, const Step &step, c
   return value;
 }
 
+namespace {
+
+/// A scatter drops the targets that are outside its array.
+Expr with_target_tests(const Program &program, const Group &group, const Step &step,
+                       const Expr &scatter) {
+  const Array &array = program[scatter->array];
+  Exprs args = scatter->args;
+  std::vector<std::pair<Var, Expr>> named;
+  Exprs tests;
+  for (size_t axis = 0; axis < array.rank(); axis++) {
+    const bool is_inside = stays_inside(program, group, step, args[axis], array.shape[axis]);
+    if (!args[axis]->args.empty() && (!is_inside || contains(args[axis], is_read))) {
+      const std::string name =
+          array.name +
+          (array.rank() == 1 ? "_index" : "_" + implicit_indices(array.rank())[axis]->name);
+      named.emplace_back(Ranges(program).variable_for(name, args[axis]), args[axis]);
+      args[axis] = value_of(named.back().first);
+    }
+    if (!is_inside) tests.push_back(make(Op::Inside, {args[axis], array.shape[axis]}));
+  }
+  Expr value = with_args(scatter, std::move(args));
+  if (!tests.empty())
+    value = make({.op = Op::Select,
+                  .type = Type::Void,
+                  .args = {join(Op::And, tests), value, tuple({})},
+                  .guards = true});
+  for (const auto &[var, index] : llvm::reverse(named)) value = let(var, index, value);
+  return value;
+}
+
+}  // namespace
+
 void expose_borders(Module &module, const Target & /*target*/) {
   Program &program = module.program;
   const auto expose = [&](const Expr &value, const Group &group, const Step &step) {
     return rewrite(value, [&](const Expr &e) {
+      if (e->op == Op::Scatter) return with_target_tests(program, group, step, e);
       if (e->op != Op::Read || group.staging(e->array) != nullptr) return e;
       return with_border(program, group, step, e, [&](const Exprs &indices) {
         return read(e->array, e->type, indices, Op::Load);
@@ -55,8 +91,12 @@ void expose_borders(Module &module, const Target & /*target*/) {
   for (Function &function : program.functions) function.body = expose(function.body, {}, {});
   for (LoweredPipeline &lowered : module.pipelines) {
     for (Group &group : lowered.plan.groups) {
-      for (Step &step : group.steps) step.value = expose(step.value, group, step);
+      for (Step *step : group.all_steps()) step->value = expose(step->value, group, *step);
     }
+    for_each_instruction(lowered.pipeline.body, [&](Instruction &instruction) {
+      if (auto *compute = instruction.as<Compute>())
+        compute->value = expose(compute->value, {}, {});
+    });
   }
 }
 

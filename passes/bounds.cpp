@@ -36,11 +36,11 @@ Bounds BoundsAnalysis::of(const Expr &e, const Guards &guards, Premises &premise
   return evaluate(e);
 }
 
-Expr BoundsAnalysis::definition_of(const Expr &e) const {
-  if (e->op == Op::Call) return expand_call(program_, e);
-  if (e->op != Op::Read) return nullptr;
-  const Array &array = program_[e->array];
-  if (array.kind != Array::Kind::Stage || !array.borders.empty()) return table_element(program_, e);
+Expr definition_of(const Program &program, const Expr &e) {
+  if (e->op == Op::Call) return expand_call(program, e);
+  if (!is_read(e)) return nullptr;
+  const Array &array = program[e->array];
+  if (array.kind != Array::Kind::Stage || !array.borders.empty()) return table_element(program, e);
   return substitute(array.definition, array.indices, e->args);
 }
 
@@ -53,7 +53,10 @@ void BoundsAnalysis::assume(const Expr &test, bool holds, const Expr &owner) {
     for (const Expr &part : test->args) assume(part, holds, owner);
   } else if (is_comparison(test->op) && is_integer(test->args[0]->type)) {
     assume_comparison(test, holds, owner);
-  } else if (const Expr definition = fuel_-- > 0 ? definition_of(test) : nullptr) {
+  } else if (test->op == Op::Inside && holds) {
+    assume_comparison(make(Op::Ge, {test->args[0], integer(0)}), true, owner);
+    assume_comparison(make(Op::Lt, test->args), true, owner);
+  } else if (const Expr definition = fuel_-- > 0 ? definition_of(program_, test) : nullptr) {
     assume(definition, holds, owner);
   }
 }
@@ -102,7 +105,7 @@ Bounds BoundsAnalysis::from_range(const Expr &e) {
 Bounds BoundsAnalysis::from_structure(const Expr &e) {
   switch (e->op) {
     case Op::Variable:
-      if (variables_.contains(e->vars[0])) return variables_[e->vars[0]];
+      if (variables_.contains(e->vars[0])) return variables_.at(e->vars[0]);
       if (!e->vars[0]->is_entry) return from_range(e);
       if (bytes_of(e->type) < 8) return exactly(Linear::of(e));
       // A 64-bit scalar must be small before bounds can be computed from it.
@@ -132,7 +135,8 @@ Bounds BoundsAnalysis::from_structure(const Expr &e) {
     case Op::Cast:
     case Op::SatCast: return of_cast(e);
     default:
-      if (const Expr definition = depth_ < least_depth || fuel_-- > 0 ? definition_of(e) : nullptr)
+      if (const Expr definition =
+              depth_ < least_depth || fuel_-- > 0 ? definition_of(program_, e) : nullptr)
         return from_definition(e, definition);
   }
   // The host and a device agree on integers, but need not on floats.
@@ -273,7 +277,7 @@ Expr BoundsAnalysis::float_bound(const Expr &e, bool is_upper) {
     Exprs args = e->args;
     args[0] = inner(0);
     if (args[0]) return fold(with_args(e, args));
-  } else if (const Expr definition = fuel_-- > 0 ? definition_of(e) : nullptr) {
+  } else if (const Expr definition = fuel_-- > 0 ? definition_of(program_, e) : nullptr) {
     const llvm::SaveAndRestore deeper(depth_, depth_ + 1);
     return float_bound(definition, is_upper);
   }
@@ -286,6 +290,7 @@ Expr BoundsAnalysis::float_bound(const Expr &e, bool is_upper) {
 
 /// `bounds` if they fit `type`, or would at everyday sizes and so can be checked on entry.
 Bounds BoundsAnalysis::unless_it_wraps(const Bounds &bounds, const Expr &e, Type type) {
+  if (e->exact) return bounds;
   // Bounds are computed in i64, and need room to be compared there.
   const Int128 limit = Int128{1} << 62;
   std::vector<Linear> needed;

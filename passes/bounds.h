@@ -4,8 +4,8 @@
 #include <map>
 #include <set>
 
+#include "ir/value_ranges.h"
 #include "passes/symbolic.h"
-#include "passes/value_ranges.h"
 
 namespace sluice {
 
@@ -18,6 +18,10 @@ struct Bounds {
 
 /// Whether bounds are so wide that no array could hold them.
 bool is_unbounded(const Bounds &bounds);
+
+/// `e` with the definition of the stage that it reads or the function that it calls in its place.
+/// Null if it does neither.
+Expr definition_of(const Program &program, const Expr &e);
 
 /// What some bounds rest on.
 struct Premises {
@@ -40,16 +44,12 @@ class BoundsAnalysis {
   };
   using Guards = std::vector<Guard>;
 
-  BoundsAnalysis(const Program &program, const Prover &prover)
-      : program_(program), prover_(prover), ranges_(program) {}
+  using Variables = std::map<Var, Bounds>;
 
-  void bind(const Var &var, const Linear &lo, const Linear &hi) {
-    variables_[var] = {lo, hi, Linear::of(value_of(var))};
-  }
+  BoundsAnalysis(const Program &program, const Prover &prover, const Variables &variables)
+      : program_(program), prover_(prover), ranges_(program), variables_(variables) {}
+
   Bounds of(const Expr &e, const Guards &guards, Premises &premises);
-  /// `e` with the definition of the stage that it reads or the function that it calls in its place.
-  /// Null if it does neither.
-  [[nodiscard]] Expr definition_of(const Expr &e) const;
 
  private:
   /// `value` is at least 0.
@@ -81,7 +81,7 @@ class BoundsAnalysis {
   const Program &program_;
   const Prover &prover_;
   Ranges ranges_;
-  std::map<Var, Bounds> variables_;
+  const Variables &variables_;
   std::vector<Fact> facts_;
   Premises *premises_ = nullptr;
   bool may_oblige_ = true;

@@ -19,10 +19,12 @@ constexpr double launch_work = 500'000;
 /// How many points share a value that is computed outside a step's inner loop.
 constexpr double points_per_row = 1024;
 constexpr double points_per_thread = 8;
+constexpr int64_t least_long_range = 128;
 
 /// How many points of `step` there are for each point of the group's output.
 double density_of(const Group &group, const Step &step, const Target &target) {
-  double density = 1;
+  const bool is_per_row = group.finish && &step == &*group.finish;
+  double density = is_per_row ? 1 / typical_points({group.domain.back()}) : 1;
   for (const StepAxis &axis : step.axes) {
     const auto halo = static_cast<double>(axis.halo());
     if (axis.role == Role::Fixed) density *= halo + 1;
@@ -62,15 +64,32 @@ double work_of(const Program &program, const Expr &e) {
   switch (e->op) {
     case Op::Constant:
     case Op::Variable:
+    case Op::Tuple:
     case Op::Let: return work;
     case Op::Cast: return work + (is_float(e->type) == is_float(e->args[0]->type) ? 0 : 1);
     case Op::Call: return work + work_of(program, program[e->function].body);
+    case Op::Extern: return work + library_call_work;
     case Op::Div:
     case Op::Mod:
     case Op::Sqrt:
     case Op::Rsqrt: return work + division_work;
     default: return work + (is_transcendental(e->op) ? library_call_work : 1);
   }
+}
+
+bool is_long(const ReductionRange &range) {
+  return range.count().value_or(max_extent) >= least_long_range;
+}
+
+bool has_long_reduction(const Expr &e) {
+  return contains(e, [](const Expr &node) {
+    return node->op == Op::Reduce && std::ranges::any_of(ranges_of(node), is_long);
+  });
+}
+
+bool must_keep_order(const Program &program, const Expr &reduction) {
+  return program.is_strict && is_float(reduction->type) &&
+         (reduction->reduction == Reduction::Sum || reduction->reduction == Reduction::Prod);
 }
 
 double typical_points(const Exprs &shape) {

@@ -1,230 +1,121 @@
-// Works back from each shaped stage to the box of every array that it reads.
-#include <fmt/format.h>
+// Works back from the last instruction to the box of every array that each one reads.
 #include <llvm/ADT/STLExtras.h>
 
-#include "ir/print.h"
-#include "passes/bounds.h"
+#include "passes/access_checker.h"
 #include "passes/passes.h"
 
 namespace sluice {
 namespace {
 
-Expr mark(const Expr &e, const std::function<void(const Expr &, Node &)> &set_flags) {
-  Node node = *map_args(e, [&](const Expr &arg) { return mark(arg, set_flags); });
-  set_flags(e, node);
-  return make(std::move(node));
+using Placed = std::vector<std::pair<Instruction *, Place>>;
+
+bool ends_in_break(const Body &body) { return !body.empty() && body.back().as<Break>() != nullptr; }
+
+/// `carried` holds the merges that have a value already.
+void find_places(Body &body, const Place &start, std::set<ArrayId> &carried, Placed &placed) {
+  Place place = start;
+  for (Instruction &instruction : body) {
+    placed.emplace_back(&instruction, place);
+    if (auto *loop = instruction.as<Loop>()) {
+      Premises checked_later;
+      find_places(loop->body,
+                  loop->counter ? place.within({loop->counter, loop->start, loop->end, loop->step},
+                                               checked_later)
+                                : place,
+                  carried, placed);
+    } else if (auto *cached = instruction.as<Cached>()) {
+      find_places(cached->body, place, carried, placed);
+    } else if (auto *branch = instruction.as<Branch>()) {
+      find_places(branch->then, place.guarded(nullptr, branch->condition, true), carried, placed);
+      find_places(branch->otherwise, place.guarded(nullptr, branch->condition, false), carried,
+                  placed);
+      if (ends_in_break(branch->then) != ends_in_break(branch->otherwise))
+        place = place.guarded(nullptr, branch->condition, ends_in_break(branch->otherwise));
+    } else if (const auto *carry = instruction.as<Carry>();
+               carry != nullptr && !carried.insert(carry->to).second) {
+      place = start;  // What the tests so far said of the merge no longer holds.
+    }
+  }
 }
 
-/// The shapeless stages and the functions that are safe only at some arguments.
-class PartialDefinitions {
- public:
-  explicit PartialDefinitions(const Program &program) : program_(program) {
-    for (const Function &function : program.functions)
-      functions_.push_back(is_partial(function.body));
-    for (const Pipeline &pipeline : program.pipelines) {
-      for (const ArrayId id : pipeline.body) {
-        if (program[id].is_shapeless() && is_partial(program[id].definition)) stages_.insert(id);
-      }
-    }
+/// Drops the checks that cannot fail, and returns what the others establish.
+Place after_checks(const Program &program, std::vector<Check> &checks) {
+  Place place(program);
+  std::erase_if(checks, [&](const Check &check) {
+    const auto [values, is_whole] = inequalities_in(check.condition);
+    if (is_whole && std::ranges::all_of(values, [&](const Linear &value) {
+          return place.prover().is_nonnegative(value);
+        }))
+      return true;
+    place.assume(check.condition);
+    return false;
+  });
+  return place;
+}
+
+void check_stage(Program &program, ArrayId id, Place place, AccessChecker &checker) {
+  const Array array = program[id];
+  for (const Expr &count : array.is_shapeless() ? array.needed_by : array.shape)
+    place.add_count(count);
+  for (size_t axis = 0; axis < array.rank(); axis++) {
+    const Interval points = array.is_shapeless() ? array.region[axis] : Interval{};
+    place.bind(array.indices[axis], points.lo ? exact_value(points.lo) : Linear(),
+               points.hi ? exact_value(points.hi) : exact_value(array.shape[axis]) - 1);
   }
+  const Expr definition =
+      place.is_never_reached()
+          ? integer(static_cast<Int128>(is_float(array.type) ? 0 : array.range.lo), array.type)
+          : checker.check(array.definition, place);
+  program[id].definition = definition;
+}
 
-  /// Whether a Read or a Call could go outside an array.
-  [[nodiscard]] bool is_risky(const Expr &e) const {
-    if (e->op == Op::Call) return functions_[static_cast<size_t>(e->function)];
-    if (e->op != Op::Read || e->args.empty()) return false;
-    return program_[e->array].is_shapeless() ? stages_.contains(e->array)
-                                             : program_[e->array].borders.empty();
-  }
-  [[nodiscard]] bool is_partial(const Expr &e) const {
-    return contains(e, [&](const Expr &node) { return is_risky(node); });
-  }
+void check_instruction(Program &program, Instruction &instruction, const Place &place,
+                       AccessChecker &checker) {
+  if (const auto *define = instruction.as<Define>()) {
+    const Array &array = program[define->array];
 
- private:
-  const Program &program_;
-  std::vector<bool> functions_;
-  std::set<ArrayId> stages_;
-};
-
-class StageWalker {
- public:
-  StageWalker(Program &program, const PartialDefinitions &partial, ArrayId id,
-              std::vector<Check> &checks)
-      : program_(program),
-        partial_(partial),
-        stage_(program[id]),
-        checks_(checks),
-        nonzero_(stage_.is_shapeless() ? stage_.needed_by : stage_.shape),
-        prover_(nonzero_),
-        analysis_(program, prover_) {}
-
-  void run() {
-    const bool is_never_read = stage_.is_shapeless() && stage_.region.empty();
-    if (is_never_read || std::ranges::any_of(nonzero_, [](const Expr &extent) {
-          return is_integer_value(extent, 0);
-        })) {
-      stage_.definition =
-          integer(static_cast<Int128>(is_float(stage_.type) ? 0 : stage_.range.lo), stage_.type);
+    if (array.base) {
+      const Expr definition = checker.check(Expr(array.definition), place, define->array);
+      program[define->array].definition = definition;
       return;
     }
-    for (size_t axis = 0; axis < stage_.rank(); axis++) {
-      if (stage_.is_shapeless()) {
-        analysis_.bind(stage_.indices[axis], exact_value(stage_.region[axis].lo),
-                       exact_value(stage_.region[axis].hi));
-      } else {
-        analysis_.bind(stage_.indices[axis], {}, exact_value(stage_.shape[axis]) - 1);
-      }
-    }
-    walk(stage_.definition);
-    stage_.definition = mark(stage_.definition, [&](const Expr &original, Node &node) {
-      node.exact = used_.exact.contains(original);
-      node.guards = used_.guards.contains(original);
-    });
+    for (const ArrayId id :
+         array.is_shapeless() ? checker.copies()[define->array] : std::vector{define->array})
+      check_stage(program, id, place, checker);
+    return;
   }
-
- private:
-  void walk_guarded(const Expr &owner, size_t operand, bool holds) {
-    guards_.push_back({owner, owner->args[0], holds});
-    walk(owner->args[operand]);
-    guards_.pop_back();
-  }
-
-  void walk(const Expr &e) {
-    if (e->op == Op::Select || e->op == Op::And || e->op == Op::Or) {
-      walk(e->args[0]);
-      walk_guarded(e, 1, e->op != Op::Or);
-      if (e->op == Op::Select) walk_guarded(e, 2, false);
-    } else if (e->op == Op::Let) {
-      walk(e->args[0]);
-      walk(substitute(e->args[1], e->vars, {e->args[0]}));
-    } else if (e->op == Op::Reduce) {
-      for (const Var &var : e->vars)
-        analysis_.bind(var, Linear::of(static_cast<Int128>(var->range.lo)),
-                       Linear::of(static_cast<Int128>(var->range.hi)));
-      if (points_of(e) > 0) walk(e->args.back());
-    } else {
-      for (const Expr &arg : e->args) walk(arg);
-      if (e->op == Op::Read) read(e);
-      if (e->op == Op::Call && partial_.is_risky(e))
-        walk(substitute(program_[e->function].body, program_[e->function].parameters, e->args));
+  if (auto *loop = instruction.as<Loop>(); loop != nullptr && loop->counter)
+    return checker.check_loop(*loop, place, instruction.span);
+  if (const auto *call = instruction.as<HostCall>()) {
+    for (const HostArgument &argument : call->arguments) {
+      if (!argument.slice.empty()) checker.check_slice(argument, place, instruction.span);
     }
   }
-
-  void read(const Expr &e) {
-    Array &array = program_[e->array];
-    const bool is_first = array.region.empty();
-    for (size_t axis = 0; axis < e->args.size(); axis++) {
-      const Bounds bounds = bound_index(e, axis);
-      if (array.is_shapeless()) {
-        if (is_first) array.region.push_back({to_expr(bounds.lo), to_expr(bounds.hi)});
-        Interval &known = array.region[axis];
-        known = {to_expr(prover_.min(exact_value(known.lo), bounds.lo)),
-                 to_expr(prover_.max(exact_value(known.hi), bounds.hi))};
-      } else if (array.borders.empty()) {
-        require_inside(e, axis, bounds);
-      } else if (!array.borders[axis].outside) {
-        require(exact_value(array.shape[axis]) - 1, e->span,
-                fmt::format("{} is empty, so its border has nothing to repeat", array.name));
-      }
-    }
-  }
-
-  /// Guards are used only where they are needed, since a guarded read cannot be moved.
-  Bounds bound_index(const Expr &read, size_t axis) {
-    const Array &array = program_[read->array];
-    Premises premises;
-    Bounds bounds = analysis_.of(read->args[axis], {}, premises);
-    const bool is_inside = !array.is_shapeless() && prover_.is_nonnegative(bounds.lo) &&
-                           prover_.is_nonnegative(exact_value(array.shape[axis]) - 1 - bounds.hi);
-    if (!guards_.empty() && partial_.is_risky(read) && !is_inside) {
-      premises = {};
-      bounds = analysis_.of(read->args[axis], guards_, premises);
-    }
-    for (const Linear &room : premises.obligations)
-      require(room, read->span, fmt::format("an index of {} overflows", array.name));
-    used_.exact.merge(premises.exact);
-    used_.guards.merge(premises.guards);
-    return bounds;
-  }
-
-  void require_inside(const Expr &read, size_t axis, const Bounds &bounds) {
-    const Array &array = program_[read->array];
-    const Span &span = read->args[axis]->span.file != nullptr ? read->args[axis]->span : read->span;
-    const std::string place = array.rank() == 1 ? "" : fmt::format(" on axis {}", axis);
-    if (is_unbounded(bounds)) {
-      throw InputError(
-          span, fmt::format("this index has no bound; clamp it, guard it, or give '{}' a border",
-                            array.name));
-    }
-    const std::string message =
-        fmt::format("{} is read from {} to {}{}, but has the extent {} and no border", array.name,
-                    describe(to_expr(bounds.lo)), describe(to_expr(bounds.hi)), place,
-                    describe(array.shape[axis]));
-    require(bounds.lo, span, message);
-    require(exact_value(array.shape[axis]) - 1 - bounds.hi, span, message);
-  }
-
-  /// Proves `value >= 0`, or has it checked on entry whenever this place can be reached.
-  void require(const Linear &value, const Span &span, const std::string &message) {
-    if (prover_.is_nonnegative(value)) return;
-    Exprs excuses;
-    for (const BoundsAnalysis::Guard &guard : guards_)
-      excuse(guard.test, guard.holds, guard.owner, excuses);
-    if (excuses.empty() && prover_.is_nonnegative(value * -1 - 1)) throw InputError(span, message);
-    for (const Expr &extent : nonzero_) {
-      if (extent->op != Op::Constant) add_unique(excuses, make(Op::Eq, {extent, integer(0)}));
-    }
-    if (!value.is_constant()) excuses.push_back(nonnegative_condition(value));
-    const Expr condition = join(Op::Or, excuses);
-    if (std::ranges::none_of(checks_,
-                             [&](const Check &check) { return equal(check.condition, condition); }))
-      checks_.push_back({condition, message, span});
-  }
-
-  /// Adds the conditions on entry values under which a guard keeps this place from being reached.
-  void excuse(const Expr &test, bool holds, const Expr &owner, Exprs &excuses) {
-    if (is_entry_value(test) && !contains(test, [](const Expr &node) {
-          return is_float(node->type) && !node->args.empty();
-        })) {
-      excuses.push_back(holds ? make(Op::Not, {test}) : test);
-      used_.guards.insert(owner);
-    } else if (test->op == (holds ? Op::And : Op::Or)) {
-      for (const Expr &part : test->args) excuse(part, holds, owner, excuses);
-    } else if (test->op == Op::Read && test->args.empty()) {
-      excuse(analysis_.definition_of(test), holds, owner, excuses);
-    }
-  }
-
-  Program &program_;
-  const PartialDefinitions &partial_;
-  Array &stage_;
-  std::vector<Check> &checks_;
-  Exprs nonzero_;
-  Prover prover_;
-  BoundsAnalysis analysis_;
-  BoundsAnalysis::Guards guards_;
-  Premises used_;
-};
+  for (Expr *operand : operands_of(instruction)) *operand = checker.check(*operand, place);
+}
 
 }  // namespace
 
 void find_regions(Module &module) {
   Program &program = module.program;
-  const PartialDefinitions partial(program);
-  for (Function &function : program.functions) {
-    function.body = mark(function.body, [&](const Expr &original, Node &node) {
-      node.guards = (node.op == Op::Select || node.op == Op::And || node.op == Op::Or) &&
-                    partial.is_partial(original);
-    });
-  }
   for (Pipeline &pipeline : program.pipelines) {
-    std::erase_if(pipeline.checks, [](const Check &check) {
-      const Expr &test = check.condition;
-      const Linear excess = exact_value(test->args[0]) - exact_value(test->args[1]);
-      return (test->op == Op::Le || excess.range().lo >= 0) &&
-             (test->op == Op::Ge || Prover({}).is_nonnegative(excess * -1));
+    Placed placed;
+    std::set<ArrayId> carried;
+    find_places(pipeline.body, after_checks(program, pipeline.checks), carried, placed);
+    AccessChecker checker(program, pipeline);
+    for (const auto &[instruction, place] : llvm::reverse(placed))
+      check_instruction(program, *instruction, place, checker);
+    for_each_body(pipeline.body, [&](Body &body) {
+      for (Instruction &instruction : std::exchange(body, {})) {
+        const auto *define = instruction.as<Define>();
+        if (define == nullptr || !program[define->array].is_shapeless()) {
+          body.push_back(std::move(instruction));
+          continue;
+        }
+        for (const ArrayId copy : checker.copies()[define->array])
+          body.push_back({Define{copy}, instruction.span});
+      }
     });
-    for (const ArrayId id : llvm::reverse(pipeline.body))
-      StageWalker(program, partial, id, pipeline.checks).run();
   }
 }
 

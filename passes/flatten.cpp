@@ -1,6 +1,6 @@
 #include "passes/flatten.h"
 
-#include "passes/value_ranges.h"
+#include "ir/value_ranges.h"
 
 namespace sluice {
 namespace {
@@ -19,7 +19,13 @@ class Flattener {
           declare(block, var, value);
         return run(e->args[1], block, result);
       }
-      case Op::Reduce: return reduce(e, block, accumulator_for(e, result));
+      case Op::Reduce:
+        return e->reduction == Reduction::Each ? visit_points(e, block)
+                                               : reduce(e, block, accumulator_for(e, result));
+      case Op::Store:
+      case Op::Scatter:
+        block.emplace_back(Evaluate{map_args(e, [&](const Expr &arg) { return run(arg, block); })});
+        return tuple({});
       case Op::Select:
       case Op::And:
       case Op::Or: return choose(e, block, result);
@@ -51,6 +57,10 @@ class Flattener {
     If branch{args[0]};
     args.push_back(run(e->args[1], branch.then));
     if (e->op == Op::Select) args.push_back(run(e->args[2], branch.otherwise));
+    if (e->type == Type::Void) {
+      block.emplace_back(std::move(branch));
+      return tuple({});
+    }
     if (branch.then.empty() && branch.otherwise.empty()) return with_args(e, std::move(args));
 
     // The second arm is the starting value, unless it too needs statements.
@@ -69,9 +79,11 @@ class Flattener {
   Expr reduce(const Expr &e, Block &block, const Var &result) {
     const Expr &term = e->args.back();
     const Expr identity = constant(term->type, identity_of(e->reduction, term->type));
+    std::vector<ReductionRange> ranges = ranges_of(e);
     Block body;
     if (finds_position(e->reduction)) {
-      const Expr position = declare_mutable(block, result, e->args[0]);
+      ranges[0].start = named(ranges[0].var->name + "_start", ranges[0].start, block);
+      const Expr position = declare_mutable(block, result, ranges[0].start);
       const Expr best = declare_mutable(block, make_var("best", term->type), identity);
       const Expr flat = run(term, body);
       const Expr candidate = declare(body, make_var("candidate", term->type), flat);
@@ -91,19 +103,40 @@ class Flattener {
                                             .args = {total, flat},
                                             .exact = is_exact})});
     }
-    const std::vector<ReductionRange> ranges = ranges_of(e);
-    for (size_t i = ranges.size(); i-- > 0;) {
-      const auto &[var, start, end, step] = ranges[i];
-      body = {For{var, integer(start), integer(end),
-                  make_exact(Op::Add, {value_of(var), integer(step)}), std::move(body)}};
-    }
-    block.push_back(std::move(body[0]));
+    add_loops(ranges, std::move(body), block);
     return value_of(result);
+  }
+
+  Expr visit_points(const Expr &e, Block &block) {
+    Block body;
+    run(e->args.back(), body);
+    add_loops(ranges_of(e), std::move(body), block, For::Hint::InOrder);
+    return tuple({});
+  }
+
+  void add_loops(std::span<const ReductionRange> ranges, Block body, Block &block,
+                 For::Hint hint = For::Hint::None) {
+    if (ranges.empty()) return void(std::ranges::move(body, std::back_inserter(block)));
+    const ReductionRange &range = ranges[0];
+    For loop{range.var, run(range.start, block), named(range.var->name + "_end", range.end, block)};
+    loop.next = next_value(range.var, loop.end, range.step);
+    loop.hint = hint;
+    add_loops(ranges.subspan(1), std::move(body), loop.body, hint);
+    block.emplace_back(std::move(loop));
+  }
+
+  /// `e`, in a variable if it is too costly to repeat.
+  Expr named(const std::string &name, const Expr &e, Block &block) {
+    const Expr flat = run(e, block);
+    const bool is_costly = contains(flat, [](const Expr &node) {
+      return !node->args.empty() && !is_scalar_operation(node->op);
+    });
+    return is_costly ? declare(block, ranges_.variable_for(name, e), flat) : flat;
   }
 
   bool sum_fits(const Expr &e) {
     const Range term = ranges_.of(e->args.back());
-    return Range{term.lo * points_of(e), term.hi * points_of(e)}.fits(e->type);
+    return Range{term.lo * ranges_.most_points(e), term.hi * ranges_.most_points(e)}.fits(e->type);
   }
 
   Ranges ranges_;
@@ -126,7 +159,7 @@ bool Invariants::include(const Expr &e) const {
 }
 
 Expr Invariants::take_lets(Expr &value) {
-  if (value->op != Op::Let) return make({.op = Op::Tuple, .type = Type::Void});
+  if (value->op != Op::Let) return tuple({});
   const Expr outer = value;
   const bool is_taken = include(outer->args[0]);
   if (is_taken) add(outer->vars[0]);

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "ir/value_ranges.h"
 #include "passes/symbolic.h"
-#include "passes/value_ranges.h"
 
 namespace sluice {
 namespace {
@@ -56,7 +56,7 @@ std::optional<StepAxis> reach_of(const Use &use, size_t axis) {
 
 std::vector<Use> uses_of(const Group &group, ArrayId array) {
   std::vector<Use> uses;
-  for (const Step &step : group.steps) find_uses(step.value, array, {.step = &step}, uses);
+  for (const Step *step : group.all_steps()) find_uses(step->value, array, {.step = step}, uses);
   return uses;
 }
 
@@ -91,7 +91,10 @@ bool stays_inside(const Program &program, const Group &group, const Step &step, 
       offset && offset->axis != nullptr) {
     most = exact_value(group.domain[offset->axis->along]) - 1 + offset->axis->hi + offset->hi;
   }
-  return Prover(group.domain).is_nonnegative(exact_value(extent) - 1 - most);
+  // The step after a row runs even if the row is empty.
+  const bool is_after_row = group.finish && step.axis(Role::Column) == nullptr;
+  return Prover({group.domain.begin(), group.domain.end() - (is_after_row ? 1 : 0)})
+      .is_nonnegative(exact_value(extent) - 1 - most);
 }
 
 std::string position_suffix(const Step &step, const Exprs &indices) {
@@ -194,6 +197,7 @@ int64_t staged_bytes(const Step &step, Type storage, const Target &target, int64
 int64_t fast_bytes_of(const Program &program, const Group &group, const Target &target,
                       int64_t tile_width) {
   int64_t bytes = 0;
+  for (const RowTotal &total : group.totals) bytes += gpu_block_threads * bytes_of(total.var->type);
   for (size_t i = 0; i + 1 < group.steps.size(); i++) {
     bytes += staged_bytes(group.steps[i], program[group.steps[i].arrays[0]].storage_type(), target,
                           group.tile_height, tile_width);

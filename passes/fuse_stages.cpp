@@ -6,196 +6,167 @@
 #include <cmath>
 #include <map>
 
-#include "passes/borders.h"
 #include "passes/cost_model.h"
+#include "passes/fusion_options.h"
 #include "passes/inlining.h"
+#include "passes/liveness.h"
+#include "passes/new_groups.h"
 #include "passes/passes.h"
-#include "passes/simplify.h"
+#include "passes/row_totals.h"
+#include "passes/shapeless_memory.h"
 #include "passes/stage_graph.h"
-#include "passes/symbolic.h"
+#include "passes/timeline.h"
 
 namespace sluice {
 namespace {
 
-using Role = StepAxis::Role;
+constexpr double typical_rounds = 8;
 
-/// Inlining stops here whatever it saves, so that kernels stay readable and compile quickly.
-constexpr size_t most_inlined_copies = 256;
-
-/// Appends an output to the Tuple that ends a step's value.
-Expr with_output(const Expr &value, const Expr &output) {
-  if (value->op == Op::Let)
-    return with_args(value, {value->args[0], with_output(value->args[1], output)});
-  Exprs outputs = value->args;
-  outputs.insert(outputs.begin(), output);
-  return with_args(value, std::move(outputs));
+bool is_zero(const Array &stage) {
+  return !stage.is_shapeless() && stage.reason_to_store.empty() &&
+         equal(stage.definition, integer(0, stage.type));
 }
 
 class Fuser {
  public:
   Fuser(Program &program, Pipeline &pipeline, const Target &target)
-      : program_(program), pipeline_(pipeline), target_(target), graph_(program, pipeline) {}
+      : program_(program),
+        pipeline_(pipeline),
+        target_(target),
+        graph_(program, pipeline),
+        timeline_(program, pipeline) {}
 
   Plan run() {
-    for (const ArrayId id : llvm::reverse(pipeline_.body)) place(id);
-    std::ranges::reverse(plan_.groups);
+    const std::vector<ArrayId> definitions = definitions_in(pipeline_.body);
+    for (const ArrayId id : llvm::reverse(definitions)) place(id);
     std::ranges::reverse(plan_.boundaries);
-    std::map<std::string, int> uses_of_name;
-    for (Group &group : llvm::reverse(plan_.groups)) {
-      std::ranges::reverse(group.placements);
-      if (const int earlier = uses_of_name[group.name]++; earlier > 0)
-        group.name += fmt::format("_part{}", earlier);
-    }
+    for_each_body(pipeline_.body, [&](Body &body) { replace_definitions(body); });
+    // Inlining a constant may have folded away the last read of an array.
+    remove_dead_instructions(program_, pipeline_, plan_);
+    put_groups_in_order();
     return std::move(plan_);
   }
 
  private:
-  /// The cheapest way to compute a stage inside one kernel.
-  struct Option {
-    size_t group = 0;
-    std::optional<Step> staged;
-    double cost = 0;
-    /// The cost of its reads, were the stage in memory.
-    double load_cost = 0;
-    std::string reason;
-    std::string obstacle;
-  };
-
-  void place(ArrayId id) {
-    const bool is_output = std::ranges::any_of(
-        pipeline_.parameters,
-        [&](const Parameter &parameter) { return parameter.is_output && parameter.array == id; });
-    // An output tries joining a kernel of the same shape, and is then one more stage that it reads.
-    const auto sibling = std::ranges::find_if(plan_.groups, [&](const Group &group) {
-      return is_output && equal(group.domain, program_[id].shape);
-    });
-    std::optional<Group> without_output;
-    if (sibling != plan_.groups.end()) {
-      without_output = *sibling;
-      Step &output = sibling->steps.back();
-      output.arrays.insert(output.arrays.begin(), id);
-      output.value = with_output(output.value, read(id, program_[id].type, point_of(output)));
-    }
-    const std::vector<Option> options = options_for(id);
-    std::string obstacle = obstacle_to_fusing(id, options);
-    if (is_output && !without_output)
-      obstacle = "it is an output, and no later kernel has its shape";
-    if (obstacle.empty()) {
-      for (const Option &option : options) fuse(id, option);
-      return;
-    }
-    if (without_output) *sibling = *without_output;
-    give_own_kernel(id, obstacle);
+  /// A kernel runs where the array that it was made for is defined.
+  [[nodiscard]] const Moment &moment_of(size_t group) const {
+    return timeline_.of(anchors_[group]);
   }
 
-  std::vector<Option> options_for(ArrayId id) {
-    std::vector<Option> options;
-    for (const auto &[position, group] : llvm::enumerate(plan_.groups)) {
-      const std::vector<Use> uses = uses_of(group, id);
+  void place(ArrayId id) {
+    const Array &array = program_[id];
+    if (array.base) return give_own_kernel(id, "it is updated in place");
+    const std::span<const MemoryUse> in_memory = timeline_.uses_in_memory(id);
+    if (!array.reason_to_store.empty() || (!in_memory.empty() && !is_zero(array))) {
+      const std::optional<size_t> sibling = sibling_for(id);
+      const std::string obstacle = sibling ? join(id, *sibling) : "";
+      if (sibling && obstacle.empty()) return;
+      if (sibling && !llvm::is_contained(graph_.consumers_of(id), anchors_[*sibling]))
+        plan_.boundaries.push_back({id, anchors_[*sibling], obstacle});
+      return give_own_kernel(id, sibling                          ? obstacle
+                                 : !array.reason_to_store.empty() ? array.reason_to_store
+                                                                  : in_memory[0].reason);
+    }
+    const std::vector<FusionOption> options = options_for(id, 0);
+    const std::string obstacle = obstacle_to_fusing(program_, array, options);
+    if (is_zero(array) && (!in_memory.empty() || !obstacle.empty())) filled_.insert(id);
+    if (obstacle.empty()) {
+      for (const FusionOption &option : options) fuse(id, option);
+    } else if (!is_zero(array)) {
+      give_own_kernel(id, obstacle);
+    }
+  }
+
+  /// The nearest later kernel that could write the stage as well, in time for its uses.
+  [[nodiscard]] std::optional<size_t> sibling_for(ArrayId id) const {
+    const Array &stage = program_[id];
+    const Moment &own = timeline_.of(id);
+    const std::span<const MemoryUse> in_memory = timeline_.uses_in_memory(id);
+    for (size_t i = plan_.groups.size(); i-- > 0;) {
+      const Moment &when = moment_of(i);
+      if (!in_memory.empty() && in_memory[0].when.position <= when.position) break;
+      if (!stage.reason_to_store.empty() && !uses_of(plan_.groups[i], id).empty()) break;
+      if (when.block == own.block && when.carries == own.carries &&
+          has_step_for(plan_.groups[i], stage))
+        return i;
+    }
+    return std::nullopt;
+  }
+
+  [[nodiscard]] bool has_step_for(const Group &group, const Array &stage) const {
+    if (group.update) return false;
+    // One row is one block's work, so sharing it would starve the kernel's other outputs.
+    const bool has_rows = group.domain.size() > 1;
+    if (equal(group.domain, stage.shape)) return !group.finish || has_rows;
+    if (group.domain.empty() || !equal({group.domain.begin(), group.domain.end() - 1}, stage.shape))
+      return false;
+    const Expr length = target_.is_gpu ? row_length_of(program_, stage) : nullptr;
+    if (!length) return group.finish.has_value();
+    return equal(length, group.domain.back()) &&
+           (group.finish ||
+            (has_rows && group.output().axes.back().role == StepAxis::Role::Column));
+  }
+
+  /// Makes the stage an output of `sibling`, which then reads it like any other. Returns what
+  /// prevents that, if anything.
+  std::string join(ArrayId id, size_t sibling) {
+    Group &group = plan_.groups[sibling];
+    const Group before = group;
+    const bool is_per_row = group.domain.size() > program_[id].rank();
+    if (is_per_row && !group.finish) add_finish(group);
+    add_output(program_, is_per_row ? *group.all_steps().back() : group.steps.back(), id);
+    const std::vector<FusionOption> options = options_for(id, sibling);
+    std::string obstacle = obstacle_to_fusing(program_, program_[id], options);
+    if (!obstacle.empty()) {
+      group = before;
+      return obstacle;
+    }
+    for (const FusionOption &option : options) fuse(id, option);
+    for (size_t later = 0; later < sibling; later++) {
+      if (!uses_of(plan_.groups[later], id).empty())
+        plan_.boundaries.push_back({id, anchors_[later], "an earlier kernel has it in memory"});
+    }
+    return "";
+  }
+
+  /// In the groups from `first` on, which run no later than it.
+  std::vector<FusionOption> options_for(ArrayId id, size_t first) {
+    std::vector<FusionOption> options;
+    for (size_t i = first; i < plan_.groups.size(); i++) {
+      const std::vector<Use> uses = uses_of(plan_.groups[i], id);
       if (uses.empty()) continue;
-      options.push_back(option_in(group, program_[id], uses));
-      options.back().group = position;
+      FusionOption option = option_in(program_, plan_.groups[i], program_[id], uses, target_);
+      if (const int loops = moment_of(i).loops - timeline_.of(id).loops; loops > 0) {
+        option.cost *= std::pow(typical_rounds, loops);
+        option.load_cost *= std::pow(typical_rounds, loops);
+        option.obstacle += ", in each round of a loop";
+      }
+      if (const std::optional<ArrayId> lost = source_lost_before(id, moment_of(i))) {
+        option.cost = HUGE_VAL;
+        option.obstacle =
+            fmt::format("it reads {}, which changes in between", program_[*lost].name);
+      }
+      option.group = i;
+      options.push_back(std::move(option));
     }
     return options;
   }
 
-  Option option_in(const Group &group, const Array &stage, const std::vector<Use> &uses) {
-    const auto crosses = [&](const Use &use) {
-      return may_cross_border(program_, group, *use.step, use.read);
-    };
-    if (target_.selects_vectors && !is_float(stage.type) && std::ranges::any_of(uses, crosses)) {
-      return {.cost = HUGE_VAL,
-              .obstacle = "vector code applies a border only to an array in memory"};
-    }
-    // Weights that are read at constant indices often fold away.
-    const auto folds = [&](const Use &use) {
-      return std::ranges::all_of(use.read->args, is_entry_value) &&
-             stage_value(program_, group, *use.step, use.read)->op == Op::Constant;
-    };
-    if (std::ranges::all_of(uses, folds)) return {.reason = "its values are constants"};
-
-    const double work = work_of(program_, stage.definition);
-    Option option{.cost = uses.size() > most_inlined_copies
-                              ? HUGE_VAL
-                              : cost_of_inlining(group, uses, work, target_),
-                  .load_cost = cost_of_inlining(group, uses, 1, target_)};
-    option.reason = uses.size() == 1 && uses[0].repeats == 1
-                        ? "it is read once at each point"
-                        : "computing it again costs less than keeping it";
-    std::vector<std::string> axis_names;
-    axis_names.reserve(stage.rank());
-    for (const Var &index : stage.indices) axis_names.push_back(index->name);
-    std::variant<Step, std::string> cover = covering_step(group, uses, axis_names);
-    if (auto *step = std::get_if<Step>(&cover); step == nullptr) {
-      option.obstacle = std::get<std::string>(cover);
-    } else if (!has_room_for(program_, group, *step, stage.storage_type(), target_)) {
-      option.obstacle = fmt::format("the kernel's {} KiB of fast memory would not hold it",
-                                    target_.fast_bytes / 1024);
-    } else {
-      option.obstacle = "other tiles would repeat too much of it";
-      if (const double cost = cost_of_staging(group, uses, *step, work, target_);
-          cost < option.cost) {
-        option.cost = cost;
-        option.staged = std::move(*step);
-        option.reason = fmt::format("each value is read about {:.0f} times", reads_per_value(uses));
+  /// An array that would have to be copied for the stage to be computed as late as `then`.
+  [[nodiscard]] std::optional<ArrayId> source_lost_before(ArrayId id, const Moment &then) const {
+    for (const ArrayId source : arrays_read_by(program_, program_[id].definition)) {
+      const Array &array = program_[source];
+      if (array.kind == Array::Kind::Stage && is_zero(array)) continue;
+      for (const MemoryUse &use : timeline_.uses_in_memory(source)) {
+        if (use.takes_over && use.when.position > timeline_.of(id).position &&
+            use.when.position < then.position)
+          return source;
       }
     }
-    const double repeats = option.load_cost / typical_points(shape_in_memory(stage));
-    option.obstacle += fmt::format(", and inlining would compute each value {} times",
-                                   repeats > 99 ? "many" : fmt::format("about {:.2g}", repeats));
-    return option;
+    return std::nullopt;
   }
 
-  static double reads_per_value(const std::vector<Use> &uses) {
-    double reads = 0;
-    for (const Use &use : uses) reads += use.repeats;
-    return reads;
-  }
-
-  /// Empty if fusing costs less than memory.
-  std::string obstacle_to_fusing(ArrayId id, const std::vector<Option> &options) {
-    const Array &stage = program_[id];
-    const Exprs shape = shape_in_memory(stage);
-    if (shape.size() != stage.rank()) return "";
-    double saving =
-        cost_of_memory(shape, stage.storage_type(), work_of(program_, stage.definition));
-    for (const Option &option : options) saving += option.load_cost - option.cost;
-    if (saving >= 0) return "";
-    const std::string &obstacle = std::ranges::max_element(options, {}, &Option::cost)->obstacle;
-    return options.size() == 1
-               ? obstacle
-               : fmt::format("{} kernels read it; in one, {}", options.size(), obstacle);
-  }
-
-  /// Empty for a shapeless stage that no buffer could hold.
-  static Exprs shape_in_memory(const Array &stage) {
-    if (!stage.is_shapeless()) return stage.shape;
-    Exprs empty_if;
-    for (const Expr &extent : stage.needed_by) {
-      const auto is_extent = [&](const Interval &interval) {
-        return exact_value(interval.hi) - exact_value(interval.lo) + 1 == exact_value(extent);
-      };
-      if (extent->op != Op::Constant && std::ranges::none_of(stage.region, is_extent))
-        add_unique(empty_if, make(Op::Eq, {extent, integer(0)}));
-    }
-    Exprs shape;
-    for (const Interval &interval : stage.region) {
-      const Linear extent =
-          Prover(stage.needed_by).max(exact_value(interval.hi) - exact_value(interval.lo) + 1, {});
-      if (typical_value(extent) >= max_extent) return {};
-      shape.push_back(cast(Type::I32, to_expr(extent), Op::SatCast));
-      if (empty_if.empty()) continue;
-      // One extent of 0 empties the buffer; the others need only stay valid.
-      if (shape.size() == 1) {
-        shape.back() = make(Op::Select, {join(Op::Or, empty_if), integer(0), shape.back()});
-      } else if (extent.range().lo < 0) {
-        shape.back() = make(Op::Max, {shape.back(), integer(0)});
-      }
-    }
-    return shape;
-  }
-
-  void fuse(ArrayId id, const Option &option) {
+  void fuse(ArrayId id, const FusionOption &option) {
     Group &group = plan_.groups[option.group];
     if (option.staged) {
       Step step = *option.staged;
@@ -205,102 +176,80 @@ class Fuser {
       group.placements.push_back({id, Placement::Kind::Staged, option.reason});
       return;
     }
+
     std::set<const Step *> readers;
     for (const Use &use : uses_of(group, id)) readers.insert(use.step);
-    for (Step &step : group.steps) {
-      if (readers.contains(&step)) inline_stage(program_, group, step, id);
+    for (Step *step : group.all_steps()) {
+      if (readers.contains(step)) inline_stage(program_, group, *step, id);
     }
-    const bool is_written = std::ranges::count(group.output().arrays, id) != 0;
-    group.placements.push_back(
-        is_written ? Placement{id, Placement::Kind::Written,
-                               "it has the same shape as the kernel's other outputs"}
-                   : Placement{id, Placement::Kind::Inlined, option.reason});
+    if (target_.is_gpu && has_long_reduction(program_[id].definition)) share_rows(program_, group);
+    group.placements.push_back(llvm::is_contained(group.written(), id)
+                                   ? Placement{id, Placement::Kind::Written,
+                                               "it fits the shape of the kernel's other outputs"}
+                                   : Placement{id, Placement::Kind::Inlined, option.reason});
   }
 
   void give_own_kernel(ArrayId id, const std::string &reason) {
-    if (program_[id].is_shapeless()) give_shape(id);
-    const Array &stage = program_[id];
-    const std::vector<ArrayId> consumers = graph_.consumers_of(id);
-    for (const ArrayId consumer : consumers) plan_.boundaries.push_back({id, consumer, reason});
-
-    Group group{.name = pipeline_.name + "_" + stage.name, .domain = stage.shape};
-    group.placements.push_back(
-        {id, Placement::Kind::Written, consumers.empty() ? "it is an output" : reason});
-    Step step{.arrays = {id}, .axes = output_axes(group, stage)};
-    step.value =
-        make({.op = Op::Tuple,
-              .type = Type::Void,
-              .args = {stage_value(program_, group, step, read(id, stage.type, point_of(step)))}});
-    const bool has_rows = step.axis(Role::Row) != nullptr;
-    group.tile_height = has_rows ? target_.tile_height : 1;
-    group.tile_width = target_.tile_width * (target_.is_gpu && !has_rows ? target_.tile_height : 1);
-    group.steps.push_back(std::move(step));
+    if (program_[id].is_shapeless()) give_shape(program_, pipeline_, plan_.groups, id);
+    for (const ArrayId consumer : graph_.consumers_of(id))
+      plan_.boundaries.push_back({id, consumer, reason});
+    Group group = group_for(program_, id, target_);
+    group.name = pipeline_.name + "_" + program_[id].name;
+    std::ranges::replace(group.name, '.', '_');
+    group.placements.push_back({id, Placement::Kind::Written, reason});
+    if (target_.is_gpu) share_rows(program_, group);
     plan_.groups.push_back(std::move(group));
+    anchors_.push_back(id);
   }
 
-  static std::vector<StepAxis> output_axes(const Group &group, const Array &stage) {
-    size_t tiled = stage.rank();
-    while (tiled > 1 && as_integer(stage.shape[tiled - 1]).value_or(max_extent) <= most_channels)
-      tiled--;
-    std::vector<StepAxis> axes;
-    for (size_t along = 0; along < stage.rank(); along++) {
-      StepAxis axis{.along = along};
-      if (along >= tiled)
-        axis = {.role = Role::Fixed,
-                .along = along,
-                .hi = std::max<int64_t>(stage.shape[along]->value.integer - 1, 0)};
-      if (along + 1 == tiled) axis.role = Role::Column;
-      if (along + 2 == tiled) axis.role = Role::Row;
-      axes.push_back(make_axis(group, stage.indices[along]->name, axis));
-    }
-    return axes;
-  }
-
-  /// Moves a shapeless stage's region to start at 0, and makes that its shape.
-  void give_shape(ArrayId id) {
-    Array &stage = program_[id];
-    const Exprs shape = shape_in_memory(stage);
-    const auto moved = [&](Exprs indices, Op op) {
-      for (size_t axis = 0; axis < indices.size(); axis++)
-        indices[axis] = make_exact(op, {indices[axis], cast(Type::I32, stage.region[axis].lo)});
-      return indices;
-    };
-    std::vector<Var> indices;
-    Exprs point;
-    for (size_t axis = 0; axis < shape.size(); axis++) {
-      indices.push_back(make_var(stage.indices[axis]->name, Type::I32));
-      point.push_back(value_of(indices.back()));
-      if (may_be_too_large(stage.region[axis])) {
-        pipeline_.checks.push_back(
-            {make(Op::Le, {shape[axis], integer(max_extent)}),
-             fmt::format("too much of {} is read to hold it in memory", stage.name), stage.span});
+  void replace_definitions(Body &body) {
+    Comment pending;
+    for (Instruction &instruction : std::exchange(body, {})) {
+      llvm::append_range(pending, instruction.comment);
+      if (const auto *define = instruction.as<Define>()) {
+        const ArrayId id = define->array;
+        if (const auto anchor = std::ranges::find(anchors_, id); anchor != anchors_.end()) {
+          instruction.kind = Launch{static_cast<size_t>(anchor - anchors_.begin())};
+        } else if (filled_.contains(id)) {
+          instruction.kind = Fill{id};
+          llvm::append_range(pending, program_[id].comment);
+        } else {
+          continue;
+        }
+        instruction.span = program_[id].span;
       }
+      instruction.comment = std::exchange(pending, {});
+      body.push_back(std::move(instruction));
     }
-    stage.definition = substitute(stage.definition, stage.indices, moved(point, Op::Add));
-    stage.indices = indices;
-    stage.shape = shape;
+  }
+
+  void put_groups_in_order() {
+    std::vector<Group> found = std::exchange(plan_.groups, {});
+    for_each_instruction(pipeline_.body, [&](Instruction &instruction) {
+      auto *launch = instruction.as<Launch>();
+      if (launch == nullptr) return;
+      plan_.groups.push_back(std::move(found[launch->group]));
+      launch->group = plan_.groups.size() - 1;
+    });
+    std::map<std::string, int> uses_of_name;
+    for (const Group &group : plan_.groups) uses_of_name[group.name]++;
+    std::map<std::string, int> parts;
     for (Group &group : plan_.groups) {
-      for (Step &step : group.steps) {
-        const Expr value = rewrite(step.value, [&](const Expr &e) {
-          return e->op == Op::Read && e->array == id ? with_args(e, moved(e->args, Op::Sub)) : e;
-        });
-        if (value != step.value) step.value = simplify(program_, value);
-      }
+      std::ranges::reverse(group.placements);
+      fit_tile_to_work(group, target_);
+      if (uses_of_name[group.name] > 1) group.name += fmt::format("_part{}", ++parts[group.name]);
     }
-  }
-
-  /// A halo alone fits in the slack above max_extent.
-  static bool may_be_too_large(const Interval &interval) {
-    return (exact_value(interval.hi) - exact_value(interval.lo)).range().hi >=
-           max_extent + extent_slack;
   }
 
   Program &program_;
   Pipeline &pipeline_;
   const Target &target_;
   StageGraph graph_;
+  Timeline timeline_;
   /// Until the end, its lists run from last to first.
   Plan plan_;
+  std::vector<ArrayId> anchors_;
+  std::set<ArrayId> filled_;
 };
 
 }  // namespace

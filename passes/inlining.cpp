@@ -2,11 +2,11 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include "ir/linear.h"
+#include "ir/value_ranges.h"
 #include "passes/borders.h"
 #include "passes/footprint.h"
-#include "passes/linear.h"
 #include "passes/simplify.h"
-#include "passes/value_ranges.h"
 
 namespace sluice {
 namespace {

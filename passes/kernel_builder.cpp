@@ -4,9 +4,11 @@
 #include <fmt/ranges.h>
 #include <llvm/ADT/STLExtras.h>
 
+#include "ir/linear.h"
+#include "ir/value_ranges.h"
 #include "passes/flatten.h"
 #include "passes/footprint.h"
-#include "passes/linear.h"
+#include "passes/stores.h"
 
 namespace sluice {
 namespace {
@@ -55,37 +57,64 @@ Var count_variable(const std::string &name, Type type) {
 KernelBuilder::KernelBuilder(Module &module, const LoweredPipeline &lowered, const Group &group,
                              const Target &target)
     : module_(module),
+      plan_(lowered.plan),
       group_(group),
       target_(target),
       kernel_{.name = group.name},
       memory_(module.tables.begin(), module.tables.end()) {
-  // Every buffer and entry value is a parameter, until tidying drops those that are not used.
-  for (const Buffer &buffer : lowered.plan.buffers)
-    add_memory(buffer, std::ranges::count(group.output().arrays, buffer.array) != 0);
-  for (const Parameter &parameter : lowered.pipeline.parameters) {
-    if (parameter.scalar) kernel_.parameters.push_back({{parameter.scalar}});
-  }
-  for (const Size &size : lowered.pipeline.sizes) kernel_.parameters.push_back({{size.var}});
+  // Every buffer is a parameter, until tidying drops those that are not used.
+  for (size_t i = 0; i < plan_.buffers.size(); i++) add_memory(i);
+  add_entry_values(lowered);
   int64_t scratch_bytes = 0;
   for (const Step &step : llvm::drop_end(group.steps)) add_staging(step, scratch_bytes);
   locate_tile();
 }
 
-void KernelBuilder::add_memory(const Buffer &buffer, bool is_written) {
-  const Array &array = program()[buffer.array];
-  const Var data = make_var(array.name, buffer.type, array.range);
-  memory_[buffer.array] = data;
-  kernel_.parameters.push_back(
-      {{.var = data, .is_pointer = true, .is_writable = is_written, .space = Space::Global},
-       Source::Data,
-       buffer.array});
-  for (size_t axis = 0; axis + 1 < buffer.shape.size(); axis++) {
-    const Var stride =
-        make_var(array.name + "_" + stride_name(buffer.shape, axis), target_.offset_type);
-    strides_[buffer.array].push_back(value_of(stride));
-    kernel_.parameters.push_back(
-        {{stride}, Source::Stride, buffer.array, axis, channels_from(buffer.shape, axis + 1)});
+bool KernelBuilder::writes_memory_of(ArrayId array) const {
+  const auto home = plan_.homes.find(array);
+  return home != plan_.homes.end() && std::ranges::any_of(group_.written(), [&](ArrayId id) {
+           return plan_.homes.at(id) == home->second;
+         });
+}
+
+void KernelBuilder::add_memory(size_t index) {
+  const Buffer &buffer = plan_.buffers[index];
+  Declaration data{.var = make_var(buffer.name, buffer.type, buffer.range),
+                   .is_pointer = true,
+                   .space = Space::Global};
+  Exprs strides;
+  for (size_t axis = 0; axis + 1 < buffer.shape.size(); axis++)
+    strides.push_back(value_of(
+        make_var(buffer.name + "_" + stride_name(buffer.shape, axis), target_.offset_type)));
+  for (const auto &[id, home] : plan_.homes) {
+    if (home != index) continue;
+    memory_[id] = data.var;
+    strides_[id] = strides;
+    data.is_writable = writes_memory_of(id);
   }
+  kernel_.parameters.push_back({data, Source::Data, index});
+  for (size_t axis = 0; axis < strides.size(); axis++)
+    kernel_.parameters.push_back({{strides[axis]->vars[0]},
+                                  Source::Stride,
+                                  index,
+                                  axis,
+                                  channels_from(buffer.shape, axis + 1)});
+}
+
+/// The pipeline's own come first, in its order.
+void KernelBuilder::add_entry_values(const LoweredPipeline &lowered) {
+  std::vector<Var> vars;
+  for (const Parameter &parameter : lowered.pipeline.parameters) {
+    if (parameter.scalar) vars.push_back(parameter.scalar);
+  }
+  for (const Size &size : lowered.pipeline.sizes) vars.push_back(size.var);
+  for (const Expr &value : group_.expressions()) {
+    for_each_node(value, [&](const Expr &e) {
+      if (e->op == Op::Variable && e->vars[0]->is_entry && !llvm::is_contained(vars, e->vars[0]))
+        vars.push_back(e->vars[0]);
+    });
+  }
+  for (const Var &var : vars) kernel_.parameters.push_back({{var}});
 }
 
 void KernelBuilder::add_staging(const Step &step, int64_t &scratch_bytes) {
@@ -137,12 +166,6 @@ Expr KernelBuilder::tile_extent(Role role) {
                            : named_constant("tile_width", group_.tile_width);
 }
 
-Expr KernelBuilder::extent_along(const StepAxis &axis) const {
-  const Expr &extent = group_.domain[axis.along];
-  return extent->op == Op::Select && is_integer_value(extent->args[1], 0) ? extent->args[2]
-                                                                          : extent;
-}
-
 void KernelBuilder::locate_tile() {
   Expr tile = make({.op = Op::BlockIndex});
   if (!target_.is_gpu) {
@@ -155,6 +178,10 @@ void KernelBuilder::locate_tile() {
     Expr count = group_.domain[axis.along];
     if (axis.role == Role::Fixed) {
       if (is_integer_value(count, 0)) counts.push_back(integer(0, Type::I64));
+      continue;
+    }
+    if (axis.role == Role::Column && group_.finish) {
+      starts_[axis.role] = value_of(make_var("left", Type::I32, axis.var->range));
       continue;
     }
     if (axis.role != Role::Outer)
@@ -226,10 +253,11 @@ Exprs KernelBuilder::staged_subscripts(
 }
 
 Remark KernelBuilder::introduce(const Step &step) const {
+  if (step.arrays.empty()) return {{}, "Each thread reduces its own part of the row."};
   const Array &array = program()[step.arrays.back()];
   const std::string_view memory = target_.is_gpu ? "shared memory" : "a line buffer";
   if (step.is_copy) return {{}, fmt::format("Copy {} to {}.", array.name, memory)};
-  if (&step != &group_.output()) {
+  if (group_.is_staged(step)) {
     const auto placement = std::ranges::find(group_.placements, step.arrays[0], &Placement::array);
     return {array.comment,
             fmt::format("Keep {} in {}: {}.", array.name, memory, placement->reason)};
@@ -238,26 +266,49 @@ Remark KernelBuilder::introduce(const Step &step) const {
   names.reserve(step.arrays.size());
   for (const ArrayId id : step.arrays) names.push_back(program()[id].name);
   return {array.comment,
-          group_.steps.size() == 1 ? "" : fmt::format("Write {}.", fmt::join(names, ", "))};
+          group_.all_steps().size() == 1 ? "" : fmt::format("Write {}.", fmt::join(names, ", "))};
+}
+
+void KernelBuilder::add_results(const Step &step, Exprs results, Block &block) const {
+  // In place, an output's store could change what a later result reads.
+  for (size_t i = 1; i < results.size() && !step.arrays.empty(); i++) {
+    if (!contains(results[i],
+                  [&](const Expr &e) { return e->op == Op::Load && writes_memory_of(e->array); }))
+      continue;
+    const std::string name =
+        i < step.arrays.size() ? "new_" + program()[step.arrays[i]].name : "term";
+    results[i] = declare(block, Ranges(program()).variable_for(name, results[i]), results[i]);
+  }
+  for (const auto &[i, result] : llvm::enumerate(results)) {
+    if (i < step.arrays.size()) {
+      block.emplace_back(
+          Assign{read(step.arrays[i], result->type, point_of(step), Op::Load), result});
+    } else {
+      const auto &[reduction, total] = group_.totals[i - step.arrays.size()];
+      block.emplace_back(
+          Assign{value_of(total), make(combiner_of(reduction), {value_of(total), result})});
+    }
+  }
 }
 
 Block KernelBuilder::compute_point(const Step &step, const Expr &value,
                                    const Rewriter &locate) const {
   Block block;
   const Expr flat = flatten(program(), value, block);
-  const bool is_output = &step == &group_.output();
-  for (size_t i = 0; i < step.arrays.size(); i++) {
-    const Expr result = is_output ? flat->args[i] : flat;
-    block.emplace_back(
-        Assign{read(step.arrays[i], result->type, point_of(step), is_output ? Op::Load : Op::Read),
-               result});
+  if (group_.is_staged(step)) {
+    block.emplace_back(Assign{read(step.arrays[0], flat->type, point_of(step)), flat});
+  } else if (group_.update) {
+    expand_stores(*this, block);
+  } else {
+    add_results(step, flat->args, block);
   }
   rewrite_expressions(block, locate);
   // What is stored may be narrower than what was computed.
-  for (Statement &statement : llvm::drop_begin(block, block.size() - step.arrays.size())) {
-    auto &[element, result] = std::get<Assign>(statement);
-    if (element->op == Op::Cast) element = Expr(element->args[0]);
-    result = cast(element->type, result);
+  for (Statement &statement : block) {
+    auto *assign = std::get_if<Assign>(&statement);
+    if (assign == nullptr || assign->target->op != Op::Cast) continue;
+    assign->target = Expr(assign->target->args[0]);
+    assign->value = cast(assign->target->type, assign->value);
   }
   for (const StepAxis &axis : llvm::reverse(step.axes)) {
     if (axis.role != Role::Fixed) continue;

@@ -22,13 +22,14 @@ class KernelBuilder {
   Expr named_constant(const std::string &name, int64_t value);
   /// The tile's height for Row, and its width for Column.
   Expr tile_extent(StepAxis::Role role);
-  /// The output's extent along an axis, given that the kernel runs at all.
-  [[nodiscard]] Expr extent_along(const StepAxis &axis) const;
+  [[nodiscard]] Expr extent_along(const StepAxis &axis) const { return group_.domain[axis.along]; }
   /// The tile's first row or column.
   [[nodiscard]] Expr tile_start(StepAxis::Role role) const { return starts_.at(role); }
 
   /// The pointer to an array in memory, or a table.
   [[nodiscard]] const Var &memory_of(ArrayId array) const { return memory_.at(array); }
+  /// Whether the kernel writes the buffer that holds the array.
+  [[nodiscard]] bool writes_memory_of(ArrayId array) const;
   /// The offset of an element. A null index adds nothing.
   [[nodiscard]] Expr offset_in_memory(ArrayId array, const Exprs &indices) const;
   [[nodiscard]] Expr element_in_memory(ArrayId array, const Exprs &indices) const;
@@ -46,11 +47,14 @@ class KernelBuilder {
   Block compute_point(const Step &step, const Expr &value, const Rewriter &locate) const;
 
  private:
-  void add_memory(const Buffer &buffer, bool is_written);
+  void add_memory(size_t index);
+  void add_entry_values(const LoweredPipeline &lowered);
+  void add_results(const Step &step, Exprs results, Block &block) const;
   void add_staging(const Step &step, int64_t &scratch_bytes);
   void locate_tile();
 
   Module &module_;
+  const Plan &plan_;
   const Group &group_;
   const Target &target_;
   Kernel kernel_;

@@ -3,8 +3,8 @@
 #include <bit>
 #include <set>
 
+#include "ir/value_ranges.h"
 #include "passes/passes.h"
-#include "passes/value_ranges.h"
 
 namespace sluice {
 namespace {
@@ -42,7 +42,8 @@ std::set<Expr> in_vectorized_loops(Block &body) {
 class Legalizer {
  public:
   /// With `narrows`, operations say when they fit 16 bits, so that a C compiler uses narrow lanes.
-  Legalizer(const Program &program, bool narrows) : ranges_(program), narrows_(narrows) {}
+  Legalizer(const Program &program, bool narrows, bool is_cuda)
+      : ranges_(program), narrows_(narrows), is_strict_(program.is_strict), is_cuda_(is_cuda) {}
 
   Expr run(const Expr &e) {
     Expr legal = map_args(e, [&](const Expr &arg) { return run(arg); });
@@ -55,7 +56,8 @@ class Legalizer {
                                        : Op::Ne,
                   legal->args);
     }
-    if (!is_integer(e->type)) return legal;
+    if (!is_integer(e->type))
+      return is_strict_ && is_float(e->type) ? rounded_exactly(legal) : legal;
     switch (e->op) {
       case Op::Neg:
       case Op::Add:
@@ -79,6 +81,18 @@ class Legalizer {
   }
 
  private:
+  /// Spells out what a compiler's flags could otherwise fuse or approximate.
+  [[nodiscard]] Expr rounded_exactly(const Expr &e) const {
+    const Exprs &args = e->args;
+    if (e->op == Op::Mul) return intrinsic("mul_rn", e->type, args);
+    if (e->op == Op::Lerp)
+      return make(Op::Add, {args[0], intrinsic("mul_rn", e->type,
+                                               {args[2], make(Op::Sub, {args[1], args[0]})})});
+    if (is_cuda_ && e->type == Type::F32 && (e->op == Op::Div || e->op == Op::Sqrt))
+      return intrinsic(e->op == Op::Div ? "div_rn" : "sqrt_rn", e->type, args);
+    return e;
+  }
+
   /// Unsigned arithmetic wraps. The first `count` operands are converted.
   static Expr in_unsigned(const Expr &e, size_t count) {
     Exprs args = e->args;
@@ -159,13 +173,36 @@ class Legalizer {
 
   Ranges ranges_;
   bool narrows_;
+  bool is_strict_;
+  bool is_cuda_;
 };
+
+void legalize_host_code(const Program &program, LoweredPipeline &lowered) {
+  Legalizer legalizer(program, false, false);
+  const Rewriter legal = [&](const Expr &e) { return legalizer.run(e); };
+  const auto legal_shape = [&](Exprs shape) {
+    std::ranges::transform(shape, shape.begin(), legal);
+    return shape;
+  };
+  for (Check &check : lowered.pipeline.checks) check.condition = legal(check.condition);
+  for (const Parameter &parameter : lowered.pipeline.parameters)
+    lowered.parameter_shapes.push_back(legal_shape(parameter.shape));
+  for (const Buffer &buffer : lowered.plan.buffers)
+    lowered.buffer_shapes.push_back(legal_shape(buffer.shape));
+  for (Kernel &kernel : lowered.kernels) kernel.tiles = legal(kernel.tiles);
+  for (Block &block : lowered.host_blocks) rewrite_expressions(block, legal);
+  for_each_instruction(lowered.pipeline.body, [&](Instruction &instruction) {
+    if (instruction.as<Compute>() != nullptr) return;
+    for (Expr *operand : operands_of(instruction)) *operand = legal(*operand);
+  });
+}
 
 }  // namespace
 
 void legalize(Module &module, const Target &target) {
-  Legalizer narrowing(module.program, !target.is_gpu && !target.selects_vectors);
-  Legalizer plain(module.program, false);
+  const bool is_cuda = target.id == Target::Id::Cuda;
+  Legalizer narrowing(module.program, !target.is_gpu && !target.selects_vectors, is_cuda);
+  Legalizer plain(module.program, false, is_cuda);
   for (Routine &routine : module.routines)
     rewrite_expressions(routine.body, [&](const Expr &e) { return narrowing.run(e); });
   for (LoweredPipeline &lowered : module.pipelines) {
@@ -174,16 +211,8 @@ void legalize(Module &module, const Target &target) {
       rewrite_expressions(kernel.body, [&](const Expr &e) {
         return (vectorized.contains(e) ? narrowing : plain).run(e);
       });
-      kernel.tiles = plain.run(kernel.tiles);
     }
-    for (Check &check : lowered.pipeline.checks) check.condition = plain.run(check.condition);
-    for (const Parameter &parameter : lowered.pipeline.parameters) {
-      Exprs &shape = lowered.parameter_shapes.emplace_back();
-      for (const Expr &extent : parameter.shape) shape.push_back(plain.run(extent));
-    }
-    for (Buffer &buffer : lowered.plan.buffers) {
-      for (Expr &extent : buffer.shape) extent = plain.run(extent);
-    }
+    legalize_host_code(module.program, lowered);
   }
 }
 

@@ -6,29 +6,17 @@
 #include "passes/flatten.h"
 #include "passes/kernel_builder.h"
 #include "passes/passes.h"
+#include "passes/tables.h"
 
 namespace sluice {
 namespace {
-
-/// Tables of f16 are kept as f32, in which their values can be read.
-Type table_storage(const Array &table) {
-  return table.type == Type::F16 ? Type::F32 : table.storage_type();
-}
 
 Routine lower_function(const Module &module, FunctionId id) {
   const Function &function = module.program[id];
   Routine routine{id, function.parameters, function.body->type};
   const Expr result = flatten(module.program, function.body, routine.body);
   routine.body.emplace_back(Return{result});
-  rewrite_expressions(routine.body, [&](const Expr &e) {
-    return rewrite(e, [&](const Expr &node) {
-      if (node->op != Op::Load) return node;
-      return cast(node->type, element(std::ranges::find(module.tables, node->array,
-                                                        &std::pair<ArrayId, Var>::first)
-                                          ->second,
-                                      node->args));
-    });
-  });
+  locate_tables(routine.body, module.tables);
   return routine;
 }
 
@@ -51,12 +39,7 @@ std::string describe_stages(const Program &program, const Group &group) {
 
 void lower_to_kernels(Module &module, const Target &target) {
   const Program &program = module.program;
-  for (size_t i = 0; i < program.arrays.size(); i++) {
-    const Array &table = program.arrays[i];
-    if (table.kind == Array::Kind::Table)
-      module.tables.emplace_back(static_cast<ArrayId>(i),
-                                 make_var(table.name, table_storage(table), table.range));
-  }
+  module.tables = table_variables(program);
   for (size_t i = 0; i < program.functions.size(); i++)
     module.routines.push_back(lower_function(module, static_cast<FunctionId>(i)));
   for (LoweredPipeline &lowered : module.pipelines) {

@@ -55,6 +55,7 @@ class RowLowerer {
     };
     For edges{column_.var, skip(start_), end_, skip(plus(value_of(column_.var), 1)),
               point(value, pointers_)};
+    if (builder_.kernel().is_serial) edges.hint = For::Hint::InOrder;
     block_.emplace_back(Remark{{}, "The columns on either side, where the border applies."});
     block_.emplace_back(std::move(edges));
   }
@@ -72,6 +73,7 @@ class RowLowerer {
     }
     For loop = counted_loop(column_.var, start, end, point(value, pointers));
     if (!builder_.target().selects_vectors) loop.hint = For::Hint::Vectorize;
+    if (builder_.kernel().is_serial) loop.hint = For::Hint::InOrder;
     return loop;
   }
 
@@ -109,6 +111,8 @@ void lower_to_strips(KernelBuilder &builder) {
   const Group &group = builder.group();
   Kernel &kernel = builder.kernel();
   const Step &output = group.output();
+  // Points of a scatter may meet at one element.
+  kernel.is_serial = contains(output.value, [](const Expr &e) { return e->op == Op::Scatter; });
   if (output.axis(Role::Column) == nullptr) {
     const Invariants none;
     RowPointers pointers(builder, output, none, kernel.body);

@@ -15,18 +15,34 @@ struct Pass {
 
 constexpr auto analyses = std::to_array<Pass<>>({
     {"find_value_ranges", find_value_ranges},
-    {"split_shapeless_stages", split_shapeless_stages},
+
     {"find_regions", find_regions},
 });
 
 constexpr auto transformations = std::to_array<Pass<Target>>({
     {"simplify_stages", simplify_stages},
-    {"remove_dead_stages", remove_dead_stages},
+    {"remove_dead_code", remove_dead_code},
+    {"forward_copies", forward_copies},
+    {"remove_dead_code", remove_dead_code},
+    {"form_recurrences", form_recurrences},
+    {"resolve_updates", resolve_updates},
+    {"name_operands", name_operands},
+    {"split_reductions", split_reductions},
+    {"place_scalars", place_scalars},
     {"fuse_stages", fuse_stages},
+    {"assign_buffers", assign_buffers},
+    {"acquire_buffers", acquire_buffers},
+    {"request_transfers", request_transfers},
+    {"hoist_transfers", hoist_transfers},
+    {"prune_transfers", prune_transfers},
+    {"list_crossings", list_crossings},
     {"stage_inputs", stage_inputs},
     {"expose_borders", expose_borders},
-    {"plan_memory", plan_memory},
+    {"turn_loops_forward", turn_loops_forward},
+    {"name_extents", name_extents},
+    {"tidy_host_code", tidy_host_code},
     {"lower_to_kernels", lower_to_kernels},
+    {"lower_host_code", lower_host_code},
     {"legalize", legalize},
     {"tidy_kernels", tidy_kernels},
 });

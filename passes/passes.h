@@ -18,28 +18,44 @@ Module compile_for(Module module, const Target &target, std::ostream *dump = nul
 
 /// Narrows the range of every table and stage.
 void find_value_ranges(Module &module);
-/// Gives each shapeless stage one copy for each shape of array that needs it.
-void split_shapeless_stages(Module &module);
-/// Finds which points of each stage are read, and what must be checked on entry.
+/// Finds which points of each shapeless stage are read, and what must be checked on entry.
 void find_regions(Module &module);
 /// Unrolls short reductions, and folds constants.
 void simplify_stages(Module &module, const Target &target);
-void remove_dead_stages(Module &module, const Target &target);
+void forward_copies(Module &module, const Target &target);
+void remove_dead_code(Module &module, const Target &target);
+void form_recurrences(Module &module, const Target &target);
+void resolve_updates(Module &module, const Target &target);
+void name_operands(Module &module, const Target &target);
+void split_reductions(Module &module, const Target &target);
+/// Decides which scalars the host holds. From here on, those are entry values too.
+void place_scalars(Module &module, const Target &target);
 
 // Plans.
 
 /// Groups stages into kernels. Each pipeline moves from the program to the module.
 void fuse_stages(Module &module, const Target &target);
+/// Gives arrays their buffers: shared where that is safe, swapped or copied where it is not.
+void assign_buffers(Module &module, const Target &target);
+/// Settles which sides each buffer is on, when a temporary is readied, and whose memory it reuses.
+void acquire_buffers(Module &module, const Target &target);
+/// Says before each kernel and host call what must be current on its side, and what it overwrites.
+void request_transfers(Module &module, const Target &target);
+void hoist_transfers(Module &module, const Target &target);
+void prune_transfers(Module &module, const Target &target);
+void turn_loops_forward(Module &module, const Target &target);
+void name_extents(Module &module, const Target &target);
+void tidy_host_code(Module &module, const Target &target);
+void list_crossings(Module &module, const Target &target);
 /// Copies inputs to fast memory where that pays, and settles each kernel's tile.
 void stage_inputs(Module &module, const Target &target);
 /// Turns reads of arrays in memory into loads, with their borders spelled out.
 void expose_borders(Module &module, const Target &target);
-/// Gives arrays their buffers, and orders the launches and the copies.
-void plan_memory(Module &module, const Target &target);
 
 // Kernels.
 
 void lower_to_kernels(Module &module, const Target &target);
+void lower_host_code(Module &module, const Target &target);
 /// Rewrites the operations that C defines differently, or not at all.
 void legalize(Module &module, const Target &target);
 /// Declares the source's constants by name, and drops whatever is not used.

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "ir/linear.h"
 #include "passes/footprint.h"
-#include "passes/linear.h"
 
 namespace sluice {
 
@@ -34,7 +34,8 @@ Var RowPointers::pointer_to(const Expr &start, const Expr &access, const Exprs &
   const std::string name = array.name + (access->op == Op::Load ? "_row" : "_line") +
                            position_suffix(step_, row_indices);
   const Var pointer = make_var(name, type, array.range);
-  const bool is_written = std::ranges::count(step_.arrays, access->array) != 0;
+  const bool is_written = access->op == Op::Load ? builder_.writes_memory_of(access->array)
+                                                 : step_.arrays[0] == access->array;
   block_.emplace_back(
       Declare{{.var = pointer, .is_pointer = true, .is_writable = is_written}, start});
   return pointers_.emplace_back(start, pointer).second;

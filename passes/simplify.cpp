@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "passes/value_ranges.h"
+#include "ir/value_ranges.h"
 
 namespace sluice {
 namespace {
@@ -172,6 +172,17 @@ class Simplifier {
 };
 
 }  // namespace
+
+Expr inline_call(const Program &program, const Expr &call) {
+  const Function &function = program[call->function];
+  Exprs values;
+  for (size_t i = 0; i < call->args.size(); i++)
+    values.push_back(
+        value_of(Ranges(program).variable_for(function.parameters[i]->name, call->args[i])));
+  Expr body = substitute(function.body, function.parameters, values);
+  for (size_t i = values.size(); i-- > 0;) body = let(values[i]->vars[0], call->args[i], body);
+  return body;
+}
 
 Expr simplify(const Program &program, const Expr &e) { return Simplifier(program).run(e); }
 

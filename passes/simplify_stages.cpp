@@ -1,9 +1,10 @@
 #include <algorithm>
 
+#include "ir/value_ranges.h"
+#include "passes/collisions.h"
 #include "passes/cost_model.h"
 #include "passes/passes.h"
 #include "passes/simplify.h"
-#include "passes/value_ranges.h"
 
 namespace sluice {
 namespace {
@@ -29,13 +30,51 @@ class Unroller {
   Expr run(const Expr &e) {
     if (e->op == Op::Call && target_.selects_vectors &&
         work_of(program_, program_[e->function].body) <= most_inlined_work)
-      return run(inline_call(e));
-    if (e->op != Op::Reduce) return map_args(e, [&](const Expr &arg) { return run(arg); });
-    const Expr identity = constant(e->type, identity_of(e->reduction, e->type));
-    if (points_of(e) == 0) return finds_position(e->reduction) ? e->args[0] : identity;
-    const double limit = target_.selects_vectors ? most_unrolled_vector_terms : most_unrolled_terms;
-    if (finds_position(e->reduction) || terms_in(e) > limit)
+      return run(inline_call(program_, e));
+    if (e->op != Op::Reduce || e->reduction == Reduction::Each)
       return map_args(e, [&](const Expr &arg) { return run(arg); });
+    return run_reduction(with_constant_ranges(e));
+  }
+
+ private:
+  /// `x - 1..x + 2` is a window like any other.
+  Expr with_constant_ranges(const Expr &e) {
+    std::vector<ReductionRange> ranges = ranges_of(e);
+    std::vector<Var> vars;
+    Exprs values;
+    for (ReductionRange &range : ranges) {
+      range.start = simplify(program_, substitute(range.start, vars, values));
+      range.end = simplify(program_, substitute(range.end, vars, values));
+      const auto may_wrap = [&](const Expr &node) {
+        return node->op >= Op::Neg && node->op <= Op::Mul && is_integer(node->type) &&
+               ranges_.may_wrap(node);
+      };
+      const std::optional<int64_t> count = range.count();
+      if (!count || *count > max_extent || range.var->is_counter || finds_position(e->reduction) ||
+          contains(range.start, may_wrap) || contains(range.end, may_wrap))
+        continue;
+      const Var position = make_counter(range.var->name, 0, std::max<int64_t>(*count - 1, 0));
+      vars.push_back(range.var);
+      values.push_back(value_at(range, value_of(position)));
+      range = {position, integer(0), integer(*count)};
+    }
+    const Expr body = vars.empty() ? e->args.back() : substitute(e->args.back(), vars, values);
+    return reduce(e->reduction, ranges, body, e->span);
+  }
+
+  Expr run_reduction(const Expr &e) {
+    const Expr identity = constant(e->type, identity_of(e->reduction, e->type));
+    if (!e->guards && points_of(e) == 0)
+      return finds_position(e->reduction) ? e->args[0] : identity;
+    const double limit = target_.selects_vectors ? most_unrolled_vector_terms : most_unrolled_terms;
+    if (e->guards || finds_position(e->reduction) || terms_in(e) > limit)
+      return map_args(e, [&](const Expr &arg) { return run(arg); });
+    if (must_keep_order(program_, e)) {
+      Exprs terms{identity};
+      Exprs point;
+      unroll(e, point, &terms);
+      return join(combiner_of(e->reduction), terms);
+    }
 
     Exprs point;
     const Expr unrolled = unroll(e, point);
@@ -46,29 +85,22 @@ class Unroller {
                : unrolled;
   }
 
- private:
   /// Each row of a window is combined apart, so that the rows' chains of operations can overlap.
-  Expr unroll(const Expr &reduce, Exprs &point) {
-    if (point.size() == reduce->vars.size())
-      return run(substitute(reduce->args.back(), reduce->vars, point));
+  /// `in_order`, if given, also gets every term.
+  Expr unroll(const Expr &reduction, Exprs &point, Exprs *in_order = nullptr) {
+    if (point.size() == reduction->vars.size()) {
+      Expr term = run(substitute(reduction->args.back(), reduction->vars, point));
+      if (in_order != nullptr) in_order->push_back(term);
+      return term;
+    }
     Exprs terms;
-    const ReductionRange range = ranges_of(reduce)[point.size()];
-    for (int64_t i = range.start; i < range.end; i += range.step) {
+    const ReductionRange range = ranges_of(reduction)[point.size()];
+    for (int64_t i = range.start->value.integer; i < range.end->value.integer; i += range.step) {
       point.push_back(integer(i));
-      terms.push_back(unroll(reduce, point));
+      terms.push_back(unroll(reduction, point, in_order));
       point.pop_back();
     }
-    return join(combiner_of(reduce->reduction), terms);
-  }
-
-  Expr inline_call(const Expr &call) {
-    const Function &function = program_[call->function];
-    Exprs values;
-    for (size_t i = 0; i < call->args.size(); i++)
-      values.push_back(value_of(ranges_.variable_for(function.parameters[i]->name, call->args[i])));
-    Expr body = substitute(function.body, function.parameters, values);
-    for (size_t i = values.size(); i-- > 0;) body = let(values[i]->vars[0], call->args[i], body);
-    return body;
+    return join(combiner_of(reduction->reduction), terms);
   }
 
   const Program &program_;
@@ -80,6 +112,7 @@ class Unroller {
 Expr propagate_scalars(const Program &program, const Expr &e) {
   return rewrite(e, [&](const Expr &node) {
     if (node->op != Op::Read || !node->args.empty() ||
+        program[node->array].kind != Array::Kind::Stage ||
         program[node->array].definition->op != Op::Constant)
       return node;
     const Array &scalar = program[node->array];
@@ -96,11 +129,10 @@ void simplify_stages(Module &module, const Target &target) {
   Unroller unroller(program, target);
   for (Function &function : program.functions)
     function.body = simplify(program, unroller.run(function.body));
-  for (const Pipeline &pipeline : program.pipelines) {
-    for (const ArrayId id : pipeline.body) {
-      program[id].definition =
-          simplify(program, unroller.run(propagate_scalars(program, program[id].definition)));
-    }
+  for (Pipeline &pipeline : program.pipelines) {
+    rewrite_body(program, pipeline.body, [&](const Expr &e) {
+      return simplify(program, unroller.run(propagate_scalars(program, e)));
+    });
   }
   // Each term now has its own weight, where the loop had the largest.
   find_value_ranges(module);

@@ -1,7 +1,7 @@
 #include "passes/stage_graph.h"
 
 #include <boost/graph/adjacency_list.hpp>
-#include <boost/graph/breadth_first_search.hpp>
+
 #include <boost/range/iterator_range.hpp>
 
 namespace sluice {
@@ -13,11 +13,9 @@ struct StageGraph::Graph {
 
 StageGraph::StageGraph(const Program &program, const Pipeline &pipeline)
     : graph_(new Graph{program.arrays.size()}) {
-  for (const ArrayId id : pipeline.body) {
-    for_each_node(program[id].definition, [&](const Expr &node) {
-      if (node->op == Op::Read)
-        boost::add_edge(static_cast<size_t>(id), static_cast<size_t>(node->array), graph_->reads);
-    });
+  for (const ArrayId id : definitions_in(pipeline.body)) {
+    for (const ArrayId source : effects_of(program, {}, {Define{id}}).reads)
+      boost::add_edge(static_cast<size_t>(id), static_cast<size_t>(source), graph_->reads);
   }
 }
 
@@ -29,19 +27,6 @@ std::vector<ArrayId> StageGraph::consumers_of(ArrayId id) const {
            boost::inv_adjacent_vertices(static_cast<size_t>(id), graph_->reads)))
     consumers.push_back(static_cast<ArrayId>(vertex));
   return consumers;
-}
-
-std::set<ArrayId> StageGraph::needed_for(const std::vector<ArrayId> &roots) const {
-  std::vector<boost::default_color_type> colors(boost::num_vertices(graph_->reads),
-                                                boost::white_color);
-  for (const ArrayId root : roots)
-    boost::breadth_first_visit(graph_->reads, static_cast<size_t>(root),
-                               boost::color_map(colors.data()));
-  std::set<ArrayId> needed;
-  for (size_t vertex = 0; vertex < colors.size(); vertex++) {
-    if (colors[vertex] != boost::white_color) needed.insert(static_cast<ArrayId>(vertex));
-  }
-  return needed;
 }
 
 }  // namespace sluice

@@ -2,9 +2,8 @@
 #pragma once
 
 #include <memory>
-#include <set>
 
-#include "ir/program.h"
+#include "ir/plan.h"
 
 namespace sluice {
 
@@ -14,8 +13,6 @@ class StageGraph {
   ~StageGraph();
 
   [[nodiscard]] std::vector<ArrayId> consumers_of(ArrayId id) const;
-  /// `roots`, and every array that they depend on.
-  [[nodiscard]] std::set<ArrayId> needed_for(const std::vector<ArrayId> &roots) const;
 
  private:
   struct Graph;

@@ -36,6 +36,8 @@ class InputStager {
         if (e->op == Op::Read && group_.staging(e->array) == nullptr) arrays.insert(e->array);
       });
     }
+    // A recurrence reads what it has just stored.
+    if (group_.update) arrays.erase(*group_.update);
     for (const ArrayId id : arrays) {
       // Each copy changes the steps, and with them the uses that are left.
       for (size_t refused = 0;;) {
@@ -166,7 +168,7 @@ void stage_inputs(Module &module, const Target &target) {
   for (LoweredPipeline &lowered : module.pipelines) {
     for (Group &group : lowered.plan.groups) {
       Group staged = group;
-      if (target.is_gpu || target.selects_vectors)
+      if (target.is_gpu || (target.selects_vectors && !group.update))
         InputStager(module.program, staged, target).run();
       if (target.selects_vectors) group.scalar_reason = obstacle_to_vectors(module.program, staged);
       if (group.scalar_reason.empty()) group = std::move(staged);

@@ -1,7 +1,7 @@
 #include "passes/symbolic.h"
 
 #include "ir/interpreter.h"
-#include "passes/value_ranges.h"
+#include "ir/value_ranges.h"
 
 namespace sluice {
 namespace {
@@ -55,21 +55,6 @@ Linear floor_quotient(const Linear &a, const Linear &b) {
   return whole;
 }
 
-Linear product(const Linear &a, const Linear &b) {
-  Linear sum = a * b.constant + (b - b.constant) * a.constant;
-  for (const Linear::Term &left : a.terms) {
-    for (const Linear::Term &right : b.terms) {
-      Exprs pair{cast(Type::I64, left.atom), cast(Type::I64, right.atom)};
-      // One order for each pair, so that H * W is W * H.
-      if (left.atom->op == Op::Variable && right.atom->op == Op::Variable &&
-          left.atom->vars[0]->name > right.atom->vars[0]->name)
-        std::swap(pair[0], pair[1]);
-      sum = sum + Linear::of(make(Op::Mul, pair)) * (left.factor * right.factor);
-    }
-  }
-  return sum;
-}
-
 Expr nonnegative_condition(const Linear &value) {
   Linear larger;
   Linear smaller;
@@ -99,14 +84,51 @@ double typical_value(const Linear &value) {
   return sum;
 }
 
-Prover::Prover(const Exprs &nonzero_extents) {
-  for (const Expr &extent : nonzero_extents) {
-    const Linear value = exact_value(extent);
-    facts_.push_back(value - 1);
-    facts_.push_back(Linear::of(max_extent) - value);
-    if (extent->op == Op::Div && as_integer(extent->args[1]) > 0)
-      facts_.push_back(exact_value(extent->args[0]) - exact_value(extent->args[1]));
+Inequalities inequalities_in(const Expr &test, bool holds) {
+  if (test->op == Op::Not) return inequalities_in(test->args[0], !holds);
+  if (test->op == (holds ? Op::And : Op::Or)) {
+    Inequalities all = inequalities_in(test->args[0], holds);
+    const Inequalities rest = inequalities_in(test->args[1], holds);
+    all.values.insert(all.values.end(), rest.values.begin(), rest.values.end());
+    return {all.values, all.is_whole && rest.is_whole};
   }
+  if (is_integer_value(test, holds ? 1 : 0)) return {};
+  if (!is_comparison(test->op) || !is_integer(test->args[0]->type)) return {.is_whole = false};
+  const Linear excess = exact_value(test->args[0]) - exact_value(test->args[1]);
+  switch (holds ? test->op : opposite_of(test->op)) {
+    case Op::Ge: return {{excess}};
+    case Op::Gt: return {{excess - 1}};
+    case Op::Le: return {{excess * -1}};
+    case Op::Lt: return {{excess * -1 - 1}};
+    case Op::Eq: return {{excess, excess * -1}};
+    default: return {.is_whole = false};
+  }
+}
+
+Expr is_empty(const Expr &count) {
+  if (count->type == Type::I32) return make(Op::Eq, {count, integer(0)});
+  if (count->op == Op::Cast && count->args[0]->type == Type::Bool)
+    return negation_of(count->args[0]);
+  return nonnegative_condition(exact_value(count) * -1);
+}
+
+Expr count_of(const ReductionRange &range) {
+  const Linear length = exact_value(range.end) - exact_value(range.start);
+  const Linear count =
+      Prover({}).max(floor_quotient(length + (range.step - 1), Linear::of(range.step)), {});
+  return cast(Type::I32, to_expr(count), count.range().fits(Type::I32) ? Op::Cast : Op::SatCast);
+}
+
+Prover::Prover(const Exprs &counts) {
+  for (const Expr &count : counts) assume_positive(count);
+}
+
+void Prover::assume_positive(const Expr &count) {
+  const Linear value = exact_value(count);
+  facts_.push_back(value - 1);
+  if (count->type == Type::I32) facts_.push_back(Linear::of(max_extent) - value);
+  if (count->op == Op::Div && as_integer(count->args[1]) > 0)
+    facts_.push_back(exact_value(count->args[0]) - exact_value(count->args[1]));
 }
 
 bool Prover::is_nonnegative(const Linear &value) const {

@@ -1,14 +1,14 @@
 // Exact arithmetic on entry values, and proofs about it.
 #pragma once
 
-#include "passes/linear.h"
+#include "ir/linear.h"
 
 namespace sluice {
 
 /// The value of an integer expression. What may wrap stays whole, as an atom.
 Linear exact_value(const Expr &e);
 Linear floor_quotient(const Linear &a, const Linear &b);
-Linear product(const Linear &a, const Linear &b);
+
 /// The condition `value >= 0`, with each term on the side where it is positive.
 Expr nonnegative_condition(const Linear &value);
 
@@ -16,10 +16,24 @@ Expr nonnegative_condition(const Linear &value);
 double typical_value(const Expr &e);
 double typical_value(const Linear &value);
 
-/// Reasons about a place that runs only when certain extents are not 0.
+/// Values that are all at least 0 wherever `test` is `holds`. With `is_whole`, the converse too.
+struct Inequalities {
+  std::vector<Linear> values;
+  bool is_whole = true;
+};
+Inequalities inequalities_in(const Expr &test, bool holds = true);
+/// The condition that a count is not above 0. An i32 is an extent, and so is never negative.
+Expr is_empty(const Expr &count);
+/// How many values a range has, as an extent.
+Expr count_of(const ReductionRange &range);
+
+/// Reasons about a place that runs only when certain counts are above 0.
 class Prover {
  public:
-  explicit Prover(const Exprs &nonzero_extents);
+  explicit Prover(const Exprs &counts);
+
+  void assume_positive(const Expr &count);
+  void assume_nonnegative(const Linear &value) { facts_.push_back(value); }
 
   [[nodiscard]] bool is_nonnegative(const Linear &value) const;
   [[nodiscard]] Linear min(const Linear &a, const Linear &b) const;

@@ -62,6 +62,7 @@ void declare_named_constants(Block &body) {
 void tidy_kernels(Module &module, const Target & /*target*/) {
   Used anywhere;
   for (LoweredPipeline &lowered : module.pipelines) {
+    for (const Block &block : lowered.host_blocks) anywhere.add(block);
     for (Kernel &kernel : lowered.kernels) {
       declare_named_constants(kernel.body);
       const Used used = drop_unused_declarations(kernel.body);
@@ -90,8 +91,9 @@ void tidy_kernels(Module &module, const Target & /*target*/) {
   std::erase_if(module.routines, [&](const Routine &routine) {
     return !anywhere.functions.contains(routine.function);
   });
-  std::erase_if(module.tables,
-                [&](const auto &table) { return !anywhere.vars.contains(table.second); });
+  for (auto *tables : {&module.tables, &module.host_tables})
+    std::erase_if(*tables,
+                  [&](const auto &table) { return !anywhere.vars.contains(table.second); });
   std::erase_if(module.program.notes, [&](const Note &note) {
     const auto is_function = [&](FunctionId id) { return module.program[id].name == note.name; };
     const auto is_table = [&](const auto &table) { return table.second->name == note.name; };
@@ -100,6 +102,7 @@ void tidy_kernels(Module &module, const Target & /*target*/) {
     };
     return std::ranges::any_of(anywhere.functions, is_function) ||
            std::ranges::any_of(module.tables, is_table) ||
+           std::ranges::any_of(module.host_tables, is_table) ||
            std::ranges::any_of(anywhere.vars, is_constant);
   });
   std::erase_if(module.constants,

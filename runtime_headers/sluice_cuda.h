@@ -1,4 +1,4 @@
-// The `cuda` target: device memory and copies, on a stream that the context owns.
+// The `cuda` target: device memory and copies, on one stream.
 #ifndef SLUICE_CUDA_H
 #define SLUICE_CUDA_H
 
@@ -7,8 +7,7 @@
 
 #include "sluice.h"
 
-#define SL_API_CUDA 1
-
+/// Where the context enqueues its work, once its device is open.
 static inline cudaStream_t sl_cuda_stream(const sl_context *ctx) {
   return (cudaStream_t)ctx->device.state;
 }
@@ -38,40 +37,65 @@ static inline void sl_cuda_release(sl_context *ctx, void *memory) {
   (void)cudaFree(memory);
 }
 
-static inline sl_status sl_cuda_copy(sl_context *ctx, const sl_copy *copy) {
-  char *device = (char *)copy->device + copy->offset;
-  char *to = copy->to_device ? device : copy->host;
-  const char *from = copy->to_device ? copy->host : device;
-  const size_t to_pitch = copy->to_device ? copy->width : copy->host_pitch;
-  const size_t from_pitch = copy->to_device ? copy->host_pitch : copy->width;
-  const cudaMemcpyKind kind = copy->to_device ? cudaMemcpyHostToDevice : cudaMemcpyDeviceToHost;
-  cudaError_t error = cudaSuccess;
-  // A two-dimensional copy limits its pitch.
-  if (copy->rows > 1 && copy->host_pitch <= INT32_MAX) {
-    error = cudaMemcpy2DAsync(to, to_pitch, from, from_pitch, copy->width, copy->rows, kind,
-                              sl_cuda_stream(ctx));
-  } else {
-    for (size_t row = 0; row < copy->rows && error == cudaSuccess; row++) {
-      error = cudaMemcpyAsync(to + row * to_pitch, from + row * from_pitch, copy->width, kind,
-                              sl_cuda_stream(ctx));
-    }
-  }
-  SL_TRY(sl_cuda_report(ctx, SL_ERROR_DEVICE, "a copy", error));
-  return copy->to_device ? (sl_status)SL_OK : sl_cuda_wait(ctx);
+static inline bool sl_cuda_can_adopt(sl_context *ctx, void *memory, size_t bytes,
+                                     size_t element_bytes) {
+  (void)ctx;
+  (void)bytes;
+  return (uintptr_t)memory % element_bytes == 0;
 }
 
-static inline void sl_cuda_close(sl_context *ctx) { (void)cudaStreamDestroy(sl_cuda_stream(ctx)); }
+static inline sl_status sl_cuda_copy(sl_context *ctx, const sl_copy *copy) {
+  char *to = (char *)copy->to.memory + copy->to.offset;
+  const char *from = (const char *)copy->from.memory + copy->from.offset;
+  const cudaMemcpyKind kind = copy->to.side == SL_HOST     ? cudaMemcpyDeviceToHost
+                              : copy->from.side == SL_HOST ? cudaMemcpyHostToDevice
+                                                           : cudaMemcpyDeviceToDevice;
+  const cudaError_t error =
+      copy->rows == 1 ? cudaMemcpyAsync(to, from, copy->width, kind, sl_cuda_stream(ctx))
+                      : cudaMemcpy2DAsync(to, copy->to.pitch, from, copy->from.pitch, copy->width,
+                                          copy->rows, kind, sl_cuda_stream(ctx));
+  SL_TRY(sl_cuda_report(ctx, SL_ERROR_DEVICE, "a copy", error));
+  return copy->to.side == SL_HOST ? sl_cuda_wait(ctx) : (sl_status)SL_OK;
+}
 
-/// Uses the thread's current device.
+static inline sl_status sl_cuda_fill(sl_context *ctx, const sl_copy *copy) {
+  char *to = (char *)copy->to.memory + copy->to.offset;
+  const cudaError_t error =
+      copy->rows == 1
+          ? cudaMemsetAsync(to, 0, copy->width, sl_cuda_stream(ctx))
+          : cudaMemset2DAsync(to, copy->to.pitch, 0, copy->width, copy->rows, sl_cuda_stream(ctx));
+  SL_TRY(sl_cuda_report(ctx, SL_ERROR_DEVICE, "a fill", error));
+  ctx->stats.fills++;
+  return SL_OK;
+}
+
+static inline void sl_cuda_leave_stream(sl_context *ctx) {
+  (void)cudaStreamSynchronize(sl_cuda_stream(ctx));
+}
+
+static inline void sl_cuda_destroy_stream(sl_context *ctx) {
+  (void)cudaStreamDestroy(sl_cuda_stream(ctx));
+}
+
+/// Makes a new context work on the caller's stream, which must outlive it.
+static inline sl_status sl_cuda_adopt_stream(sl_context *ctx, cudaStream_t stream) {
+  SL_TRY(sl_require_no_device(ctx));
+  const sl_device device = {SL_API_CUDA,         stream,       sl_cuda_allocate, sl_cuda_release,
+                            sl_cuda_can_adopt,   sl_cuda_copy, sl_cuda_fill,     sl_cuda_wait,
+                            sl_cuda_leave_stream};
+  ctx->device = device;
+  return SL_OK;
+}
+
+/// Unless the context has a stream, makes one on the thread's current device.
 static inline sl_status sl_cuda_start(sl_context *ctx) {
-  bool is_needed;
-  SL_TRY(sl_needs_device(ctx, SL_API_CUDA, &is_needed));
-  if (!is_needed) return SL_OK;
+  SL_TRY(sl_context_status(ctx));
+  if (ctx->device.api == SL_API_CUDA) return SL_OK;
+  SL_TRY(sl_require_no_device(ctx));
   cudaStream_t stream = NULL;
   SL_TRY(sl_cuda_report(ctx, SL_ERROR_NO_DEVICE, "opening a device", cudaStreamCreate(&stream)));
-  const sl_device device = {SL_API_CUDA,  stream,       sl_cuda_allocate, sl_cuda_release,
-                            sl_cuda_copy, sl_cuda_wait, sl_cuda_close};
-  ctx->device = device;
+  SL_TRY(sl_cuda_adopt_stream(ctx, stream));
+  ctx->device.close = sl_cuda_destroy_stream;
   return SL_OK;
 }
 

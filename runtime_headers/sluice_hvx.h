@@ -15,25 +15,20 @@
 #if __STDC_HOSTED__
 #include <math.h>
 #else
-#define INFINITY __builtin_inff()
-#define NAN __builtin_nanf("")
-#define fabsf __builtin_fabsf
-#define fabs __builtin_fabs
-// clang-format off
-float floorf(float), ceilf(float), rintf(float), truncf(float), sqrtf(float), expf(float),
-    exp2f(float), logf(float), log2f(float), sinf(float), cosf(float), tanf(float), tanhf(float),
-    powf(float, float), atan2f(float, float), fmaf(float, float, float);
-double floor(double), ceil(double), rint(double), trunc(double), sqrt(double), exp(double),
-    exp2(double), log(double), log2(double), sin(double), cos(double), tan(double), tanh(double),
-    pow(double, double), atan2(double, double), fma(double, double, double);
-// clang-format on
+#include "sluice_math.h"
 #endif
+
+// Inlined, a kernel's loops would compete for registers with the code that calls it.
+#define SL_KERNEL __attribute__((noinline))
 
 typedef HVX_Vector sl_hvx_unaligned __attribute__((aligned(1)));
 
-/// Memory for one kernel's line buffers.
-static inline sl_status sl_line_buffers(sl_context *ctx, int64_t bytes, sl_view *view) {
-  return sl_host_scratch(ctx, -1, SL_U8, 1, &bytes, view);
+/// Memory for one kernel's line buffers. Kernels run one at a time, so all share the context's.
+static inline sl_status sl_line_buffers(sl_context *ctx, int64_t bytes, void **memory) {
+  sl_memory *spare = &ctx->spare[SL_HOST - 1];
+  SL_TRY(sl_reserve(ctx, spare, SL_HOST, (size_t)bytes));
+  *memory = spare->data;
+  return SL_OK;
 }
 
 static inline void *sl_offset(void *memory, size_t bytes) { return (char *)memory + bytes; }

@@ -28,7 +28,10 @@ Compilation example(const std::string &name) {
   return Compilation(read_source(project_file("examples/" + name + ".pipe")));
 }
 
-Compilation compile_text(const std::string &text) { return Compilation({"test.pipe", text}); }
+Compilation compile_text(const std::string &text, bool is_strict) {
+  return Compilation({"test.pipe", text}, {}, nullptr,
+                     {{project_file("tests/programs")}, is_strict});
+}
 
 std::string error_in(const std::string &text) {
   try {
@@ -87,15 +90,22 @@ void Generated::write_to(const TemporaryFolder &folder) const {
 
 std::string difference_in(const Compilation &compilation, Runner &runner,
                           const std::vector<Call> &calls, const Command &launcher) {
-  std::vector<std::vector<Tensor>> expected;
-  expected.reserve(calls.size());
-  for (const Call &call : calls) expected.push_back(run_reference(compilation.as_written(), call));
+  const std::vector<std::vector<Tensor>> expected = Reference(compilation.as_written()).run(calls);
   return check_calls(compilation.as_written(), runner, calls, expected, launcher).value_or("");
 }
 
 std::string difference_on(const Compilation &compilation, std::string_view target_name) {
   Runner runner = Generated(compilation, target_name).build();
   return difference_in(compilation, runner, sample_calls(compilation.pipeline(), {}, 1));
+}
+
+Command strict_warnings() {
+  return {"-std=c11", "-Wall", "-Wextra", "-Wshadow", "-Wconversion", "-Werror"};
+}
+
+void require_success(const Command &command) {
+  const Outcome outcome = run_program(command);
+  REQUIRE_MESSAGE(outcome.status == 0, (outcome.output + outcome.errors).substr(0, 3000));
 }
 
 Outcome sluice(const std::vector<std::string> &arguments) {

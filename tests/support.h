@@ -6,6 +6,7 @@
 #include <ostream>
 
 #include "driver/compilation.h"
+#include "driver/reference.h"
 #include "driver/runner.h"
 
 namespace sluice::testing {
@@ -16,7 +17,8 @@ std::string project_file(const std::string &path);
 std::vector<std::string> programs_in(const std::string &folder);
 
 Compilation example(const std::string &name);
-Compilation compile_text(const std::string &text);
+/// It may use and import the files in tests/programs.
+Compilation compile_text(const std::string &text, bool is_strict = false);
 /// The diagnostic that `text` gets, or an empty string.
 std::string error_in(const std::string &text);
 const Target &target(std::string_view name);
@@ -33,8 +35,8 @@ std::vector<double> values_of(const Tensor &tensor);
 struct Generated {
   Generated(const Compilation &compilation, std::string_view target_name);
 
-  [[nodiscard]] Runner build(uint64_t seed = 1) const {
-    return {module, target, options, files, seed};
+  [[nodiscard]] Runner build(uint64_t seed = 1, const Linkage &linkage = {}) const {
+    return {module, target, options, files, seed, linkage};
   }
   void write_to(const TemporaryFolder &folder) const;
 
@@ -50,6 +52,8 @@ std::string difference_in(const Compilation &compilation, Runner &runner,
 /// The same on the calls that `sluice verify` makes.
 std::string difference_on(const Compilation &compilation, std::string_view target_name);
 
+Command strict_warnings();
+void require_success(const Command &command);
 /// Runs the command line in this process.
 Outcome sluice(const std::vector<std::string> &arguments);
 

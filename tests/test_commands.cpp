@@ -33,7 +33,8 @@ TEST_CASE("compile writes each target's files and --check watches them") {
   for (const auto &entry : std::filesystem::directory_iterator(folder / "new/out"))
     names.insert(entry.path().filename());
   CHECK(names == std::set<std::string>{"blur.h", "blur.cu", "blur.cl", "blur_opencl.c",
-                                       "blur_hvx.c", "blur.c", "sluice.h", "sluice_c.h",
+                                       "blur_hvx.c", "blur.c", "sluice.h", "sluice_buffers.h",
+                                       "sluice_calls.h", "sluice_math.h", "sluice_c.h",
                                        "sluice_cuda.h", "sluice_hvx.h", "sluice_opencl.h"});
   CHECK(sluice(compile + Command{"--check"}).status == 0);
 
@@ -127,6 +128,44 @@ TEST_CASE("run takes scalars and sizes and gives scalars") {
               "p.pipe:1:15: error: start is i16, and '40000'");
 }
 
+TEST_CASE("run links host calls and takes a record's members by path") {
+  const TemporaryFolder folder;
+  const Tensor ones = tensor_of(Type::I32, {3}, {1, 1, 1});
+  write_files({{folder / "list.h",
+                "typedef struct { int count; int *items; } list;\nvoid twice(int *v, int n);\n"},
+               {folder / "twice.c", "void twice(int *v, int n) { while (n-- > 0) v[n] *= 2; }\n"},
+               {folder / "items.npy", encode_npy(ones)},
+               {folder / "p.pipe", R"(import "list.h";
+                  record list { items: i32[count]; }
+                  pipeline p(inout l: list) { l.items[i] += i; twice(l.items[1..l.count], l.count - 1); })"}});
+  for (const char *name : {"ref", "c", "cuda", "opencl", "hvx"}) {
+    const std::string result = folder / (std::string(name) + ".npy");
+    const Command run{"run",
+                      folder / "p.pipe",
+                      "--target",
+                      name,
+                      "--in",
+                      "l.items=" + folder / "items.npy",
+                      "l.count=3",
+                      "--out",
+                      "l.items=" + result};
+    if (name == std::string_view("ref")) check_fails(run, 1, "--link");
+    const Outcome outcome = sluice(run + Command{"--link", folder / "twice.c", "--repeat", "2"});
+    REQUIRE_MESSAGE(outcome.status == 0, outcome.errors);
+    CHECK(values_of(read_array(result, 1)) == std::vector<double>{1, 10, 16});
+  }
+}
+
+TEST_CASE("compile does not replace a header that the pipeline imports") {
+  const TemporaryFolder folder;
+  const OutputFile header{folder / "p.h", "enum { gain = 2 };\n"};
+  write_files(
+      {header, {folder / "p.pipe", "import \"p.h\";\npipeline p(out d: i32) { d = gain; }"}});
+  check_fails({"compile", folder / "p.pipe", "--target", "c", "-o", folder / "."}, 1,
+              "would replace");
+  CHECK(is_current(header));
+}
+
 TEST_CASE("explain gives text and JSON") {
   const Outcome text = sluice({"explain", blur(), "--target", "cuda"});
   CHECK(has(text.output, "rows (line 3) is staged: each value is read about 3 times"));
@@ -194,7 +233,7 @@ TEST_CASE("bad input exits with 1 and leaves outputs as they were") {
               "bad.pipe:2:13: error: b is read from 0 to W - 1 on axis 1");
   check_fails(run + Command{"b=" + camera(), "--stats", folder / "absent/stats.json"}, 1,
               "cannot write this file");
-  check_fails(compile + Command{"--strict-fp"}, 1, "--strict-fp is not supported yet");
+  check_fails(compile + Command{"--fastrpc"}, 1, "--fastrpc is not supported yet");
   for (const OutputFile &file : outputs) CHECK(is_current(file));
   CHECK(std::distance(std::filesystem::directory_iterator(folder / ""), {}) == 8);
 }

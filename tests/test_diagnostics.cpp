@@ -128,20 +128,50 @@ TEST_CASE("a read that cannot be in range is a located error") {
                 "read from 0 to 2"}});
 }
 
-TEST_CASE("the rest of the language is refused where it is written") {
-  const std::string message = "not supported yet";
-  for (const char *statement :
-       {"@var v: u8[H];", "@cached let k = 1;", "@require W > 1;", "@for i in 0..2 {}",
-        "@while true {}", "@do {} while true;", "@if true {}", "@break;", "@p(a, d);",
-        "d[@0, x] = 1;", "d[@y in 1..H, x] = 1;", "d[y, x] += 1 @for y in 0..H, x in 0..W;",
-        "let k = sum(i in 0..@W: n[i]);", "let k = a@.member;"}) {
-    check_statements({{statement, message}});
-  }
-  for (const char *source : {"@use \"lib.pipe\";", "@import \"host.h\";", "@record r { a: u8; }",
-                             "@schedule p { inline a; }", "pipeline p(@inout a: u8[N]) {}",
-                             "pipeline p(a: @field) {}"}) {
-    check_files({{source, message}});
-  }
+TEST_CASE("faults in statements are located") {
+  check_statements({
+      {"@break;", "inside a loop"},
+      {"if @W { }", "expected a bool"},
+      {"require @n[0] > 0;", "only constants, sizes"},
+      {"for i in 0..2 { @cached let k = 1; }", "top level"},
+      {"var v: i32[W]; v[0] = 1; cached let @k = v[0];", "depends on 'v'"},
+      {"d[y, @y + 1] = 1;", "only a scatter"},
+      {"d[y, @n[0]] = 1;", "no bound"},
+      {"@d[y, W] = 1;", "is written from W to W"},
+      {"for i in 0..2 { @i = 1; }", "read-only"},
+  });
+}
+
+TEST_CASE("faults in calls and imports are located and say what to do") {
+  const std::string host = "import \"host.h\";\npipeline p(a: i32[N], out d: i32[N]) { ";
+  check_files({
+      {"pipeline p(out d: u8[N]) { @p(d); }", "use a 'for' or a 'while' loop"},
+      {"pipeline q(out a: u8[N], out b: u8[N]) {}\npipeline p(out d: u8[N]) { q(d, @d); }",
+       "overlap"},
+      {"pipeline q(a: u8[N]) {}\npipeline p(a: i8[N]) { q(@a); }", "u8"},
+      {"import @\"absent.h\";\npipeline p(k: i32) {}", "-I"},
+      {"use @\"absent.pipe\";\npipeline p(k: i32) {}", "-I"},
+      {host + "d[i] = @checksum(a, i); }", "call it first"},
+      {host + "count_up(@a, N, 0); }", "read-only"},
+      {host + "var f: f32[N]; count_up(@f, N, 0); }", "holds f32"},
+      {"use \"library/filters.pipe\";\npipeline p(out d: u8[4]) { d[@gain] = 1; }", "gain"},
+  });
+}
+
+TEST_CASE("Clang's errors keep their own places") {
+  const TemporaryFolder folder;
+  write_files({{folder / "broken.h", "int fine(void);\nint broken(void) { return absent; }\n"},
+               {folder / "p.pipe", "import \"broken.h\";\npipeline p(k: i32) {}"}});
+  const Outcome outcome = sluice({"explain", folder / "p.pipe", "--target", "c"});
+  CHECK(outcome.status == 1);
+  CHECK(has(outcome.errors, "broken.h:2:27: error: use of undeclared identifier 'absent'"));
+}
+
+TEST_CASE("a schedule is parsed and draws a warning") {
+  const Outcome outcome =
+      sluice({"explain", project_file("examples/channels.pipe"), "--target", "cuda"});
+  CHECK(outcome.status == 0);
+  CHECK(has(outcome.errors, "channels.pipe:6:10: warning:"));
 }
 
 }  // namespace sluice::testing

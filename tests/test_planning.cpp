@@ -174,6 +174,7 @@ TEST_CASE("the verifier catches broken IR") {
   }
   SUBCASE("steps out of order") {
     std::swap(steps[0], steps[1]);
+    module.pipelines[0].kernels.clear();
     fault = "not available";
   }
   CHECK_THROWS_WITH_AS(verify(module), doctest::Contains(fault.c_str()), InternalError);

@@ -41,8 +41,8 @@ void check_values(const std::vector<Expected> &cases) {
     const Tensor result = last_output(compilation, inputs);
     INFO(expression);
     CHECK(to_string(result.type, result.get(0)) == value);
-    CHECK(name_of(compilation.as_written()[compilation.as_written().pipelines[0].body[1]].type) ==
-          type);
+    const Program &program = compilation.as_written();
+    CHECK(name_of(program[definitions_in(program.pipelines[0].body)[1]].type) == type);
   }
 }
 

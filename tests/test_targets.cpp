@@ -4,8 +4,10 @@
 #include "driver/array_files.h"
 #include "driver/comparison.h"
 #include "driver/samples.h"
+#include "driver/tolerance.h"
 #include "frontend/frontend.h"
 #include "tests/random_program.h"
+#include "tests/random_statements.h"
 #include "tests/support.h"
 
 namespace sluice::testing {
@@ -46,6 +48,12 @@ void check_example(const std::string &name, const std::string &photograph) {
   }
 }
 
+void check_other_examples(std::string_view target_name) {
+  for (const char *name : {"channels", "converge", "edge_rows", "equalize", "field", "half_chain",
+                           "integral", "lut", "tone", "two_reductions"})
+    CHECK_MESSAGE(difference_on(example(name), target_name) == "", std::string(name));
+}
+
 void check_programs(std::string_view target_name) {
   for (const std::string &path : programs_in("tests/programs")) {
     INFO(path);
@@ -53,9 +61,10 @@ void check_programs(std::string_view target_name) {
   }
 }
 
-void check_random_programs(std::string_view target_name, uint64_t first, uint64_t count) {
+void check_random_programs(std::string_view target_name, uint64_t first, uint64_t count,
+                           std::string (*generate)(uint64_t) = random_program) {
   for (uint64_t seed = first; seed < first + count; seed++) {
-    const std::string source = random_program(seed);
+    const std::string source = generate(seed);
     INFO("seed ", seed, " on ", target_name, ":\n", source);
     CHECK(difference_on(compile_text(source), target_name) == "");
   }
@@ -76,9 +85,24 @@ TEST_CASE("harris is right and within budget on every target") {
   check_example("harris", "astronaut.png");
 }
 
-TEST_CASE("lut is right on every target") {
+// On cuda and opencl, the tests of their budgets compare them too.
+TEST_CASE("the other examples match ref on c") { check_other_examples("c"); }
+TEST_CASE("the other examples match ref on hvx") { check_other_examples("hvx"); }
+
+TEST_CASE("strict floats have the reference's bits on every target") {
+  const Compilation compilation = compile_text(R"(
+      pipeline p(a: f32[H, W] border clamp, inout b: f64[H, W], out d: f32[H, W], out s: f32, g: f32) {
+        let t[y, x] = a[y, x] * a[y, x + 1] + g * g - lerp(a[y - 1, x], a[y, x], g);
+        d[y, x] = sqrt(abs(t[y, x])) / a[y, x] + sum(j in -1..2, i in -1..2: t[y + j, x + i] * 0.1);
+        b[y, x] = b[y, x] * b[y, x] - f64(t[y, x]) / 3.0;
+        s = sum(y in 0..H, x in 0..W: t[y, x] * g) + g * 0.3;
+      })",
+                                               true);
+  REQUIRE(
+      tolerance_of(compilation.as_written(), compilation.pipeline().parameters[2].array).relative ==
+      0);
   for (const Target &each : targets)
-    CHECK_MESSAGE(difference_on(example("lut"), each.name) == "", each.name);
+    CHECK_MESSAGE(difference_on(compilation, each.name) == "", each.name);
 }
 
 TEST_CASE("the test programs match ref on c") { check_programs("c"); }
@@ -88,7 +112,10 @@ TEST_CASE("the test programs match ref on hvx") { check_programs("hvx"); }
 
 TEST_CASE("a few random programs match ref") {
   uint64_t first = 0;
-  for (const Target &each : targets) check_random_programs(each.name, first += 4, 4);
+  for (const Target &each : targets) {
+    check_random_programs(each.name, first += 4, 2);
+    check_random_programs(each.name, first, 1, random_statements);
+  }
 }
 
 TEST_CASE("the comparison finds the first difference and allows only rounding") {
@@ -122,16 +149,33 @@ TEST_CASE("a store between rows is caught") {
 }
 
 TEST_SUITE("long") {
+  TEST_CASE("the other examples match ref on cuda") { check_other_examples("cuda"); }
+  TEST_CASE("the other examples match ref on opencl") { check_other_examples("opencl"); }
+
   TEST_CASE("random programs match ref on c") { check_random_programs("c", 100, 80); }
   TEST_CASE("random programs match ref on cuda") { check_random_programs("cuda", 300, 40); }
   TEST_CASE("random programs match ref on opencl") { check_random_programs("opencl", 400, 20); }
   TEST_CASE("random programs match ref on hvx") { check_random_programs("hvx", 500, 70); }
+
+  TEST_CASE("random statements match ref on c") {
+    check_random_programs("c", 100, 50, random_statements);
+  }
+  TEST_CASE("random statements match ref on cuda") {
+    check_random_programs("cuda", 300, 60, random_statements);
+  }
+  TEST_CASE("random statements match ref on opencl") {
+    check_random_programs("opencl", 400, 15, random_statements);
+  }
+  TEST_CASE("random statements match ref on hvx") {
+    check_random_programs("hvx", 500, 25, random_statements);
+  }
 
   TEST_CASE("generated C is clean under AddressSanitizer and UndefinedBehaviorSanitizer") {
     const ScopedVariable compiler(
         "CC", "gcc -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all");
     check_programs("c");
     check_random_programs("c", 700, 15);
+    check_random_programs("c", 700, 10, random_statements);
   }
 }
 

@@ -153,8 +153,8 @@ cudaError_t cudaMemcpy2DAsync(void *to, size_t to_pitch, const void *from, size_
   if (sticky_error != cudaSuccess || width == 0 || rows == 0) return sticky_error;
   if (width > to_pitch || width > from_pitch || (rows > 1 && (to_pitch | from_pitch) > INT32_MAX))
     return fail(cudaErrorInvalidValue, "a pitch is out of range");
-  if (is_device_range(to, (rows - 1) * to_pitch + width) != (kind == cudaMemcpyHostToDevice) ||
-      is_device_range(from, (rows - 1) * from_pitch + width) != (kind == cudaMemcpyDeviceToHost)) {
+  if (is_device_range(to, (rows - 1) * to_pitch + width) == (kind == cudaMemcpyDeviceToHost) ||
+      is_device_range(from, (rows - 1) * from_pitch + width) == (kind == cudaMemcpyHostToDevice)) {
     return fail(cudaErrorInvalidValue, "a copy goes the wrong way, or past an allocation");
   }
   allow_access(true);
@@ -167,6 +167,22 @@ cudaError_t cudaMemcpy2DAsync(void *to, size_t to_pitch, const void *from, size_
 cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, cudaMemcpyKind kind,
                             cudaStream_t stream) {
   return cudaMemcpy2DAsync(to, bytes, from, bytes, bytes, 1, kind, stream);
+}
+
+cudaError_t cudaMemset2DAsync(void *to, size_t pitch, int byte, size_t width, size_t rows,
+                              cudaStream_t stream) {
+  (void)stream;
+  if (sticky_error != cudaSuccess || width == 0 || rows == 0) return sticky_error;
+  if (width > pitch || !is_device_range(to, (rows - 1) * pitch + width))
+    return fail(cudaErrorInvalidValue, "a fill goes past an allocation");
+  allow_access(true);
+  for (size_t row = 0; row < rows; row++) memset((char *)to + row * pitch, byte, width);
+  allow_access(false);
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemsetAsync(void *to, int byte, size_t bytes, cudaStream_t stream) {
+  return cudaMemset2DAsync(to, bytes, byte, bytes, 1, stream);
 }
 
 // Streams. Work is done as soon as it is enqueued.

@@ -5,6 +5,7 @@
 #include <math.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -17,7 +18,11 @@ typedef enum {
   cudaErrorInvalidConfiguration,
   cudaErrorLaunchFailure
 } cudaError_t;
-typedef enum { cudaMemcpyHostToDevice = 1, cudaMemcpyDeviceToHost } cudaMemcpyKind;
+typedef enum {
+  cudaMemcpyHostToDevice = 1,
+  cudaMemcpyDeviceToHost,
+  cudaMemcpyDeviceToDevice
+} cudaMemcpyKind;
 typedef struct CUstream_st *cudaStream_t;
 typedef struct {
   unsigned x, y, z;
@@ -31,6 +36,9 @@ cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, cudaMemcpy
                             cudaStream_t stream);
 cudaError_t cudaMemcpy2DAsync(void *to, size_t to_pitch, const void *from, size_t from_pitch,
                               size_t width, size_t rows, cudaMemcpyKind kind, cudaStream_t stream);
+cudaError_t cudaMemsetAsync(void *to, int byte, size_t bytes, cudaStream_t stream);
+cudaError_t cudaMemset2DAsync(void *to, size_t pitch, int byte, size_t width, size_t rows,
+                              cudaStream_t stream);
 cudaError_t cudaStreamCreate(cudaStream_t *stream);
 cudaError_t cudaStreamDestroy(cudaStream_t stream);
 cudaError_t cudaStreamSynchronize(cudaStream_t stream);
@@ -91,6 +99,58 @@ static inline int __popcll(unsigned long long a) { return __builtin_popcountll(a
 static inline int __clz(int a) { return a == 0 ? 32 : __builtin_clz(static_cast<unsigned>(a)); }
 static inline int __clzll(long long a) {
   return a == 0 ? 64 : __builtin_clzll(static_cast<unsigned long long>(a));
+}
+
+template <class To, class From>
+To sl_same_bits(From from) {
+  To to;
+  memcpy(&to, &from, sizeof to);
+  return to;
+}
+static inline unsigned __float_as_uint(float a) { return sl_same_bits<unsigned>(a); }
+static inline float __uint_as_float(unsigned a) { return sl_same_bits<float>(a); }
+static inline long long __double_as_longlong(double a) { return sl_same_bits<long long>(a); }
+static inline double __longlong_as_double(long long a) { return sl_same_bits<double>(a); }
+
+/// Keeps a result from being fused into the next operation.
+template <class Real>
+Real sl_rounded(Real value) {
+  const volatile Real stored = value;
+  return stored;
+}
+static inline float __fmul_rn(float a, float b) { return sl_rounded(a * b); }
+static inline double __dmul_rn(double a, double b) { return sl_rounded(a * b); }
+static inline float __fdiv_rn(float a, float b) { return a / b; }
+static inline float __fsqrt_rn(float a) { return sqrtf(a); }
+
+// Threads change only at barriers, so a plain update is atomic. The overloads are CUDA's, so that
+// what nvcc would refuse is refused here too.
+template <class Value>
+Value sl_exchange(Value *address, Value value) {
+  if (reinterpret_cast<uintptr_t>(address) % sizeof value != 0) __builtin_trap();
+  const Value old = *address;
+  *address = value;
+  return old;
+}
+static inline int atomicAdd(int *at, int a) {
+  return sl_exchange(at, static_cast<int>(static_cast<unsigned>(*at) + static_cast<unsigned>(a)));
+}
+static inline unsigned atomicAdd(unsigned *at, unsigned a) { return sl_exchange(at, *at + a); }
+static inline unsigned long long atomicAdd(unsigned long long *at, unsigned long long a) {
+  return sl_exchange(at, *at + a);
+}
+static inline float atomicAdd(float *at, float a) { return sl_exchange(at, *at + a); }
+static inline double atomicAdd(double *at, double a) { return sl_exchange(at, *at + a); }
+static inline int atomicMin(int *at, int a) { return sl_exchange(at, min(*at, a)); }
+static inline unsigned atomicMin(unsigned *at, unsigned a) { return sl_exchange(at, min(*at, a)); }
+static inline int atomicMax(int *at, int a) { return sl_exchange(at, max(*at, a)); }
+static inline unsigned atomicMax(unsigned *at, unsigned a) { return sl_exchange(at, max(*at, a)); }
+static inline unsigned atomicCAS(unsigned *at, unsigned expected, unsigned a) {
+  return sl_exchange(at, *at == expected ? a : *at);
+}
+static inline unsigned long long atomicCAS(unsigned long long *at, unsigned long long expected,
+                                           unsigned long long a) {
+  return sl_exchange(at, *at == expected ? a : *at);
 }
 #endif
 

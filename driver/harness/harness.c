@@ -1,5 +1,13 @@
-// Calls a pipeline on arrays from standard input, and writes them back with counts and times.
+// Calls a pipeline on arrays from standard input, and writes them out with counts and times.
 // Every number is 64 bits. The other end is driver/runner.cpp.
+
+// Nothing here is timed, and optimising it would take longer than most runs do.
+#ifdef __clang__
+#pragma clang optimize off
+#elif defined(__GNUC__)
+#pragma GCC optimize("O0")
+#endif
+
 #include "sluice_harness.h"
 
 typedef struct {
@@ -90,6 +98,8 @@ static void serve_request(void) {
 }
 
 int main(void) {
+  sl_harness_open_results();
+  sl_harness_prepare();
   for (int64_t left = read_number(); left > 0; left--) serve_request();
   return 0;
 }

@@ -1,7 +1,9 @@
 // The harness on Hexagon Linux, where there is no C library.
+#include "hexagon_library.h"
 #include "sluice_harness.h"
 
 enum {
+  call_openat = 56,
   call_read = 63,
   call_write = 64,
   call_exit = 93,
@@ -30,12 +32,17 @@ static long system_call(long number, long a, long b, long c, long d) {
 
 int main(void);
 
-void _start(void) { system_call(call_exit, main(), 0, 0, 0); }
+void exit(int status) {
+  system_call(call_exit, status, 0, 0, 0);
+  __builtin_unreachable();
+}
+
+void _start(void) { exit(main()); }
 
 static void stop(void) {
   static const char message[] = "the harness ran out of memory, or lost its input or output\n";
   system_call(call_write, 2, (long)message, sizeof message - 1, 0);
-  system_call(call_exit, 1, 0, 0, 0);
+  exit(EXIT_FAILURE);
 }
 
 static void move_all(long number, long file, long address, size_t bytes) {
@@ -48,9 +55,19 @@ static void move_all(long number, long file, long address, size_t bytes) {
 
 void sl_harness_read(void *to, size_t bytes) { move_all(call_read, 0, (long)to, bytes); }
 
-void sl_harness_write(const void *from, size_t bytes) {
-  move_all(call_write, 1, (long)from, bytes);
+void sl_harness_print(int file, const void *from, size_t bytes) {
+  move_all(call_write, file, (long)from, bytes);
 }
+
+static int results;
+
+void sl_harness_open_results(void) {
+  enum { current_folder = -100, write_only = 1 };
+  results = (int)system_call(call_openat, current_folder, (long)sl_harness_results, write_only, 0);
+  if (results < 0) stop();
+}
+
+void sl_harness_write(const void *from, size_t bytes) { sl_harness_print(results, from, bytes); }
 
 /// The last vector-sized block of each allocation is followed by a page that faults.
 void *malloc(size_t bytes) {
@@ -90,7 +107,7 @@ void sl_harness_mark(sl_harness_event event) { system_call(call_getpid, event, 0
 // The compiler calls these to copy and to clear structs.
 
 void *memcpy(void *to, const void *from, size_t bytes) {
-  sl_copy_bits(to, from, bytes);
+  for (size_t i = 0; i < bytes; i++) ((char *)to)[i] = ((const char *)from)[i];
   return to;
 }
 

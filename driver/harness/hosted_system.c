@@ -17,12 +17,19 @@ __attribute__((constructor)) static void suit_oclgrind(void) {
     setenv("OCLGRIND_BUILD_OPTIONS", "-cl-opt-disable", 0);
 }
 
+static FILE *results;
+
+void sl_harness_open_results(void) {
+  results = fopen(sl_harness_results, "wb");
+  require(results != NULL, "the harness cannot open its results\n");
+}
+
 void sl_harness_read(void *to, size_t bytes) {
   require(fread(to, 1, bytes, stdin) == bytes, "the harness lost its input\n");
 }
 
 void sl_harness_write(const void *from, size_t bytes) {
-  require(fwrite(from, 1, bytes, stdout) == bytes, "the harness cannot write its results\n");
+  require(fwrite(from, 1, bytes, results) == bytes, "the harness cannot write its results\n");
 }
 
 void *sl_harness_allocate(size_t bytes) {

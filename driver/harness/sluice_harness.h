@@ -4,12 +4,21 @@
 
 #include "sluice.h"
 
-/// Calls the pipeline. An array's value is its buffer, and a scalar's is its address.
+// The driver writes these three for each pipeline.
+
+/// The file for the results. Standard output is left to host calls.
+extern const char sl_harness_results[];
+/// Starts what the pipeline's host calls need.
+void sl_harness_prepare(void);
+/// Calls the pipeline. An array's value is its buffer; a scalar's or a member's is its address.
 sl_status sl_harness_call(sl_context *ctx, void **values);
 
-/// These move all the bytes over standard input or output, or end the process.
+void sl_harness_open_results(void);
+/// These move all the bytes from standard input or to the results, or end the process.
 void sl_harness_read(void *to, size_t bytes);
 void sl_harness_write(const void *from, size_t bytes);
+/// Writes to a file descriptor, where there is no <stdio.h>.
+void sl_harness_print(int file, const void *from, size_t bytes);
 /// Ends the process rather than return NULL.
 void *sl_harness_allocate(size_t bytes);
 int64_t sl_harness_nanoseconds(void);

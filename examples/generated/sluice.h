@@ -3,19 +3,23 @@
 #ifndef SLUICE_H
 #define SLUICE_H
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 #if __STDC_HOSTED__
 #include <stdlib.h>
+#include <string.h>
 #else
 void *malloc(size_t bytes);
 void free(void *memory);
+void *memcpy(void *to, const void *from, size_t bytes);
+void *memset(void *to, int byte, size_t bytes);
 #endif
 
 /// Changes whenever the structs below do. Files of different versions refuse each other's handles.
-#define SL_ABI_VERSION 1
+#define SL_ABI_VERSION 2
 #define SL_MAX_RANK 6
 #define SL_MAX_EXTENT 2146435072
 
@@ -31,20 +35,9 @@ enum {
 };
 
 typedef int32_t sl_type;
-enum {
-  SL_BOOL,
-  SL_U8,
-  SL_I8,
-  SL_U16,
-  SL_I16,
-  SL_U32,
-  SL_I32,
-  SL_U64,
-  SL_I64,
-  SL_F16,
-  SL_F32,
-  SL_F64
-};
+// clang-format off
+enum { SL_BOOL, SL_U8, SL_I8, SL_U16, SL_I16, SL_U32, SL_I32, SL_U64, SL_I64, SL_F16, SL_F32, SL_F64 };
+// clang-format on
 
 /// The bits of an IEEE 754 half.
 typedef uint16_t sl_f16;
@@ -62,13 +55,37 @@ typedef struct {
   int64_t peak_device_bytes;
 } sl_stats;
 
+/// `allocate` returns NULL when it cannot. On a device it returns a CUDA pointer or a cl_mem.
+typedef struct {
+  void *(*allocate)(void *user, size_t bytes);
+  void (*release)(void *user, void *memory);
+  void *user;
+} sl_allocator;
+
 typedef struct sl_context sl_context;
 typedef struct sl_buffer sl_buffer;
+
+/// Half open on each axis. Axes past an array's rank run from 0 to 1.
+typedef struct {
+  int32_t begin[SL_MAX_RANK];
+  int32_t end[SL_MAX_RANK];
+} sl_box;
+
+/// Some of a buffer's elements: those of `box` from `first` up to `last`, in row-major order.
+typedef struct {
+  sl_buffer *buffer;
+  sl_box box;
+  int64_t first;
+  int64_t last;
+} sl_part;
 
 // ---- For callers. A context and its buffers belong to one thread at a time. ----
 
 /// NULL if there is no memory. A device is opened by the first call that needs one.
 static inline sl_context *sl_context_create(void);
+/// The same with the caller's allocators. Either may be NULL.
+static inline sl_context *sl_context_create_with(const sl_allocator *host,
+                                                 const sl_allocator *device);
 /// Release the context's buffers first.
 static inline void sl_context_destroy(sl_context *ctx);
 /// What went wrong last.
@@ -86,13 +103,56 @@ static inline sl_buffer *sl_wrap2d(sl_context *ctx, const void *data, sl_type ty
                                    int64_t width);
 static inline sl_buffer *sl_wrap3d(sl_context *ctx, const void *data, sl_type type, int64_t outer,
                                    int64_t middle, int64_t inner);
+/// The same over a CUDA pointer or a cl_mem, once the context's device is open.
+static inline sl_buffer *sl_wrap_device(sl_context *ctx, void *memory, sl_type type, int rank,
+                                        const int64_t *extents, const int64_t *strides);
+/// The same over a `DLTensor *`. As a macro, it needs dlpack.h only where it is used.
+#define sl_wrap_dlpack(ctx, tensor)                                                             \
+  sl_wrap_tensor(ctx, (tensor)->data, (tensor)->byte_offset, (int)(tensor)->device.device_type, \
+                 (tensor)->dtype.code, (tensor)->dtype.bits, (tensor)->dtype.lanes,             \
+                 (tensor)->ndim, (tensor)->shape, (tensor)->strides)
+/// Points a buffer at other memory of the same layout, whose contents become the buffer's.
+static inline sl_status sl_rebind(sl_buffer *buffer, const void *data);
+static inline sl_status sl_rebind_device(sl_buffer *buffer, void *memory);
+/// Makes a record's member that points at the buffer's memory use the buffer, and stay resident.
+static inline sl_status sl_attach(sl_buffer *buffer);
+/// Undoes that, and brings the caller's memory up to date.
+static inline sl_status sl_detach(sl_buffer *buffer);
 /// Discards results that were never read.
 static inline void sl_release(sl_buffer *buffer);
 
-/// Brings the caller's memory up to date and returns it, or NULL after an error.
+static inline sl_context *sl_context_of(const sl_buffer *buffer);
+static inline sl_type sl_element_type(const sl_buffer *buffer);
+static inline int sl_rank(const sl_buffer *buffer);
+static inline int32_t sl_extent(const sl_buffer *buffer, int axis);
+/// In elements, of the memory that sl_host_read or sl_device_read returns.
+static inline int64_t sl_stride(const sl_buffer *buffer, int axis);
+static inline int64_t sl_device_stride(const sl_buffer *buffer, int axis);
+
+/// Each returns the array's memory on that side, or NULL after an error. `read` brings it up to
+/// date. `write` does so too, and makes the other side stale. `overwrite` copies nothing, since the
+/// caller will write every element.
 static inline const void *sl_host_read(sl_buffer *buffer);
-/// The same, before the caller changes it. The device's copy becomes stale.
 static inline void *sl_host_write(sl_buffer *buffer);
+static inline void *sl_host_overwrite(sl_buffer *buffer);
+static inline void *sl_device_read(sl_buffer *buffer);
+static inline void *sl_device_write(sl_buffer *buffer);
+static inline void *sl_device_overwrite(sl_buffer *buffer);
+
+/// Parts are values. Ranges are half open, and are clipped.
+static inline sl_part sl_whole(sl_buffer *buffer);
+static inline sl_part sl_narrow(sl_part part, int axis, int64_t begin, int64_t end);
+/// A run of the part's elements, in row-major order. Narrow first.
+static inline sl_part sl_elements(sl_part part, int64_t begin, int64_t end);
+
+/// The same for a part. They still return the start of the whole array. Write one part before
+/// asking for the next.
+static inline const void *sl_host_read_part(sl_part part);
+static inline void *sl_host_write_part(sl_part part);
+static inline void *sl_host_overwrite_part(sl_part part);
+static inline void *sl_device_read_part(sl_part part);
+static inline void *sl_device_write_part(sl_part part);
+static inline void *sl_device_overwrite_part(sl_part part);
 
 static inline float sl_f16_to_float(sl_f16 half);
 /// These round to nearest even.
@@ -107,84 +167,128 @@ static inline sl_f16 sl_f16_from_double(double value);
     if (sl_result != SL_OK) return sl_result; \
   } while (0)
 
-/// Rows of `width` bytes: `host_pitch` apart on the host, and packed from `offset` on the device.
+#ifdef SL_STRICT_FP
+#if defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__) || defined(__RECIPROCAL_MATH__)
+#error "This file was generated with --strict-fp, and cannot be built with -ffast-math"
+#endif
+// SL_OPAQUE hides where a float came from, so that no flag can fuse that product into a sum.
+#if defined(__GNUC__) && defined(__SSE2_MATH__)
+#define SL_OPAQUE(variable) __asm__("" : "+x"(variable))
+#elif defined(__GNUC__) && defined(__aarch64__)
+#define SL_OPAQUE(variable) __asm__("" : "+w"(variable))
+#elif defined(__GNUC__) && defined(__hexagon__)
+#define SL_OPAQUE(variable) __asm__("" : "+r"(variable))
+#else
+#define SL_OPAQUE(variable) sl_touch((volatile char *)&(variable), sizeof(variable))
+static inline void sl_touch(volatile char *memory, size_t bytes) {
+  for (size_t i = 0; i < bytes; i++) memory[i] = memory[i];
+}
+#endif
+#endif
+
+enum { SL_HOST = 1, SL_DEVICE = 2, SL_EITHER = 4 };
+enum { SL_API_NONE, SL_API_CUDA, SL_API_OPENCL };
+
+/// One end of a copy. `memory` may be a handle, so the offset is kept apart. All are in bytes.
 typedef struct {
-  char *host;
-  size_t host_pitch;
-  void *device;
+  int side;
+  void *memory;
   size_t offset;
+  size_t pitch;
+} sl_rows;
+
+typedef struct {
+  sl_rows to;
+  sl_rows from;
   size_t width;
   size_t rows;
-  bool to_device;
 } sl_copy;
 
-/// What a target's header installs in a context. A copy to the host waits; one to the device need
-/// not.
+/// What a target's header installs in a context. Work is done in the order of these calls.
 typedef struct {
   int api;
   void *state;
   sl_status (*allocate)(sl_context *ctx, size_t bytes, void **memory);
   void (*release)(sl_context *ctx, void *memory);
+  /// Whether kernels can use that much of the caller's memory, with elements of that size.
+  bool (*can_adopt)(sl_context *ctx, void *memory, size_t bytes, size_t element_bytes);
+  /// A copy to the host waits.
   sl_status (*copy)(sl_context *ctx, const sl_copy *copy);
+  /// Zeroes the destination.
+  sl_status (*fill)(sl_context *ctx, const sl_copy *copy);
   sl_status (*wait)(sl_context *ctx);
   void (*close)(sl_context *ctx);
 } sl_device;
 
-/// Memory that only grows, so that later calls at one size allocate nothing.
+/// An array's memory on one side. sl_swap moves it from buffer to buffer.
 typedef struct {
   void *data;
-  size_t bytes;
-} sl_block;
+  int64_t stride[SL_MAX_RANK];
+  /// The runtime's own memory only grows, so that later calls at one size allocate nothing.
+  size_t capacity;
+  void *allocation;
+  /// The caller's memory must go back to this buffer.
+  sl_buffer *home;
+  /// An upload may be reading it until the context has waited this many times.
+  uint64_t busy_until;
+} sl_memory;
+
+/// Disjoint boxes, oldest first. The room past the limit is for the pieces of one that is cut.
+enum { SL_MAX_STALE = 16, SL_MAX_PIECES = 2 * SL_MAX_RANK };
+typedef struct {
+  int count;
+  sl_box box[SL_MAX_STALE + SL_MAX_PIECES];
+} sl_boxes;
 
 struct sl_buffer {
   uint32_t abi_version;
   sl_context *ctx;
-  char *host;
   sl_type type;
   int rank;
-  int64_t extent[SL_MAX_RANK];
-  int64_t stride[SL_MAX_RANK];
-  /// Dense, whatever the host's strides.
-  sl_block device;
-  bool host_is_stale;
-  bool device_is_stale;
-  bool may_be_uploading;
-};
+  sl_box whole;
+  /// If it were dense.
+  size_t bytes;
+  uint64_t stamp;
+  sl_memory host;
+  sl_memory device;
+  /// For each side, the buffer that now has the memory that the caller gave to this one.
+  sl_buffer *holder[2];
+  /// For each side, what is newer on the other.
+  sl_boxes stale[2];
+  bool is_attached;
+  sl_buffer *next;
+  sl_buffer **link;
 
-/// What a context keeps between calls: a temporary array, or the buffer for a plain pointer.
-typedef struct sl_slot {
-  struct sl_slot *next;
+  // Only for a slot, which is a buffer that the context owns.
+  const void *owner;
   int number;
-  sl_block host;
-  sl_block device;
-  sl_buffer argument;
-} sl_slot;
+  /// The call that last took it as a temporary.
+  uint64_t call;
+  size_t most_device_bytes;
+  /// What it was computed from, and its stamp after that.
+  sl_memory key;
+  uint64_t kept_stamp;
+};
 
 struct sl_context {
   uint32_t abi_version;
   char message[508];
-  sl_status device_error;
+  sl_status sticky_error;
   sl_device device;
-  sl_slot *slots;
+  sl_allocator host_allocator;
+  sl_allocator device_allocator;
+  sl_buffer *wrapped;
+  sl_buffer *slots;
+  /// For each side, room that is not kept: to exchange two arrays' contents, or for line buffers.
+  sl_memory spare[2];
+  uint64_t calls;
+  uint64_t stamps;
+  uint64_t waits;
   sl_stats stats;
   int64_t device_bytes;
 };
 
-enum { SL_IN, SL_OUT };
-
-typedef struct {
-  const char *name;
-  sl_buffer *buffer;
-  sl_type type;
-  int rank;
-  int direction;
-} sl_argument;
-
-/// An array as a kernel sees it. Strides are in elements.
-typedef struct {
-  void *data;
-  int64_t stride[SL_MAX_RANK];
-} sl_view;
+// Errors.
 
 static inline void sl_append_error(sl_context *ctx, const char *text) {
   size_t length = 0;
@@ -193,85 +297,36 @@ static inline void sl_append_error(sl_context *ctx, const char *text) {
   ctx->message[length] = '\0';
 }
 
-static inline sl_status sl_fail(sl_context *ctx, sl_status status, const char *message) {
+/// Records an error, unless an earlier one has stuck.
+static inline sl_status sl_report(sl_context *ctx, sl_status status, const char *message) {
+  if (ctx->sticky_error != SL_OK) return status;
   ctx->message[0] = '\0';
   sl_append_error(ctx, message);
-  if (status == SL_ERROR_DEVICE) ctx->device_error = status;
+  if (status == SL_ERROR_DEVICE) ctx->sticky_error = status;
   return status;
 }
 
-static inline void *sl_allocate_zeroed(size_t bytes) {
-  char *memory = (char *)malloc(bytes);
-  for (size_t i = 0; memory != NULL && i < bytes; i++) memory[i] = 0;
-  return memory;
-}
+static inline void sl_abandon_call(sl_context *ctx);
 
-static inline size_t sl_element_bytes(sl_type type) {
-  const uint8_t bytes[] = {1, 1, 1, 2, 2, 4, 4, 8, 8, 2, 4, 8};
-  return bytes[type];
-}
-
-static inline int32_t sl_extent(const sl_buffer *buffer, int axis) {
-  return (int32_t)buffer->extent[axis];
-}
-
-static inline void sl_count_launch(sl_context *ctx) { ctx->stats.launches++; }
-
-/// Fills in dense strides, and returns the size in bytes, or -1 if memory could not hold it.
-static inline int64_t sl_dense_layout(sl_type type, int rank, const int64_t *extents,
-                                      int64_t *strides) {
-  const int64_t element = (int64_t)sl_element_bytes(type);
-  int64_t count = 1;
-  for (int axis = 0; axis < rank; axis++) {
-    if (extents[axis] == 0) count = 0;
+/// An error that ends a call, in the form "subject: name fault detail".
+static inline sl_status sl_refuse(sl_context *ctx, sl_status status, const char *subject,
+                                  const char *name, const char *fault, const char *detail) {
+  const char *const words[] = {*name == '\0' ? "" : ": ", name, fault, detail};
+  if (ctx->sticky_error == SL_OK) {
+    sl_report(ctx, status, subject);
+    for (size_t i = 0; i < sizeof words / sizeof *words; i++) sl_append_error(ctx, words[i]);
   }
-  for (int axis = rank - 1; axis >= 0; axis--) {
-    strides[axis] = count;
-    if (count != 0 && count > PTRDIFF_MAX / element / extents[axis]) return -1;
-    count *= extents[axis];
-  }
-  return count * element;
+  sl_abandon_call(ctx);
+  return status;
 }
 
-static inline bool sl_is_empty(const sl_buffer *buffer) {
-  for (int axis = 0; axis < buffer->rank; axis++) {
-    if (buffer->extent[axis] == 0) return true;
-  }
-  return false;
-}
-
-// Contexts.
-
-static inline sl_context *sl_context_create(void) {
-  sl_context *ctx = (sl_context *)sl_allocate_zeroed(sizeof(sl_context));
-  if (ctx != NULL) ctx->abi_version = SL_ABI_VERSION;
-  return ctx;
-}
-
-static inline void sl_free_on_device(sl_context *ctx, sl_block *block) {
-  if (block->data != NULL) ctx->device.release(ctx, block->data);
-  ctx->device_bytes -= (int64_t)block->bytes;
-  block->data = NULL;
-  block->bytes = 0;
-}
-
-static inline void sl_context_destroy(sl_context *ctx) {
-  if (ctx == NULL || ctx->abi_version != SL_ABI_VERSION) return;
-  while (ctx->slots != NULL) {
-    sl_slot *slot = ctx->slots;
-    ctx->slots = slot->next;
-    free(slot->host.data);
-    sl_free_on_device(ctx, &slot->device);
-    sl_free_on_device(ctx, &slot->argument.device);
-    free(slot);
-  }
-  if (ctx->device.state != NULL) ctx->device.close(ctx);
-  free(ctx);
+static inline sl_status sl_fail(sl_context *ctx, sl_status status, const char *message) {
+  return sl_refuse(ctx, status, message, "", "", "");
 }
 
 static inline sl_status sl_context_status(const sl_context *ctx) {
   if (ctx == NULL) return SL_ERROR_ARGUMENT;
-  return ctx->abi_version == SL_ABI_VERSION ? ctx->device_error : (sl_status)SL_ERROR_VERSION;
+  return ctx->abi_version == SL_ABI_VERSION ? ctx->sticky_error : (sl_status)SL_ERROR_VERSION;
 }
 
 /// Every release starts its context with the version and the message.
@@ -281,355 +336,135 @@ static inline const char *sl_error(const sl_context *ctx) {
                                             : "the context comes from another release of sluice.h";
 }
 
+// Memory.
+
 static inline sl_status sl_sync(sl_context *ctx) {
   SL_TRY(sl_context_status(ctx));
-  return ctx->device.state == NULL ? (sl_status)SL_OK : ctx->device.wait(ctx);
+  ctx->waits++;
+  return ctx->device.api == SL_API_NONE ? (sl_status)SL_OK : ctx->device.wait(ctx);
 }
 
-static inline sl_stats sl_context_stats(const sl_context *ctx) { return ctx->stats; }
-
-/// Whether the device of `api` still has to be opened.
-static inline sl_status sl_needs_device(sl_context *ctx, int api, bool *needs) {
-  *needs = ctx->device.state == NULL;
-  if (*needs || ctx->device.api == api) return SL_OK;
-  return sl_fail(ctx, SL_ERROR_ARGUMENT, "a context cannot serve both CUDA and OpenCL");
+/// Lets host memory be changed or freed.
+static inline sl_status sl_finish_uploads(sl_context *ctx, const sl_memory *memory) {
+  return memory->busy_until > ctx->waits ? sl_sync(ctx) : (sl_status)SL_OK;
 }
 
-static inline sl_status sl_reserve_on_device(sl_context *ctx, sl_block *block, size_t bytes) {
-  if (bytes <= block->bytes) return SL_OK;
-  sl_free_on_device(ctx, block);
-  SL_TRY(ctx->device.allocate(ctx, bytes, &block->data));
-  block->bytes = bytes;
-  ctx->device_bytes += (int64_t)bytes;
+static inline void *sl_allocate_zeroed(const sl_allocator *allocator, size_t bytes) {
+  void *memory = allocator->allocate(allocator->user, bytes);
+  return memory == NULL ? NULL : memset(memory, 0, bytes);
+}
+
+static inline void sl_free(sl_context *ctx, void *allocation) {
+  ctx->host_allocator.release(ctx->host_allocator.user, allocation);
+}
+
+/// Frees the runtime's memory, or lets go of the caller's.
+static inline void sl_drop(sl_context *ctx, sl_memory *memory, int side) {
+  const sl_memory old = *memory;
+  memory->data = memory->allocation = NULL;
+  memory->capacity = 0;
+  memory->home = NULL;
+  sl_finish_uploads(ctx, &old);
+  if (old.allocation == NULL) return;
+  if (side == SL_DEVICE) ctx->device_bytes -= (int64_t)old.capacity;
+  if (side == SL_HOST) {
+    sl_free(ctx, old.allocation);
+  } else if (ctx->device_allocator.allocate == NULL) {
+    ctx->device.release(ctx, old.allocation);
+  } else {
+    sl_sync(ctx);
+    ctx->device_allocator.release(ctx->device_allocator.user, old.allocation);
+  }
+}
+
+static inline sl_status sl_require_device(sl_context *ctx) {
+  if (ctx->device.api != SL_API_NONE) return SL_OK;
+  return sl_report(ctx, SL_ERROR_NO_DEVICE,
+                   "no device is open: call sl_cuda_start or sl_opencl_start first");
+}
+
+static inline sl_status sl_grow(sl_context *ctx, sl_memory *memory, int side, size_t bytes) {
+  // Host memory suits any vector. Device memory holds whole words, which narrow atomics work on.
+  const size_t alignment = side == SL_HOST ? 128 : 1;
+  const size_t capacity = (bytes + 3) / 4 * 4;
+  const sl_allocator *allocator = side == SL_HOST ? &ctx->host_allocator : &ctx->device_allocator;
+  if (side == SL_DEVICE) SL_TRY(sl_require_device(ctx));
+  sl_drop(ctx, memory, side);
+  SL_TRY(ctx->sticky_error);
+  void *allocation = NULL;
+  if (allocator->allocate == NULL) {
+    SL_TRY(ctx->device.allocate(ctx, capacity, &allocation));
+  } else {
+    allocation = allocator->allocate(allocator->user, capacity + alignment - 1);
+  }
+  if (allocation == NULL) return sl_fail(ctx, SL_ERROR_MEMORY, "out of memory for an array");
+  memory->allocation = allocation;
+  memory->data = (char *)allocation + ((0 - (uintptr_t)allocation) & (alignment - 1));
+  memory->capacity = capacity;
+  if (side == SL_HOST) return SL_OK;
+  ctx->device_bytes += (int64_t)capacity;
   ctx->stats.device_allocations++;
   if (ctx->device_bytes > ctx->stats.peak_device_bytes)
     ctx->stats.peak_device_bytes = ctx->device_bytes;
   return SL_OK;
 }
 
-static inline sl_status sl_find_slot(sl_context *ctx, int number, sl_slot **found) {
-  for (*found = ctx->slots; *found != NULL; *found = (*found)->next) {
-    if ((*found)->number == number) return SL_OK;
-  }
-  *found = (sl_slot *)sl_allocate_zeroed(sizeof(sl_slot));
-  if (*found == NULL) return sl_fail(ctx, SL_ERROR_MEMORY, "out of memory");
-  (*found)->next = ctx->slots;
-  (*found)->number = number;
-  ctx->slots = *found;
-  return SL_OK;
+/// Memory that has to grow loses its contents.
+static inline sl_status sl_reserve(sl_context *ctx, sl_memory *memory, int side, size_t bytes) {
+  return bytes <= memory->capacity ? (sl_status)SL_OK : sl_grow(ctx, memory, side, bytes);
 }
 
-// Buffers.
+// Contexts.
 
-static inline sl_status sl_describe(sl_buffer *buffer, sl_context *ctx, const void *data,
-                                    sl_type type, int rank, const int64_t *extents,
-                                    const int64_t *strides) {
-  if (type < SL_BOOL || type > SL_F64)
-    return sl_fail(ctx, SL_ERROR_ARGUMENT, "unknown element type");
-  if (rank < 1 || rank > SL_MAX_RANK || extents == NULL)
-    return sl_fail(ctx, SL_ERROR_ARGUMENT, "an array has 1 to 6 extents");
-  buffer->abi_version = SL_ABI_VERSION;
-  buffer->ctx = ctx;
-  buffer->host = (char *)data;
-  buffer->type = type;
-  buffer->rank = rank;
-  buffer->host_is_stale = false;
-  buffer->device_is_stale = true;
-  for (int axis = 0; axis < rank; axis++) {
-    if (extents[axis] < 0 || extents[axis] > SL_MAX_EXTENT)
-      return sl_fail(ctx, SL_ERROR_SHAPE, "an extent is negative or too large");
-    buffer->extent[axis] = extents[axis];
-  }
-  if (sl_dense_layout(type, rank, extents, buffer->stride) < 0)
-    return sl_fail(ctx, SL_ERROR_SHAPE, "the array is larger than a pointer can reach");
-  if (sl_is_empty(buffer)) return SL_OK;
-
-  const size_t element = sl_element_bytes(type);
-  if (data == NULL || (uintptr_t)data % element != 0)
-    return sl_fail(ctx, SL_ERROR_ARGUMENT, "the data is NULL, or not aligned for its type");
-  int64_t span = 1;
-  for (int axis = rank - 1; strides != NULL && axis >= 0; axis--) {
-    if (extents[axis] == 1) continue;
-    if (axis == rank - 1 ? strides[axis] != 1
-                         : strides[axis] < span ||
-                               strides[axis] > PTRDIFF_MAX / (int64_t)element / extents[axis]) {
-      return sl_fail(ctx, SL_ERROR_ARGUMENT,
-                     "the last stride must be 1, and each other must step past what it spans");
-    }
-    buffer->stride[axis] = strides[axis];
-    span += (extents[axis] - 1) * strides[axis];
-  }
-  return SL_OK;
+static inline void *sl_default_allocate(void *user, size_t bytes) {
+  (void)user;
+  return malloc(bytes);
 }
 
-static inline sl_buffer *sl_wrap(sl_context *ctx, const void *data, sl_type type, int rank,
-                                 const int64_t *extents, const int64_t *strides) {
-  if (ctx == NULL || ctx->abi_version != SL_ABI_VERSION) return NULL;
-  sl_buffer *buffer = (sl_buffer *)sl_allocate_zeroed(sizeof(sl_buffer));
-  if (buffer == NULL) {
-    sl_fail(ctx, SL_ERROR_MEMORY, "out of memory");
-  } else if (sl_describe(buffer, ctx, data, type, rank, extents, strides) != SL_OK) {
-    free(buffer);
-    return NULL;
-  }
-  return buffer;
+static inline void sl_default_release(void *user, void *memory) {
+  (void)user;
+  free(memory);
 }
 
-static inline sl_buffer *sl_wrap1d(sl_context *ctx, const void *data, sl_type type,
-                                   int64_t length) {
-  return sl_wrap(ctx, data, type, 1, &length, NULL);
+static inline sl_context *sl_context_create_with(const sl_allocator *host,
+                                                 const sl_allocator *device) {
+  const sl_allocator standard = {sl_default_allocate, sl_default_release, NULL};
+  if (host == NULL) host = &standard;
+  sl_context *ctx = (sl_context *)sl_allocate_zeroed(host, sizeof(sl_context));
+  if (ctx == NULL) return NULL;
+  ctx->abi_version = SL_ABI_VERSION;
+  ctx->host_allocator = *host;
+  if (device != NULL) ctx->device_allocator = *device;
+  return ctx;
 }
 
-static inline sl_buffer *sl_wrap2d(sl_context *ctx, const void *data, sl_type type, int64_t height,
-                                   int64_t width) {
-  const int64_t extents[] = {height, width};
-  return sl_wrap(ctx, data, type, 2, extents, NULL);
+static inline sl_context *sl_context_create(void) { return sl_context_create_with(NULL, NULL); }
+
+static inline void sl_delete(sl_buffer *buffer);
+
+static inline void sl_context_destroy(sl_context *ctx) {
+  if (ctx == NULL || ctx->abi_version != SL_ABI_VERSION) return;
+  while (ctx->slots != NULL) sl_delete(ctx->slots);
+  for (int side = SL_HOST; side <= SL_DEVICE; side++) sl_drop(ctx, &ctx->spare[side - 1], side);
+  if (ctx->device.api != SL_API_NONE) ctx->device.close(ctx);
+  sl_free(ctx, ctx);
 }
 
-static inline sl_buffer *sl_wrap3d(sl_context *ctx, const void *data, sl_type type, int64_t outer,
-                                   int64_t middle, int64_t inner) {
-  const int64_t extents[] = {outer, middle, inner};
-  return sl_wrap(ctx, data, type, 3, extents, NULL);
-}
+static inline sl_stats sl_context_stats(const sl_context *ctx) { return ctx->stats; }
 
-/// A buffer for a plain pointer. The context owns it, and keeps its device memory for the next
-/// call.
-static inline sl_status sl_wrap_argument(sl_context *ctx, int position, const void *data,
-                                         sl_type type, int rank, const int64_t *extents,
-                                         sl_buffer **buffer) {
-  sl_slot *slot;
+static inline void sl_count_launch(sl_context *ctx) { ctx->stats.launches++; }
+
+/// Whether a device can be installed.
+static inline sl_status sl_require_no_device(sl_context *ctx) {
   SL_TRY(sl_context_status(ctx));
-  SL_TRY(sl_find_slot(ctx, position, &slot));
-  *buffer = &slot->argument;
-  return sl_describe(*buffer, ctx, data, type, rank, extents, NULL);
-}
-
-/// Lets the caller change or free the host's memory.
-static inline sl_status sl_finish_upload(sl_buffer *buffer) {
-  if (!buffer->may_be_uploading) return SL_OK;
-  buffer->may_be_uploading = false;
-  return sl_sync(buffer->ctx);
-}
-
-static inline void sl_release(sl_buffer *buffer) {
-  if (buffer == NULL || buffer->abi_version != SL_ABI_VERSION) return;
-  sl_finish_upload(buffer);
-  sl_free_on_device(buffer->ctx, &buffer->device);
-  free(buffer);
-}
-
-// Copies.
-
-static inline sl_status sl_run_copy(sl_context *ctx, const sl_copy *copy) {
-  SL_TRY(ctx->device.copy(ctx, copy));
-  *(copy->to_device ? &ctx->stats.to_device_bytes : &ctx->stats.to_host_bytes) +=
-      (int64_t)(copy->width * copy->rows);
-  *(copy->to_device ? &ctx->stats.to_device_copies : &ctx->stats.to_host_copies) += 1;
-  return SL_OK;
-}
-
-/// Copies the whole buffer, in as few rectangles as its strides allow.
-static inline sl_status sl_transfer(sl_buffer *buffer, bool to_device) {
-  if (sl_is_empty(buffer)) return SL_OK;
-  const int64_t *extent = buffer->extent;
-  const int64_t *stride = buffer->stride;
-  int axis = buffer->rank - 1;
-  int64_t width = 1;
-  while (axis >= 0 && (extent[axis] == 1 || stride[axis] == width)) width *= extent[axis--];
-  const int64_t pitch = axis >= 0 ? stride[axis] : width;
-  int64_t rows = 1;
-  while (axis >= 0 && (extent[axis] == 1 || stride[axis] == rows * pitch)) rows *= extent[axis--];
-  int64_t rectangles = 1;
-  for (int outer = 0; outer <= axis; outer++) rectangles *= extent[outer];
-
-  const size_t element = sl_element_bytes(buffer->type);
-  for (int64_t i = 0; i < rectangles; i++) {
-    int64_t start = 0;
-    int64_t rest = i;
-    for (int outer = axis; outer >= 0; rest /= extent[outer--])
-      start += rest % extent[outer] * stride[outer];
-    const sl_copy copy = {buffer->host + (size_t)start * element,
-                          (size_t)pitch * element,
-                          buffer->device.data,
-                          (size_t)(i * rows * width) * element,
-                          (size_t)width * element,
-                          (size_t)rows,
-                          to_device};
-    SL_TRY(sl_run_copy(buffer->ctx, &copy));
-  }
-  return SL_OK;
-}
-
-static inline sl_status sl_update_host(sl_buffer *buffer) {
-  if (buffer == NULL) return SL_ERROR_ARGUMENT;
-  if (buffer->abi_version != SL_ABI_VERSION) return SL_ERROR_VERSION;
-  SL_TRY(buffer->ctx->device_error);
-  if (buffer->host_is_stale) SL_TRY(sl_transfer(buffer, false));
-  buffer->host_is_stale = false;
-  return SL_OK;
-}
-
-static inline const void *sl_host_read(sl_buffer *buffer) {
-  return sl_update_host(buffer) == SL_OK ? buffer->host : NULL;
-}
-
-static inline void *sl_host_write(sl_buffer *buffer) {
-  if (sl_update_host(buffer) != SL_OK || sl_finish_upload(buffer) != SL_OK) return NULL;
-  buffer->device_is_stale = true;
-  return buffer->host;
-}
-
-static inline sl_status sl_fetch_scalar(sl_context *ctx, const sl_view *view, void *result,
-                                        size_t bytes) {
-  const sl_copy copy = {(char *)result, bytes, view->data, 0, bytes, 1, false};
-  return sl_run_copy(ctx, &copy);
-}
-
-// Calls.
-
-/// The bytes from the first to the last of the part of `buffer` that has axes `axis` and after.
-static inline uintptr_t sl_span(const sl_buffer *buffer, int axis) {
-  int64_t span = 1;
-  for (; axis < buffer->rank; axis++) span += (buffer->extent[axis] - 1) * buffer->stride[axis];
-  return (uintptr_t)span * sl_element_bytes(buffer->type);
-}
-
-/// Whether two such parts share a byte. Windows into one image may interleave without doing so.
-static inline bool sl_overlap(const sl_buffer *a, uintptr_t a_start, int a_axis, const sl_buffer *b,
-                              uintptr_t b_start, int b_axis) {
-  const uintptr_t a_span = sl_span(a, a_axis);
-  const uintptr_t b_span = sl_span(b, b_axis);
-  if (a_start >= b_start + b_span || b_start >= a_start + a_span) return false;
-  const bool a_is_row = a_axis == a->rank - 1;
-  const bool b_is_row = b_axis == b->rank - 1;
-  if (a_is_row && b_is_row) return true;
-  if (a_is_row || (!b_is_row && b_span > a_span))
-    return sl_overlap(b, b_start, b_axis, a, a_start, a_axis);
-  const uintptr_t step = (uintptr_t)a->stride[a_axis] * sl_element_bytes(a->type);
-  uintptr_t i = b_start > a_start && a->extent[a_axis] > 1 ? (b_start - a_start) / step : 0;
-  for (; i < (uintptr_t)a->extent[a_axis] && a_start + i * step < b_start + b_span; i++) {
-    if (sl_overlap(a, a_start + i * step, a_axis + 1, b, b_start, b_axis)) return true;
-  }
-  return false;
-}
-
-static inline sl_status sl_refuse(sl_context *ctx, sl_status status, const char *pipeline,
-                                  const char *name, const char *fault, const char *detail) {
-  const char *const parts[] = {": ", name, fault, detail};
-  sl_fail(ctx, status, pipeline);
-  for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) sl_append_error(ctx, parts[i]);
-  return status;
-}
-
-static inline sl_status sl_begin_call(sl_context *ctx, const char *pipeline,
-                                      const sl_argument *arguments, int count) {
-  static const char *const types[] = {"bool", "u8",  "i8",  "u16", "i16", "u32",
-                                      "i32",  "u64", "i64", "f16", "f32", "f64"};
-  SL_TRY(sl_context_status(ctx));
-  for (int i = 0; i < count; i++) {
-    const char *name = arguments[i].name;
-    const sl_buffer *buffer = arguments[i].buffer;
-    const char rank[] = {(char)('0' + arguments[i].rank), '\0'};
-    if (buffer == NULL) return sl_refuse(ctx, SL_ERROR_ARGUMENT, pipeline, name, " is NULL", "");
-    if (buffer->abi_version != SL_ABI_VERSION)
-      return sl_refuse(ctx, SL_ERROR_VERSION, pipeline, name,
-                       " comes from another release of sluice.h", "");
-    if (buffer->ctx != ctx)
-      return sl_refuse(ctx, SL_ERROR_ARGUMENT, pipeline, name, " belongs to another context", "");
-    if (buffer->type != arguments[i].type)
-      return sl_refuse(ctx, SL_ERROR_ARGUMENT, pipeline, name, " must hold ",
-                       types[arguments[i].type]);
-    if (buffer->rank != arguments[i].rank)
-      return sl_refuse(ctx, SL_ERROR_SHAPE, pipeline, name, " must have rank ", rank);
-    for (int j = 0; j < i; j++) {
-      const sl_buffer *other = arguments[j].buffer;
-      if ((arguments[i].direction == SL_OUT || arguments[j].direction == SL_OUT) &&
-          !sl_is_empty(buffer) && !sl_is_empty(other) &&
-          sl_overlap(buffer, (uintptr_t)buffer->host, 0, other, (uintptr_t)other->host, 0)) {
-        return sl_refuse(ctx, SL_ERROR_ARGUMENT, pipeline, name, " overlaps ", arguments[j].name);
-      }
-    }
-  }
-  return SL_OK;
-}
-
-static inline sl_status sl_host_input(sl_buffer *buffer, sl_view *view) {
-  view->data = buffer->host;
-  for (int axis = 0; axis < SL_MAX_RANK; axis++) view->stride[axis] = buffer->stride[axis];
-  return sl_update_host(buffer);
-}
-
-/// For an array that a kernel writes whole.
-static inline sl_status sl_host_output(sl_buffer *buffer, sl_view *view) {
-  buffer->host_is_stale = false;
-  buffer->device_is_stale = true;
-  SL_TRY(sl_finish_upload(buffer));
-  return sl_host_input(buffer, view);
-}
-
-static inline sl_status sl_device_view(sl_buffer *buffer, sl_view *view) {
-  const int64_t bytes = sl_dense_layout(buffer->type, buffer->rank, buffer->extent, view->stride);
-  SL_TRY(sl_reserve_on_device(buffer->ctx, &buffer->device, (size_t)bytes));
-  view->data = buffer->device.data;
-  return SL_OK;
-}
-
-static inline sl_status sl_device_input(sl_buffer *buffer, sl_view *view) {
-  SL_TRY(sl_device_view(buffer, view));
-  if (!buffer->device_is_stale) return SL_OK;
-  SL_TRY(sl_transfer(buffer, true));
-  buffer->device_is_stale = false;
-  buffer->may_be_uploading = true;
-  return SL_OK;
-}
-
-static inline sl_status sl_device_output(sl_buffer *buffer, sl_view *view) {
-  SL_TRY(sl_device_view(buffer, view));
-  buffer->device_is_stale = false;
-  buffer->host_is_stale = true;
-  return SL_OK;
-}
-
-static inline sl_status sl_plan_scratch(sl_context *ctx, int number, sl_type type, int rank,
-                                        const int64_t *extents, sl_view *view, sl_slot **slot,
-                                        size_t *bytes) {
-  const int64_t size = sl_dense_layout(type, rank, extents, view->stride);
-  if (size < 0)
-    return sl_fail(ctx, SL_ERROR_MEMORY, "a temporary array is larger than a pointer can reach");
-  *bytes = (size_t)size;
-  return sl_find_slot(ctx, number, slot);
-}
-
-/// A temporary array, aligned for any vector. What the slot held before is lost.
-static inline sl_status sl_host_scratch(sl_context *ctx, int number, sl_type type, int rank,
-                                        const int64_t *extents, sl_view *view) {
-  const size_t alignment = 128;
-  sl_slot *slot = NULL;
-  size_t bytes = 0;
-  SL_TRY(sl_plan_scratch(ctx, number, type, rank, extents, view, &slot, &bytes));
-  if (bytes + alignment > slot->host.bytes) {
-    free(slot->host.data);
-    slot->host.data = malloc(bytes + alignment);
-    slot->host.bytes = slot->host.data == NULL ? 0 : bytes + alignment;
-    if (slot->host.data == NULL)
-      return sl_fail(ctx, SL_ERROR_MEMORY, "out of memory for a temporary array");
-  }
-  view->data = (char *)slot->host.data + (alignment - (uintptr_t)slot->host.data % alignment);
-  return SL_OK;
-}
-
-static inline sl_status sl_device_scratch(sl_context *ctx, int number, sl_type type, int rank,
-                                          const int64_t *extents, sl_view *view) {
-  sl_slot *slot = NULL;
-  size_t bytes = 0;
-  SL_TRY(sl_plan_scratch(ctx, number, type, rank, extents, view, &slot, &bytes));
-  SL_TRY(sl_reserve_on_device(ctx, &slot->device, bytes));
-  view->data = slot->device.data;
-  return SL_OK;
+  if (ctx->device.api == SL_API_NONE) return SL_OK;
+  return sl_fail(ctx, SL_ERROR_ARGUMENT,
+                 "the context has a device already: it serves one CUDA stream or OpenCL queue");
 }
 
 // Halves.
 
+/// Unlike memcpy, this is inlined in freestanding code too.
 static inline void sl_copy_bits(void *to, const void *from, size_t bytes) {
   for (size_t i = 0; i < bytes; i++) ((char *)to)[i] = ((const char *)from)[i];
 }
@@ -675,5 +510,20 @@ static inline sl_f16 sl_f16_from_double(double value) {
     bits = (((double)nearest > value) == (value > 0) ? bits - 1 : bits) | 1;
   return sl_f16_from_bits(bits);
 }
+
+// At -O3, GCC would spend seconds on each file unrolling this bookkeeping.
+#if defined(__GNUC__) && defined(__OPTIMIZE__) && !defined(__clang__) && !defined(__CUDACC__)
+#define SL_LIMITS_OPTIMIZATION
+#pragma GCC push_options
+#pragma GCC optimize("O1")
+#endif
+
+#include "sluice_buffers.h"
+// This one builds on the last.
+#include "sluice_calls.h"
+
+#ifdef SL_LIMITS_OPTIMIZATION
+#pragma GCC pop_options
+#endif
 
 #endif

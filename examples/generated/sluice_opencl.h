@@ -1,4 +1,4 @@
-// The `opencl` target: an OpenCL 1.2 queue that the context owns, and the kernels built for it.
+// The `opencl` target: an OpenCL 1.2 queue, and the kernels built for it.
 #ifndef SLUICE_OPENCL_H
 #define SLUICE_OPENCL_H
 
@@ -8,11 +8,16 @@
 #include <CL/cl.h>
 #include <math.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "sluice.h"
 
-#define SL_API_OPENCL 2
+#ifdef SL_STRICT_FP
+#define SL_OPENCL_OPTIONS "-cl-std=CL1.2 -cl-fp32-correctly-rounded-divide-sqrt"
+#define SL_OPENCL_FLOAT_NEEDS (CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT | CL_FP_DENORM)
+#else
+#define SL_OPENCL_OPTIONS "-cl-std=CL1.2"
+#define SL_OPENCL_FLOAT_NEEDS 0
+#endif
 
 /// A kernel's argument.
 typedef struct {
@@ -32,6 +37,7 @@ typedef struct sl_opencl_kernel {
 
 typedef struct {
   cl_device_id device;
+  cl_device_fp_config floats;
   cl_context context;
   cl_command_queue queue;
   sl_opencl_kernel *kernels;
@@ -39,6 +45,11 @@ typedef struct {
 
 static inline sl_opencl_state *sl_opencl(const sl_context *ctx) {
   return (sl_opencl_state *)ctx->device.state;
+}
+
+/// Where the context enqueues its work, once its device is open.
+static inline cl_command_queue sl_opencl_queue(const sl_context *ctx) {
+  return sl_opencl(ctx)->queue;
 }
 
 static inline sl_status sl_opencl_report(sl_context *ctx, sl_status status, const char *action,
@@ -60,27 +71,63 @@ static inline void sl_opencl_release(sl_context *ctx, void *memory) {
   clReleaseMemObject((cl_mem)memory);
 }
 
-static inline sl_status sl_opencl_copy(sl_context *ctx, const sl_copy *copy) {
-  cl_command_queue queue = sl_opencl(ctx)->queue;
-  cl_mem memory = (cl_mem)copy->device;
-  const size_t device_origin[] = {0, copy->offset / copy->width, 0};
-  const size_t host_origin[] = {0, 0, 0};
+static inline bool sl_opencl_can_adopt(sl_context *ctx, void *memory, size_t bytes,
+                                       size_t element_bytes) {
+  (void)element_bytes;
+  size_t size = 0;
+  cl_context context = NULL;
+  clGetMemObjectInfo((cl_mem)memory, CL_MEM_SIZE, sizeof size, &size, NULL);
+  clGetMemObjectInfo((cl_mem)memory, CL_MEM_CONTEXT, sizeof(cl_context), (void *)&context, NULL);
+  return size >= bytes && context == sl_opencl(ctx)->context;
+}
+
+static inline cl_int sl_opencl_copy_row(cl_command_queue queue, const sl_copy *copy) {
+  const sl_rows to = copy->to;
+  const sl_rows from = copy->from;
+  if (to.side == SL_HOST)
+    return clEnqueueReadBuffer(queue, (cl_mem)from.memory, CL_TRUE, from.offset, copy->width,
+                               (char *)to.memory + to.offset, 0, NULL, NULL);
+  if (from.side == SL_HOST)
+    return clEnqueueWriteBuffer(queue, (cl_mem)to.memory, CL_FALSE, to.offset, copy->width,
+                                (char *)from.memory + from.offset, 0, NULL, NULL);
+  return clEnqueueCopyBuffer(queue, (cl_mem)from.memory, (cl_mem)to.memory, from.offset, to.offset,
+                             copy->width, 0, NULL, NULL);
+}
+
+static inline cl_int sl_opencl_copy_rectangle(cl_command_queue queue, const sl_copy *copy) {
+  const sl_rows to = copy->to;
+  const sl_rows from = copy->from;
+  const size_t to_origin[] = {to.offset % to.pitch, to.offset / to.pitch, 0};
+  const size_t from_origin[] = {from.offset % from.pitch, from.offset / from.pitch, 0};
   const size_t region[] = {copy->width, copy->rows, 1};
-  cl_int error;
-  if (copy->rows == 1) {
-    error = copy->to_device ? clEnqueueWriteBuffer(queue, memory, CL_FALSE, copy->offset,
-                                                   copy->width, copy->host, 0, NULL, NULL)
-                            : clEnqueueReadBuffer(queue, memory, CL_TRUE, copy->offset, copy->width,
-                                                  copy->host, 0, NULL, NULL);
-  } else if (copy->to_device) {
-    error =
-        clEnqueueWriteBufferRect(queue, memory, CL_FALSE, device_origin, host_origin, region,
-                                 copy->width, 0, copy->host_pitch, 0, copy->host, 0, NULL, NULL);
-  } else {
-    error = clEnqueueReadBufferRect(queue, memory, CL_TRUE, device_origin, host_origin, region,
-                                    copy->width, 0, copy->host_pitch, 0, copy->host, 0, NULL, NULL);
+  if (to.side == SL_HOST)
+    return clEnqueueReadBufferRect(queue, (cl_mem)from.memory, CL_TRUE, from_origin, to_origin,
+                                   region, from.pitch, 0, to.pitch, 0, to.memory, 0, NULL, NULL);
+  if (from.side == SL_HOST)
+    return clEnqueueWriteBufferRect(queue, (cl_mem)to.memory, CL_FALSE, to_origin, from_origin,
+                                    region, to.pitch, 0, from.pitch, 0, from.memory, 0, NULL, NULL);
+  return clEnqueueCopyBufferRect(queue, (cl_mem)from.memory, (cl_mem)to.memory, from_origin,
+                                 to_origin, region, from.pitch, 0, to.pitch, 0, 0, NULL, NULL);
+}
+
+static inline sl_status sl_opencl_copy(sl_context *ctx, const sl_copy *copy) {
+  return sl_opencl_report(ctx, SL_ERROR_DEVICE, "a copy",
+                          copy->rows == 1 ? sl_opencl_copy_row(sl_opencl_queue(ctx), copy)
+                                          : sl_opencl_copy_rectangle(sl_opencl_queue(ctx), copy));
+}
+
+/// OpenCL cannot fill a rectangle at once.
+static inline sl_status sl_opencl_fill(sl_context *ctx, const sl_copy *copy) {
+  const cl_uint zero = 0;
+  for (size_t row = 0; row < copy->rows; row++) {
+    const size_t offset = copy->to.offset + row * copy->to.pitch;
+    const size_t pattern_bytes = (offset | copy->width) % sizeof zero == 0 ? sizeof zero : 1;
+    const cl_int error = clEnqueueFillBuffer(sl_opencl_queue(ctx), (cl_mem)copy->to.memory, &zero,
+                                             pattern_bytes, offset, copy->width, 0, NULL, NULL);
+    SL_TRY(sl_opencl_report(ctx, SL_ERROR_DEVICE, "a fill", error));
+    ctx->stats.fills++;
   }
-  return sl_opencl_report(ctx, SL_ERROR_DEVICE, "a copy", error);
+  return SL_OK;
 }
 
 static inline sl_status sl_opencl_wait(sl_context *ctx) {
@@ -90,18 +137,42 @@ static inline sl_status sl_opencl_wait(sl_context *ctx) {
 
 static inline void sl_opencl_close(sl_context *ctx) {
   sl_opencl_state *state = sl_opencl(ctx);
-  if (state->queue != NULL) clFinish(state->queue);
+  clFinish(state->queue);
   while (state->kernels != NULL) {
     sl_opencl_kernel *entry = state->kernels;
     state->kernels = entry->next;
     if (entry->kernel != NULL) clReleaseKernel(entry->kernel);
     if (entry->program != NULL) clReleaseProgram(entry->program);
-    free(entry);
+    sl_free(ctx, entry);
   }
-  if (state->queue != NULL) clReleaseCommandQueue(state->queue);
-  if (state->context != NULL) clReleaseContext(state->context);
-  free(state);
-  ctx->device.state = NULL;
+  clReleaseCommandQueue(state->queue);
+  clReleaseContext(state->context);
+  sl_free(ctx, state);
+}
+
+/// Makes a new context work on the caller's queue, which it retains.
+static inline sl_status sl_opencl_adopt_queue(sl_context *ctx, cl_command_queue queue) {
+  SL_TRY(sl_require_no_device(ctx));
+  cl_command_queue_properties properties = 0;
+  if (clGetCommandQueueInfo(queue, CL_QUEUE_PROPERTIES, sizeof properties, &properties, NULL) !=
+          CL_SUCCESS ||
+      (properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) != 0)
+    return sl_fail(ctx, SL_ERROR_ARGUMENT, "OpenCL: the queue must be valid, and run in order");
+  sl_opencl_state *state =
+      (sl_opencl_state *)sl_allocate_zeroed(&ctx->host_allocator, sizeof(sl_opencl_state));
+  if (state == NULL) return sl_fail(ctx, SL_ERROR_MEMORY, "out of memory");
+  state->queue = queue;
+  clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT, sizeof(cl_context), (void *)&state->context, NULL);
+  clGetCommandQueueInfo(queue, CL_QUEUE_DEVICE, sizeof(cl_device_id), (void *)&state->device, NULL);
+  clGetDeviceInfo(state->device, CL_DEVICE_SINGLE_FP_CONFIG, sizeof state->floats, &state->floats,
+                  NULL);
+  clRetainContext(state->context);
+  clRetainCommandQueue(queue);
+  const sl_device device = {
+      SL_API_OPENCL,  state,          sl_opencl_allocate, sl_opencl_release, sl_opencl_can_adopt,
+      sl_opencl_copy, sl_opencl_fill, sl_opencl_wait,     sl_opencl_close};
+  ctx->device = device;
+  return SL_OK;
 }
 
 /// The first GPU or, with none, the first device of any kind.
@@ -120,24 +191,32 @@ static inline cl_device_id sl_opencl_choose_device(void) {
   return NULL;
 }
 
-static inline sl_status sl_opencl_start(sl_context *ctx) {
-  bool is_needed;
-  SL_TRY(sl_needs_device(ctx, SL_API_OPENCL, &is_needed));
-  if (!is_needed) return SL_OK;
+static inline sl_status sl_opencl_open(sl_context *ctx) {
+  SL_TRY(sl_require_no_device(ctx));
   cl_device_id chosen = sl_opencl_choose_device();
   if (chosen == NULL) return sl_fail(ctx, SL_ERROR_NO_DEVICE, "OpenCL: there is no device");
-  sl_opencl_state *state = (sl_opencl_state *)sl_allocate_zeroed(sizeof(sl_opencl_state));
-  if (state == NULL) return sl_fail(ctx, SL_ERROR_MEMORY, "out of memory");
-  const sl_device device = {SL_API_OPENCL,  state,          sl_opencl_allocate, sl_opencl_release,
-                            sl_opencl_copy, sl_opencl_wait, sl_opencl_close};
-  ctx->device = device;
-
   cl_int error;
-  state->device = chosen;
-  state->context = clCreateContext(NULL, 1, &chosen, NULL, NULL, &error);
-  if (error == CL_SUCCESS) state->queue = clCreateCommandQueue(state->context, chosen, 0, &error);
-  if (error != CL_SUCCESS) sl_opencl_close(ctx);
-  return sl_opencl_report(ctx, SL_ERROR_NO_DEVICE, "opening a device", error);
+  cl_context context = clCreateContext(NULL, 1, &chosen, NULL, NULL, &error);
+  SL_TRY(sl_opencl_report(ctx, SL_ERROR_NO_DEVICE, "opening a device", error));
+  cl_command_queue queue = clCreateCommandQueue(context, chosen, 0, &error);
+  sl_status status = sl_opencl_report(ctx, SL_ERROR_NO_DEVICE, "opening a device", error);
+  if (status == SL_OK) {
+    status = sl_opencl_adopt_queue(ctx, queue);
+    clReleaseCommandQueue(queue);
+  }
+  clReleaseContext(context);
+  return status;
+}
+
+/// Unless the context has a queue, makes one. Then checks that the device suits this file.
+static inline sl_status sl_opencl_start(sl_context *ctx) {
+  const cl_device_fp_config needs = SL_OPENCL_FLOAT_NEEDS;
+  SL_TRY(sl_context_status(ctx));
+  if (ctx->device.api != SL_API_OPENCL) SL_TRY(sl_opencl_open(ctx));
+  if ((sl_opencl(ctx)->floats & needs) == needs) return SL_OK;
+  return sl_fail(ctx, SL_ERROR_NO_DEVICE,
+                 "OpenCL: --strict-fp needs a device with denormals, and with correctly rounded "
+                 "divide and sqrt");
 }
 
 static inline sl_status sl_opencl_build(sl_context *ctx, const char *const *source,
@@ -148,18 +227,18 @@ static inline sl_status sl_opencl_build(sl_context *ctx, const char *const *sour
   cl_int error;
   *program = clCreateProgramWithSource(state->context, lines, (const char **)source, NULL, &error);
   if (error == CL_SUCCESS)
-    error = clBuildProgram(*program, 1, &state->device, "-cl-std=CL1.2", NULL, NULL);
+    error = clBuildProgram(*program, 1, &state->device, SL_OPENCL_OPTIONS, NULL, NULL);
   const sl_status status = sl_opencl_report(ctx, SL_ERROR_DEVICE, "building the kernels", error);
   if (error != CL_BUILD_PROGRAM_FAILURE) return status;
 
   size_t bytes = 0;
   clGetProgramBuildInfo(*program, state->device, CL_PROGRAM_BUILD_LOG, 0, NULL, &bytes);
-  char *log = (char *)sl_allocate_zeroed(bytes + 2);
+  char *log = (char *)sl_allocate_zeroed(&ctx->host_allocator, bytes + 2);
   if (log == NULL) return status;
   log[0] = '\n';
   clGetProgramBuildInfo(*program, state->device, CL_PROGRAM_BUILD_LOG, bytes, log + 1, NULL);
   sl_append_error(ctx, log);
-  free(log);
+  sl_free(ctx, log);
   return status;
 }
 
@@ -174,7 +253,8 @@ static inline sl_status sl_opencl_find_kernel(sl_context *ctx, const char *const
     *kernel = known->kernel;
     if (strcmp(known->name, name) == 0) return SL_OK;
   }
-  sl_opencl_kernel *entry = (sl_opencl_kernel *)malloc(sizeof(sl_opencl_kernel));
+  sl_opencl_kernel *entry =
+      (sl_opencl_kernel *)sl_allocate_zeroed(&ctx->host_allocator, sizeof(sl_opencl_kernel));
   if (entry == NULL) return sl_fail(ctx, SL_ERROR_DEVICE, "out of memory for a kernel");
   const sl_opencl_kernel fresh = {state->kernels, source, name, program, NULL};
   *entry = fresh;
@@ -192,6 +272,7 @@ static inline sl_status sl_opencl_find_kernel(sl_context *ctx, const char *const
 static inline sl_status sl_opencl_launch(sl_context *ctx, const char *const *source,
                                          const char *name, int64_t groups, size_t group_size,
                                          const sl_opencl_value *values, cl_uint count) {
+  SL_TRY(ctx->sticky_error);
   if (groups == 0) return SL_OK;
   if (groups > INT32_MAX)
     return sl_fail(ctx, SL_ERROR_DEVICE,

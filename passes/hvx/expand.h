@@ -1,7 +1,7 @@
 // Operations that HVX lacks, in terms of those that it has.
 #pragma once
 
-#include "passes/value_ranges.h"
+#include "ir/value_ranges.h"
 
 namespace sluice::hvx {
 

@@ -116,6 +116,7 @@ Lanes Selector::select_operation(const Expr &e, size_t bytes) {
                                  program_[e->array].name)};
     case Op::Call:
       throw Obstacle{fmt::format("{} is too large to inline", program_[e->function].name)};
+    case Op::Extern: throw Obstacle{fmt::format("it calls the C function {}", e->name)};
     case Op::Reduce: throw Obstacle{"it has a reduction that stays a loop"};
     default: break;
   }

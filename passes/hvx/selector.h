@@ -3,9 +3,9 @@
 
 #include <map>
 
+#include "ir/linear.h"
+#include "ir/value_ranges.h"
 #include "passes/hvx/lanes.h"
-#include "passes/linear.h"
-#include "passes/value_ranges.h"
 
 namespace sluice::hvx {
 

@@ -160,6 +160,7 @@ void try_vectors(const Program &program, const Group &group, const Step &step) {
 }  // namespace
 
 std::string obstacle_to_vectors(const Program &program, const Group &group) {
+  if (group.update) return "it updates part of an array";
   if (group.domain.empty()) return "it computes a single value";
   try {
     for (const Step &step : group.steps) try_vectors(program, group, step);

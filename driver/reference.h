@@ -1,0 +1,28 @@
+// `ref`: the interpreter, with the imported C that it calls.
+#pragma once
+
+#include "driver/c_environment.h"
+#include "driver/call.h"
+
+namespace sluice {
+
+class Reference {
+ public:
+  /// Builds and loads the C that the last pipeline of `program` calls, if there is any.
+  explicit Reference(const Program &program, const Linkage &linkage = {});
+
+  /// Returns all the arguments.
+  [[nodiscard]] std::vector<Tensor> run(const Call &call) const;
+  /// C's static variables keep their values from one call to the next, as they do on a target.
+  [[nodiscard]] std::vector<std::vector<Tensor>> run(const std::vector<Call> &calls) const;
+
+ private:
+  const Program &program_;
+  Thunks thunks_;
+};
+
+inline std::vector<Tensor> run_reference(const Program &program, const Call &call) {
+  return Reference(program).run(call);
+}
+
+}  // namespace sluice

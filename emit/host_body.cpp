@@ -1,0 +1,251 @@
+#include "emit/host_body.h"
+
+#include <fmt/ranges.h>
+
+#include "emit/host_call.h"
+
+namespace sluice {
+namespace {
+
+using Source = KernelParameter::Source;
+
+std::string_view sides_of(const Buffer &buffer) {
+  if (!buffer.on_device) return "SL_HOST";
+  return buffer.on_host ? "SL_HOST | SL_DEVICE" : "SL_DEVICE";
+}
+
+class BodyWriter {
+ public:
+  explicit BodyWriter(HostText &out)
+      : out_(out),
+        program_(out.context.program),
+        plan_(out.lowered.plan),
+        namer_(out.context.namer),
+        printer_(out.context.printer) {}
+
+  void write(std::span<const Instruction> body) {
+    for (const Instruction &instruction : body) {
+      if (!instruction.comment.empty()) out_.remark(instruction.comment, "");
+      is_after_comment_ = !instruction.comment.empty();
+      std::visit([&](const auto &kind) { this->perform(kind); }, instruction.kind);
+    }
+  }
+
+ private:
+  /// Starts a paragraph, unless the source's own comment just has.
+  void remark(const std::string &sentence = "") {
+    const size_t start = out_.text.size();
+    out_.remark({}, sentence);
+    if (std::exchange(is_after_comment_, false)) out_.text.erase(start, 1);
+  }
+
+  std::string braced(std::span<const Instruction> body, const std::string &ending = "") {
+    const std::string before = std::exchange(out_.text, "");
+    return printer_.braced([&] {
+      write(body);
+      return std::exchange(out_.text, before) + ending;
+    });
+  }
+
+  [[nodiscard]] const std::string &buffer_of(ArrayId id) const {
+    return out_.buffers.at(plan_.homes.at(id));
+  }
+
+  void perform(const Define &define) const {
+    throw InternalError(program_[define.array].name + " is in no kernel");
+  }
+
+  void perform(const Break & /*exit*/) { out_.line("break;"); }
+
+  void perform(const Loop &loop) {
+    remark();
+    const Namer::Scope scope(namer_);
+    const Branch *exit =
+        loop.body.empty() || !loop.body[0].comment.empty() ? nullptr : loop.body[0].as<Branch>();
+    const bool is_while = !loop.counter && exit != nullptr && exit->is_only_exit();
+    std::string head =
+        is_while ? fmt::format("while ({})", out_.value(negation_of(exit->condition))) : "for (;;)";
+    if (loop.counter)
+      head = printer_.loop_head(
+          {loop.counter, loop.start, loop.end, next_value(loop.counter, loop.end, loop.step)});
+    const std::string body = braced(std::span(loop.body).subspan(is_while ? 1 : 0));
+    out_.line("{} {}", head, body);
+  }
+
+  void perform(const Branch &branch) {
+    if (branch.is_only_exit()) return out_.line("if ({}) break;", out_.value(branch.condition));
+    remark();
+    const std::string text = conditional(branch);
+    out_.line("{}", text);
+  }
+
+  std::string conditional(const Branch &branch) {
+    if (branch.then.empty())
+      return fmt::format("if ({}) {}", out_.value(negation_of(branch.condition)),
+                         braced(branch.otherwise));
+    const std::string first =
+        fmt::format("if ({}) {}", out_.value(branch.condition), braced(branch.then));
+    if (branch.otherwise.empty()) return first;
+    const Branch *next = branch.otherwise.size() == 1 && branch.otherwise[0].comment.empty()
+                             ? branch.otherwise[0].as<Branch>()
+                             : nullptr;
+    return first + " else " + (next != nullptr ? conditional(*next) : braced(branch.otherwise));
+  }
+
+  /// Declares the buffer, and returns the arguments that find and shape it.
+  std::string declare_temporary(size_t index) {
+    const Buffer &buffer = plan_.buffers[index];
+    const std::string layout =
+        out_.layout(buffer.name, buffer.type, out_.lowered.buffer_shapes[index]);
+    out_.line("sl_buffer *{};", out_.buffers[index] = namer_.claim(
+                                    buffer.name + (buffer.shape.empty() ? "_buffer" : "")));
+    return fmt::format("ctx, __func__, {}, {}, {}", buffer.slot.value_or(0), layout,
+                       sides_of(buffer));
+  }
+
+  void perform(const Acquire &acquire) {
+    remark();
+    const std::string arguments = declare_temporary(acquire.buffer);
+    out_.attempt("sl_temporary({}, &{})", arguments, out_.buffers[acquire.buffer]);
+  }
+
+  void perform(const Cached &cached) {
+    const std::string &name = program_[cached.array].name;
+    std::vector<std::string> key;
+    std::vector<std::string> sources;
+    for (const Var &scalar : cached.scalars) {
+      key.push_back(fmt::format("sl_bits(&{0}, sizeof {0})", namer_.name_of(scalar)));
+      sources.push_back(scalar->name);
+    }
+    for (const ArrayId input : cached.inputs) {
+      key.push_back(fmt::format("sl_stamp({})", buffer_of(input)));
+      sources.push_back(program_[input].name);
+    }
+    remark(key.empty()
+               ? fmt::format("The context keeps {}, so only its first call computes it.", name)
+               : fmt::format("The context keeps {} until {} changes.", name,
+                             fmt::join(sources, " or ")));
+    const std::string list = key.empty() ? "NULL" : namer_.claim(name + "_key");
+    if (!key.empty()) out_.line("const uint64_t {}[] = {{{}}};", list, fmt::join(key, ", "));
+    const std::string arguments = declare_temporary(plan_.homes.at(cached.array));
+    const std::string is_current = namer_.claim(name + "_is_current");
+    out_.line("bool {};", is_current);
+    out_.attempt("sl_cached({}, {}, {}, &{}, &{})", arguments, list, key.size(),
+                 buffer_of(cached.array), is_current);
+    const std::string body =
+        braced(cached.body, fmt::format("sl_keep({});\n", buffer_of(cached.array)));
+    out_.line("if (!{}) {}", is_current, body);
+  }
+
+  void perform(const Fill &fill) {
+    remark();
+    out_.attempt("sl_zero({}, {})", buffer_of(fill.array), sides_of(plan_.buffer_of(fill.array)));
+  }
+
+  void perform(const Carry &carry) {
+    const std::string &from = buffer_of(carry.from);
+    const std::string &to = buffer_of(carry.to);
+    if (carry.means == Carry::Means::Swap) return out_.line("sl_swap({}, {});", to, from);
+    const Buffer &buffer = plan_.buffer_of(carry.to);
+    remark(fmt::format("{} needs a copy of its own, since {} is still to be read.", buffer.name,
+                       plan_.buffer_of(carry.from).name));
+    out_.attempt("sl_assign({}, {}, {})", to, from,
+                 buffer.on_host && buffer.on_device ? "SL_EITHER" : sides_of(buffer));
+  }
+
+  void perform(const Transfer &transfer) {
+    if (!out_.context.target.is_gpu)
+      return out_.attempt(
+          "{}({})", transfer.kind == Transfer::Kind::Need ? "sl_update_host" : "sl_claim_for_host",
+          out_.buffers.at(transfer.buffer));
+    remark(transfer.reason + (transfer.is_hoisted ? "; once is enough for the whole loop." : "."));
+    out_.attempt("sl_{}_on_{}({})", transfer.kind == Transfer::Kind::Need ? "need" : "overwrite",
+                 transfer.on_device ? "device" : "host",
+                 out_.part(transfer.buffer, transfer.box, transfer.elements));
+  }
+
+  void perform(const HostCall &call) { write_call(call, out_); }
+
+  void perform(const Compute &compute) {
+    Block block = out_.lowered.host_blocks[compute.block];
+    std::set<std::string> crossing;
+    rewrite_expressions(block, [&](const Expr &root) {
+      return rewrite(root, [&](const Expr &e) {
+        if (e->op != Op::Load) return e;
+        const Buffer &buffer = plan_.buffer_of(e->array);
+        if (buffer.on_device) crossing.insert(buffer.name);
+        Exprs arguments{verbatim(c_type(buffer.type), namer_),
+                        verbatim(buffer_of(e->array), namer_)};
+        arguments.insert(arguments.end(), e->args.begin(), e->args.end());
+        return cast(e->type, intrinsic("SL_FETCH", buffer.type, arguments));
+      });
+    });
+    if (!crossing.empty())
+      remark(fmt::format("Only what is read here of {} comes to the host.",
+                         fmt::join(crossing, " and ")));
+    out_.text += printer_.statements(block);
+    if (!crossing.empty()) out_.attempt("sl_context_status(ctx)");
+  }
+
+  std::string argument(const KernelParameter &parameter, const std::string &tile,
+                       const std::string &lines) {
+    const auto memory = [&] {
+      return out_.buffers.at(parameter.buffer) +
+             (out_.context.target.is_gpu ? "->device" : "->host");
+    };
+    switch (parameter.source) {
+      case Source::Data: return memory() + ".data";
+      case Source::Stride:
+        return fmt::format("{}{}.stride[{}]",
+                           parameter.what.var->type == Type::I64 ? "" : "(int32_t)", memory(),
+                           parameter.axis);
+      case Source::Entry: return namer_.name_of(parameter.what.var);
+      case Source::LineBuffer:
+        return parameter.offset == 0 ? lines
+                                     : fmt::format("sl_offset({}, {})", lines, parameter.offset);
+      case Source::Tile: break;
+    }
+    return tile;
+  }
+
+  void perform(const Launch &launch) {
+    const Group &group = plan_.groups[launch.group];
+    const Kernel &kernel = out_.lowered.kernels[launch.group];
+    const ArrayId result = group.written().back();
+    const std::string own = plan_.groups.size() == 1
+                                ? ""
+                                : group.name.substr(out_.lowered.pipeline.name.size() + 1) + "_";
+    const auto boundary = std::ranges::find(plan_.boundaries, result, &Boundary::producer);
+    remark(boundary == plan_.boundaries.end() || group.update
+               ? ""
+               : fmt::format("{} is not fused with {}: {}.", program_[result].name,
+                             program_[boundary->consumer].name, boundary->reason));
+    std::string lines;
+    if (std::ranges::count(kernel.parameters, Source::LineBuffer, &KernelParameter::source) != 0) {
+      lines = namer_.claim(own + "lines");
+      out_.line("void *{};", lines);
+      out_.attempt("sl_line_buffers(ctx, {}, &{})", group.fast_bytes, lines);
+    }
+    LaunchText text{kernel, out_.context.kernel_names.at(&kernel), namer_.claim(own + "tiles"),
+                    kernel.threads ? out_.value(kernel.threads) : ""};
+    text.local = namer_.claim(own + (out_.context.target.is_gpu ? "values" : "tile"));
+    text.source_array = out_.context.source_array;
+    for (const KernelParameter &parameter : kernel.parameters)
+      text.arguments.push_back(argument(parameter, text.local, lines));
+    out_.line("const int64_t {} = {};", text.tiles, out_.value(kernel.tiles));
+    out_.text += out_.context.backend.launch(text);
+  }
+
+  HostText &out_;
+  const Program &program_;
+  const Plan &plan_;
+  Namer &namer_;
+  CPrinter &printer_;
+  bool is_after_comment_ = false;
+};
+
+}  // namespace
+
+void write_body(HostText &out) { BodyWriter(out).write(out.lowered.pipeline.body); }
+
+}  // namespace sluice

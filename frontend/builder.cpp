@@ -1,0 +1,108 @@
+#include "frontend/builder.h"
+
+#include <fmt/format.h>
+#include <llvm/ADT/STLExtras.h>
+
+#include "frontend/entry_values.h"
+#include "ir/print.h"
+#include "ir/value_ranges.h"
+
+namespace sluice {
+
+Expr located_read(const Program &program, ArrayId id, Exprs indices, Op op, const Span &span) {
+  return make(
+      {.op = op, .type = program[id].type, .args = std::move(indices), .array = id, .span = span});
+}
+
+Body Builder::collect(const Expr &condition, const std::function<void()> &work) {
+  Body collected;
+  const llvm::SaveAndRestore inner(body, &collected);
+  conditions_.push_back(condition);
+  work();
+  conditions_.pop_back();
+  return collected;
+}
+
+void Builder::emit(decltype(Instruction::kind) kind, const Comment &comment) {
+  body->push_back({std::move(kind), span, comment});
+}
+
+ArrayId Builder::define(Array array) {
+  const ArrayId id = program.add(std::move(array));
+  emit(Define{id});
+  return id;
+}
+
+ArrayId Builder::define_zero(Array version) {
+  version.indices = implicit_indices(version.shape.size());
+  version.definition = integer(0, version.type);
+  return define(std::move(version));
+}
+
+ArrayId Builder::define_copy(Array version, ArrayId from) {
+  version.indices = implicit_indices(version.shape.size());
+  version.definition = located_read(program, from, values_of(version.indices), Op::Read, span);
+  return define(std::move(version));
+}
+
+ArrayId Builder::define_scalar(const std::string &name, const Expr &value) {
+  return define({.name = name, .type = value->type, .definition = value, .span = span});
+}
+
+Array Builder::next_version(ArrayId id, Array::Kind kind) const {
+  const Array &last = program[id];
+  return {.kind = kind,
+          .name = last.name,
+          .type = last.type,
+          .shape = last.shape,
+          .borders = last.borders,
+          .span = span};
+}
+
+void Builder::require(const Expr &condition, const std::string &message, const Span &place) {
+  if (is_integer_value(condition, 1)) return;
+  Exprs alternatives;
+  for (const Expr &enclosing : conditions_) {
+    const Expr known = enclosing ? as_entry_value(program, enclosing) : nullptr;
+    if (!known || is_integer_value(known, 1)) continue;
+    if (is_integer_value(known, 0)) return;
+    alternatives.push_back(negation_of(known));
+  }
+  alternatives.push_back(condition);
+  const Expr excused = join(Op::Or, alternatives);
+  if (std::ranges::none_of(pipeline.checks, [&](const Check &check) {
+        return equal(check.condition, condition) || equal(check.condition, excused);
+      }))
+    pipeline.checks.push_back({excused, message, place});
+}
+
+void Builder::require_extents(const Exprs &shape, const std::string &name, const Span &place) {
+  for (const Expr &extent : shape) {
+    // A parameter's extent is compared with its buffer's, which is in range. A member has no
+    // buffer.
+    const auto is_compared = [&](const Parameter &parameter) {
+      return !parameter.record && std::ranges::any_of(parameter.shape, [&](const Expr &known) {
+        return equal(known, extent);
+      });
+    };
+    if (std::ranges::any_of(pipeline.parameters, is_compared)) continue;
+    const Range range = range_of_entry(extent);
+    const std::string what = fmt::format("the extent {} of {}", describe(extent), name);
+    if (range.lo < 0) require(make(Op::Ge, {extent, integer(0)}), what + " is negative", place);
+    if (range.hi > max_extent)
+      require(make(Op::Le, {extent, integer(max_extent)}), what + " is too large", place);
+  }
+}
+
+void Builder::require_same_shape(const Exprs &a, const Exprs &b, const std::string &mismatch,
+                                 const Span &place) {
+  if (a.size() != b.size()) throw InputError(place, mismatch);
+  for (const auto &[one, other] : llvm::zip(a, b)) {
+    if (equal(one, other)) continue;
+    const Expr agree = fold(make(Op::Eq, {one, other}));
+    if (is_integer_value(agree, 0) && is_at_top_level()) throw InputError(place, mismatch);
+    require(agree, mismatch, place);
+  }
+}
+
+}  // namespace sluice

@@ -1,0 +1,50 @@
+// Collects a pipeline's instructions and checks, its callees' included.
+#pragma once
+
+#include "frontend/scope.h"
+
+namespace sluice {
+
+class Builder {
+ public:
+  Builder(Program &target, Pipeline &own, size_t &host_calls)
+      : program(target), pipeline(own), host_calls_(host_calls) {}
+
+  /// What `work` emits, apart. It runs only if `condition` holds, unless that is null.
+  Body collect(const Expr &condition, const std::function<void()> &work);
+  [[nodiscard]] bool is_at_top_level() const { return body == &pipeline.body; }
+
+  void emit(decltype(Instruction::kind) kind, const Comment &comment = {});
+  ArrayId define(Array array);
+  /// A new stage, like `version` but for its contents.
+  ArrayId define_zero(Array version);
+  ArrayId define_copy(Array version, ArrayId from);
+  ArrayId define_scalar(const std::string &name, const Expr &value);
+  /// What every version of a variable has in common with `id`.
+  [[nodiscard]] Array next_version(ArrayId id, Array::Kind kind = Array::Kind::Stage) const;
+  size_t next_site() { return host_calls_++; }
+
+  /// Checks `condition` on entry, unless the conditions around this statement are known to fail.
+  void require(const Expr &condition, const std::string &message, const Span &place);
+  void require_extents(const Exprs &shape, const std::string &name, const Span &place);
+  /// `mismatch` is the message if they differ, now or on entry.
+  void require_same_shape(const Exprs &a, const Exprs &b, const std::string &mismatch,
+                          const Span &place);
+
+  Program &program;
+  Pipeline &pipeline;
+  /// Where instructions go, and the statement that they come from.
+  Body *body = &pipeline.body;
+  Span span = pipeline.span;
+  /// The pipelines that are being checked, outermost first.
+  std::vector<const ast::Pipeline *> callers;
+
+ private:
+  size_t &host_calls_;
+  Exprs conditions_;
+};
+
+/// An access that errors can point at.
+Expr located_read(const Program &program, ArrayId id, Exprs indices, Op op, const Span &span);
+
+}  // namespace sluice

@@ -1,0 +1,32 @@
+// What the files that look at Clang's AST share.
+#pragma once
+
+#include <clang/AST/ASTContext.h>
+#include <clang/AST/Expr.h>
+
+#include "frontend/c_import/imports.h"
+
+namespace clang {
+class ASTUnit;
+}  // namespace clang
+
+namespace sluice {
+
+/// The headers, followed by a function for each macro among `sources.words` that evaluates it.
+std::unique_ptr<clang::ASTUnit> parse_headers(const Sources &sources, const SearchOptions &options,
+                                              CCode &code);
+std::string probe_for(const std::string &macro);
+
+std::optional<Type> scalar_type_of(const clang::ASTContext &context, clang::QualType type);
+/// A const scalar or array whose value is known, as a table. A scalar has no shape.
+std::optional<CTable> constant_value_of(const clang::VarDecl &variable);
+
+/// Why kernels cannot use `function`. Empty if they can.
+std::string impurity_of(const clang::FunctionDecl &function);
+/// Appends a pure function's definition after those that it needs, unless it is there.
+void add_definition(const clang::FunctionDecl &function, std::vector<CDefinition> &definitions);
+
+/// Narrows the touches of `parameters` to what the body of `function` can do.
+void narrow_touches(const clang::FunctionDecl &function, std::vector<CParameter> &parameters);
+
+}  // namespace sluice

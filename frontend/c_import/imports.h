@@ -1,0 +1,109 @@
+// The names of the imported C headers. Only this folder sees Clang's AST.
+#pragma once
+
+#include <algorithm>
+#include <variant>
+
+#include "frontend/sources.h"
+#include "ir/tensor.h"
+
+namespace sluice {
+
+struct CConstant {
+  Type type = Type::I32;
+  Scalar value;
+  /// An enumerator, or a macro for an `int` or a `double`, fits any type as a literal does.
+  bool is_untyped = false;
+};
+
+struct CTable {
+  Type type = Type::I32;
+  Shape shape;
+  std::vector<Scalar> elements;
+};
+
+struct CParameter {
+  enum class Kind : uint8_t { Scalar, Pointer, Buffer, Other };
+
+  Kind kind = Kind::Other;
+  /// The name, and for a Scalar what `touches` know it by.
+  Var var;
+  /// A Scalar's type, or what a Pointer points to unless that is void.
+  std::optional<Type> type;
+  bool is_const = false;
+  std::string spelling;
+  /// Without typedefs or qualifiers. For a pointer, that of what it points to as well.
+  std::string identity;
+  std::string pointee_identity;
+  /// Whether a value must be cast to it in C++, as to an enum.
+  bool needs_cast = false;
+  /// What the function may do to a Pointer's array.
+  std::vector<Touch> touches;
+
+  [[nodiscard]] bool may_write() const {
+    return kind == Kind::Buffer ? !is_const : std::ranges::any_of(touches, &Touch::is_write);
+  }
+};
+
+struct CFunction {
+  std::string name;
+  std::optional<Type> result;
+  std::vector<CParameter> parameters;
+  bool is_variadic = false;
+  /// Why it is a host call. Empty if kernels can use it.
+  std::string impurity;
+};
+
+/// A name that only a host call can take, such as MPI_DOUBLE or a global variable.
+struct COpaque {};
+
+struct CUnusable {
+  std::string reason;
+};
+
+using CName = std::variant<CConstant, CTable, CFunction, COpaque, CUnusable>;
+
+struct CMember {
+  enum class Kind : uint8_t { Scalar, Pointer, Embedded };
+
+  std::string path;
+  Kind kind = Kind::Scalar;
+  /// None for a pointer to void.
+  std::optional<Type> type;
+  bool is_const = false;
+  Shape shape;
+};
+
+struct CType {
+  std::string spelling;
+  std::string identity;
+  std::optional<Type> scalar;
+  bool is_struct = false;
+  /// Those of nested structs too, by path.
+  std::vector<CMember> members;
+};
+
+/// Whether C memory of `declared` elements, or of void, can hold `type`. C keeps f16 in a u16.
+inline bool c_memory_holds(std::optional<Type> declared, Type type) {
+  return !declared || declared == type || (declared == Type::U16 && type == Type::F16);
+}
+
+class Imports {
+ public:
+  /// Reads the headers that `sources` import, and notes them in `code`. Throws Clang's errors.
+  Imports(const Sources &sources, const SearchOptions &options, CCode &code);
+  ~Imports();
+
+  [[nodiscard]] std::optional<CName> find(const std::string &name);
+  [[nodiscard]] std::optional<CType> find_type(const std::string &name);
+  /// The header that declares a name which find() knows.
+  [[nodiscard]] std::string origin_of(const std::string &name) const;
+  /// Adds the definition of a pure function, and all that it needs, to the code.
+  void carry(const CFunction &function);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace sluice

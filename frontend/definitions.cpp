@@ -1,0 +1,96 @@
+#include "frontend/definitions.h"
+
+#include <fmt/format.h>
+#include <llvm/ADT/STLExtras.h>
+
+#include "frontend/entry_values.h"
+#include "frontend/operators.h"
+#include "frontend/scope.h"
+
+namespace sluice {
+namespace {
+
+void add_elements(Array &table, const ast::Expr &e, size_t axis, Scope &scope) {
+  if (axis == table.shape.size()) {
+    table.elements.push_back(
+        entry_value(scope.program(), stored_as(scope.check(e), table.type), e.span, "a table")
+            ->value);
+    return;
+  }
+  const int64_t extent = table.shape[axis]->value.integer;
+  if (e.kind != ast::Expr::Kind::Table)
+    throw InputError(e.span, fmt::format("expected a list of {} in [ ]", extent));
+  if (std::ssize(e.args) != extent)
+    throw InputError(e.span, fmt::format("this list has {} items, but the shape of '{}' says {}",
+                                         e.args.size(), table.name, extent));
+  for (const ast::Expr &item : e.args) add_elements(table, item, axis + 1, scope);
+}
+
+Symbol check_table(const ast::Definition &source, Type type, Scope &scope) {
+  Array table{.kind = Array::Kind::Table,
+              .name = source.name.text,
+              .type = type,
+              .borders = scope.borders(source, type),
+              .comment = source.comment,
+              .span = source.name.span};
+  for (const ast::Expr &extent : source.shape) {
+    const Value value = scope.check(extent);
+    require_integer(value, "an extent");
+    table.shape.push_back(cast(Type::I32,
+                               entry_value(scope.program(), with_type(value, value.natural_type()),
+                                           extent.span, "an extent"),
+                               Op::SatCast));
+  }
+  add_elements(table, source.value, 0, scope);
+  return ArraySymbol{scope.program().add(std::move(table))};
+}
+
+}  // namespace
+
+Symbol check_constant(const ast::Definition &source, FileScope &file) {
+  Scope scope(file);
+  if (source.type && !source.shape.empty()) return check_table(source, *source.type, scope);
+  if (source.value.kind == ast::Expr::Kind::Table) {
+    throw InputError(source.name.span,
+                     fmt::format("a table needs a type and a shape, as in 'const {}: i32[{}]'",
+                                 source.name.text, source.value.args.size()));
+  }
+  Value value = scope.check(source.value);
+  const Type type = source.type.value_or(value.natural_type());
+  scope.borders(source, type);
+  const Var label = std::make_shared<Variable>(
+      Variable{.name = source.name.text, .type = type, .comment = source.comment});
+  if (value.is_literal() && !source.type) {
+    value.label = label;
+    return value;
+  }
+  const Expr computed =
+      entry_value(scope.program(), stored_as(value, type), value.span, "a constant");
+  return typed_value(make({.type = type, .vars = {label}, .value = computed->value}), value.span);
+}
+
+Symbol check_function(const ast::Function &source, FileScope &file) {
+  Scope scope(file);
+  const auto declare = [&](const ast::Definition &definition, Type type) {
+    Var var = std::make_shared<Variable>(
+        Variable{.name = definition.name.text, .type = type, .comment = definition.comment});
+    scope.declare(definition.name, typed_value(value_of(var), definition.name.span));
+    return var;
+  };
+  Function function{.name = source.name.text, .comment = source.comment};
+  for (const ast::Definition &parameter : source.parameters)
+    function.parameters.push_back(declare(parameter, parameter.type.value_or(Type::I32)));
+  std::vector<std::pair<Var, Expr>> lets;
+  for (const ast::Definition &definition : source.lets) {
+    const Value value = scope.check(definition.value);
+    const Expr stored = stored_as(value, definition.type.value_or(value.natural_type()));
+    lets.emplace_back(declare(definition, stored->type), stored);
+  }
+  function.body = stored_as(scope.check(source.result), source.type);
+  for (const auto &[var, value] : llvm::reverse(lets))
+    function.body = let(var, value, function.body);
+  scope.program().functions.push_back(std::move(function));
+  return FunctionSymbol{static_cast<FunctionId>(scope.program().functions.size() - 1)};
+}
+
+}  // namespace sluice

@@ -1,0 +1,124 @@
+#include "frontend/file_scope.h"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "frontend/definitions.h"
+#include "frontend/operators.h"
+
+namespace sluice {
+namespace {
+
+InputError defined_twice(const std::string &name, Span earlier, Span later) {
+  if (earlier.file != later.file)
+    return {earlier, fmt::format("'{}' is already defined, on line {} of {}", name, later.line(),
+                                 later.file->path)};
+  if (later.begin < earlier.begin) std::swap(earlier, later);
+  return {later, fmt::format("'{}' is already defined, on line {}", name, earlier.line())};
+}
+
+Value imported_constant(const ast::Name &name, const CConstant &source) {
+  if (!source.is_untyped)
+    return typed_value(make({.type = source.type,
+                             .vars = {make_var(name.text, source.type)},
+                             .value = source.value}),
+                       name.span);
+  Value value = is_float(source.type) ? real_literal(source.value.real, name.span)
+                                      : integer_literal(source.value.integer, name.span);
+  value.label = make_var(name.text, value.natural_type());
+  return value;
+}
+
+}  // namespace
+
+FileScope::FileScope(const Sources &sources, const SearchOptions &options, Program &program)
+    : program_(program), imports_(sources, options, program.c_code) {
+  for (const ast::File &file : sources.files) {
+    for (const ast::Definition &source : file.constants)
+      add(source.name, [this, &source] { return check_constant(source, *this); });
+    for (const ast::Function &source : file.functions)
+      add(source.name, [this, &source] { return check_function(source, *this); });
+    for (const ast::Pipeline &source : file.pipelines)
+      add(source.name, [&source] { return PipelineSymbol{&source}; });
+    for (const ast::Record &source : file.records) add_record(source);
+  }
+}
+
+void FileScope::add(const ast::Name &name, std::function<Symbol()> check) {
+  const auto [entry, is_new] = entries_.try_emplace(name.text, Entry{name.span, std::move(check)});
+  if (!is_new) throw defined_twice(name.text, entry->second.span, name.span);
+}
+
+void FileScope::add_record(const ast::Record &record) {
+  const ast::Name &name = record.name;
+  const std::optional<CType> type = imports_.find_type(name.text);
+  if (!type || !type->is_struct)
+    throw InputError(
+        name.span, fmt::format("'{}' is not an imported struct; import the header that defines it",
+                               name.text));
+  const auto [entry, is_new] = records_.try_emplace(type->identity, &record);
+  if (!is_new) throw defined_twice(name.text, entry->second->name.span, name.span);
+}
+
+const Symbol *FileScope::find(const ast::Name &name) {
+  const auto found = entries_.find(name.text);
+  if (found == entries_.end()) return find_import(name);
+  Entry &entry = found->second;
+  if (entry.symbol) return &*entry.symbol;
+  if (std::exchange(entry.is_started, true))
+    throw InputError(name.span, fmt::format("'{}' is defined in terms of itself; there is no "
+                                            "recursion, so use a reduction or a loop",
+                                            name.text));
+  return &entry.symbol.emplace(entry.check());
+}
+
+const Symbol *FileScope::find_callee(const ast::Name &name) {
+  return is_builtin(name.text) && !entries_.contains(name.text) ? nullptr : find(name);
+}
+
+const Symbol *FileScope::find_import(const ast::Name &name) {
+  if (const auto found = imported_.find(name.text); found != imported_.end()) return &found->second;
+  const std::optional<CName> meaning = imports_.find(name.text);
+  return meaning ? &imported_.emplace(name.text, imported_symbol(name, *meaning)).first->second
+                 : nullptr;
+}
+
+Symbol FileScope::imported_symbol(const ast::Name &name, const CName &meaning) {
+  if (const auto *constant = std::get_if<CConstant>(&meaning))
+    return imported_constant(name, *constant);
+  if (const auto *function = std::get_if<CFunction>(&meaning)) return *function;
+  if (const auto *unusable = std::get_if<CUnusable>(&meaning)) return *unusable;
+  const auto *source = std::get_if<CTable>(&meaning);
+  if (source == nullptr || source->shape.size() > ast::max_rank) return COpaque{};
+  Array table{.kind = Array::Kind::Table,
+              .name = name.text,
+              .type = source->type,
+              .elements = source->elements,
+              .span = name.span};
+  for (const int64_t extent : source->shape) table.shape.push_back(integer(extent));
+  return ArraySymbol{program_.add(std::move(table))};
+}
+
+std::optional<std::string> FileScope::foreign_origin(const ast::Name &name) const {
+  const auto found = entries_.find(name.text);
+  if (found == entries_.end()) return imports_.origin_of(name.text);
+  const SourceFile *file = found->second.span.file;
+  return file == name.span.file ? std::nullopt : std::optional(file->path);
+}
+
+CType FileScope::imported_type(const ast::Name &name) {
+  if (std::optional<CType> type = imports_.find_type(name.text)) return std::move(*type);
+  throw InputError(
+      name.span,
+      fmt::format(
+          "unknown type '{}'; expected one such as u8, i32 or f32, or one from an imported header",
+          name.text));
+}
+
+const ast::Record *FileScope::record_for(const CType &type) const {
+  const auto found = records_.find(type.identity);
+  return found == records_.end() ? nullptr : found->second;
+}
+
+}  // namespace sluice

@@ -1,0 +1,49 @@
+// The names that a file defines, uses and imports.
+#pragma once
+
+#include "frontend/symbol.h"
+
+namespace sluice {
+
+/// Checks each constant and function when it is first used, so that their order does not matter.
+class FileScope {
+ public:
+  FileScope(const Sources &sources, const SearchOptions &options, Program &program);
+
+  Program &program() { return program_; }
+  Imports &imports() { return imports_; }
+
+  /// Null for a name that nothing defines.
+  const Symbol *find(const ast::Name &name);
+  /// The same, but null if `name(...)` calls a built-in.
+  const Symbol *find_callee(const ast::Name &name);
+  /// The file that defines a name which find() knows, unless that is where `name` stands.
+  [[nodiscard]] std::optional<std::string> foreign_origin(const ast::Name &name) const;
+
+  /// Throws if no header declares it.
+  CType imported_type(const ast::Name &name);
+  /// Null if the struct has none.
+  [[nodiscard]] const ast::Record *record_for(const CType &type) const;
+
+ private:
+  struct Entry {
+    Span span;
+    std::function<Symbol()> check;
+    bool is_started = false;
+    std::optional<Symbol> symbol;
+  };
+
+  void add(const ast::Name &name, std::function<Symbol()> check);
+  void add_record(const ast::Record &record);
+  const Symbol *find_import(const ast::Name &name);
+  Symbol imported_symbol(const ast::Name &name, const CName &meaning);
+
+  Program &program_;
+  Imports imports_;
+  std::map<std::string, Entry> entries_;
+  std::map<std::string, Symbol> imported_;
+  /// By the identity of the struct.
+  std::map<std::string, const ast::Record *> records_;
+};
+
+}  // namespace sluice

@@ -1,0 +1,61 @@
+#include "frontend/sources.h"
+
+#include <fmt/format.h>
+#include <llvm/Support/MemoryBuffer.h>
+
+#include <filesystem>
+
+#include "frontend/lexer.h"
+#include "frontend/parser.h"
+
+namespace sluice {
+
+namespace fs = std::filesystem;
+
+SourceFile read_source(const std::string &path) {
+  const auto file = llvm::MemoryBuffer::getFile(path);
+  if (!file) throw InputError(path, "cannot read this file: " + file.getError().message());
+  llvm::StringRef text = (*file)->getBuffer();
+  text.consume_front("\xEF\xBB\xBF");
+  return {path, text.str()};
+}
+
+std::optional<std::string> find_file(const ast::Name &name,
+                                     const std::vector<std::string> &folders) {
+  std::vector<fs::path> candidates{fs::path(name.span.file->path).parent_path() / name.text};
+  for (const std::string &folder : folders) candidates.push_back(fs::path(folder) / name.text);
+  for (const fs::path &path : candidates) {
+    if (std::error_code ignored; fs::is_regular_file(path, ignored)) return path.string();
+  }
+  return std::nullopt;
+}
+
+Sources load_sources(const SourceFile &file, const SearchOptions &options) {
+  Sources sources;
+  std::set<fs::path> loaded;
+  const auto add = [&](const SourceFile &source) {
+    sources.files.push_back(parse(source));
+    for (const Token &token : tokenize(source)) {
+      if (token.kind == Token::Kind::Name) sources.words.insert(token.text);
+    }
+  };
+  std::error_code ignored;
+  loaded.insert(fs::canonical(file.path, ignored));
+  add(file);
+  for (size_t next = 0; next < sources.files.size();
+       next++) {  // NOLINT(modernize-loop-convert): it grows.
+    for (const ast::Name &name : sources.files[next].uses) {
+      const std::optional<std::string> path = find_file(name, options.include_folders);
+      if (!path)
+        throw InputError(
+            name.span,
+            fmt::format("cannot find '{}'; put it beside this file, or name its folder with -I",
+                        name.text));
+      if (!loaded.insert(fs::canonical(*path, ignored)).second) continue;
+      add(*sources.libraries.emplace_back(std::make_shared<SourceFile>(read_source(*path))));
+    }
+  }
+  return sources;
+}
+
+}  // namespace sluice

@@ -1,0 +1,280 @@
+#include "frontend/statements.h"
+
+#include <fmt/format.h>
+
+#include <array>
+
+#include "frontend/assignment.h"
+#include "frontend/cached.h"
+#include "frontend/entry_values.h"
+#include "frontend/host_calls.h"
+#include "frontend/operators.h"
+#include "frontend/pipeline_calls.h"
+#include "frontend/survey.h"
+#include "ir/print.h"
+
+namespace sluice {
+namespace {
+
+using Kind = ast::Statement::Kind;
+using Versions = Scope::Versions;
+
+/// Whether every path through `body` ends in a Break.
+bool always_breaks(const Body &body) {
+  if (body.empty()) return false;
+  const auto *branch = body.back().as<Branch>();
+  if (branch == nullptr) return body.back().as<Break>() != nullptr;
+  return always_breaks(branch->then) && always_breaks(branch->otherwise);
+}
+
+class StatementChecker : public HostEffects {
+ public:
+  StatementChecker(Scope &scope, Builder &builder)
+      : scope_(scope), builder_(builder), program_(builder.program), top_level_(builder.body) {}
+
+  void block(const std::vector<ast::Statement> &statements) {
+    const auto names = scope_.block();
+    for (const ast::Statement &each : statements) if_reached([&] { statement(each); });
+  }
+
+  Value call(const ast::Expr &e, const CFunction &function) override {
+    return typed_value(check_host_call(e, function, true, scope_, builder_), e.span);
+  }
+
+  Value choose(const ast::Expr &e) override {
+    const Value test = typed_value(scope_.condition(e.args[0]), e.args[0].span);
+    std::array<Value, 2> values;
+    const auto operand = [&](size_t side) {
+      if (e.op == Op::Select) return scope_.check(e.args[side + 1]);
+      const bool is_decided = (e.op == Op::Or) == (side == 0);
+      return typed_value(
+          is_decided ? integer(side == 0 ? 1 : 0, Type::Bool) : scope_.condition(e.args[1]),
+          e.span);
+    };
+    std::array arms{arm(test.typed, [&] { values[0] = operand(0); }),
+                    arm(negation_of(test.typed), [&] { values[1] = operand(1); })};
+    const Type type =
+        apply_operator(Op::Select, {test, values[0], values[1]}, e.span).natural_type();
+    const ArrayId merge =
+        program_.add({.kind = Array::Kind::Merge, .name = "chosen", .type = type, .span = e.span});
+    for (size_t side = 0; side < arms.size(); side++) {
+      const llvm::SaveAndRestore inside(builder_.body, &arms[side].body);
+      builder_.emit(Carry{builder_.define_scalar("chosen", with_type(values[side], type)), merge});
+    }
+    branch(test.typed, std::move(arms), {});
+    return typed_value(read(merge, type, {}), e.span);
+  }
+
+ private:
+  struct Arm {
+    Body body;
+    Versions versions;
+  };
+
+  /// What follows a break is checked, and dropped.
+  void if_reached(const std::function<void()> &work) {
+    if (!always_breaks(*builder_.body)) return work();
+    builder_.collect(integer(0, Type::Bool), work);
+  }
+
+  void statement(const ast::Statement &source) {
+    const llvm::SaveAndRestore place(builder_.span, source.span);
+    switch (source.kind) {
+      case Kind::Let: return let(source);
+      case Kind::Var: return check_variable(source, scope_, builder_);
+      case Kind::Assignment: return check_assignment(source, scope_, builder_);
+      case Kind::Call: return call_statement(source.definition);
+      case Kind::Require: return require(source.definition);
+      case Kind::Break: return leave_loop(source.definition.comment);
+      case Kind::If: return conditional(source);
+      case Kind::For:
+      case Kind::While:
+      case Kind::Do: return loop(source);
+    }
+  }
+
+  Array stage_of(const ast::Definition &source) {
+    Exprs shape = scope_.shape(source);
+    builder_.require_extents(shape, source.name.text, source.name.span);
+    std::vector<Var> indices;
+    const auto checked = [&] {
+      if (source.indices.empty()) return scope_.check(source.value);
+      const auto names = scope_.block();
+      const auto pointwise = scope_.use_host(nullptr);
+      for (const ast::Name &name : source.indices) {
+        indices.push_back(
+            make_var(name.text, Type::I32,
+                     shape.empty() ? Range::of_type(Type::I32) : Range{0, max_extent - 1}));
+        scope_.declare(name, indices.back());
+      }
+      return scope_.check(source.value);
+    };
+    const Value value = checked();
+    const Type type = source.type.value_or(value.natural_type());
+    return {.name = source.name.text,
+            .type = type,
+            .shape = std::move(shape),
+            .borders = scope_.borders(source, type),
+            .indices = std::move(indices),
+            .definition = stored_as(value, type),
+            .comment = source.comment,
+            .span = source.name.span};
+  }
+
+  void let(const ast::Statement &source) {
+    if (source.is_cached && builder_.body != top_level_)
+      throw InputError(
+          source.span,
+          "a 'cached let' must stand at the top level of its pipeline; move it out of this block");
+    Array stage = stage_of(source.definition);
+    scope_.declare(source.definition.name,
+                   ArraySymbol{source.is_cached ? define_cached(std::move(stage), builder_)
+                                                : builder_.define(std::move(stage))});
+  }
+
+  void call_statement(const ast::Definition &source) {
+    const ast::Expr &e = source.value;
+    const Symbol *callee = scope_.file().find_callee(e.name);
+    Body &body = *builder_.body;
+    size_t commented = body.size();
+    if (const auto *pipeline = std::get_if<PipelineSymbol>(callee)) {
+      inline_call(e, *pipeline->source, scope_, builder_);
+    } else if (const auto *function = std::get_if<CFunction>(callee)) {
+      check_host_call(e, *function, false, scope_, builder_);
+      while (body[commented].as<HostCall>() == nullptr) commented++;
+    } else {
+      scope_.check(e);
+      throw InputError(
+          e.span,
+          fmt::format("'{}' only gives a value; assign it, or name it with 'let'", e.name.text));
+    }
+    if (commented == body.size()) return;
+    Comment &comment = body[commented].comment;
+    comment.insert(comment.begin(), source.comment.begin(), source.comment.end());
+  }
+
+  void require(const ast::Definition &source) {
+    const Span &span = source.value.span;
+    const Expr condition =
+        entry_value(program_, scope_.condition(source.value), span, "a 'require'");
+    builder_.require(condition,
+                     fmt::format("the requirement {} does not hold",
+                                 condition->op == Op::Constant ? span.text() : describe(condition)),
+                     span);
+    // It makes no instruction, and what it asks is the caller's business.
+    Comment &comment = builder_.pipeline.comment;
+    comment.insert(comment.end(), source.comment.begin(), source.comment.end());
+  }
+
+  Arm arm(const Expr &condition, const std::function<void()> &work) {
+    const Versions before = scope_.versions();
+    Arm result{.body = builder_.collect(condition, work), .versions = scope_.versions()};
+    scope_.set_versions(before);
+    return result;
+  }
+
+  /// Merges each variable that an arm changes, unless that arm leaves the loop.
+  void branch(const Expr &condition, std::array<Arm, 2> arms, const Comment &comment) {
+    std::vector<Arm *> open;
+    for (Arm &each : arms) {
+      if (!always_breaks(each.body)) open.push_back(&each);
+    }
+    Versions versions = scope_.versions();
+    for (auto &[name, id] : versions) {
+      if (std::ranges::all_of(open, [&](Arm *each) { return each->versions.at(name) == id; }))
+        continue;
+      id = program_.add(builder_.next_version(id, Array::Kind::Merge));
+      for (Arm *each : open)
+        each->body.push_back({Carry{each->versions.at(name), id}, builder_.span});
+    }
+    scope_.set_versions(versions);
+    builder_.emit(Branch{condition, std::move(arms[0].body), std::move(arms[1].body)}, comment);
+  }
+
+  void conditional(const ast::Statement &source) {
+    const Expr condition = scope_.condition(source.definition.value);
+    branch(condition,
+           {arm(condition, [&] { block(source.body); }),
+            arm(negation_of(condition), [&] { block(source.otherwise); })},
+           source.definition.comment);
+  }
+
+  void carry_into(const Versions &merges) {
+    const Versions latest = scope_.versions();
+    for (const auto &[name, merge] : merges) {
+      if (latest.at(name) != merge) builder_.emit(Carry{latest.at(name), merge});
+    }
+    scope_.set_versions(merges);
+  }
+
+  void leave_loop(const Comment &comment) {
+    if (loop_merges_ == nullptr) throw InputError(builder_.span, "'break' must be inside a loop");
+    carry_into(*loop_merges_);
+    builder_.emit(Break{}, comment);
+  }
+
+  void leave_loop_unless(const ast::Expr &test) {
+    const llvm::SaveAndRestore place(builder_.span, test.span);
+    const Expr is_done = negation_of(scope_.condition(test));
+    if (!is_integer_value(is_done, 0))
+      builder_.emit(Branch{is_done, arm(is_done, [&] { leave_loop({}); }).body});
+  }
+
+  Versions new_merges(const std::set<std::string> &assigned) {
+    Versions merges;
+    for (const auto &[name, id] : scope_.versions()) {
+      if (assigned.contains(name))
+        merges.emplace(name, program_.add(builder_.next_version(id, Array::Kind::Merge)));
+    }
+    return merges;
+  }
+
+  void loop(const ast::Statement &source) {
+    const ast::Expr &head = source.definition.value;
+    const auto names = scope_.block();
+    Loop result{.is_reversed = source.is_reversed};
+    std::set<std::string> assigned = survey(source.body, scope_.file()).assigned;
+    const std::set<std::string> assigned_by_head = survey(head, scope_.file()).assigned;
+    if (source.kind == Kind::For) {
+      const ReductionRange range = scope_.declare_range(head);
+      result = {range.var, range.start, range.end, range.step, source.is_reversed};
+    } else {
+      assigned.insert(assigned_by_head.begin(), assigned_by_head.end());
+    }
+    const Versions merges = new_merges(assigned);
+    carry_into(merges);
+
+    const llvm::SaveAndRestore innermost(loop_merges_, &merges);
+    result.body = builder_.collect(nullptr, [&] {
+      if (source.kind == Kind::While) leave_loop_unless(head);
+      block(source.body);
+      if_reached([&] {
+        if (source.kind == Kind::Do) {
+          // A test that writes is followed by carries in any case.
+          if (assigned_by_head.empty()) carry_into(merges);
+          leave_loop_unless(head);
+        }
+        carry_into(merges);
+      });
+    });
+    builder_.emit(std::move(result), source.definition.comment);
+  }
+
+  Scope &scope_;
+  Builder &builder_;
+  Program &program_;
+  const Body *top_level_;
+  const Versions *loop_merges_ = nullptr;
+};
+
+}  // namespace
+
+void check_body(const ast::Pipeline &source, Scope &scope, Builder &builder) {
+  StatementChecker checker(scope, builder);
+  const auto host = scope.use_host(&checker);
+  builder.callers.push_back(&source);
+  checker.block(source.body);
+  builder.callers.pop_back();
+}
+
+}  // namespace sluice

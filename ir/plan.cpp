@@ -1,0 +1,89 @@
+#include "ir/plan.h"
+
+namespace sluice {
+namespace {
+
+template <class MaybeConstStep>
+std::vector<MaybeConstStep *> steps_of(auto &group) {
+  std::vector<MaybeConstStep *> steps;
+  for (auto &step : group.steps) steps.push_back(&step);
+  if (group.finish) steps.push_back(&*group.finish);
+  return steps;
+}
+
+}  // namespace
+
+std::vector<Step *> Group::all_steps() { return steps_of<Step>(*this); }
+
+std::vector<const Step *> Group::all_steps() const { return steps_of<const Step>(*this); }
+
+std::vector<ArrayId> Group::written() const {
+  std::vector<ArrayId> arrays = output().arrays;
+  if (finish) arrays.insert(arrays.end(), finish->arrays.begin(), finish->arrays.end());
+  return arrays;
+}
+
+Exprs Group::expressions() const {
+  Exprs values = domain;
+  for (const Step *step : all_steps()) values.push_back(step->value);
+  return values;
+}
+
+Effects effects_of(const Program &program, const Plan &plan, const Instruction &instruction) {
+  Effects effects;
+  const auto add = [&](const Expr &e) { effects.reads.merge(arrays_read_by(program, e)); };
+  for (const Expr &operand : operands_of(instruction)) add(operand);
+  if (const auto *define = instruction.as<Define>()) {
+    add(program[define->array].definition);
+    effects.writes = {define->array};
+  } else if (const auto *launch = instruction.as<Launch>()) {
+    const Group &group = plan.groups[launch->group];
+    for (const Step *step : group.all_steps()) add(step->value);
+    std::erase_if(effects.reads, [&](ArrayId id) { return group.staging(id) != nullptr; });
+    effects.writes = group.written();
+  } else if (const auto *carry = instruction.as<Carry>()) {
+    return {{carry->from}, {carry->to}};
+  } else if (const auto *fill = instruction.as<Fill>()) {
+    effects.writes = {fill->array};
+  } else if (const auto *call = instruction.as<HostCall>()) {
+    for (const HostArgument &argument : call->arguments) {
+      if (!argument.is_array()) continue;
+      if (!argument.result) effects.reads.insert(argument.array);
+      if (argument.result) effects.writes.push_back(*argument.result);
+    }
+    if (call->result) effects.writes.push_back(*call->result);
+  }
+  for (const ArrayId id : effects.writes) {
+    if (const std::optional<ArrayId> base = program[id].base) effects.reads.insert(*base);
+  }
+  for (const ArrayId id : effects.writes) effects.reads.erase(id);
+  return effects;
+}
+
+std::set<size_t> buffers_touched_by(const Program &program, const Plan &plan,
+                                    const Instruction &instruction) {
+  const Effects effects = effects_of(program, plan, instruction);
+  std::set<size_t> buffers;
+  for (const ArrayId id : effects.reads) buffers.insert(plan.homes.at(id));
+  for (const ArrayId id : effects.writes) buffers.insert(plan.homes.at(id));
+  return buffers;
+}
+
+std::vector<size_t> buffers_handed_out_by(const Plan &plan, const Instruction &instruction) {
+  std::vector<size_t> buffers;
+  if (const auto *call = instruction.as<HostCall>()) {
+    for (const HostArgument &argument : call->arguments) {
+      if (argument.kind == HostArgument::Kind::Buffer)
+        buffers.push_back(plan.homes.at(argument.passed()));
+    }
+  }
+  return buffers;
+}
+
+Exprs host_values_of(const Plan &plan, const Instruction &instruction) {
+  if (const auto *acquire = instruction.as<Acquire>()) return plan.buffers[acquire->buffer].shape;
+  const auto *launch = instruction.as<Launch>();
+  return launch == nullptr ? operands_of(instruction) : plan.groups[launch->group].expressions();
+}
+
+}  // namespace sluice
