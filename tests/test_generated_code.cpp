@@ -55,7 +55,10 @@ TEST_CASE("the output keeps names and comments and numbers nothing") {
 }
 
 TEST_CASE("generated C builds with no warning under GCC and Clang") {
-  std::vector<std::string> paths = programs_in("examples") + programs_in("tests/programs");
+  // An imported header includes <math.h>, which a user has from the Hexagon SDK.
+  const TemporaryFolder sdk;
+  write_files({{sdk / "math.h", std::string(runtime_header("sluice_math.h"))}});
+  const std::vector<std::string> paths = programs_in("examples") + programs_in("tests/programs");
   for (const std::string &path : paths) {
     INFO(path);
     const Compilation compilation(read_source(path));
@@ -71,7 +74,8 @@ TEST_CASE("generated C builds with no warning under GCC and Clang") {
     check("c", {find_tool("gcc", "gcc")});
     check("c", {clang, "-fopenmp"});
     check("opencl", {find_tool("gcc", "gcc")});
-    check("hvx", {clang, "--target=hexagon", "-mv66", "-mhvx", "-ffreestanding"});
+    check("hvx",
+          {clang, "--target=hexagon", "-mv66", "-mhvx", "-ffreestanding", "-isystem", sdk / "."});
   }
 }
 
