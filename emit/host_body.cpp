@@ -83,7 +83,7 @@ class BodyWriter {
     if (branch.then.empty())
       return fmt::format("if ({}) {}", out_.value(negation_of(branch.condition)),
                          braced(branch.otherwise));
-    const std::string first =
+    std::string first =
         fmt::format("if ({}) {}", out_.value(branch.condition), braced(branch.then));
     if (branch.otherwise.empty()) return first;
     const Branch *next = branch.otherwise.size() == 1 && branch.otherwise[0].comment.empty()

@@ -108,6 +108,7 @@ std::optional<int64_t> ReductionRange::count() const {
 
 std::vector<ReductionRange> ranges_of(const Expr &reduce) {
   std::vector<ReductionRange> ranges;
+  ranges.reserve(reduce->vars.size());
   for (size_t i = 0; i < reduce->vars.size(); i++) {
     ranges.push_back({reduce->vars[i], reduce->args[3 * i], reduce->args[3 * i + 1],
                       reduce->args[3 * i + 2]->value.integer});

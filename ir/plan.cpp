@@ -6,6 +6,7 @@ namespace {
 template <class MaybeConstStep>
 std::vector<MaybeConstStep *> steps_of(auto &group) {
   std::vector<MaybeConstStep *> steps;
+  steps.reserve(group.steps.size() + 1);
   for (auto &step : group.steps) steps.push_back(&step);
   if (group.finish) steps.push_back(&*group.finish);
   return steps;

@@ -11,15 +11,8 @@
 namespace sluice {
 namespace {
 
-/// Two arrays that would do well to share a buffer.
-struct Affinity {
-  enum class Kind : uint8_t { SameCall, Base, Carry, NextVersion };
-
-  ArrayId from{};
-  ArrayId to{};
-  Kind kind = Kind::Base;
-  int loops = 0;
-};
+/// Why two arrays would do well to share a buffer.
+enum class Affinity : uint8_t { SameCall, Base, Carry, NextVersion };
 
 class BufferAssigner {
  public:
@@ -38,11 +31,7 @@ class BufferAssigner {
       note(parameter.array);
     }
     survey(pipeline_.body, 0);
-    std::ranges::stable_sort(affinities_, {}, [](const Affinity &each) {
-      return std::tuple(each.kind != Affinity::Kind::SameCall,
-                        each.kind == Affinity::Kind::NextVersion, -each.loops, each.kind);
-    });
-    for (const Affinity &affinity : affinities_) try_to_share(affinity.from, affinity.to);
+    for (const auto &[rank, pair] : affinities_) try_to_share(pair.first, pair.second);
     // What is swapped keeps its memory to the end, so a later loop takes an earlier one's spare.
     for (const ArrayId a : carried_) {
       for (const ArrayId b : carried_) {
@@ -81,18 +70,18 @@ class BufferAssigner {
       for (const ArrayId id : effects.writes) {
         note(id);
         if (const std::optional<ArrayId> base = program_[id].base) {
-          tie({*base, id,
-               llvm::is_contained(effects.writes, *base) ? Affinity::Kind::SameCall
-                                                         : Affinity::Kind::Base,
-               loops});
+          want_shared(
+              *base, id,
+              llvm::is_contained(effects.writes, *base) ? Affinity::SameCall : Affinity::Base,
+              loops);
         }
         for (const ArrayId source : effects.reads) {
           if (program_[source].name == program_[id].name)
-            affinities_.push_back({source, id, Affinity::Kind::NextVersion, loops});
+            want_shared(source, id, Affinity::NextVersion, loops);
         }
       }
       if (const auto *carry = instruction.as<Carry>()) {
-        tie({carry->from, carry->to, Affinity::Kind::Carry, loops});
+        want_shared(carry->from, carry->to, Affinity::Carry, loops);
         carried_.insert(carry->from);
       }
       if (const auto *cached = instruction.as<Cached>()) fixed_.insert(cached->array);
@@ -105,9 +94,12 @@ class BufferAssigner {
     }
   }
 
-  void tie(const Affinity &affinity) {
-    affinities_.push_back(affinity);
-    tied_.insert({affinity.from, affinity.to});
+  /// The deeper in loops a copy would be, the sooner its pair is tried.
+  void want_shared(ArrayId from, ArrayId to, Affinity affinity, int loops) {
+    const bool saves_copy = affinity != Affinity::NextVersion;
+    affinities_.insert(
+        {{affinity != Affinity::SameCall, !saves_copy, -loops, affinity}, {from, to}});
+    if (saves_copy) tied_.insert({from, to});
   }
 
   size_t set_of(ArrayId id) { return sets_.find_set(static_cast<size_t>(id)); }
@@ -189,7 +181,7 @@ class BufferAssigner {
   /// Their memory is seen by C or copied as it is, so it cannot be narrowed.
   std::set<ArrayId> tied_;
   std::set<ArrayId> carried_;
-  std::vector<Affinity> affinities_;
+  std::multimap<std::tuple<bool, bool, int, Affinity>, std::pair<ArrayId, ArrayId>> affinities_;
 };
 
 }  // namespace

@@ -59,10 +59,10 @@ std::optional<Bounds> bounds_at(const Place &place, const Expr &index) {
                                                                : std::nullopt;
 }
 
-Place inside(Place place, const ReductionRange &range) {
+Place inside(const Place &place, const ReductionRange &range) {
   Premises premises;
   const Place inner = place.within(range, premises);
-  return premises.obligations.empty() ? inner : std::move(place);
+  return premises.obligations.empty() ? inner : place;
 }
 
 /// The elements that are read for the indices in `reach`.

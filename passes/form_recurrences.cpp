@@ -17,6 +17,7 @@ constexpr size_t most_expansions = 64;
 Expr as_stores(const Array &array) {
   if (array.base) return array.definition;
   std::vector<ReductionRange> ranges;
+  ranges.reserve(array.rank());
   for (size_t axis = 0; axis < array.rank(); axis++)
     ranges.push_back({array.indices[axis], integer(0), array.shape[axis]});
   return reduce(Reduction::Each, ranges,

@@ -162,8 +162,9 @@ void combine_lanes(const Group &group, const Lanes &lanes, Kernel &kernel) {
   const Var round = make_counter(
       "round", 1, std::countr_zero(static_cast<uint64_t>(gpu_block_threads / group.tile_height)));
   Block body;
-  const Expr distance = declare(body, make_var("distance", Type::I32, {1, gpu_block_threads / 2}),
-                                make(Op::Shr, {lanes.count, value_of(round)}));
+  const Expr distance =
+      declare(body, make_var("distance", Type::I32, Range::between(1, gpu_block_threads / 2)),
+              make(Op::Shr, {lanes.count, value_of(round)}));
   If combine{make(Op::Lt, {lanes.lane, distance})};
   kernel.body.emplace_back(
       Remark{{}, "Combine the parts of each row, halving their number each round."});

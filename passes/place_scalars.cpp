@@ -69,7 +69,7 @@ class ScalarPlacer {
   void place(Instruction &instruction, Body &before) {
     std::vector<std::pair<Expr, Var>> computed;
     rewrite_host_operands(program_, instruction, [&](const Expr &operand, const std::string &name) {
-      const Expr value = for_host(operand);
+      Expr value = for_host(operand);
       if (is_entry_value(value)) return value;
       for (const auto &[known, var] : computed) {
         if (equal(known, value)) return value_of(var);

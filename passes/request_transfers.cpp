@@ -42,14 +42,15 @@ class Requester {
         add(carry->from,
             {.on_device = from.on_device, .reason = fmt::format("{} is copied there", from.name)});
     }
-    std::ranges::stable_sort(requests_, {}, &Transfer::kind);
-    return std::move(requests_);
+    needs_.insert(needs_.end(), overwrites_.begin(), overwrites_.end());
+    return std::move(needs_);
   }
 
  private:
   void add(ArrayId id, Transfer transfer) {
     transfer.buffer = plan_.homes.at(id);
-    if (plan_.buffers[transfer.buffer].is_tracked) requests_.push_back(std::move(transfer));
+    if (plan_.buffers[transfer.buffer].is_tracked)
+      (transfer.kind == Kind::Need ? needs_ : overwrites_).push_back(std::move(transfer));
   }
 
   [[nodiscard]] std::string part_of(ArrayId id, bool is_all) const {
@@ -106,7 +107,8 @@ class Requester {
 
   const Program &program_;
   const Plan &plan_;
-  std::vector<Transfer> requests_;
+  std::vector<Transfer> needs_;
+  std::vector<Transfer> overwrites_;
 };
 
 /// With no device of its own, a call claims whole buffers, in case other code has them on one.

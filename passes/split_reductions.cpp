@@ -88,9 +88,12 @@ void combine_late(const Program &program, Body &body, const std::set<ArrayId> &c
           }))
         late.insert(id);
     }
-    std::stable_partition(std::exchange(run, end), end, [&](const Instruction &each) {
-      return !late.contains(each.as<Define>()->array);
-    });
+    const Body stages(run, end);
+    for (const bool is_late : {false, true}) {
+      run = std::ranges::copy_if(stages, run, [&](const Instruction &each) {
+              return late.contains(each.as<Define>()->array) == is_late;
+            }).out;
+    }
   }
 }
 

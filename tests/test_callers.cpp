@@ -88,6 +88,7 @@ TEST_CASE("parts of a padded buffer stay right through swaps and random access")
   for (const char *name : gpu_targets) {
     Application(name)
         .add("roll", R"(pipeline roll(inout u: i32[H, W] border wrap, seed: i32[1], steps: i32) {
+              require steps >= 0;
               cached let table[i: 1] = seed[i];
               for t in 0..steps { u[y, x] = u[y, x - 1] + table[0]; }
             })")

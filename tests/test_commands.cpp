@@ -156,6 +156,13 @@ TEST_CASE("run links host calls and takes a record's members by path") {
   }
 }
 
+// MPI leaks by design, so this stays out of the sanitizers' round.
+TEST_CASE("verify starts MPI as one rank" * doctest::test_suite("long")) {
+  const Outcome outcome = sluice({"verify", project_file("examples/heat/heat.pipe"), "--target",
+                                  "c,cuda,opencl", "--in", "above=0", "below=0"});
+  CHECK_MESSAGE(outcome.status == 0, outcome.output, outcome.errors);
+}
+
 TEST_CASE("compile does not replace a header that the pipeline imports") {
   const TemporaryFolder folder;
   const OutputFile header{folder / "p.h", "enum { gain = 2 };\n"};

@@ -167,6 +167,13 @@ TEST_CASE("Clang's errors keep their own places") {
   CHECK(has(outcome.errors, "broken.h:2:27: error: use of undeclared identifier 'absent'"));
 }
 
+TEST_CASE("mpi.h imports on every target but hvx") {
+  const Command explain{"explain", project_file("examples/heat/heat.pipe"), "--target"};
+  for (const char *name : {"c", "cuda", "opencl"})
+    CHECK(sluice(explain + Command{name}).status == 0);
+  CHECK(has(sluice(explain + Command{"hvx"}).errors, "hvx has no MPI"));
+}
+
 TEST_CASE("a schedule is parsed and draws a warning") {
   const Outcome outcome =
       sluice({"explain", project_file("examples/channels.pipe"), "--target", "cuda"});

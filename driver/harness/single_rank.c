@@ -16,6 +16,8 @@ void sl_harness_start_mpi(void) {
   setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
   setenv("OMPI_MCA_pml", "ob1", 0);
   setenv("OMPI_MCA_btl", "self", 0);
+  // Its survey of the hardware would load OpenCL drivers, whose Clang clashes with Sluice's.
+  setenv("HWLOC_COMPONENTS", "-opencl,-gl", 0);
   MPI_Init(NULL, NULL);
   (void)atexit(finish);
 }

@@ -332,6 +332,8 @@ static inline sl_status sl_clear_slot(sl_buffer *slot, sl_type type, int rank,
                                       const int64_t *extents, int sides) {
   if (!sl_has_shape(slot, type, rank, extents)) SL_TRY(sl_reshape(slot, type, rank, extents));
   sl_renew(slot, SL_HOST | SL_DEVICE);
+  // What lives on the host alone is written without notice, perhaps under its forerunner's upload.
+  if (sides == SL_HOST) SL_TRY(sl_finish_uploads(slot->ctx, &slot->host));
   if ((sides & SL_HOST) != 0) SL_TRY(sl_provide_memory(slot, SL_HOST));
   if ((sides & SL_DEVICE) != 0) SL_TRY(sl_provide_memory(slot, SL_DEVICE));
   if ((sides & SL_DEVICE) != 0 && slot->bytes > slot->most_device_bytes)

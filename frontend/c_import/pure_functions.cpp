@@ -141,7 +141,7 @@ class DefinitionWriter {
     for (const std::string &local : own_.locals) replacements_.erase(local);
     for (const auto &[from, to] : replacements_) {
       const std::string escaped = std::regex_replace(from, std::regex(R"([^\w ])"), R"(\$&)");
-      text = std::regex_replace(text, std::regex("\\b" + escaped + "(?!\\w)"), to);
+      text = std::regex_replace(text, std::regex(fmt::format(R"(\b{}(?!\w))", escaped)), to);
     }
     own_.text = std::regex_replace(text, std::regex(R"(\b(static|register) |__builtin_)"), "");
     definitions_.push_back(std::move(own_));

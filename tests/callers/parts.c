@@ -52,6 +52,8 @@ int main(void) {
   const int64_t strides[] = {pitch, 1};
   sl_buffer *u = sl_wrap(ctx, memory, SL_I32, 2, extents, strides);
   sl_buffer *seed = sl_wrap1d(ctx, &term, SL_I32, 1);
+  EXPECT(roll(ctx, u, seed, -1) == SL_ERROR_SHAPE && strstr(sl_error(ctx), "steps >= 0") != NULL);
+  EXPECT(sl_context_stats(ctx).launches == 0);
   EXPECT(roll(ctx, u, seed, 1) == SL_OK);
 
   // A column is one strided copy, and what is overwritten is not fetched first.
