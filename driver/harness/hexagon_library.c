@@ -42,6 +42,7 @@ static char *digits_of(uint64_t value, unsigned base, int least, char *end) {
 }
 
 static char *decimals_of(double magnitude, int precision, char *end) {
+  // NOLINTNEXTLINE(bugprone-not-null-terminated-result): the text runs to `end`.
   if (!(magnitude < 0x1p63)) return memcpy(end - 3, isnan(magnitude) ? "nan" : "inf", 3);
   double scale = 1;
   for (int i = 0; i < precision; i++) scale *= 10;
