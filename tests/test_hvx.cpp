@@ -47,6 +47,19 @@ TEST_CASE("vector division by a constant is exact for every 16-bit value") {
                                  {{"u", unsigned_values}, {"s", signed_values}})}) == "");
 }
 
+// Clang spills and reloads a register in one packet here, which QEMU 7.2 gets wrong.
+TEST_CASE("a kernel that runs out of scalar registers stays inside its rows") {
+  const Compilation compilation = compile_text(R"(
+    pipeline p(a: u8[H, W] border mirror, b: u8[H, W] border clamp, out d: u8[H, W]) {
+      d[y, x] = sat_u8(-i32(max(u32(-5 * W + b[y + 130, x + 1]), u32(a[y + 3, x - 2])) >> 3));
+    })");
+  const std::vector<Call> calls(
+      3, make_call(compilation.pipeline(),
+                   {{"a", random_bytes({97, 131})}, {"b", random_bytes({97, 131})}}));
+  Runner runner = Generated(compilation, "hvx").build();
+  CHECK(difference_in(compilation, runner, calls) == "");
+}
+
 TEST_CASE("vector loops are right at every width from 1 to 300" * doctest::test_suite("long")) {
   const Compilation compilation = compile_text(R"(
     pipeline p(a: u8[H, W] border mirror, out d: u8[H, W], out e: i32[H, W]) {
