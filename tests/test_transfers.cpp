@@ -208,7 +208,8 @@ TEST_CASE("buffers are updated in place or swapped or reused") {
 }
 
 TEST_CASE("explain lists the copies that are made and hoisted and removed") {
-  const Module module = example("edge_rows").lower(target("cuda"));
+  const Compilation edge_rows = example("edge_rows");
+  const Module module = edge_rows.lower(target("cuda"));
   const Json plan = report_plan(module.program, module.pipelines[0], target("cuda"), {});
   CHECK(listed(plan["transfers"]) ==
         std::vector<std::string>{"rate[1..H - 1, 0..W] to_device 4 hoisted",
@@ -217,7 +218,7 @@ TEST_CASE("explain lists the copies that are made and hoisted and removed") {
   CHECK(listed(plan["removed_transfers"]) ==
         std::vector<std::string>{"rate[0..H, 0..W] to_host 4", "u_next[0..H, 0..W] to_host 10"});
   CHECK(has(report_as_text(plan), "reads this part of rate; hoisted out of its loop"));
-  CHECK(has(Generated(example("edge_rows"), "cuda").files[0].text,
+  CHECK(has(Generated(edge_rows, "cuda").files[0].text,
             "// pass_row reads this part of u.\n      SL_TRY(sl_need_on_host("));
 }
 
