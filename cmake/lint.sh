@@ -16,7 +16,7 @@ tidy_c() {
     -Iruntime_headers
 }
 hexagon=(--target=hexagon -mv66 -mhvx -ffreestanding)
-tidy_c tests/callers/*.c driver/harness/{harness,hosted_system,cuda_emulator,packet_counter}.c -- \
+tidy_c tests/callers/*.c driver/harness/{harness,hosted_system,cuda_emulator,cuda_counter,packet_counter}.c -- \
   -D_GNU_SOURCE
 read -ra mpi <<<"$(mpicc --showme:compile | sed 's/-I/-isystem /g')"
 build/sluice compile examples/heat/heat.pipe --target c -o build/heat
@@ -24,5 +24,5 @@ tidy_c driver/harness/single_rank.c examples/heat/main.c -- "${mpi[@]}" -isystem
 tidy_c driver/harness/hexagon_*.c -- "${hexagon[@]}"
 tidy_c runtime_headers/sluice_{c,opencl}.h -- -x c
 tidy_c runtime_headers/sluice_hvx.h -- -x c "${hexagon[@]}"
-tidy_c runtime_headers/sluice_cuda.h driver/harness/cuda_fp16.h tests/callers/*.cu -- \
+tidy_c runtime_headers/sluice_cuda.h driver/harness/{cuda_fp16.h,bundle_check.cu} tests/callers/*.cu -- \
   -x c++ -Idriver/harness

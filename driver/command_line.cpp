@@ -53,18 +53,28 @@ class CommandLine {
     run->add_option("--stats", options_.stats_file,
                     "Write launches, copies and times here as JSON");
 
+    run->add_flag("--count-accesses", options_.counts_accesses,
+                  "Emulate cuda, and add each launch's sectors and bank conflicts to the stats");
+
     CLI::App *explain = add_command("explain", "Show the kernels and copies, each with its reason",
                                     explain_command, names, false);
-    explain->add_option("--format", options_.format, "text or json")
+    explain->add_option("--format", options_.format, "text, json, or dot for Graphviz")
         ->check(CLI::IsMember({"text", "json", "dot", "html"}));
 
     CLI::App *verify = add_command("verify", "Compare targets with ref on random inputs",
                                    verify_command, names, true);
-    for (CLI::App *command : {run, explain, verify})
+    CLI::App *bundle = add_command(
+        "bundle", "Write a folder that checks and times a pipeline where there is only nvcc",
+        bundle_command, {"cuda"}, false);
+    bundle->add_option("-o", options_.output_folder, "The folder to write to")->required();
+
+    for (CLI::App *command : {run, explain, verify, bundle})
       add_assignments(*command, "--size", "NAME=N, for a size that no input fixes", sizes_);
-    add_assignments(*verify, "--in", "NAME=VALUE, for a scalar or a parameter of an imported type",
-                    options_.inputs);
-    for (CLI::App *command : {run, verify}) {
+    for (CLI::App *command : {verify, bundle})
+      add_assignments(*command, "--in",
+                      "NAME=VALUE, for a scalar or a parameter of an imported type",
+                      options_.inputs);
+    for (CLI::App *command : {run, verify, bundle}) {
       command->add_option("--seed", options_.seed,
                           "Varies random inputs, and the CUDA emulator's order of threads");
       command->add_option("--link", options_.link_files, "A C file that defines host calls")
@@ -84,16 +94,13 @@ class CommandLine {
     }
     if (!options_.prefix.empty() && to_identifier(options_.prefix) != options_.prefix)
       throw UsageError("--prefix must be able to start a C name");
-    if (options_.format == "dot" || options_.format == "html")
-      unsupported_ = "--format " + options_.format;
+    if (options_.format == "html") unsupported_ = "--format " + options_.format;
     if (!unsupported_.empty())
       throw InputError(options_.file, unsupported_ + " is not supported yet");
     // verify also runs ref, which is built for this machine.
     options_.source.is_for_hexagon = command_ != verify_command && options_.targets[0] == "hvx";
     const Compilation compilation(read_source(options_.file), options_.pipelines,
                                   options_.dumps_ir ? &console.err : nullptr, options_.source);
-    for (const std::string &warning : compilation.as_written().warnings)
-      console.err << warning << "\n";
     return command_(compilation, options_, console);
   }
 

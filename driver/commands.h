@@ -27,6 +27,7 @@ struct Options {
   int64_t repeat = 1;
   std::vector<std::string> link_files;
   std::string stats_file;
+  bool counts_accesses = false;
 
   std::string format = "text";
   uint64_t seed = 1;
@@ -41,6 +42,7 @@ int compile_command(const Compilation &compilation, const Options &options, Cons
 int run_command(const Compilation &compilation, const Options &options, Console console);
 int explain_command(const Compilation &compilation, const Options &options, Console console);
 int verify_command(const Compilation &compilation, const Options &options, Console console);
+int bundle_command(const Compilation &compilation, const Options &options, Console console);
 
 /// All of `sluice`, given the arguments after its name.
 int run_command_line(const std::vector<std::string> &arguments, Console console);

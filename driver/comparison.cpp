@@ -21,24 +21,17 @@ long double number_at(const Tensor &tensor, int64_t i) {
 }
 
 std::optional<int64_t> first_mismatch(const Tensor &expected, const Tensor &actual,
-                                      const Tolerance &tolerance) {
-  if (expected.bytes == actual.bytes) return std::nullopt;
-  // Sums that cancel lose digits in proportion to their terms, so small values borrow the array's
-  // scale.
-  long double scale = 0;
-  for (int64_t i = 0; i < expected.size(); i++) {
-    if (const long double value = number_at(expected, i); std::isfinite(value))
-      scale += std::fabs(value) / static_cast<long double>(expected.size());
-  }
-  const long double rounding = tolerance.relative > 0 && is_integer(expected.type) ? 1 : 0;
-  int64_t jumps_left = tolerance.has_steps ? expected.size() / elements_per_jump : 0;
+                                      const Margin &margin) {
+  int64_t jumps_left = margin.jumps;
   std::optional<int64_t> first;
   for (int64_t i = 0; i < expected.size(); i++) {
     const long double want = number_at(expected, i);
     const long double got = number_at(actual, i);
     if (want == got || (std::isnan(want) && std::isnan(got))) continue;
     if (std::isfinite(want) &&
-        std::fabs(want - got) <= rounding + tolerance.relative * std::max(std::fabs(want), scale))
+        std::fabs(want - got) <=
+            margin.rounding +
+                margin.relative * std::max<long double>(std::fabs(want), margin.scale))
       continue;
     if (!first) first = i;
     if (jumps_left-- == 0) return first;
@@ -48,15 +41,27 @@ std::optional<int64_t> first_mismatch(const Tensor &expected, const Tensor &actu
 
 }  // namespace
 
+Margin margin_for(const Program &program, ArrayId output, const Tensor &expected) {
+  const Tolerance tolerance = tolerance_of(program, output);
+  long double scale = 0;
+  for (int64_t i = 0; i < expected.size(); i++) {
+    if (const long double value = number_at(expected, i); std::isfinite(value))
+      scale += std::fabs(value) / static_cast<long double>(expected.size());
+  }
+  return {tolerance.relative, tolerance.relative > 0 && is_integer(expected.type) ? 1.0 : 0.0,
+          static_cast<double>(scale),
+          tolerance.has_steps ? expected.size() / elements_per_jump : 0};
+}
+
 std::optional<std::string> first_difference(const Program &program,
                                             const std::vector<Tensor> &expected,
                                             const std::vector<Tensor> &actual) {
   const std::vector<Parameter> &parameters = program.pipelines.back().parameters;
   for (size_t i = 0; i < parameters.size(); i++) {
-    if (!is_result(parameters[i])) continue;
+    if (!is_result(parameters[i]) || expected[i].bytes == actual[i].bytes) continue;
     const Tensor &want = expected[i];
     const std::optional<int64_t> index =
-        first_mismatch(want, actual[i], tolerance_of(program, parameters[i].array));
+        first_mismatch(want, actual[i], margin_for(program, parameters[i].array, want));
     if (!index) continue;
     Shape position(want.shape.size());
     int64_t rest = *index;
@@ -74,14 +79,7 @@ std::optional<std::string> check_calls(const Program &program, Runner &runner,
                                        const std::vector<Call> &calls,
                                        const std::vector<std::vector<Tensor>> &expected,
                                        const Command &launcher) {
-  std::vector layouts{Layout::Dense, Layout::PaddedRows, Layout::PaddedAxes};
-  // That check of Oclgrind's forgets the earlier rows of a strided upload.
-  if (std::getenv("OCLGRIND_UNINITIALIZED") != nullptr) layouts.resize(1);
-  std::vector<Request> requests;
-  requests.reserve(calls.size());
-  for (const Call &call : calls)
-    requests.push_back({&call, layouts[requests.size() % layouts.size()]});
-  const std::vector<Result> results = runner.run(requests, launcher);
+  const std::vector<Result> results = runner.run(in_each_layout(calls), launcher);
   for (size_t i = 0; i < calls.size(); i++) {
     const std::optional<std::string> difference =
         first_difference(program, expected[i], results[i].arguments);

@@ -58,7 +58,7 @@ EmitOptions Compilation::emit_options() const {
   }
   for (const std::string_view taken :
        {"sluice", "sluice_c", "sluice_cuda", "sluice_opencl", "sluice_hvx", "sluice_buffers",
-        "sluice_calls", "sluice_math"}) {
+        "sluice_calls", "sluice_math", "sluice_gpu", "sluice_cuda_runs"}) {
     if (stem.equals_insensitive(taken))
       throw InputError(
           source_->path,

@@ -82,9 +82,7 @@ int compile_command(const Compilation &compilation, const Options &options, Cons
                                                          : ": error: missing\n");
     return files.empty() ? 0 : 1;
   }
-  std::error_code error;
-  std::filesystem::create_directories(options.output_folder, error);
-  if (error) throw InputError(options.output_folder, "cannot make this folder: " + error.message());
+  create_folder(options.output_folder);
   if (!options.depfile.empty()) files.push_back(depfile_for(files, sources, options));
   write_files(files);
   return 0;

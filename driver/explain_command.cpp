@@ -3,6 +3,7 @@
 #include "driver/call.h"
 #include "driver/commands.h"
 #include "emit/report.h"
+#include "emit/report_graph.h"
 
 namespace sluice {
 
@@ -12,7 +13,9 @@ int explain_command(const Compilation &compilation, const Options &options, Cons
   const nlohmann::ordered_json report =
       report_plan(module.program, module.pipelines.back(), target,
                   given_sizes(compilation.pipeline(), options.sizes));
-  console.out << (options.format == "json" ? report.dump(2) + "\n" : report_as_text(report));
+  console.out << (options.format == "json"  ? report.dump(2) + "\n"
+                  : options.format == "dot" ? report_as_dot(report)
+                                            : report_as_text(report));
   return 0;
 }
 

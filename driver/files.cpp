@@ -70,6 +70,11 @@ void write_files(const std::vector<OutputFile> &files) {
     require_written(file, fs::rename(aside, destination));
 }
 
+void create_folder(const std::string &path) {
+  if (const std::error_code error = llvm::sys::fs::create_directories(path))
+    throw InputError(path, "cannot make this folder: " + error.message());
+}
+
 TemporaryFolder::TemporaryFolder() {
   llvm::SmallString<128> path;
   if (const std::error_code error = fs::createUniqueDirectory("sluice", path))

@@ -19,6 +19,9 @@ bool is_current(const OutputFile &file);
 /// Replaces no file until all have been written aside, and leaves alone those that are current.
 void write_files(const std::vector<OutputFile> &files);
 
+/// With its parents. Throws InputError if it cannot.
+void create_folder(const std::string &path);
+
 /// A new folder, which is removed with all that it holds.
 class TemporaryFolder {
  public:

@@ -87,4 +87,18 @@ Linkage read_linkage(const Pipeline &pipeline, const Options &options) {
   return linkage;
 }
 
+EntryValues given_scalars(const Pipeline &pipeline, const Options &options) {
+  const std::map<std::string, Tensor> inputs = read_inputs(pipeline, options);
+  EntryValues entry;
+  for (const Parameter &parameter : pipeline.parameters) {
+    if (!inputs.contains(parameter.name)) continue;
+    const Tensor &value = inputs.at(parameter.name);
+    if (!parameter.scalar || value.type != parameter.type || !value.shape.empty())
+      throw UsageError(fmt::format("--in {}: this command takes only the values of `in` scalars",
+                                   parameter.name));
+    entry[parameter.scalar] = value.get(0);
+  }
+  return entry;
+}
+
 }  // namespace sluice

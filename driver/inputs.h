@@ -13,4 +13,7 @@ void require_known_names(const Pipeline &pipeline, const Options &options);
 std::map<std::string, Tensor> read_inputs(const Pipeline &pipeline, const Options &options);
 Linkage read_linkage(const Pipeline &pipeline, const Options &options);
 
+/// For a command that makes up its own arrays.
+EntryValues given_scalars(const Pipeline &pipeline, const Options &options);
+
 }  // namespace sluice

@@ -19,6 +19,8 @@ Call read_call(const Pipeline &pipeline, const Options &options) {
   require_known_names(pipeline, options);
   if (options.outputs.empty() && options.stats_file.empty())
     throw UsageError("nothing would be written; give --out NAME=FILE or --stats FILE");
+  if (options.counts_accesses && (options.targets[0] != "cuda" || options.stats_file.empty()))
+    throw UsageError("--count-accesses needs --target cuda and --stats FILE");
   std::set<std::string> destinations{options.stats_file};
   for (const auto &[name, path] : options.outputs) {
     if (!destinations.insert(path).second)
@@ -54,11 +56,12 @@ int run_command(const Compilation &compilation, const Options &options, Console 
 
   Result result;
   bool is_emulated = false;
+  nlohmann::ordered_json launches;
   if (const Target *target = target_named(options.targets[0])) {
     const Module module = compilation.lower(*target);
     const EmitOptions emit_options = compilation.emit_options();
-    Runner runner(module, *target, emit_options, emit(module, *target, emit_options), options.seed,
-                  linkage);
+    Runner runner(module, *target, emit_options, emit(module, *target, emit_options),
+                  {options.seed, options.counts_accesses}, linkage);
     is_emulated = !runner.emulator().empty();
     if (is_emulated)
       console.err << fmt::format("sluice: {} is emulated, under {}\n", target->name,
@@ -66,6 +69,13 @@ int run_command(const Compilation &compilation, const Options &options, Console 
     result = std::move(runner.run({{&call, Layout::Dense, options.repeat}})[0]);
     console.err << runner.log();
     console.out << runner.output();
+    for (const LaunchCounts &launch : runner.launches())
+      launches.push_back({{"kernel", launch.kernel},
+                          {"blocks", launch.blocks},
+                          {"sectors", launch.sectors},
+                          {"ideal_sectors", launch.ideal_sectors},
+                          {"shared_accesses", launch.shared_accesses},
+                          {"bank_conflicts", launch.bank_conflicts}});
   } else {
     result = interpret_timed(Reference(compilation.as_written(), linkage), call, options.repeat);
   }
@@ -79,6 +89,7 @@ int run_command(const Compilation &compilation, const Options &options, Console 
     for (const auto &[name, value] : result.counts) stats[name] = value;
     stats["time_ms"] = result.median_ms;
     stats["emulated"] = is_emulated;
+    if (!launches.is_null()) stats["accesses"] = launches;
     files.push_back({options.stats_file, stats.dump(2) + "\n"});
   }
   write_files(files);

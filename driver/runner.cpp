@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <sstream>
 
 #include "driver/errors.h"
 #include "driver/glue.h"
@@ -16,75 +17,7 @@
 namespace sluice {
 namespace {
 
-constexpr char canary = '\xA5';
 constexpr const char *results_file = "harness/results";
-
-/// Where a tensor's elements are within a larger block.
-class Placed {
- public:
-  Placed(const Parameter &parameter, const Tensor &tensor, Layout layout)
-      : shape_(tensor.shape),
-        element_(bytes_of(tensor.type)),
-        strides_(shape_.size()),
-        is_buffer_(!parameter.record && !shape_.empty()) {
-    const bool is_padded = layout != Layout::Dense && is_buffer_;
-    int64_t span = 1;
-    for (size_t axis = shape_.size(); axis-- > 0;) {
-      if (is_padded && axis + 1 < shape_.size() && (layout == Layout::PaddedAxes || axis == 0))
-        span += axis == 0 ? 7 : 1;
-      strides_[axis] = span;
-      span *= shape_[axis];
-    }
-    offset_ = is_padded ? 3 * element_ : 0;
-    bytes_ = span * element_ + (is_padded ? offset_ + hvx_vector_bytes : 0);
-  }
-
-  [[nodiscard]] size_t bytes() const { return static_cast<size_t>(bytes_); }
-
-  [[nodiscard]] Shape header(Type type) const {
-    if (!is_buffer_) return {static_cast<int64_t>(type), 0, 0, bytes_};
-    Shape numbers{static_cast<int64_t>(type), std::ssize(shape_), offset_, bytes_};
-    numbers.insert(numbers.end(), shape_.begin(), shape_.end());
-    numbers.insert(numbers.end(), strides_.begin(), strides_.end());
-    return numbers;
-  }
-
-  /// Calls `visitor` with each row's first byte in the tensor and in the block, and its length.
-  void for_each_row(const std::function<void(size_t, size_t, size_t)> &visitor) const {
-    Shape rows = shape_;
-    const int64_t length = (rows.empty() ? 1 : std::exchange(rows.back(), 1)) * element_;
-    Shape position(rows.size());
-    for (int64_t row = 0; length > 0 && row < element_count(rows); row++, advance(position, rows)) {
-      int64_t start = offset_;
-      for (size_t axis = 0; axis < rows.size(); axis++)
-        start += position[axis] * strides_[axis] * element_;
-      visitor(static_cast<size_t>(row * length), static_cast<size_t>(start),
-              static_cast<size_t>(length));
-    }
-  }
-
-  [[nodiscard]] std::string block_of(const Tensor *tensor) const {
-    std::string block(bytes(), canary);
-    if (tensor != nullptr)
-      for_each_row([&](size_t dense, size_t placed, size_t length) {
-        std::memcpy(&block[placed], &tensor->bytes[dense], length);
-      });
-    return block;
-  }
-
- private:
-  Shape shape_;
-  int64_t element_;
-  Shape strides_;
-  /// A scalar or a record's member is plain memory.
-  bool is_buffer_;
-  int64_t offset_ = 0;
-  int64_t bytes_ = 0;
-};
-
-void append(std::string &stream, const Shape &numbers) {
-  stream.append(reinterpret_cast<const char *>(numbers.data()), numbers.size() * sizeof(int64_t));
-}
 
 class Reply {
  public:
@@ -154,7 +87,8 @@ int64_t Result::count(std::string_view name) const {
 }
 
 Runner::Runner(const Module &module, const Target &target, const EmitOptions &options,
-               const std::vector<GeneratedFile> &files, uint64_t seed, const Linkage &linkage)
+               const std::vector<GeneratedFile> &files, const Emulation &emulation,
+               const Linkage &linkage)
     : pipeline_(module.pipelines.back().pipeline) {
   std::ignore = llvm::sys::fs::create_directory(folder_ / "harness");
   const CCode &code = module.program.c_code;
@@ -165,24 +99,13 @@ Runner::Runner(const Module &module, const Target &target, const EmitOptions &op
                    folder_ / results_file)}};
   for (const GeneratedFile &file : files) sources.push_back({folder_ / file.name, file.text});
   write_files(sources);
-  executable_ = build_executable(target, folder_, files[0].name, code, linkage, seed);
+  executable_ = build_executable(target, folder_, files[0].name, code, linkage, emulation);
 }
 
 std::vector<Result> Runner::run(const std::vector<Request> &requests, const Command &launcher) {
-  std::string stream;
-  append(stream, {std::ssize(requests)});
-  for (const Request &request : requests) {
-    append(stream, {request.repeat, std::ssize(pipeline_.parameters)});
-    for (size_t i = 0; i < pipeline_.parameters.size(); i++) {
-      const Tensor &tensor = request.call->arguments[i];
-      const Parameter &parameter = pipeline_.parameters[i];
-      const Placed placed(parameter, tensor, request.layout);
-      append(stream, placed.header(tensor.type));
-      stream += placed.block_of(is_result(parameter) && !parameter.is_input ? nullptr : &tensor);
-    }
-  }
   write_files({{folder_ / results_file, ""}});
-  const Outcome outcome = run_program(launcher + executable_.command, stream);
+  const Outcome outcome = run_program(launcher + executable_.command,
+                                      llvm::join(request_parts(pipeline_, requests), ""));
   if (outcome.status != 0)
     throw RunError("the generated code failed:\n" + outcome.output + outcome.errors);
 
@@ -193,11 +116,16 @@ std::vector<Result> Runner::run(const std::vector<Request> &requests, const Comm
   results.reserve(requests.size());
   for (const Request &request : requests) results.push_back(read_result(reply, pipeline_, request));
   log_.clear();
+  launches_.clear();
   auto counted = results.begin();
   for (llvm::StringRef line : llvm::split(outcome.errors, '\n')) {
     if (int64_t packets = 0; line.consume_front("packets ") && !line.getAsInteger(10, packets) &&
                              counted != results.end()) {
       (counted++)->counts.emplace_back("packets", packets);
+    } else if (line.consume_front("accesses ")) {
+      LaunchCounts &counts = launches_.emplace_back();
+      std::istringstream(line.str()) >> counts.kernel >> counts.blocks >> counts.sectors >>
+          counts.ideal_sectors >> counts.shared_accesses >> counts.bank_conflicts;
     } else if (!line.empty()) {
       log_ += line.str() + "\n";
     }

@@ -1,25 +1,22 @@
 // Runs a pipeline's generated code.
 #pragma once
 
-#include "driver/call.h"
+#include "driver/requests.h"
 #include "driver/toolchains.h"
 #include "emit/emit.h"
 
 namespace sluice {
 
-/// How a call's arrays are laid out in the caller's memory.
-enum class Layout : uint8_t {
-  Dense,
-  /// Rows are padded, and arrays start at odd addresses.
-  PaddedRows,
-  /// Every axis but the last is padded.
-  PaddedAxes,
-};
-
-struct Request {
-  const Call *call = nullptr;
-  Layout layout = Layout::Dense;
-  int64_t repeat = 1;
+/// What the CUDA emulator counted for one launch.
+struct LaunchCounts {
+  std::string kernel;
+  int64_t blocks = 0;
+  /// The 32-byte sectors that warps touched in global memory, and the fewest that could have done.
+  int64_t sectors = 0;
+  int64_t ideal_sectors = 0;
+  /// Accesses of shared memory, and the further ones that their conflicts would cost.
+  int64_t shared_accesses = 0;
+  int64_t bank_conflicts = 0;
 };
 
 struct Result {
@@ -39,7 +36,8 @@ class Runner {
  public:
   /// Builds `files`, which emit() made from `module`, to call the last pipeline.
   Runner(const Module &module, const Target &target, const EmitOptions &options,
-         const std::vector<GeneratedFile> &files, uint64_t seed = 1, const Linkage &linkage = {});
+         const std::vector<GeneratedFile> &files, const Emulation &emulation = {},
+         const Linkage &linkage = {});
 
   [[nodiscard]] const std::string &emulator() const { return executable_.emulator; }
   /// Runs the requests in one process, under `launcher` if that is given. Each has its own context.
@@ -49,6 +47,8 @@ class Runner {
   [[nodiscard]] const std::string &log() const { return log_; }
   /// What its host calls wrote to standard output.
   [[nodiscard]] const std::string &output() const { return output_; }
+  /// Its launches, if the emulator counts accesses.
+  [[nodiscard]] const std::vector<LaunchCounts> &launches() const { return launches_; }
 
  private:
   Pipeline pipeline_;
@@ -56,6 +56,7 @@ class Runner {
   Executable executable_;
   std::string log_;
   std::string output_;
+  std::vector<LaunchCounts> launches_;
 };
 
 }  // namespace sluice

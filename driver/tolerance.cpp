@@ -14,19 +14,11 @@ struct Causes {
   bool is_from_c = false;
 };
 
-bool has_break(const Body &body) {
-  return std::ranges::any_of(body, [](const Instruction &instruction) {
-    const auto *branch = instruction.as<Branch>();
-    return instruction.as<Break>() != nullptr ||
-           (branch != nullptr && (has_break(branch->then) || has_break(branch->otherwise)));
-  });
-}
-
 /// The conditions under which a loop with this body ends early.
 void add_exits(const Body &body, Exprs &conditions) {
   for (const Instruction &instruction : body) {
     const auto *branch = instruction.as<Branch>();
-    if (branch == nullptr || !(has_break(branch->then) || has_break(branch->otherwise))) continue;
+    if (branch == nullptr || !may_leave(instruction)) continue;
     conditions.push_back(branch->condition);
     add_exits(branch->then, conditions);
     add_exits(branch->otherwise, conditions);

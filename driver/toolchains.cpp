@@ -48,6 +48,28 @@ std::string place_in_harness(const TemporaryFolder &folder, const std::string &n
   return path;
 }
 
+/// A misaligned access traps, as it does on a GPU.
+Command emulator_compiler(const TemporaryFolder &folder) {
+  for (const char *name : {"cuda_runtime.h", "cuda_fp16.h", "cuda_counter.h"})
+    place_in_harness(folder, name, harness_file(name));
+  return compiler_from("CXX", "c++", "g++, or set CXX") +
+         Command{"-O1",
+                 "-U_FORTIFY_SOURCE",
+                 "-fsanitize=alignment",
+                 "-fsanitize-undefined-trap-on-error",
+                 "-isystem",
+                 folder / "harness"};
+}
+
+/// A copy of a .cu file in which kernel<<<shape>>>(...) is a call, and nothing else has changed.
+std::string with_plain_launches(const TemporaryFolder &folder, const std::string &path) {
+  const std::string opened = std::regex_replace(read_file(path), std::regex(R"((\w+)\s*<<<)"),
+                                                "sl_emulated_launch(\"$1\", $1, ");
+  std::string copy = folder / (std::filesystem::path(path).filename().string() + ".cpp");
+  write_files({{copy, std::regex_replace(opened, std::regex(">>>"), ")")}});
+  return copy;
+}
+
 class Builder {
  public:
   Builder(const TemporaryFolder &folder, const std::string &source, const CCode &code,
@@ -90,11 +112,20 @@ class Builder {
     return {{program_}};
   }
 
-  Executable for_emulated_cuda(uint64_t seed) {
-    build(
-        cuda_emulator_command(folder_, Command{source_} + hosted_harness() + linkage_.files, seed) +
-        search_flags() + library_flags(code_) + Command{"-o", program_});
-    return {{program_}, "a CUDA emulator on the CPU, since there is no GPU"};
+  Executable for_emulated_cuda(const Emulation &emulation) {
+    Command kernels{source_};
+    if (emulation.counts_accesses) {
+      kernels = {folder_ / "kernels.o", place("cuda_counter.c")};
+      build(emulator_compiler(folder_) + search_flags() +
+            Command{"-fsanitize=thread", "-c", with_plain_launches(folder_, source_), "-o",
+                    kernels[0]});
+    }
+    build(cuda_emulator_command(folder_, kernels + hosted_harness() + linkage_.files,
+                                emulation.seed) +
+          search_flags() + library_flags(code_) + Command{"-o", program_});
+    return {{program_},
+            emulation.counts_accesses ? "a CUDA emulator on the CPU, which counts accesses"
+                                      : "a CUDA emulator on the CPU, since there is no GPU"};
   }
 
   Executable for_hvx() {
@@ -176,37 +207,27 @@ class Builder {
 
 Command cuda_emulator_command(const TemporaryFolder &folder, const Command &sources,
                               uint64_t seed) {
-  const auto place = [&](const std::string &name) {
-    return place_in_harness(folder, name, harness_file(name));
-  };
-  place("cuda_runtime.h");
-  place("cuda_fp16.h");
-  Command command = compiler_from("CXX", "c++", "g++, or set CXX") +
-                    Command{"-O1", "-U_FORTIFY_SOURCE", fmt::format("-DSL_EMULATOR_SEED={}u", seed),
-                            "-isystem", folder / "harness"};
-  for (const std::string &path : sources + Command{place("cuda_emulator.c")}) {
-    if (!path.ends_with(".cu")) {
-      // A C++ compiler would take a .c file for C++.
-      command =
-          command + (path.ends_with(".c") ? Command{"-x", "c", path, "-x", "none"} : Command{path});
-      continue;
-    }
-    // Only the launch syntax changes: kernel<<<shape>>>(...) becomes a call.
-    const std::string opened = std::regex_replace(read_file(path), std::regex(R"((\w+)\s*<<<)"),
-                                                  "sl_emulated_launch($1, ");
-    command.push_back(folder / (std::filesystem::path(path).filename().string() + ".cpp"));
-    write_files({{command.back(), std::regex_replace(opened, std::regex(">>>"), ")")}});
+  Command command =
+      emulator_compiler(folder) + Command{fmt::format("-DSL_EMULATOR_SEED={}u", seed)};
+  const std::string emulator =
+      place_in_harness(folder, "cuda_emulator.c", harness_file("cuda_emulator.c"));
+  for (const std::string &path : sources + Command{emulator}) {
+    // A C++ compiler would take a .c file for C++.
+    command = command + (path.ends_with(".cu")  ? Command{with_plain_launches(folder, path)}
+                         : path.ends_with(".c") ? Command{"-x", "c", path, "-x", "none"}
+                                                : Command{path});
   }
   return command;
 }
 
 Executable build_executable(const Target &target, const TemporaryFolder &folder,
                             const std::string &source, const CCode &code, const Linkage &linkage,
-                            uint64_t seed) {
+                            const Emulation &emulation) {
   Builder builder(folder, source, code, linkage);
   switch (target.id) {
     case Target::Id::Cuda:
-      return has_cuda_device() ? builder.for_cuda() : builder.for_emulated_cuda(seed);
+      return !emulation.counts_accesses && has_cuda_device() ? builder.for_cuda()
+                                                             : builder.for_emulated_cuda(emulation);
     case Target::Id::OpenCl: return builder.for_opencl();
     case Target::Id::Hvx: return builder.for_hvx();
     case Target::Id::C: break;

@@ -12,11 +12,19 @@ struct Executable {
   std::string emulator;
 };
 
+/// For `cuda`.
+struct Emulation {
+  /// Varies the order of threads, and the garbage in memory.
+  uint64_t seed = 1;
+  /// Counts sectors and bank conflicts, and so emulates even where there is a GPU.
+  bool counts_accesses = false;
+};
+
 /// `folder` holds the generated files and harness/call.c. `source` names the one to compile.
-/// `seed` varies the CUDA emulator's order of threads, and its garbage.
+
 Executable build_executable(const Target &target, const TemporaryFolder &folder,
                             const std::string &source, const CCode &code, const Linkage &linkage,
-                            uint64_t seed);
+                            const Emulation &emulation);
 
 /// The start of a command that builds .cu and .c files for the emulator, which it puts in `folder`.
 Command cuda_emulator_command(const TemporaryFolder &folder, const Command &sources, uint64_t seed);

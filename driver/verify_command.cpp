@@ -10,20 +10,6 @@
 namespace sluice {
 namespace {
 
-EntryValues given_scalars(const Pipeline &pipeline, const Options &options) {
-  const std::map<std::string, Tensor> inputs = read_inputs(pipeline, options);
-  EntryValues entry;
-  for (const Parameter &parameter : pipeline.parameters) {
-    if (!inputs.contains(parameter.name)) continue;
-    const Tensor &value = inputs.at(parameter.name);
-    if (!parameter.scalar || value.type != parameter.type || !value.shape.empty())
-      throw UsageError(
-          fmt::format("--in {}: verify takes only the values of `in` scalars", parameter.name));
-    entry[parameter.scalar] = value.get(0);
-  }
-  return entry;
-}
-
 /// A header may give a member or a parameter another type on Hexagon than here, where ref runs.
 void require_same_types(const Pipeline &reference, const Pipeline &pipeline) {
   const auto [own, other] = std::ranges::mismatch(reference.parameters, pipeline.parameters, {},
@@ -51,7 +37,7 @@ int verify_command(const Compilation &compilation, const Options &options, Conso
     const Module module = compilation.lower(target);
     require_same_types(pipeline, module.pipelines.back().pipeline);
     const EmitOptions emit_options = compilation.emit_options();
-    Runner runner(module, target, emit_options, emit(module, target, emit_options), options.seed,
+    Runner runner(module, target, emit_options, emit(module, target, emit_options), {options.seed},
                   linkage);
     const std::optional<std::string> difference =
         check_calls(compilation.as_written(), runner, calls, expected);

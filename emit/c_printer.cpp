@@ -134,7 +134,8 @@ std::string CPrinter::qualified_type(const Declaration &what, bool is_const) con
   if (what.space == Space::Global) space = dialect_.global_space;
   if (what.space == Space::Shared)
     space = what.is_pointer ? dialect_.shared_pointer_space : dialect_.shared_space;
-  return fmt::format("{}{}{}{}", space, space.empty() ? "" : " ", is_const ? "const " : "",
+  return fmt::format("{}{}{}{}{}", space, what.is_aligned ? dialect_.aligned : "",
+                     space.empty() ? "" : " ", is_const ? "const " : "",
                      dialect_.type(what.var->type));
 }
 
@@ -182,6 +183,9 @@ std::string CPrinter::statement(const Declare &declare) {
   if (what.is_pointer && declare.value->op == Op::Address &&
       declare.value->vars[0]->type != what.var->type)
     initial = fmt::format("({} *){}", qualified_type(what, !what.is_writable), initial);
+  if (what.is_pointer && !what.dimensions.empty())
+    initial = fmt::format("({} (*){}){}", qualified_type(what, !what.is_writable),
+                          subscripts(what.dimensions), initial);
   return fmt::format("{} = {};\n", declaration(declare.what, false), initial);
 }
 
@@ -219,8 +223,17 @@ std::string CPrinter::statement(const If &branch) {
   return text + (branch.otherwise.empty() ? "" : " else " + scope(branch.otherwise)) + "\n";
 }
 
-std::string CPrinter::statement(const Barrier & /*barrier*/) {
-  return fmt::format("{};\n", dialect_.barrier);
+std::string CPrinter::statement(const Barrier &barrier) {
+  return fmt::format("{};\n", barrier.covers_global ? dialect_.global_barrier : dialect_.barrier);
+}
+
+std::string CPrinter::statement(const Move &move) {
+  Exprs args =
+      move.is_store ? Exprs{move.memory, move.registers} : Exprs{move.registers, move.memory};
+  if (move.count || move.pixel_stride)
+    args.push_back(move.count ? move.count : integer(move.length / move.channels));
+  if (move.pixel_stride) args.push_back(move.pixel_stride);
+  return dialect_.move(dialect_, {move, arguments(args, true)}, helpers_) + ";\n";
 }
 
 std::string CPrinter::statement(const Evaluate &evaluate) { return value(evaluate.call) + ";\n"; }

@@ -53,6 +53,7 @@ class CPrinter {
   std::string statement(const Repeat &loop);
   std::string statement(const If &branch);
   std::string statement(const Barrier &barrier);
+  std::string statement(const Move &move);
   std::string statement(const Evaluate &evaluate);
   std::string statement(const Return &result);
   [[nodiscard]] std::string statement(const Remark &remark) const;

@@ -22,6 +22,15 @@ struct Helper {
   std::string_view body;
 };
 
+class Helpers;
+struct Move;
+
+struct MoveText {
+  const Move &move;
+  /// The destination and the source, and then the count and the stride as far as it has them.
+  std::string arguments;
+};
+
 struct Dialect {
   /// In the order of Type.
   std::vector<std::string_view> types;
@@ -32,6 +41,8 @@ struct Dialect {
   std::string_view restrict = "restrict";
   std::string_view global_space;
   std::string_view shared_space;
+  /// After `shared_space`, for an array that vectors are loaded from.
+  std::string_view aligned;
   /// For a pointer into shared memory.
   std::string_view shared_pointer_space;
   std::string_view table_qualifiers = "static const";
@@ -41,6 +52,8 @@ struct Dialect {
   std::string_view keep_rolled;
   std::string_view in_order;
   std::string_view barrier;
+  /// One that covers global memory too.
+  std::string_view global_barrier;
   std::string_view block_index;
   std::string_view thread_index;
   /// Formats for calls, by "operation:operand type" or "operation:operand type:result type".
@@ -53,6 +66,8 @@ struct Dialect {
   /// Set for a device that cannot include C headers, so that imported functions are carried to it.
   /// Gives what goes before the arguments in a call of a function of C's library.
   std::string (*library_function)(const std::string &name) = nullptr;
+
+  std::string (*move)(const Dialect &dialect, const MoveText &text, Helpers &helpers) = nullptr;
 
   [[nodiscard]] std::string type(Type which) const {
     return std::string(types[static_cast<size_t>(which)]);

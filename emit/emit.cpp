@@ -48,6 +48,36 @@ std::string includes_of(const Module &module, const Backend &backend, const std:
              : lines + include_lines(module.program.c_code, stem, backend.language);
 }
 
+/// For a kernel that a schedule takes off the GPU. The file may be C++, and has no macros for
+/// loops.
+Dialect host_dialect_for(const Backend &backend) {
+  Dialect dialect = c_dialect();
+  dialect.vectorize = dialect.unroll = "";
+  if (backend.language == Language::Cpp) dialect.restrict = backend.dialect.restrict;
+  return dialect;
+}
+
+std::string function_text(CPrinter &printer, Namer &namer, const std::string &head,
+                          const std::vector<Declaration> &parameters, const Block &body) {
+  const Namer::Scope scope(namer);
+  std::vector<std::string> list;
+  list.reserve(parameters.size());
+  for (const Declaration &parameter : parameters)
+    list.push_back(printer.declaration(parameter, true));
+  if (list.empty()) list.emplace_back("void");
+  return fmt::format("{}({}) {{\n{}}}\n\n", head, fmt::join(list, ", "), printer.statements(body));
+}
+
+std::string kernel_text(CPrinter &printer, Namer &namer, const Kernel &kernel,
+                        const std::string &head, const std::string &name) {
+  std::vector<Declaration> parameters;
+  parameters.reserve(kernel.parameters.size());
+  for (const KernelParameter &parameter : kernel.parameters) parameters.push_back(parameter.what);
+  return function_text(printer, namer,
+                       fmt::format("{}{} {}", comment({}, kernel.description), head, name),
+                       parameters, kernel.body);
+}
+
 /// Writes what runs on the device: constants, tables, functions and kernels.
 class DeviceWriter {
  public:
@@ -82,24 +112,17 @@ class DeviceWriter {
                                            namer_.declare(var, prefix));
     for (const Routine &each : module_.routines) routine(each);
     for (const LoweredPipeline &lowered : module_.pipelines) {
-      for (const Kernel &each : lowered.kernels) kernel(each, names[&each]);
+      for (const Kernel &each : lowered.kernels) {
+        if (lowered.plan.groups[each.group].is_on_host) continue;
+        const std::string head =
+            backend_.kernel_head(each, each.threads ? printer_.value(each.threads) : "");
+        sections_.device += kernel_text(printer_, namer_, each, head, names[&each]);
+      }
     }
     return names;
   }
 
  private:
-  void function(const std::string &head, const std::vector<Declaration> &parameters,
-                const Block &body) {
-    const Namer::Scope scope(namer_);
-    std::vector<std::string> list;
-    list.reserve(parameters.size());
-    for (const Declaration &parameter : parameters)
-      list.push_back(printer_.declaration(parameter, true));
-    if (list.empty()) list.emplace_back("void");
-    sections_.device +=
-        fmt::format("{}({}) {{\n{}}}\n\n", head, fmt::join(list, ", "), printer_.statements(body));
-  }
-
   void routine(const Routine &routine) {
     const Function &source = module_.program[routine.function];
     const std::string name = namer_.claim(sections_.module + "_" + source.name);
@@ -107,20 +130,11 @@ class DeviceWriter {
     std::vector<Declaration> parameters;
     parameters.reserve(routine.parameters.size());
     for (const Var &var : routine.parameters) parameters.push_back({var});
-    function(
+    sections_.device += function_text(
+        printer_, namer_,
         fmt::format("{}{} {} {}", comment(source.comment), backend_.dialect.function_qualifiers,
                     backend_.dialect.type(routine.type), name),
         parameters, routine.body);
-  }
-
-  void kernel(const Kernel &kernel, const std::string &name) {
-    std::vector<Declaration> parameters;
-    parameters.reserve(kernel.parameters.size());
-    for (const KernelParameter &parameter : kernel.parameters) parameters.push_back(parameter.what);
-    const std::string head =
-        backend_.kernel_head(kernel, kernel.threads ? printer_.value(kernel.threads) : "");
-    function(fmt::format("{}{} {}", comment({}, kernel.description), head, name), parameters,
-             kernel.body);
   }
 
   const Module &module_;
@@ -152,12 +166,19 @@ std::vector<GeneratedFile> emit(const Module &module, const Target &target,
   const std::map<const Kernel *, std::string> kernel_names =
       DeviceWriter(module, backend, namer, sections).run();
 
-  const Dialect host_dialect = c_dialect();
+  const Dialect host_dialect = host_dialect_for(backend);
   for (const auto &[id, var] : module.host_tables)
     sections.host += table_definition(host_dialect, module.program[id], var->type,
                                       namer.declare(var, sections.module + "_"));
   CPrinter host_printer(host_dialect, namer,
                         backend.has_separate_host_file ? sections.host_helpers : sections.helpers);
+  for (const LoweredPipeline &lowered : module.pipelines) {
+    for (const Kernel &kernel : lowered.kernels) {
+      if (lowered.plan.groups[kernel.group].is_on_host)
+        sections.host +=
+            kernel_text(host_printer, namer, kernel, "static void", kernel_names.at(&kernel));
+    }
+  }
   const HostContext context{module.program, backend, target,      sections.source_array,
                             kernel_names,   namer,   host_printer};
   for (size_t i = 0; i < exports.size(); i++)

@@ -122,6 +122,11 @@ std::optional<std::string> Helpers::use(const Dialect &dialect, std::string_view
   return name;
 }
 
+void Helpers::define(const Dialect &dialect, const std::string &name, std::string_view comment,
+                     std::string text) {
+  used_[name] = {comment, std::move(text), dialect.function_qualifiers};
+}
+
 std::string Helpers::definitions(std::string_view shared_qualifiers) const {
   std::string text;
   for (const auto &[name, definition] : used_) {

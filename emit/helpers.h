@@ -12,6 +12,9 @@ class Helpers {
   /// The name of the helper for an operation, or nothing if there is none.
   std::optional<std::string> use(const Dialect &dialect, std::string_view operation, Type operand,
                                  Type result);
+  /// Adds a helper that the dialect has written out itself.
+  void define(const Dialect &dialect, const std::string &name, std::string_view comment,
+              std::string text);
   /// The definitions. A helper gets `shared_qualifiers` if more than one dialect uses it.
   [[nodiscard]] std::string definitions(std::string_view shared_qualifiers = "") const;
 

@@ -1,6 +1,7 @@
 #include "emit/host_body.h"
 
 #include <fmt/ranges.h>
+#include <llvm/ADT/STLExtras.h>
 
 #include "emit/host_call.h"
 
@@ -60,11 +61,9 @@ class BodyWriter {
   void perform(const Loop &loop) {
     remark();
     const Namer::Scope scope(namer_);
-    const Branch *exit =
-        loop.body.empty() || !loop.body[0].comment.empty() ? nullptr : loop.body[0].as<Branch>();
-    const bool is_while = !loop.counter && exit != nullptr && exit->is_only_exit();
-    std::string head =
-        is_while ? fmt::format("while ({})", out_.value(negation_of(exit->condition))) : "for (;;)";
+    const Expr test = loop.leading_test();
+    const bool is_while = test && loop.body[0].comment.empty();
+    std::string head = is_while ? fmt::format("while ({})", out_.value(test)) : "for (;;)";
     if (loop.counter)
       head = printer_.loop_head(
           {loop.counter, loop.start, loop.end, next_value(loop.counter, loop.end, loop.step)});
@@ -187,11 +186,10 @@ class BodyWriter {
     if (!crossing.empty()) out_.attempt("sl_context_status(ctx)");
   }
 
-  std::string argument(const KernelParameter &parameter, const std::string &tile,
-                       const std::string &lines) {
+  std::string argument(const KernelParameter &parameter, const Target &target,
+                       const std::string &tile, const std::string &scratch) {
     const auto memory = [&] {
-      return out_.buffers.at(parameter.buffer) +
-             (out_.context.target.is_gpu ? "->device" : "->host");
+      return out_.buffers.at(parameter.buffer) + (target.is_gpu ? "->device" : "->host");
     };
     switch (parameter.source) {
       case Source::Data: return memory() + ".data";
@@ -201,39 +199,66 @@ class BodyWriter {
                            parameter.axis);
       case Source::Entry: return namer_.name_of(parameter.what.var);
       case Source::LineBuffer:
-        return parameter.offset == 0 ? lines
-                                     : fmt::format("sl_offset({}, {})", lines, parameter.offset);
+      case Source::Scratch:
+        return parameter.offset == 0 ? scratch
+                                     : fmt::format("sl_offset({}, {})", scratch, parameter.offset);
       case Source::Tile: break;
     }
     return tile;
   }
 
-  void perform(const Launch &launch) {
-    const Group &group = plan_.groups[launch.group];
-    const Kernel &kernel = out_.lowered.kernels[launch.group];
+  static std::string call_on_host(const LaunchText &launch) {
+    std::vector<std::string> arguments = launch.arguments;
+    for (const auto &[parameter, argument] : llvm::zip(launch.kernel.parameters, arguments)) {
+      if (parameter.what.is_pointer)
+        argument = fmt::format("({} *){}", c_type(parameter.what.var->type), argument);
+    }
+    return fmt::format("for (int64_t {0} = 0; {0} < {1}; {0}++) {{\n{2}({3});\n}}\n", launch.local,
+                       launch.tiles, launch.name, fmt::join(arguments, ", "));
+  }
+
+  /// `scratch` names the memory that the group's kernels share, once one has needed it.
+  void launch(const Group &group, const Kernel &kernel, std::string &scratch) {
+    const std::string own =
+        plan_.groups.size() == 1 && kernel.name == group.name
+            ? ""
+            : kernel.name.substr(plan_.groups.size() == 1 ? group.name.size() + 1
+                                                          : out_.lowered.pipeline.name.size() + 1) +
+                  "_";
+    out_.text += printer_.statements(kernel.preamble);
+    if (kernel.scratch_bytes) {
+      out_.line("void *{};", scratch = namer_.claim(own + "parts"));
+      out_.attempt("sl_scratch(ctx, {}, &{})", out_.value(kernel.scratch_bytes), scratch);
+    } else if (std::ranges::count(kernel.parameters, Source::LineBuffer,
+                                  &KernelParameter::source) != 0) {
+      out_.line("void *{};", scratch = namer_.claim(own + "lines"));
+      out_.attempt("sl_line_buffers(ctx, {}, &{})", group.fast_bytes, scratch);
+    }
+    const Target &target = group.runs_on(out_.context.target);
+    LaunchText text{kernel, out_.context.kernel_names.at(&kernel), namer_.claim(own + "tiles"),
+                    kernel.threads ? out_.value(kernel.threads) : ""};
+    text.local = namer_.claim(own + (target.is_gpu ? "values" : "tile"));
+    text.source_array = out_.context.source_array;
+    for (const KernelParameter &parameter : kernel.parameters)
+      text.arguments.push_back(argument(parameter, target, text.local, scratch));
+    out_.line("const int64_t {} = {};", text.tiles, out_.value(kernel.tiles));
+    out_.text += (group.is_on_host ? call_on_host : out_.context.backend.launch)(text);
+  }
+
+  void perform(const Launch &request) {
+    const Group &group = plan_.groups[request.group];
     const ArrayId result = group.written().back();
-    const std::string own = plan_.groups.size() == 1
-                                ? ""
-                                : group.name.substr(out_.lowered.pipeline.name.size() + 1) + "_";
     const auto boundary = std::ranges::find(plan_.boundaries, result, &Boundary::producer);
     remark(boundary == plan_.boundaries.end() || group.update
                ? ""
                : fmt::format("{} is not fused with {}: {}.", program_[result].name,
                              program_[boundary->consumer].name, boundary->reason));
-    std::string lines;
-    if (std::ranges::count(kernel.parameters, Source::LineBuffer, &KernelParameter::source) != 0) {
-      lines = namer_.claim(own + "lines");
-      out_.line("void *{};", lines);
-      out_.attempt("sl_line_buffers(ctx, {}, &{})", group.fast_bytes, lines);
+    for (const ArrayId id : llvm::make_first_range(group.gathered))
+      out_.attempt("sl_zero({}, SL_DEVICE)", buffer_of(id));
+    std::string scratch;
+    for (const Kernel &kernel : out_.lowered.kernels) {
+      if (kernel.group == request.group) launch(group, kernel, scratch);
     }
-    LaunchText text{kernel, out_.context.kernel_names.at(&kernel), namer_.claim(own + "tiles"),
-                    kernel.threads ? out_.value(kernel.threads) : ""};
-    text.local = namer_.claim(own + (out_.context.target.is_gpu ? "values" : "tile"));
-    text.source_array = out_.context.source_array;
-    for (const KernelParameter &parameter : kernel.parameters)
-      text.arguments.push_back(argument(parameter, text.local, lines));
-    out_.line("const int64_t {} = {};", text.tiles, out_.value(kernel.tiles));
-    out_.text += out_.context.backend.launch(text);
   }
 
   HostText &out_;

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 #include <llvm/Support/CheckedArithmetic.h>
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "ir/print.h"
@@ -13,13 +14,43 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-Json report_kernel(const Program &program, const Group &group, const Target &target) {
+constexpr int64_t typical_size = 1024;
+
+/// The bytes that a launch reads or writes. A size that `known` lacks is taken as `typical_size`.
+int64_t traffic_of(const Group &group, bool is_write, EntryValues known) {
+  double total = 0;
+  for (const Traffic &traffic : group.traffic) {
+    double bytes = traffic.is_write == is_write ? traffic.bytes : 0;
+    for (const Expr &count : traffic.counts) {
+      for_each_node(count, [&](const Expr &e) {
+        if (e->op == Op::Variable)
+          known.emplace(e->vars[0], scalar_from_integer(e->type, typical_size));
+      });
+      bytes *= static_cast<double>(evaluate_entry(count, known).integer);
+    }
+    total += bytes;
+  }
+  return std::llround(std::clamp(total, 0.0, 0x1p62));
+}
+
+std::set<std::string> sources_of(const Program &program, ArrayId id) {
+  std::set<std::string> names;
+  for (const ArrayId source : effects_of(program, {}, {Define{id}}).reads)
+    names.insert(program[source].name);
+  return names;
+}
+
+Json report_kernel(const Program &program, const Group &group, const Target &target,
+                   const EntryValues &known) {
   constexpr std::array kinds{"inlined", "staged", "written"};
   Json kernel{{"name", group.name},
               {"stages", Json::array()},
               {"shared_bytes", target.is_gpu ? group.fast_bytes : 0},
               {"line_buffer_bytes", target.is_gpu ? 0 : group.fast_bytes},
               {"tile", {group.tile_height, group.tile_width}},
+              {"estimated_bytes_read", traffic_of(group, false, known)},
+              {"estimated_bytes_written", traffic_of(group, true, known)},
+
               {"placements", Json::array()},
               {"copied_inputs", Json::array()}};
   for (const Placement &placement : group.placements) {
@@ -29,11 +60,14 @@ Json report_kernel(const Program &program, const Group &group, const Target &tar
     kernel["placements"].push_back({{"stage", stage.name},
                                     {"line", stage.span.line()},
                                     {"kind", kinds[static_cast<size_t>(placement.kind)]},
-                                    {"reason", placement.reason}});
+                                    {"reason", placement.reason},
+                                    {"reads", sources_of(program, placement.array)}});
   }
   for (const Step &step : group.steps) {
     if (step.is_copy) kernel["copied_inputs"].push_back(program[step.arrays[0]].name);
   }
+  if (target.is_gpu) kernel["columns_per_thread"] = group.output().run;
+  if (group.is_on_host) kernel["on_host"] = true;
   if (target.selects_vectors) kernel["vectorized"] = group.uses_vectors;
   if (!group.scalar_reason.empty()) kernel["scalar_reason"] = group.scalar_reason;
   return kernel;
@@ -105,7 +139,10 @@ std::string kernel_as_text(const Json &kernel) {
     text += fmt::format(", with {} bytes of shared memory", text_of(kernel["shared_bytes"]));
   if (kernel["line_buffer_bytes"] != 0)
     text += fmt::format(", with {} bytes of line buffers", text_of(kernel["line_buffer_bytes"]));
-  text += "\n";
+  text += fmt::format("{}\n  reads about {} bytes of memory, and writes about {}\n",
+                      kernel.contains("on_host") ? ", on the host" : "",
+                      text_of(kernel["estimated_bytes_read"]),
+                      text_of(kernel["estimated_bytes_written"]));
   if (kernel.contains("scalar_reason"))
     text += fmt::format("  scalar code, because {}\n", text_of(kernel["scalar_reason"]));
   for (const Json &input : kernel["copied_inputs"])
@@ -130,7 +167,7 @@ Json report_plan(const Program &program, const LoweredPipeline &lowered, const T
               {"not_fused", Json::array()},
               {"checks", Json::array()}};
   for (const Group &group : lowered.plan.groups)
-    report["kernels"].push_back(report_kernel(program, group, target));
+    report["kernels"].push_back(report_kernel(program, group, group.runs_on(target), known));
   for (const Crossing &crossing : lowered.plan.crossings)
     report["transfers"].push_back(report_crossing(lowered.plan, crossing, known));
   for (const Crossing &crossing : lowered.plan.spared)
@@ -141,6 +178,7 @@ Json report_plan(const Program &program, const LoweredPipeline &lowered, const T
                                    {"consumer", program[boundary.consumer].name},
                                    {"line", producer.span.line()},
                                    {"reason", boundary.reason}});
+    if (!boundary.advice.empty()) report["not_fused"].back()["advice"] = boundary.advice;
   }
   for (const Check &check : lowered.pipeline.checks) {
     // An index has a check for each end of its range.
@@ -164,6 +202,8 @@ std::string report_as_text(const Json &report) {
   for (const Json &pair : report["not_fused"]) {
     text += fmt::format("  {} (line {}) into {}: {}\n", text_of(pair["producer"]),
                         text_of(pair["line"]), text_of(pair["consumer"]), text_of(pair["reason"]));
+    if (pair.contains("advice"))
+      text += fmt::format("    to fuse them, {}\n", text_of(pair["advice"]));
   }
   if (!report["checks"].empty()) text += "\nchecked on entry; a call fails if\n";
   for (const Json &check : report["checks"])

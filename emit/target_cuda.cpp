@@ -12,15 +12,26 @@ std::string library_function(const std::string &name) {
   return name.starts_with("clz") ? "__" + name : name;
 }
 
+std::string move(const Dialect & /*dialect*/, const MoveText &text, Helpers & /*helpers*/) {
+  const Move &move = text.move;
+  const std::string_view verb = move.is_store ? "store" : "load";
+  if (move.space == Space::Shared)
+    return fmt::format("sl_{}_aligned<{}>({})", verb, move.piece, text.arguments);
+  return fmt::format("sl_{}{}({})", verb,
+                     move.channels > 1 ? fmt::format("<{}>", move.channels) : "", text.arguments);
+}
+
 Dialect cuda_dialect() {
   Dialect dialect{
       .types = c_dialect().types,
       .restrict = "__restrict__",
       .shared_space = "__shared__",
+      .aligned = " __align__(16)",
       .table_qualifiers = "static __device__ const",
       .function_qualifiers = "static __device__ inline",
       .unroll = "#pragma unroll",
       .barrier = "__syncthreads()",
+      .global_barrier = "__syncthreads()",
       .block_index = "(int32_t)blockIdx.x",
       .thread_index = "(int32_t)threadIdx.x",
       .functions =
@@ -66,9 +77,13 @@ Dialect cuda_dialect() {
               {"compare_and_swap:pointer:u64", "atomicCAS((unsigned long long *){})"},
           },
       .library_function = library_function,
+      .move = move,
   };
   dialect.types[static_cast<size_t>(Type::F16)] = "__half";
   add_math_functions(dialect, "f");
+  for (const Type type : {Type::I32, Type::U32, Type::I64, Type::U64, Type::F32, Type::F64})
+    dialect.functions[fmt::format("shuffle_xor:{}", name_of(type))] =
+        "__shfl_xor_sync(0xffffffffu, {})";
   return dialect;
 }
 
@@ -90,15 +105,35 @@ std::string launch(const LaunchText &launch) {
       launch.tiles, launch.name, launch.threads, fmt::join(arguments, ", "));
 }
 
+/// Defined in the file, so that one with no halves need not include CUDA's long header for them.
+std::string pair_functions(const std::string &code) {
+  std::string text;
+  for (const auto &[name, instruction] : {std::pair{"sl_add_halves", "__hadd2_rn"},
+                                          {"sl_subtract_halves", "__hsub2_rn"},
+                                          {"sl_multiply_halves", "__hmul2_rn"}}) {
+    if (code.find(name) == std::string::npos) continue;
+    text += fmt::format(
+        "// Two at a time. Each has the bits that it would have through float.\ntemplate <int "
+        "length>\n"
+        "static __device__ inline void {}(__half (&result)[length], const __half *a, const __half "
+        "*b) {{\n"
+        "#pragma unroll\nfor (int i = 0; i < length; i += 2) {{\n"
+        "const __half2 pair = {}(__halves2half2(a[i], a[i + 1]), __halves2half2(b[i], b[i + 1]));\n"
+        "result[i] = __low2half(pair);\nresult[i + 1] = __high2half(pair);\n}}\n}}\n\n",
+        name, instruction);
+  }
+  return text;
+}
+
 std::vector<GeneratedFile> files(const Sections &sections) {
   const std::string code = sections.constants +
                            sections.helpers.definitions("static __host__ __device__ inline") +
                            sections.device + sections.host;
   const bool uses_half =
       code.find("__half") != std::string::npos || code.find("2half") != std::string::npos;
-  return {{sections.stem + ".cu",
-           sections.lay_out(sections.banner + sections.includes +
-                            (uses_half ? "#include <cuda_fp16.h>\n\n" : "") + code)}};
+  return {{sections.stem + ".cu", sections.lay_out(sections.banner + sections.includes +
+                                                   (uses_half ? "#include <cuda_fp16.h>\n\n" : "") +
+                                                   pair_functions(code) + code)}};
 }
 
 }  // namespace
@@ -106,7 +141,7 @@ std::vector<GeneratedFile> files(const Sections &sections) {
 Backend cuda_backend() {
   return {
       .dialect = cuda_dialect(),
-      .runtime_headers = {"sluice_cuda.h"},
+      .runtime_headers = {"sluice_cuda.h", "sluice_cuda_runs.h", "sluice_gpu.h"},
       .start = "sl_cuda_start",
       .language = Language::Cpp,
       .kernel_head =

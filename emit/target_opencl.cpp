@@ -4,6 +4,7 @@
 
 #include "emit/backend.h"
 #include "emit/literals.h"
+#include "emit/opencl_runs.h"
 
 namespace sluice {
 namespace {
@@ -34,11 +35,13 @@ Dialect opencl_dialect() {
       .nan = "(0.0f / 0.0f)",  // NAN cannot initialise a table.
       .global_space = "__global",
       .shared_space = "__local",
+      .aligned = " __attribute__((aligned(16)))",
       .shared_pointer_space = "__local",
       .table_qualifiers = "__constant",
       .function_qualifiers = "static",
       .unroll = "#pragma unroll",
       .barrier = "barrier(CLK_LOCAL_MEM_FENCE)",
+      .global_barrier = "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)",
       .block_index = "(int)get_group_id(0)",
       .thread_index = "(int)get_local_id(0)",
       .functions = {{"to_bits:f16", "as_ushort({})"},
@@ -65,6 +68,7 @@ Dialect opencl_dialect() {
       .operators = {{"mul_rn", Op::Mul}},
       .has_long_long = false,
       .library_function = library_function,
+      .move = opencl_move,
   };
   add_math_functions(dialect, "");
   const auto add = [&](std::string_view operation, Type type, std::string_view name) {
@@ -133,7 +137,7 @@ std::vector<GeneratedFile> files(const Sections &sections) {
 Backend opencl_backend() {
   return {
       .dialect = opencl_dialect(),
-      .runtime_headers = {"sluice_opencl.h"},
+      .runtime_headers = {"sluice_opencl.h", "sluice_gpu.h"},
       .start = "sl_opencl_start",
       .has_separate_host_file = true,
       .kernel_head =

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "ir/op.h"
-#include "ir/source.h"
+#include "ir/schedule.h"
 #include "ir/type.h"
 
 namespace sluice::ast {
@@ -109,9 +109,20 @@ struct Record {
   std::vector<Definition> members;
 };
 
+struct ScheduleLine {
+  Directive::Kind kind = Directive::Kind::Tile;
+  Name array;
+  std::vector<Name> axes;
+  /// For a tile, one for each of `axes`.
+  std::vector<Expr> extents;
+  std::optional<Name> consumer;
+  Span span;
+};
+
 struct Schedule {
   Name pipeline;
   std::vector<Name> targets;
+  std::vector<ScheduleLine> lines;
 };
 
 struct File {

@@ -38,11 +38,6 @@ Expr expand_within(const Program &program, const Expr &e, int &budget) {
 
 }  // namespace
 
-Var entry_variable(std::string name, Type type, const Range &range) {
-  return std::make_shared<Variable>(
-      Variable{.name = std::move(name), .type = type, .range = range, .is_entry = true});
-}
-
 Expr expand(const Program &program, const Expr &e) {
   int budget = 1000;
   return expand_within(program, e, budget);

@@ -6,8 +6,6 @@
 
 namespace sluice {
 
-Var entry_variable(std::string name, Type type, const Range &range);
-
 /// Replaces scalar stages and calls by their definitions, and computes what is constant.
 Expr expand(const Program &program, const Expr &e);
 /// `e` in terms of constants, sizes and `in` scalars, or null if it needs more.

@@ -1,38 +1,20 @@
 #include "frontend/frontend.h"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
 #include <llvm/ADT/STLExtras.h>
-
-#include <array>
 
 #include "frontend/check_pipeline.h"
 #include "frontend/records.h"
+#include "frontend/schedules.h"
 
 namespace sluice {
 namespace {
-
-void check_schedule(const ast::Schedule &schedule, FileScope &file) {
-  constexpr std::array<std::string_view, 4> targets{"c", "cuda", "hvx", "opencl"};
-  const ast::Name &name = schedule.pipeline;
-  if (std::get_if<PipelineSymbol>(file.find(name)) == nullptr)
-    throw InputError(name.span, fmt::format("unknown pipeline '{}'", name.text));
-  for (const ast::Name &target : schedule.targets) {
-    if (!llvm::is_contained(targets, target.text))
-      throw InputError(target.span, fmt::format("unknown target '{}'; the targets are {}",
-                                                target.text, fmt::join(targets, ", ")));
-  }
-  file.program().warnings.push_back(
-      diagnostic(name.span, "warning",
-                 "schedules are parsed but not applied yet, so this one changes nothing"));
-}
 
 void check_definitions(const ast::File &source, FileScope &file) {
   for (const ast::Definition &constant : source.constants) file.find(constant.name);
   for (const ast::Function &function : source.functions) file.find(function.name);
   for (const ast::Record &record : source.records)
     members_of(record.name.text, file.imported_type(record.name), file);
-  for (const ast::Schedule &schedule : source.schedules) check_schedule(schedule, file);
+  for (const ast::Schedule &schedule : source.schedules) check_schedule_head(schedule, file);
 }
 
 }  // namespace
@@ -50,13 +32,23 @@ Program check_source(const SourceFile &file, const SearchOptions &options) {
   std::ranges::for_each(own.constants, note);
   std::ranges::for_each(own.functions, note);
   size_t host_calls = 0;
-  for (const ast::Pipeline &source : own.pipelines)
-    program.pipelines.push_back(check_pipeline(source, names, host_calls));
+  const auto check = [&](const ast::Pipeline &source) {
+    const size_t first_array = program.arrays.size();
+    Pipeline pipeline = check_pipeline(source, names, host_calls);
+    for (const ast::File &each : sources.files) {
+      for (const ast::Schedule &schedule : each.schedules) {
+        if (schedule.pipeline.text == pipeline.name)
+          add_schedule(schedule, names, first_array, pipeline);
+      }
+    }
+    return pipeline;
+  };
+  for (const ast::Pipeline &source : own.pipelines) program.pipelines.push_back(check(source));
 
   // A library's pipelines are checked for their faults, and leave nothing in the result.
   Program result = program;
   for (const ast::File &library : llvm::drop_begin(sources.files)) {
-    for (const ast::Pipeline &source : library.pipelines) check_pipeline(source, names, host_calls);
+    for (const ast::Pipeline &source : library.pipelines) check(source);
   }
   return result;
 }

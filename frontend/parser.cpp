@@ -166,33 +166,38 @@ class Parser {
     } else {
       expect("{");
     }
-    while (!accept("}")) schedule_line();
+    while (!accept("}")) result.lines.push_back(schedule_line());
     take_comment();
     return result;
   }
 
-  void schedule_line() {
-    const std::string verb = peek().text;
-    if (!llvm::is_contained({"tile", "stage", "inline", "materialize", "fuse", "reorder", "host"},
-                            verb))
+  ast::ScheduleLine schedule_line() {
+    using Verb = Directive::Kind;
+    // In the order of Directive::Kind.
+    const std::vector<std::string_view> verbs{"tile", "stage",   "inline", "materialize",
+                                              "fuse", "reorder", "host"};
+    const auto verb = std::ranges::find(verbs, peek().text);
+    if (verb == verbs.end())
       throw expected("tile, stage, inline, materialize, fuse, reorder, host or '}'");
-    take();
-    with_members(name());
-    if (verb == "tile" || verb == "reorder") {
+    const Span first = take().span;
+    ast::ScheduleLine line{static_cast<Verb>(verb - verbs.begin()), with_members(name())};
+    if (line.kind == Verb::Tile || line.kind == Verb::Reorder) {
       expect("(");
       list(")", [&] {
-        name();
-        if (verb != "tile") return;
+        line.axes.push_back(name());
+        if (line.kind != Verb::Tile) return;
         expect(":");
-        expr();
+        line.extents.push_back(expr());
       });
-    } else if (verb == "fuse") {
+    } else if (line.kind == Verb::Fuse) {
       expect("into");
-      with_members(name());
-    } else if (verb == "stage" && accept("per")) {
-      name();
+      line.consumer = with_members(name());
+    } else if (line.kind == Verb::Stage && accept("per")) {
+      line.axes.push_back(name());
     }
+    line.span = since(first);
     expect(";");
+    return line;
   }
 
   Type scalar() {

@@ -42,6 +42,11 @@ bool Branch::is_only_exit() const {
          then[0].comment.empty();
 }
 
+Expr Loop::leading_test() const {
+  const Branch *exit = counter || body.empty() ? nullptr : body[0].as<Branch>();
+  return exit != nullptr && exit->is_only_exit() ? negation_of(exit->condition) : nullptr;
+}
+
 std::vector<Body *> bodies_in(Instruction &instruction) { return find_bodies<Body>(instruction); }
 
 std::vector<const Body *> bodies_in(const Instruction &instruction) {
@@ -86,6 +91,14 @@ bool holds_within(const Instruction &instruction,
            return std::ranges::any_of(
                *body, [&](const Instruction &inner) { return holds_within(inner, test); });
          });
+}
+
+bool may_leave(const Instruction &instruction) {
+  return instruction.as<Break>() != nullptr ||
+         (instruction.as<Loop>() == nullptr &&
+          std::ranges::any_of(bodies_in(instruction), [](const Body *body) {
+            return std::ranges::any_of(*body, may_leave);
+          }));
 }
 
 void erase_instruction(Body &body, size_t position) {

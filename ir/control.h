@@ -40,6 +40,9 @@ struct Loop {
   int64_t step = 1;
   bool is_reversed = false;
   Body body;
+
+  /// The condition of a `while`, if the body opens by testing one.
+  [[nodiscard]] Expr leading_test() const;
 };
 
 struct Branch {
@@ -190,6 +193,8 @@ void for_each_body(Body &body, const std::function<void(Body &)> &visitor);
 /// Whether `test` holds for the instruction, or for any within it.
 bool holds_within(const Instruction &instruction,
                   const std::function<bool(const Instruction &)> &test);
+/// Whether a Break within `instruction` leaves the loop around it.
+bool may_leave(const Instruction &instruction);
 /// Its comment goes to the next instruction.
 void erase_instruction(Body &body, size_t position);
 /// The arrays that Defines at any depth compute, in order.

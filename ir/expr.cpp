@@ -24,6 +24,11 @@ Var make_counter(std::string name, int64_t first, int64_t last) {
       Variable{.name = std::move(name), .range = Range::between(first, last), .is_counter = true});
 }
 
+Var entry_variable(std::string name, Type type, const Range &range) {
+  return std::make_shared<Variable>(
+      Variable{.name = std::move(name), .type = type, .range = range, .is_entry = true});
+}
+
 Expr make(Node node) {
   node.hash = llvm::hash_combine(node.op, node.value.integer, node.array);
   for (const Expr &arg : node.args) node.hash = llvm::hash_combine(node.hash, arg->hash);

@@ -32,6 +32,8 @@ struct Variable {
   bool is_entry = false;
   /// Whether a loop runs it from one end of its range to the other.
   bool is_counter = false;
+  /// Where a schedule puts a reduction's loop: outside those over the points, or inside them.
+  enum class Nesting : uint8_t { Free, Outside, Inside } nesting = Nesting::Free;
   Comment comment;
 };
 using Var = std::shared_ptr<const Variable>;
@@ -64,6 +66,8 @@ constexpr int64_t extent_slack = 1 << 18;
 Var make_var(std::string name, Type type);
 Var make_var(std::string name, Type type, Range range);
 Var make_counter(std::string name, int64_t first, int64_t last);
+/// A variable that the host holds.
+Var entry_variable(std::string name, Type type, const Range &range);
 
 Expr make(Node node);
 /// A scalar operation whose type follows from its operands.

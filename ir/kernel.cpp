@@ -16,6 +16,8 @@ std::vector<MaybeConstExpr *> expressions_in(auto &statement) {
   if (auto *branch = std::get_if<If>(&statement)) found = {&branch->condition};
   if (auto *evaluate = std::get_if<Evaluate>(&statement)) found = {&evaluate->call};
   if (auto *result = std::get_if<Return>(&statement)) found = {&result->value};
+  if (auto *move = std::get_if<Move>(&statement))
+    found = {&move->registers, &move->memory, &move->count, &move->pixel_stride};
   std::erase_if(found, [](const Expr *e) { return *e == nullptr; });
   return found;
 }

@@ -19,6 +19,8 @@ struct Declaration {
   Exprs dimensions;
   bool is_writable = false;
   Space space = Space::Private;
+  /// Whether whole vectors are loaded from it.
+  bool is_aligned = false;
 };
 
 struct Statement;
@@ -63,7 +65,27 @@ struct If {
 };
 
 /// Waits for every thread of the block, and makes their writes to shared memory visible.
-struct Barrier {};
+struct Barrier {
+  /// Whether it must order accesses to global memory too.
+  bool covers_global = false;
+};
+
+/// Copies a run of elements between a thread's own array and memory, in vectors where it can.
+struct Move {
+  /// Both are Addresses.
+  Expr registers;
+  Expr memory;
+  Space space = Space::Global;
+  bool is_store = false;
+  /// The elements in all, and in each vector. Shared memory is always aligned for those.
+  int64_t length = 0;
+  int64_t piece = 0;
+  /// How many of its points exist, or null if all do. A load sets the others to 0.
+  Expr count;
+  /// For a run of pixels: the elements in each, and the stride between them in memory.
+  int64_t channels = 1;
+  Expr pixel_stride;
+};
 
 struct Evaluate {
   Expr call;
@@ -80,13 +102,13 @@ struct Remark {
 };
 
 struct Statement
-    : std::variant<Declare, Assign, For, Repeat, If, Barrier, Evaluate, Return, Remark> {
+    : std::variant<Declare, Assign, For, Repeat, If, Barrier, Move, Evaluate, Return, Remark> {
   using variant::variant;
 };
 
 /// A kernel's parameter, and what the host passes for it.
 struct KernelParameter {
-  enum class Source : uint8_t { Data, Stride, Entry, LineBuffer, Tile };
+  enum class Source : uint8_t { Data, Stride, Entry, LineBuffer, Scratch, Tile };
 
   Declaration what;
   Source source = Source::Entry;
@@ -101,9 +123,15 @@ struct KernelParameter {
 
 struct Kernel {
   std::string name;
+  /// The group that it is for. A launch runs all of a group's kernels, in order.
+  size_t group = 0;
   std::string description;
   std::vector<KernelParameter> parameters;
   Block body;
+  /// What the host works out just before it.
+  Block preamble;
+  /// The device memory that it needs for its Scratch parameter, if it is the first to use that.
+  Expr scratch_bytes;
   /// The host runs it once for each tile. This is their number, an i64 of entry values.
   Expr tiles;
   /// A block's threads, on a GPU.
@@ -125,7 +153,8 @@ struct Routine {
 struct LoweredPipeline {
   Pipeline pipeline;
   Plan plan;
-  /// One for each of the plan's groups.
+  /// In the order of the plan's groups.
+
   std::vector<Kernel> kernels;
   /// The shapes as the host computes them. The pipeline keeps them as the user wrote them.
   std::vector<Exprs> parameter_shapes;

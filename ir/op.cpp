@@ -70,6 +70,7 @@ std::string_view name_of(Op op) {
                                                                  "scatter",
                                                                  "load",
                                                                  "tuple",
+                                                                 "previous",
                                                                  "element",
                                                                  "address",
                                                                  "intrinsic",

@@ -79,6 +79,9 @@ enum class Op : uint8_t {
 
   Load,   ///< array[args], with no border: the indices are in range. In plans, from memory.
   Tuple,  ///< The values of a step that has several outputs.
+  /// What a recurrence stored into `array` n rounds ago. args[1] is a Tuple of the n values from
+  /// before its first round, latest first, and is guarded by args[0], which is true.
+  Previous,
 
   // In kernels.
   Element,    ///< vars[0][args].

@@ -6,7 +6,8 @@ namespace {
 template <class MaybeConstStep>
 std::vector<MaybeConstStep *> steps_of(auto &group) {
   std::vector<MaybeConstStep *> steps;
-  steps.reserve(group.steps.size() + 1);
+  steps.reserve(2 * group.row_stages.size() + group.steps.size() + 1);
+  for (auto &stage : group.row_stages) steps.insert(steps.end(), {&stage.terms, &stage.result});
   for (auto &step : group.steps) steps.push_back(&step);
   if (group.finish) steps.push_back(&*group.finish);
   return steps;
@@ -26,8 +27,25 @@ std::vector<ArrayId> Group::written() const {
 
 Exprs Group::expressions() const {
   Exprs values = domain;
-  for (const Step *step : all_steps()) values.push_back(step->value);
+  for (const ReductionRange &round : rounds) values.insert(values.end(), {round.start, round.end});
+  for (const Step *step : all_steps()) {
+    values.push_back(step->value);
+    if (step->mending) values.push_back(step->mending->value);
+    for (const StepAxis &axis : step->axes) {
+      if (axis.end) values.push_back(axis.end);
+    }
+  }
   return values;
+}
+
+const Step *Group::staging(ArrayId array) const {
+  for (size_t i = 0; i + 1 < steps.size(); i++) {
+    if (steps[i].arrays[0] == array) return &steps[i];
+  }
+  for (const RowStage &stage : row_stages) {
+    if (stage.result.arrays[0] == array) return &stage.result;
+  }
+  return nullptr;
 }
 
 Effects effects_of(const Program &program, const Plan &plan, const Instruction &instruction) {

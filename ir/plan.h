@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "ir/program.h"
+#include "ir/target.h"
 
 namespace sluice {
 
@@ -18,6 +19,7 @@ struct StepAxis {
     Row,     ///< The tile's rows, from `lo` past its first to `hi` past its last.
     Column,  ///< Likewise for the tile's columns.
     Fixed,   ///< Always lo to hi inclusive, as for colour channels.
+    Round,   ///< One of the group's `rounds`.
   };
 
   Var var;
@@ -25,9 +27,26 @@ struct StepAxis {
   size_t along = 0;
   int64_t lo = 0;
   int64_t hi = 0;
+  /// It has 2 to this power points for each of the tile's, as where a stage is resampled.
+  int zoom = 0;
+  /// All the tiles together need it from `first` up to `end`. A Fixed axis has no `end`.
+  int64_t first = 0;
+  Expr end;
 
   /// How many more points than the tile's own it covers.
   [[nodiscard]] int64_t halo() const { return hi - lo; }
+  [[nodiscard]] bool is_tiled() const { return role == Role::Row || role == Role::Column; }
+  /// A length along the tile, in its own points.
+  [[nodiscard]] int64_t zoomed(int64_t length) const {
+    return zoom < 0 ? length >> -zoom : length << zoom;
+  }
+};
+
+/// Fills in the points of a staged tile that are outside the stage, from those inside it.
+struct Mending {
+  /// The step's axes, as far as its readers go.
+  std::vector<StepAxis> axes;
+  Expr value;
 };
 
 /// One loop nest of a kernel. It fills a stage's tile in fast memory, or writes the outputs.
@@ -42,6 +61,16 @@ struct Step {
   int64_t live_rows = 1;
   /// Whether it only brings part of an array from memory.
   bool is_copy = false;
+  /// Whether it runs in each of the group's rounds.
+  bool is_in_rounds = false;
+  /// For the step that builds up a value over the rounds, by reading itself: what that starts as.
+  Expr initial;
+  std::optional<Mending> mending;
+  /// On a GPU: how many neighbouring columns a thread takes at once.
+  int64_t run = 1;
+  /// On a GPU: the columns that it computes, padded to whole runs. `origin` is like an axis's `lo`.
+  int64_t origin = 0;
+  int64_t width = 0;
 
   /// The axis that has this role, if any.
   [[nodiscard]] const StepAxis *axis(StepAxis::Role role) const {
@@ -71,8 +100,27 @@ struct Placement {
 /// A reduction along the rows of a kernel's domain, which a block's threads share.
 struct RowTotal {
   Reduction reduction = Reduction::Sum;
-  /// Its result, for the group's last step.
+  /// Its result, for the step after the row.
   Var var;
+  /// For argmin and argmax: the best term so far.
+  Var best;
+};
+
+/// A stage with one value for each row, which the row's threads find together and then all hold.
+struct RowStage {
+  /// Its Tuple holds a term for each of `totals`.
+  Step terms;
+  std::vector<RowTotal> totals;
+  Step result;
+};
+
+/// An estimate of the bytes that a kernel moves to or from one array.
+struct Traffic {
+  ArrayId array{};
+  bool is_write = false;
+  /// To be multiplied by each of `counts`.
+  double bytes = 0;
+  Exprs counts;
 };
 
 /// Stages that run as one kernel.
@@ -86,12 +134,27 @@ struct Group {
   std::vector<RowTotal> totals;
   /// If there are totals: the step that follows each row, and writes what depends on them.
   std::optional<Step> finish;
+  /// Whether the totals run down the arrays' columns. The group's rows are then those columns.
+  bool runs_down = false;
+  /// Producers first. They come before the steps.
+  std::vector<RowStage> row_stages;
+  /// Scalars among the outputs that every point contributes to, atomically.
+  std::map<ArrayId, Reduction> gathered;
+  /// Loops of a reduction that go around a whole tile, outermost first.
+  std::vector<ReductionRange> rounds;
   /// The array whose stores the kernel makes, if it is an update's.
   std::optional<ArrayId> update;
+  /// How many of a scatter's targets a block counts in shared memory before it adds them to memory.
+  int64_t private_bins = 0;
+  /// Whether a schedule has taken it off the GPU.
+  bool is_on_host = false;
   /// Producers first.
   std::vector<Placement> placements;
   int64_t tile_height = 1;
   int64_t tile_width = 1;
+  /// The line of the schedule that sets the tile, if any.
+  std::optional<Directive> given_tile;
+  std::vector<Traffic> traffic;
   /// Shared memory a block, or line buffers a thread.
   int64_t fast_bytes = 0;
   /// For a target with vector instructions of its own: whether they are used, or what prevents it.
@@ -99,21 +162,22 @@ struct Group {
   std::string scalar_reason;
 
   [[nodiscard]] const Step &output() const { return steps.back(); }
-  /// `steps`, and then `finish`.
+  /// Those of `row_stages`, then `steps`, and then `finish`.
   [[nodiscard]] std::vector<Step *> all_steps();
   [[nodiscard]] std::vector<const Step *> all_steps() const;
   [[nodiscard]] std::vector<ArrayId> written() const;
   /// Its extents, and the values of its steps.
   [[nodiscard]] Exprs expressions() const;
   [[nodiscard]] bool is_staged(const Step &step) const {
-    return &step != &output() && (!finish || &step != &*finish);
+    return !step.arrays.empty() && staging(step.arrays[0]) == &step;
   }
   /// The step that stages `array`, if any.
-  [[nodiscard]] const Step *staging(ArrayId array) const {
-    for (size_t i = 0; i + 1 < steps.size(); i++) {
-      if (steps[i].arrays[0] == array) return &steps[i];
-    }
-    return nullptr;
+  [[nodiscard]] const Step *staging(ArrayId array) const;
+  /// Whether a block goes along whole rows, and not over one tile.
+  [[nodiscard]] bool takes_whole_rows() const { return finish || !row_stages.empty(); }
+  /// What it is planned for, in a module for `target`.
+  [[nodiscard]] const Target &runs_on(const Target &target) const {
+    return is_on_host ? host_target : target;
   }
 };
 
@@ -122,6 +186,8 @@ struct Boundary {
   ArrayId producer{};
   ArrayId consumer{};
   std::string reason;
+  /// What change would let them fuse, if one would.
+  std::string advice;
 };
 
 /// Memory that holds one array after another between kernels.

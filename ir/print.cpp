@@ -191,6 +191,9 @@ class Printer {
         block(depth + 1, branch->otherwise);
       } else if (const auto *evaluate = std::get_if<Evaluate>(&statement)) {
         line(depth, expr(evaluate->call));
+      } else if (const auto *move = std::get_if<Move>(&statement)) {
+        line(depth, fmt::format("{} {} of {} at {}", move->is_store ? "store" : "load",
+                                move->length, expr(move->registers), expr(move->memory)));
       } else if (std::holds_alternative<Barrier>(statement)) {
         line(depth, "barrier");
       }

@@ -6,6 +6,7 @@
 
 #include "ir/c_code.h"
 #include "ir/control.h"
+#include "ir/schedule.h"
 
 namespace sluice {
 
@@ -38,12 +39,15 @@ struct Array {
   /// A stage is `definition` as a function of `indices`.
   std::vector<Var> indices;
   Expr definition;
+  /// A recurrence that stores every element may have none.
   std::optional<ArrayId> base;
   /// An update whose innermost loop is in order, and reads the stores before it from the update
   /// itself.
   bool is_recurrence = false;
   /// Why a stage cannot be fused away, if it cannot.
   std::string reason_to_store;
+  /// Whether the compiler made it, to hold the parts of a reduction.
+  bool is_partial = false;
   /// A table's elements, row-major.
   std::vector<Scalar> elements;
   Comment comment;
@@ -118,6 +122,8 @@ struct Pipeline {
   /// In order: a check may rely on those before it.
   std::vector<Check> checks;
   Body body;
+  /// Once a target is chosen, only the lines for that.
+  Schedule schedule;
   Comment comment;
   Span span;
 };
@@ -137,8 +143,7 @@ struct Program {
   CCode c_code;
   /// The .pipe files that `use` brought in.
   std::vector<std::shared_ptr<const SourceFile>> libraries;
-  /// Whole diagnostics, ready to print.
-  std::vector<std::string> warnings;
+
   /// Whether floats must have the reference's bits.
   bool is_strict = false;
 

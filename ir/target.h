@@ -30,6 +30,9 @@ struct Target {
 };
 
 constexpr int64_t gpu_block_threads = 256;
+constexpr int64_t warp_threads = 32;
+/// The most that one thread loads or stores at once.
+constexpr int64_t gpu_vector_bytes = 16;
 constexpr int64_t hvx_vector_bytes = 128;
 
 // A CPU streams whole rows fastest, so its strips are wide and its line buffers may fill the L2.
@@ -41,6 +44,9 @@ constexpr std::array<Target, 4> targets{{
     {Target::Id::OpenCl, "opencl", true, false, 32, 64, 32, 32768, Type::I64},
     {Target::Id::Hvx, "hvx", false, true, 128, 2048, 256, 131072, Type::I32},
 }};
+
+/// How the host runs a stage that a schedule takes off the GPU.
+constexpr Target host_target = targets[0];
 
 /// Null if there is none.
 inline const Target *target_named(std::string_view name) {

@@ -36,6 +36,7 @@ Range Ranges::compute(const Expr &e) {
     case Op::Constant: return Range::of_value(e->type, e->value);
     case Op::Variable: return bound_.contains(e->vars[0]) ? bound_[e->vars[0]] : e->vars[0]->range;
     case Op::Element: return e->vars[0]->range;
+    case Op::Previous:
     case Op::Read:
     case Op::Load: return program_[e->array].range;
     case Op::BlockIndex:

@@ -91,7 +91,7 @@ class Verifier {
 
   void definition(ArrayId id) {
     const Array &array = program_[id];
-    require(array.definition->type == (array.base ? Type::Void : array.type),
+    require(array.definition->type == (array.kind == Array::Kind::Update ? Type::Void : array.type),
             "an array differs in type from its definition", array.name);
     require(array.borders.empty() || array.borders.size() == array.shape.size(),
             "borders do not match the shape", array.name);
@@ -106,11 +106,20 @@ class Verifier {
     const std::set<ArrayId> in_memory = available_;
 
     if (group.update) available_.insert(*group.update);
+    // A table is computed before any row stage.
+    for (const Step &step : group.steps) {
+      if (!group.row_stages.empty() && step.axis(StepAxis::Role::Column) == nullptr)
+        available_.insert(step.arrays[0]);
+    }
     for (const Step *step : group.all_steps()) {
       std::vector<Var> vars;
       vars.reserve(step->axes.size());
       for (const StepAxis &axis : step->axes) vars.push_back(axis.var);
       for (const RowTotal &total : group.totals) vars.push_back(total.var);
+      for (const RowStage &stage : group.row_stages) {
+        for (const RowTotal &total : stage.totals) vars.push_back(total.var);
+      }
+      if (step->initial) available_.insert(step->arrays[0]);
       within(vars, [&] { expr(step->value); });
       available_.insert(step->arrays.begin(), step->arrays.end());
     }
@@ -121,7 +130,9 @@ class Verifier {
     scope_.clear();
     available_.clear();
     for (const NamedConstant &named : module_.constants) scope_.insert(named.var);
-    for (const auto &[id, var] : module_.tables) scope_.insert(var);
+    for (const auto *tables : {&module_.tables, &module_.host_tables}) {
+      for (const auto &[id, var] : *tables) scope_.insert(var);
+    }
     for (const KernelParameter &parameter : kernel.parameters) scope_.insert(parameter.what.var);
     block(kernel.body, true);
   }
@@ -156,10 +167,15 @@ class Verifier {
         expr(repeat->condition);
       } else if (const auto *branch = std::get_if<If>(&statement)) {
         if (branch->condition) expr(branch->condition);
-        block(branch->then, false);
+        block(branch->then, all_threads && !branch->condition);
         block(branch->otherwise, false);
       } else if (const auto *evaluate = std::get_if<Evaluate>(&statement)) {
         expr(evaluate->call);
+      } else if (const auto *move = std::get_if<Move>(&statement)) {
+        visit_expressions({statement}, [&](const Expr &e) { expr(e); });
+        require(move->registers->vars[0]->type == move->memory->vars[0]->type &&
+                    move->length % move->piece == 0,
+                "a run does not match its memory", move->memory);
       } else if (std::holds_alternative<Barrier>(statement)) {
         require(all_threads, "some threads may miss", "barrier");
       }

@@ -27,7 +27,8 @@ void spread_over_carries(const Body &body, Plan &plan) {
 void find_sides(const Program &program, const Body &body, Plan &plan, const Target &target) {
   for_each_instruction(body, [&](const Instruction &instruction) {
     if (instruction.as<Carry>() != nullptr || instruction.as<Fill>() != nullptr) return;
-    const bool on_device = target.is_gpu && instruction.as<Launch>() != nullptr;
+    const auto *launch = instruction.as<Launch>();
+    const bool on_device = launch != nullptr && plan.groups[launch->group].runs_on(target).is_gpu;
     for (const size_t buffer : buffers_touched_by(program, plan, instruction))
       (on_device ? plan.buffers[buffer].on_device : plan.buffers[buffer].on_host) = true;
     for (const size_t buffer : buffers_handed_out_by(plan, instruction))

@@ -82,9 +82,12 @@ void expose_borders(Module &module, const Target & /*target*/) {
   const auto expose = [&](const Expr &value, const Group &group, const Step &step) {
     return rewrite(value, [&](const Expr &e) {
       if (e->op == Op::Scatter) return with_target_tests(program, group, step, e);
-      if (e->op != Op::Read || group.staging(e->array) != nullptr) return e;
+      if (e->op != Op::Read) return e;
+      // A tile holds its border already. A table holds only the array's own elements.
+      const Step *staged = group.staging(e->array);
+      if (staged != nullptr && std::ranges::any_of(staged->axes, &StepAxis::is_tiled)) return e;
       return with_border(program, group, step, e, [&](const Exprs &indices) {
-        return read(e->array, e->type, indices, Op::Load);
+        return read(e->array, e->type, indices, staged != nullptr ? Op::Read : Op::Load);
       });
     });
   };

@@ -30,8 +30,29 @@ std::optional<Interval> tight_hull(const Interval &a, const Interval &b) {
   return Interval{below.constant > 0 ? b.lo : a.lo, above.constant > 0 ? b.hi : a.hi};
 }
 
+/// If `b` goes on where `a` ends along one axis, and is like it along the others.
+std::optional<Box> joined(const Box &a, const Box &b) {
+  const auto is_same = [](const Interval &x, const Interval &y) {
+    return x.lo && y.lo ? equal(x.lo, y.lo) && equal(x.hi, y.hi) : x.lo == y.lo;
+  };
+  const auto [one, other] = std::ranges::mismatch(a, b, is_same);
+  if (one == a.end() || !one->lo || !other->lo || !std::equal(one + 1, a.end(), other + 1, is_same))
+    return std::nullopt;
+  const Prover prover({});
+  const Linear start = exact_value(other->lo);
+  if (start != exact_value(one->hi) + 1 || !prover.is_nonnegative(start - exact_value(one->lo)))
+    return std::nullopt;
+  Box both = a;
+  both[static_cast<size_t>(one - a.begin())].hi =
+      to_expr(prover.max(start - 1, exact_value(other->hi)));
+  return both;
+}
+
 std::optional<Box> tight_hull(const Box &a, const Box &b) {
   if (covers(a, b) || covers(b, a)) return covers(a, b) ? a : b;
+  for (const std::optional<Box> &both : {joined(a, b), joined(b, a)}) {
+    if (both) return both;
+  }
   Box hull;
   for (const auto &[one, other] : llvm::zip(a, b)) {
     const std::optional<Interval> both = tight_hull(one, other);
@@ -91,15 +112,22 @@ class ReadFinder {
     for (const Step *step : group_.all_steps()) {
       Place place(program_);
       for (const StepAxis &axis : step->axes) {
-        if (axis.role == StepAxis::Role::Fixed) continue;
-        const Linear count = unclamped(group_.domain[axis.along]);
+        if (axis.role == StepAxis::Role::Fixed || axis.role == StepAxis::Role::Round) continue;
+        const Expr &extent = group_.domain[axis.along];
+        const Linear count = unclamped(extent);
+        const Linear excess = linearize(axis.end) - linearize(extent);
         place.add_count(count);
-        place.bind(axis.var, Linear::of(axis.lo), count - 1 + axis.hi);
+        place.bind(axis.var, Linear::of(axis.first),
+                   (excess.is_constant() ? count + excess : exact_value(axis.end)) - 1);
+      }
+      for (const ReductionRange &round : group_.rounds) {
+        if (step->is_in_rounds) place = inside(place, round);
       }
       walk(step->value, place);
     }
     // The step after a row runs even if the row is empty.
-    const Prover prover({group_.domain.begin(), group_.domain.end() - (group_.finish ? 1 : 0)});
+    const Prover prover(
+        {group_.domain.begin(), group_.domain.end() - (group_.takes_whole_rows() ? 1 : 0)});
     for (auto &[id, boxes] : found_) {
       for (Box &box : std::exchange(boxes, {})) {
         for (size_t axis = 0; axis < box.size(); axis++)
@@ -201,6 +229,7 @@ std::map<ArrayId, std::vector<Box>> boxes_read_by(const Program &program, const 
 }
 
 WrittenBox box_written_by(const Program &program, const Array &update) {
+  if (!update.base) return {};
   std::vector<ReductionRange> ranges;
   Place place(program);
   Expr stores = update.definition;

@@ -16,35 +16,21 @@ constexpr double staging_work = 5;
 constexpr double memory_work = 16;
 constexpr double memory_work_per_byte = 4;
 constexpr double launch_work = 500'000;
+/// A GPU gets through far more in the time of a launch, or of a byte's way to memory and back.
+constexpr double gpu_launch_work = 8'000'000;
+constexpr double gpu_memory_work_per_byte = 16;
 /// How many points share a value that is computed outside a step's inner loop.
 constexpr double points_per_row = 1024;
 constexpr double points_per_thread = 8;
 constexpr int64_t least_long_range = 128;
-
-/// How many points of `step` there are for each point of the group's output.
-double density_of(const Group &group, const Step &step, const Target &target) {
-  const bool is_per_row = group.finish && &step == &*group.finish;
-  double density = is_per_row ? 1 / typical_points({group.domain.back()}) : 1;
-  for (const StepAxis &axis : step.axes) {
-    const auto halo = static_cast<double>(axis.halo());
-    if (axis.role == Role::Fixed) density *= halo + 1;
-    if (axis.role == Role::Row) density *= 1 + halo / static_cast<double>(group.tile_height);
-    if (axis.role == Role::Column)
-      density *= 1 + halo / static_cast<double>(target.is_gpu ? group.tile_width
-                                                              : target.least_tile_width);
-  }
-  for (const StepAxis &axis : group.output().axes) {
-    if (axis.role == Role::Fixed) density /= static_cast<double>(axis.halo() + 1);
-  }
-  return density;
-}
 
 bool leaves_inner_loop(const Use &use, const Target &target) {
   return !use.is_guarded && use.repeats == 1 && !contains(use.read, [&](const Expr &node) {
     if (node->op != Op::Variable || node->vars[0]->is_entry) return false;
     const auto axis = std::ranges::find(use.step->axes, node->vars[0], &StepAxis::var);
     return axis == use.step->axes.end() ||
-           (axis->role != Role::Outer && (axis->role != Role::Row || target.is_gpu));
+           (axis->role != Role::Outer && axis->role != Role::Round &&
+            (axis->role != Role::Row || target.is_gpu));
   });
 }
 
@@ -98,6 +84,29 @@ double typical_points(const Exprs &shape) {
   return points;
 }
 
+double density_of(const Group &group, const Step &step, const Target &target) {
+  double density = 1;
+  if (step.axis(Role::Column) == nullptr && group.output().axis(Role::Column) != nullptr) {
+    const bool is_table = step.axis(Role::Row) == nullptr && step.axis(Role::Fixed) != nullptr;
+    density /= is_table ? static_cast<double>(group.tile_height * group.tile_width)
+                        : typical_points({group.domain.back()});
+  }
+  const auto scale = [&](const StepAxis &axis, int64_t extent) {
+    density *= static_cast<double>(axis.zoomed(extent) + axis.halo()) / static_cast<double>(extent);
+  };
+  for (const StepAxis &axis : step.axes) {
+    if (axis.role == Role::Fixed) scale(axis, 1);
+    if (axis.role == Role::Row) scale(axis, group.tile_height);
+    if (axis.role == Role::Column)
+      scale(axis, target.is_gpu || group.given_tile ? group.tile_width : target.least_tile_width);
+  }
+  for (const StepAxis &axis : group.output().axes) {
+    if (axis.role == Role::Fixed) density /= static_cast<double>(axis.halo() + 1);
+  }
+  if (step.is_in_rounds) density *= points_of(reduce(Reduction::Each, group.rounds, tuple({})));
+  return density;
+}
+
 double reads_per_point(const Group &group, const std::vector<Use> &uses, const Target &target) {
   double reads = 0;
   for (const Use &use : uses) {
@@ -119,9 +128,12 @@ double cost_of_staging(const Group &group, const std::vector<Use> &uses, const S
          typical_points(group.domain) * density_of(group, step, target) * (work + staging_work);
 }
 
-double cost_of_memory(const Exprs &shape, Type storage, double work) {
-  return launch_work +
-         typical_points(shape) * (work + memory_work + memory_work_per_byte * bytes_of(storage));
+double cost_of_memory(const Exprs &shape, Type storage, double work, const Target &target) {
+  return (target.is_gpu ? gpu_launch_work : launch_work) +
+         typical_points(shape) *
+             (work + memory_work +
+              (target.is_gpu ? gpu_memory_work_per_byte : memory_work_per_byte) *
+                  bytes_of(storage));
 }
 
 }  // namespace sluice

@@ -14,6 +14,8 @@ bool has_long_reduction(const Expr &e);
 bool must_keep_order(const Program &program, const Expr &reduction);
 /// How many points a shape has at everyday sizes.
 double typical_points(const Exprs &shape);
+/// How many points of `step` there are for each point of the group's output.
+double density_of(const Group &group, const Step &step, const Target &target);
 /// How often `uses` are evaluated for each point of their group's output.
 double reads_per_point(const Group &group, const std::vector<Use> &uses, const Target &target);
 
@@ -24,6 +26,6 @@ double cost_of_inlining(const Group &group, const std::vector<Use> &uses, double
 double cost_of_staging(const Group &group, const std::vector<Use> &uses, const Step &step,
                        double work, const Target &target);
 /// A kernel of its own and the way to memory and back, without the reads.
-double cost_of_memory(const Exprs &shape, Type storage, double work);
+double cost_of_memory(const Exprs &shape, Type storage, double work, const Target &target);
 
 }  // namespace sluice

@@ -87,13 +87,8 @@ class Flattener {
       const Expr best = declare_mutable(block, make_var("best", term->type), identity);
       const Expr flat = run(term, body);
       const Expr candidate = declare(body, make_var("candidate", term->type), flat);
-      Expr wins = make(combiner_of(e->reduction), {candidate, best});
-      if (is_float(term->type)) {
-        wins = make(Op::Or, {wins, make(Op::And, {make(Op::IsNan, {best}),
-                                                  make(Op::Not, {make(Op::IsNan, {candidate})})})});
-      }
-      body.emplace_back(
-          If{wins, {Assign{best, candidate}, Assign{position, value_of(e->vars[0])}}});
+      body.emplace_back(If{beats(e->reduction, candidate, best),
+                           {Assign{best, candidate}, Assign{position, value_of(e->vars[0])}}});
     } else {
       const bool is_exact = e->reduction == Reduction::Sum && !is_float(e->type) && sum_fits(e);
       const Expr total = declare_mutable(block, result, identity);
@@ -146,6 +141,13 @@ class Flattener {
 
 Expr flatten(const Program &program, const Expr &e, Block &block) {
   return Flattener(program).run(e, block);
+}
+
+Expr beats(Reduction reduction, const Expr &candidate, const Expr &best) {
+  Expr wins = make(combiner_of(reduction), {candidate, best});
+  if (!is_float(best->type)) return wins;
+  return make(Op::Or, {wins, make(Op::And, {make(Op::IsNan, {best}),
+                                            make(Op::Not, {make(Op::IsNan, {candidate})})})});
 }
 
 bool Invariants::include(const Expr &e) const {

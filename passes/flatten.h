@@ -10,6 +10,9 @@ namespace sluice {
 /// Appends the statements that `e` needs to `block`, and returns what is left: no Let, no Reduce.
 Expr flatten(const Program &program, const Expr &e, Block &block);
 
+/// Whether argmin or argmax prefers `candidate` to the best term so far.
+Expr beats(Reduction reduction, const Expr &candidate, const Expr &best);
+
 /// The variables that keep their values while a loop runs.
 class Invariants {
  public:

@@ -1,5 +1,6 @@
 // A `for` around one assignment moves into that assignment's kernel, if each point that the
 // assignment writes needs nothing from the other points' earlier steps.
+#include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/value_ranges.h"
@@ -24,12 +25,39 @@ Expr as_stores(const Array &array) {
                 store(Op::Store, values_of(array.indices), array.definition));
 }
 
+/// The line that says where the loop goes among the array's own, if any.
+const Directive *order_for(const Loop &loop, const std::string &array, const Schedule &schedule) {
+  const Directive *line = directive_for(schedule, Directive::Kind::Reorder, array);
+  return line != nullptr && loop.counter && line->axes.size() > 1 &&
+                 std::ranges::count(line->axes, loop.counter->name, &Directive::Axis::name) != 0
+             ? line
+             : nullptr;
+}
+
+/// A loop that is left on the host goes around every index.
+void check_order(const Program &program, const Loop &loop, const Schedule &schedule) {
+  for (const ArrayId id : definitions_in(loop.body)) {
+    const Array &array = program[id];
+    const Directive *line = order_for(loop, array.name, schedule);
+    if (line == nullptr) continue;
+    const std::vector<Var> &indices = array.base ? array.definition->vars : array.indices;
+    for (const Directive::Axis &axis : line->axes) {
+      if (axis.name == loop.counter->name) break;
+      if (std::ranges::count(indices, axis.name, &Variable::name) != 0)
+        throw line->refusal(
+            fmt::format("the loop over {} can go inside {} only as the innermost, around one "
+                        "assignment whose points need nothing of each other's earlier steps",
+                        loop.counter->name, axis.name));
+    }
+  }
+}
+
 class Former {
  public:
   Former(Program &program, const Loop &loop) : program_(program), loop_(loop) {}
 
   /// The merge that the loop carries, and its definition as a recurrence.
-  std::optional<std::pair<ArrayId, Expr>> run(const Target &target) {
+  std::optional<std::pair<ArrayId, Expr>> run(const Target &target, const Schedule &schedule) {
     const Body &body = loop_.body;
     const Carry *carry = body.size() < 2 ? nullptr : body.back().as<Carry>();
     const Define *last = carry == nullptr ? nullptr : body[body.size() - 2].as<Define>();
@@ -67,8 +95,11 @@ class Former {
           return e->op == Op::Read && e->array == merge && !writes.are_own(e->args);
         }))
       return std::nullopt;
+    const Directive *order = order_for(loop_, update.name, schedule);
+    if (order != nullptr && order->axes.back().name != loop_.counter->name) return std::nullopt;
     // A CPU does better to go along each row, with the loop outside.
-    if (!target.is_gpu && !ranges.empty() && is_ref(writes.target.back(), ranges.back().var) &&
+    if (order == nullptr && !target.is_gpu && !ranges.empty() &&
+        is_ref(writes.target.back(), ranges.back().var) &&
         ranges.back().count().value_or(max_extent) > most_channels)
       return std::nullopt;
     const Var forward =
@@ -106,8 +137,9 @@ void form_recurrences(Module &module, const Target &target) {
       for (size_t i = 1; i < body.size(); i++) {
         const auto *loop = body[i].as<Loop>();
         const auto *start = body[i - 1].as<Carry>();
-        const auto formed =
-            loop != nullptr && start != nullptr ? Former(program, *loop).run(target) : std::nullopt;
+        const auto formed = loop != nullptr && start != nullptr
+                                ? Former(program, *loop).run(target, pipeline.schedule)
+                                : std::nullopt;
         if (!formed || formed->first != start->to) continue;
         const Array &assignment = program[std::get<Carry>(loop->body.back().kind).from];
         Array &merge = program[start->to];
@@ -123,6 +155,9 @@ void form_recurrences(Module &module, const Target &target) {
         body[i - 1] = {Define{start->to}, assignment.span};
         body.erase(body.begin() + static_cast<ptrdiff_t>(i));
       }
+    });
+    for_each_instruction(pipeline.body, [&](const Instruction &instruction) {
+      if (const auto *loop = instruction.as<Loop>()) check_order(program, *loop, pipeline.schedule);
     });
   }
 }

@@ -7,6 +7,7 @@
 #include "passes/borders.h"
 #include "passes/cost_model.h"
 #include "passes/inlining.h"
+#include "passes/row_totals.h"
 #include "passes/shapeless_memory.h"
 
 namespace sluice {
@@ -14,6 +15,9 @@ namespace {
 
 /// Inlining stops here whatever it saves, so that kernels stay readable and compile quickly.
 constexpr size_t most_inlined_copies = 256;
+constexpr double most_inlined_work = 100'000;
+/// What a GPU pays at each read of an inlined stage to apply its border.
+constexpr double border_work = 4;
 
 double reads_per_value(const std::vector<Use> &uses) {
   double reads = 0;
@@ -28,73 +32,173 @@ bool is_read_once_per_point(const std::vector<Use> &all) {
                              [&](const StepAxis &axis) { return uses(use.read, axis.var); });
 }
 
-}  // namespace
-
-FusionOption option_in(const Program &program, const Group &group, const Array &stage,
-                       const std::vector<Use> &uses, const Target &target) {
-  const auto crosses = [&](const Use &use) {
-    return may_cross_border(program, group, *use.step, use.read);
-  };
-  if (target.selects_vectors && !is_float(stage.type) && std::ranges::any_of(uses, crosses)) {
-    return {.cost = HUGE_VAL,
-            .obstacle = "vector code applies a border only to an array in memory"};
-  }
-  // Weights that are read at constant indices often fold away.
-  const auto folds = [&](const Use &use) {
-    return std::ranges::all_of(use.read->args, is_entry_value) &&
-           stage_value(program, group, *use.step, use.read)->op == Op::Constant;
-  };
-  if (std::ranges::all_of(uses, folds)) return {.reason = "its values are constants"};
-
-  if (has_long_reduction(stage.definition) && !is_read_once_per_point(uses))
-    return {
-        .cost = HUGE_VAL,
-        .obstacle =
-            "each of its values is a long reduction, which must be finished before it is shared"};
-
-  const double work = work_of(program, stage.definition);
-  FusionOption option{.cost = uses.size() > most_inlined_copies
-                                  ? HUGE_VAL
-                                  : cost_of_inlining(group, uses, work, target),
-                      .load_cost = cost_of_inlining(group, uses, 1, target)};
-  option.reason = uses.size() == 1 && uses[0].repeats == 1
-                      ? "it is read once at each point"
-                      : "computing it again costs less than keeping it";
-  std::vector<std::string> axis_names;
-  axis_names.reserve(stage.rank());
-  for (const Var &index : stage.indices) axis_names.push_back(index->name);
-  std::variant<Step, std::string> cover = covering_step(group, uses, axis_names);
-  if (auto *step = std::get_if<Step>(&cover); step == nullptr) {
-    option.obstacle = std::get<std::string>(cover);
-  } else if (!has_room_for(program, group, *step, stage.storage_type(), target)) {
-    option.obstacle = fmt::format("the kernel's {} KiB of fast memory would not hold it",
-                                  target.fast_bytes / 1024);
-  } else {
-    option.obstacle = "other tiles would repeat too much of it";
-    if (const double cost = cost_of_staging(group, uses, *step, work, target); cost < option.cost) {
-      option.cost = cost;
-      option.staged = std::move(*step);
-      option.reason = fmt::format("each value is read about {:.0f} times", reads_per_value(uses));
-    }
-  }
-  const double repeats = option.load_cost / typical_points(shape_in_memory(stage));
-  option.obstacle += fmt::format(", and inlining would compute each value {} times",
-                                 repeats > 99 ? "many" : fmt::format("about {:.2g}", repeats));
-  return option;
+double nodes_in(const Expr &e) {
+  double nodes = 0;
+  for_each_node(e, [&](const Expr &) { nodes++; });
+  return nodes;
 }
 
-std::string obstacle_to_fusing(const Program &program, const Array &stage,
-                               const std::vector<FusionOption> &options) {
+class OptionFinder {
+ public:
+  OptionFinder(const Program &program, const Group &group, ArrayId id, const std::vector<Use> &uses,
+               const Target &target, const Schedule &schedule)
+      : program_(program),
+        group_(group),
+        id_(id),
+        stage_(program[id]),
+        uses_(uses),
+        target_(target),
+        must_stage_(directive_for(schedule, Directive::Kind::Stage, stage_.name) != nullptr),
+        must_inline_(directive_for(schedule, Directive::Kind::Inline, stage_.name) != nullptr),
+        work_(work_of(program, stage_.definition)) {}
+
+  FusionOption run() {
+    const bool crosses = std::ranges::any_of(uses_, [&](const Use &use) {
+      return may_cross_border(program_, group_, *use.step, use.read);
+    });
+    // Weights that are read at constant indices often fold away.
+    if (!must_stage_ && std::ranges::all_of(uses_, [&](const Use &use) { return folds(use); }))
+      return {.reason = "its values are constants"};
+    option_ = inlined(work_ + (crosses && target_.is_gpu ? border_work : 0));
+    if (must_inline_) return option_;
+    if (std::optional<RowStage> shared = row_stage_for(program_, group_, id_, uses_, target_)) {
+      return {.cost = option_.load_cost + typical_points(shape_in_memory(stage_)) * work_,
+              .load_cost = option_.load_cost,
+              .for_rows = std::move(shared),
+              .reason = "the threads of each row find it together, and then all use it"};
+    }
+    if (has_long_reduction(stage_.definition) && !is_read_once_per_point(uses_) && !must_stage_) {
+      option_.is_last_resort = true;
+      option_.obstacle = {
+          "each of its values is a long reduction, which must be finished before it is shared"};
+      return option_;
+    }
+    consider_staging();
+    if (target_.selects_vectors && !is_float(stage_.type) && crosses) {
+      option_.is_last_resort = true;
+      option_.obstacle = {"vector code applies a border only to an array in memory",
+                          fmt::format("give the border to the input instead of {}", stage_.name)};
+    }
+    return option_;
+  }
+
+ private:
+  [[nodiscard]] bool folds(const Use &use) const {
+    return std::ranges::all_of(use.read->args, is_entry_value) &&
+           stage_value(program_, group_, *use.step, use.read)->op == Op::Constant;
+  }
+
+  [[nodiscard]] FusionOption inlined(double work) const {
+    FusionOption option{.cost = cost_of_inlining(group_, uses_, work, target_),
+                        .load_cost = cost_of_inlining(group_, uses_, 1, target_)};
+    option.reason = must_inline_ ? "the schedule says so"
+                    : uses_.size() == 1 && uses_[0].repeats == 1
+                        ? "it is read once at each point"
+                        : "computing it again costs less than keeping it";
+    if (uses_.size() > most_inlined_copies ||
+        (uses_.size() > 1 &&
+         static_cast<double>(uses_.size()) * nodes_in(stage_.definition) > most_inlined_work)) {
+      option.cost = HUGE_VAL;
+      option.obstacle = {
+          fmt::format("{} copies of its definition would make the kernel too large", uses_.size())};
+    }
+    return option;
+  }
+
+  [[nodiscard]] std::variant<Step, Obstacle> cover() const {
+    std::vector<std::string> axis_names;
+    axis_names.reserve(stage_.rank());
+    for (const Var &index : stage_.indices) axis_names.push_back(index->name);
+    std::variant<Step, Obstacle> found = covering_step(group_, uses_, axis_names, target_);
+    if (std::holds_alternative<Obstacle>(found)) {
+      if (std::optional<Step> table = table_step(group_, uses_, stage_, target_)) found = *table;
+    }
+    if (auto *step = std::get_if<Step>(&found)) {
+      step->arrays = {id_};
+      if (target_.is_gpu && reads_around(stage_)) mend_border(program_, group_, *step);
+    }
+    return found;
+  }
+
+  /// Otherwise the border is no more than a choice of where to load from.
+  [[nodiscard]] bool reads_around(const Array &stage) const {
+    return contains(stage.definition, [&](const Expr &e) {
+      return e->op == Op::Read && !e->args.empty() &&
+             (program_[e->array].kind == Array::Kind::Stage ||
+              !equal(e->args, values_of(stage.indices)));
+    });
+  }
+
+  void consider_staging() {
+    std::variant<Step, Obstacle> found = cover();
+    Obstacle obstacle{"other tiles would repeat too much of it"};
+    if (auto *step = std::get_if<Step>(&found); step == nullptr) {
+      obstacle = std::get<Obstacle>(found);
+    } else if (!has_room_for(program_, group_, *step, stage_.storage_type(), target_)) {
+      obstacle = {fmt::format("the kernel's {} KiB of fast memory would not hold it",
+                              target_.fast_bytes / 1024),
+                  fmt::format("give {} a smaller `tile` in a schedule",
+                              program_[group_.written().back()].name)};
+    } else if (const double cost = cost_of_staging(group_, uses_, *step, work_, target_);
+               cost < option_.cost || must_stage_) {
+      option_.cost = cost;
+      option_.staged = std::move(*step);
+      option_.reason =
+          must_stage_ ? "the schedule says so"
+          : option_.staged->axis(StepAxis::Role::Column) == nullptr
+              ? "it is small, and any point may read any of it"
+              : fmt::format("each value is read about {:.0f} times", reads_per_value(uses_));
+    }
+    if (must_stage_ && !option_.staged) {
+      option_ = {.cost = HUGE_VAL, .obstacle = obstacle};
+      return;
+    }
+    const double repeats = option_.load_cost / typical_points(shape_in_memory(stage_));
+    obstacle.reason += fmt::format(", and inlining would compute each value {} times",
+                                   repeats > 99 ? "many" : fmt::format("about {:.2g}", repeats));
+    option_.obstacle = obstacle;
+  }
+
+  const Program &program_;
+  const Group &group_;
+  ArrayId id_;
+  const Array &stage_;
+  const std::vector<Use> &uses_;
+  const Target &target_;
+  bool must_stage_;
+  bool must_inline_;
+  double work_;
+  FusionOption option_;
+};
+
+}  // namespace
+
+FusionOption option_in(const Program &program, const Group &group, ArrayId id,
+                       const std::vector<Use> &uses, const Target &target,
+                       const Schedule &schedule) {
+  return OptionFinder(program, group, id, uses, target, schedule).run();
+}
+
+std::optional<Obstacle> obstacle_to_fusing(const Program &program, const Array &stage,
+                                           const std::vector<FusionOption> &options,
+                                           const Target &target, bool is_forced) {
   const Exprs shape = shape_in_memory(stage);
-  if (shape.size() != stage.rank()) return "";
-  double saving = cost_of_memory(shape, stage.storage_type(), work_of(program, stage.definition));
-  for (const FusionOption &option : options) saving += option.load_cost - option.cost;
-  if (saving >= 0) return "";
-  const std::string &obstacle =
-      std::ranges::max_element(options, {}, &FusionOption::cost)->obstacle;
-  return options.size() == 1
-             ? obstacle
-             : fmt::format("{} kernels read it; in one, {}", options.size(), obstacle);
+  if (shape.size() != stage.rank()) return std::nullopt;
+  const auto cost_of = [&](const FusionOption &option) {
+    return option.is_last_resort && !is_forced ? HUGE_VAL : option.cost;
+  };
+  double saving =
+      cost_of_memory(shape, stage.storage_type(), work_of(program, stage.definition), target);
+  for (const FusionOption &option : options) saving += option.load_cost - cost_of(option);
+  const bool is_possible = std::ranges::all_of(
+      options, [](const FusionOption &option) { return std::isfinite(option.cost); });
+  if (saving >= 0 || (is_forced && is_possible)) return std::nullopt;
+  Obstacle obstacle = std::ranges::max_element(options, {}, cost_of)->obstacle;
+  if (options.size() > 1)
+    obstacle.reason =
+        fmt::format("{} kernels read it; in one, {}", options.size(), obstacle.reason);
+  obstacle.yields_to_schedule = is_possible;
+  return obstacle;
 }
 
 }  // namespace sluice

@@ -1,26 +1,33 @@
-// What it would cost to compute a stage inside the kernels that read it.
+// What it would cost to compute a stage inside a kernel that reads it.
 #pragma once
 
-#include "passes/footprint.h"
+#include "passes/staging.h"
 
 namespace sluice {
 
-/// The cheapest way inside one kernel.
 struct FusionOption {
   size_t group = 0;
-  std::optional<Step> staged;
   double cost = 0;
-  /// The cost of its reads, were the stage in memory.
+  /// What the same reads would cost if the stage were in memory.
   double load_cost = 0;
+  /// At most one of these; with neither, it is inlined.
+  std::optional<Step> staged;
+  std::optional<RowStage> for_rows;
+  /// Whether it is taken only if the schedule says so, or memory cannot hold the stage.
+  bool is_last_resort = false;
   std::string reason;
-  std::string obstacle;
+  /// What to say if this is too costly.
+  Obstacle obstacle;
 };
 
-FusionOption option_in(const Program &program, const Group &group, const Array &stage,
-                       const std::vector<Use> &uses, const Target &target);
+/// The cheapest way, or the one that the schedule asks for.
+FusionOption option_in(const Program &program, const Group &group, ArrayId id,
+                       const std::vector<Use> &uses, const Target &target,
+                       const Schedule &schedule);
 
-/// Empty if taking all of `options` costs less than memory.
-std::string obstacle_to_fusing(const Program &program, const Array &stage,
-                               const std::vector<FusionOption> &options);
+/// Nothing if fusing everywhere is cheaper than memory, or is possible and `is_forced`.
+std::optional<Obstacle> obstacle_to_fusing(const Program &program, const Array &stage,
+                                           const std::vector<FusionOption> &options,
+                                           const Target &target, bool is_forced);
 
 }  // namespace sluice

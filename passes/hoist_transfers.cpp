@@ -9,17 +9,6 @@
 namespace sluice {
 namespace {
 
-bool is_break(const Instruction &instruction) { return instruction.as<Break>() != nullptr; }
-
-/// Whether a Break within `instruction` leaves the loop around it.
-bool may_leave(const Instruction &instruction) {
-  return is_break(instruction) ||
-         (instruction.as<Loop>() == nullptr &&
-          std::ranges::any_of(bodies_in(instruction), [](const Body *body) {
-            return std::ranges::any_of(*body, may_leave);
-          }));
-}
-
 class Hoister {
  public:
   Hoister(const Program &program, const Plan &plan, Loop &loop)
@@ -31,23 +20,18 @@ class Hoister {
   /// The requests to make before the loop.
   Body take_requests() {
     // The leading test of a `while` is made before the loop too.
-    return take_from(loop_.body, leading_test() ? 1 : 0, true);
+    return take_from(loop_.body, loop_.leading_test() ? 1 : 0, true);
   }
 
   /// Whether the loop's body runs at all; null if it must.
   [[nodiscard]] Expr entry_test() const {
-    if (!loop_.counter) return leading_test();
+    if (!loop_.counter) return loop_.leading_test();
     const bool must_run =
         Prover({}).is_nonnegative(exact_value(loop_.end) - exact_value(loop_.start) - 1);
     return must_run ? nullptr : make(Op::Gt, {loop_.end, loop_.start});
   }
 
  private:
-  [[nodiscard]] Expr leading_test() const {
-    const Branch *exit = loop_.counter || loop_.body.empty() ? nullptr : loop_.body[0].as<Branch>();
-    return exit != nullptr && exit->is_only_exit() ? negation_of(exit->condition) : nullptr;
-  }
-
   void survey(const Instruction &instruction) {
     const auto disturb = [&](size_t buffer) {
       disturbed_.insert({{buffer, false}, {buffer, true}});
@@ -112,10 +96,10 @@ class Hoister {
           continue;
         }
       }
-      holds_within(body[i], [&](const Instruction &each) {
-        note_writes(each, written_earlier_);
-        return false;
-      });
+      note_writes(body[i], written_earlier_);
+      for (const Body *inner : bodies_in(body[i]))
+        for_each_instruction(*inner,
+                             [&](const Instruction &each) { note_writes(each, written_earlier_); });
     }
     return taken;
   }

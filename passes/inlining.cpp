@@ -14,8 +14,11 @@ namespace {
 /// Whether an index is plain enough to repeat, and for borders and staging to see through.
 bool is_plain(const Expr &index) {
   return std::ranges::all_of(linearize(index).terms, [](const Linear::Term &term) {
-    return term.atom->op == Op::Variable ||
-           (is_index_remap(term.atom->op) && is_plain(term.atom->args[0]));
+    const Expr &atom = term.atom;
+    const bool is_scaled = (atom->op == Op::Div || atom->op == Op::Shr) &&
+                           as_integer(atom->args[1]).value_or(max_extent) <= 4;
+    return atom->op == Op::Variable ||
+           ((is_index_remap(atom->op) || is_scaled) && is_plain(atom->args[0]));
   });
 }
 

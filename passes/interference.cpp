@@ -24,7 +24,8 @@ Expr at_output(const Group &group, const Use &use) {
   std::vector<Var> vars;
   Exprs values;
   for (const StepAxis &axis : use.step->axes) {
-    if (axis.role == StepAxis::Role::Fixed || axis.lo != 0 || axis.hi != 0) continue;
+    if (axis.role >= StepAxis::Role::Fixed || axis.lo != 0 || axis.hi != 0 || axis.zoom != 0)
+      continue;
     vars.push_back(axis.var);
     values.push_back(value_of(group.output().axes[axis.along].var));
   }
@@ -40,8 +41,11 @@ bool collides(const Program &program, const Group &group, const Step &step, Arra
       return !uses.empty();
   }
   const Writes writes = writes_of(group, step);
-  return std::ranges::any_of(
-      uses, [&](const Use &use) { return writes.collide_with(program, at_output(group, use)); });
+  return std::ranges::any_of(uses, [&](const Use &use) {
+    // Every block reads all of a table.
+    return (group.is_staged(*use.step) && use.step->axis(StepAxis::Role::Column) == nullptr) ||
+           writes.collide_with(program, at_output(group, use));
+  });
 }
 
 /// A callee that writes two parts of one array leaves a chain of versions.
@@ -85,7 +89,9 @@ void Interference::add_kernel(const Program &program, const Group &group, const 
     const std::optional<ArrayId> base = program[written].base;
     for (const ArrayId source : effects.reads) {
       // An update may have to start with a copy of its base, before the kernel reads anything.
-      if ((base && source != base) || collides(program, group, step, source)) add(written, source);
+      if ((base && source != base) || group.gathered.contains(written) ||
+          collides(program, group, step, source))
+        add(written, source);
     }
   }
 }

@@ -3,11 +3,13 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/Support/MathExtras.h>
 
 #include "ir/linear.h"
 #include "ir/value_ranges.h"
 #include "passes/flatten.h"
 #include "passes/footprint.h"
+#include "passes/lower_recurrence.h"
 #include "passes/stores.h"
 
 namespace sluice {
@@ -27,6 +29,18 @@ std::optional<int64_t> channels_from(const Exprs &shape, size_t axis) {
   return count;
 }
 
+void add_term(const RowTotal &total, const Expr &term, const Var &position, Block &block) {
+  const Expr own = value_of(total.var);
+  if (!total.best) {
+    block.emplace_back(Assign{own, make(combiner_of(total.reduction), {own, term})});
+    return;
+  }
+  const Expr best = value_of(total.best);
+  const Expr candidate = declare(block, make_var("candidate", term->type), term);
+  block.emplace_back(If{beats(total.reduction, candidate, best),
+                        {Assign{best, candidate}, Assign{own, value_of(position)}}});
+}
+
 std::string stride_name(const Exprs &shape, size_t axis) {
   constexpr std::array words{"pixel", "row", "plane", "volume", "batch", "outer"};
   if (shape.size() == 2) return "stride";
@@ -36,10 +50,6 @@ std::string stride_name(const Exprs &shape, size_t axis) {
 }
 
 }  // namespace
-
-Expr plus(const Expr &e, int64_t offset) {
-  return offset == 0 ? e : to_exact_expr(linearize(e) + offset, e->type);
-}
 
 For counted_loop(const Var &var, const Expr &start, const Expr &end, Block body,
                  const Expr &stride) {
@@ -54,20 +64,70 @@ Var count_variable(const std::string &name, Type type) {
   return make_var(name, type, Range::between(0, highest_integer(type)));
 }
 
-KernelBuilder::KernelBuilder(Module &module, const LoweredPipeline &lowered, const Group &group,
+Block in_rounds(const Group &group, Block body) {
+  for (const ReductionRange &round : llvm::reverse(group.rounds))
+    body = {For{round.var, round.start, round.end, next_value(round.var, round.end, round.step),
+                std::move(body)}};
+  return body;
+}
+
+KernelBuilder::KernelBuilder(Module &module, const LoweredPipeline &lowered, size_t group,
                              const Target &target)
     : module_(module),
       plan_(lowered.plan),
-      group_(group),
-      target_(target),
-      kernel_{.name = group.name},
-      memory_(module.tables.begin(), module.tables.end()) {
+      group_(plan_.groups[group]),
+      target_(group_.runs_on(target)),
+      kernel_{.name = group_.name, .group = group},
+      name_prefix_(module.pipelines.size() == 1 ? lowered.pipeline.name.size() + 1 : 0) {
+  const auto &tables = group_.is_on_host ? module.host_tables : module.tables;
+  memory_.insert(tables.begin(), tables.end());
   // Every buffer is a parameter, until tidying drops those that are not used.
   for (size_t i = 0; i < plan_.buffers.size(); i++) add_memory(i);
   add_entry_values(lowered);
+}
+
+void KernelBuilder::set_threads(int64_t count) {
+  thread_count_ = count;
+  kernel_.threads = count == 1 ? integer(1) : named_constant("block_threads", count);
+}
+
+void KernelBuilder::declare_staging() {
+  for (const Pool &pool : pools_of(program(), group_, target_)) {
+    if (pool.steps.size() == 1) continue;
+    const Var var = make_var(program()[pool.steps[0]->arrays[0]].name + "_pool", pool.storage);
+    kernel_.body.emplace_back(Declare{{.var = var,
+                                       .dimensions = {integer(pool.bytes / bytes_of(pool.storage))},
+                                       .is_writable = true,
+                                       .space = Space::Shared,
+                                       .is_aligned = true}});
+    for (const Step *step : pool.steps) pools_[step] = var;
+  }
   int64_t scratch_bytes = 0;
-  for (const Step &step : llvm::drop_end(group.steps)) add_staging(step, scratch_bytes);
-  locate_tile();
+  for (const Step &step : llvm::drop_end(group_.steps)) add_staging(step, scratch_bytes);
+  for (const RowStage &stage : group_.row_stages) {
+    const Array &array = program()[stage.result.arrays[0]];
+    staging_[stage.result.arrays[0]] = {
+        .var = make_var("row_" + array.name, array.storage_type(), array.range),
+        .is_writable = true};
+  }
+}
+
+Var KernelBuilder::declare_shared(const Var &var, Exprs dimensions) {
+  // OpenCL allows it only in a kernel's outermost scope.
+  kernel_.body.insert(kernel_.body.begin(), Declare{{.var = var,
+                                                     .dimensions = std::move(dimensions),
+                                                     .is_writable = true,
+                                                     .space = Space::Shared}});
+  return var;
+}
+
+Expr KernelBuilder::staged_extent(const Step &step, const StepAxis &axis) {
+  const Expr tile = tile_extent(axis.role);
+  const Linear zoomed = axis.zoom < 0 ? Linear::of(make(Op::Div, {tile, integer(1 << -axis.zoom)}))
+                                      : Linear::of(tile) * (1 << axis.zoom);
+  if (axis.role == Role::Row) return to_exact_expr(zoomed + axis.halo());
+  return to_exact_expr(zoomed + (target_.is_gpu ? step.width - axis.zoomed(group_.tile_width)
+                                                : row_padding(step, target_)));
 }
 
 bool KernelBuilder::writes_memory_of(ArrayId array) const {
@@ -117,6 +177,14 @@ void KernelBuilder::add_entry_values(const LoweredPipeline &lowered) {
   for (const Var &var : vars) kernel_.parameters.push_back({{var}});
 }
 
+void KernelBuilder::declare_tile(const Step &step, Declaration what) {
+  if (!pools_.contains(&step)) return void(kernel_.body.emplace_back(Declare{what}));
+  what.is_pointer = true;
+  what.is_aligned = false;
+  what.dimensions.erase(what.dimensions.begin());
+  kernel_.body.emplace_back(Declare{what, address(pools_.at(&step), {integer(0)})});
+}
+
 void KernelBuilder::add_staging(const Step &step, int64_t &scratch_bytes) {
   const Array &array = program()[step.arrays[0]];
   const Type storage = array.storage_type();
@@ -124,25 +192,35 @@ void KernelBuilder::add_staging(const Step &step, int64_t &scratch_bytes) {
       .var = make_var(array.name + (target_.is_gpu ? "_tile" : "_lines"), storage, array.range),
       .is_writable = true,
       .space = target_.is_gpu ? Space::Shared : Space::Private};
+  if (target_.is_gpu && step.initial) {
+    const int64_t runs = group_.tile_height * group_.tile_width / step.run;
+    staging_[step.arrays[0]] = {
+        .var = make_var(array.name, storage, array.range),
+        .dimensions = {integer(llvm::divideCeilSigned(runs, thread_count_) * step.run)},
+        .is_writable = true};
+    return;
+  }
   for (const StepAxis &axis : step.axes) {
     if (axis.role == Role::Fixed) what.dimensions.push_back(integer(axis.halo() + 1));
   }
   if (const StepAxis *row = step.axis(Role::Row);
       row != nullptr && (target_.is_gpu || step.live_rows > 1)) {
-    what.dimensions.push_back(target_.is_gpu ? plus(tile_extent(Role::Row), row->halo())
+    what.dimensions.push_back(target_.is_gpu ? staged_extent(step, *row)
                                              : integer(ring_rows(step)));
   }
-  what.dimensions.push_back(plus(tile_extent(Role::Column), row_padding(step, target_)));
+  if (const StepAxis *column = step.axis(Role::Column)) {
+    what.dimensions.push_back(staged_extent(step, *column));
+    what.is_aligned = target_.is_gpu && std::ranges::any_of(group_.steps, [](const Step &each) {
+                        return each.run > 1;
+                      });
+  }
   if (group_.uses_vectors) {
     what.var = make_var(what.var->name, Type::Vector);
     what.dimensions.back() = integer((group_.tile_width + row_padding(step, target_)) *
                                      bytes_of(storage) / hvx_vector_bytes);
   }
   staging_[step.arrays[0]] = what;
-  if (!target_.selects_vectors) {
-    kernel_.body.emplace_back(Declare{what});
-    return;
-  }
+  if (!target_.selects_vectors) return declare_tile(step, what);
   // A DSP thread's stack is small, so line buffers are in the context.
   what.is_pointer = true;
   what.dimensions.erase(what.dimensions.begin());
@@ -154,41 +232,60 @@ void KernelBuilder::add_staging(const Step &step, int64_t &scratch_bytes) {
 Expr KernelBuilder::named_constant(const std::string &name, int64_t value) {
   std::string unique = name;
   for (const auto &[var, known] : module_.constants) {
-    if (var->name == name && known != value) unique = group_.name + "_" + name;
-    if (var->name == unique) return value_of(var);
+    if (var->name == name && known != value) unique = group_.name.substr(name_prefix_) + "_" + name;
+    if (var->name == unique && known == value) return value_of(var);
   }
   module_.constants.push_back({make_var(unique, Type::I32, Range::between(value, value)), value});
   return value_of(module_.constants.back().var);
 }
 
 Expr KernelBuilder::tile_extent(Role role) {
-  return role == Role::Row ? named_constant("tile_height", group_.tile_height)
-                           : named_constant("tile_width", group_.tile_width);
+  return named_constant(lies_across(role) ? "tile_width" : "tile_height",
+                        role == Role::Row ? group_.tile_height : group_.tile_width);
 }
 
-void KernelBuilder::locate_tile() {
-  Expr tile = make({.op = Op::BlockIndex});
-  if (!target_.is_gpu) {
-    kernel_.parameters.push_back({{count_variable("tile", target_.offset_type)}, Source::Tile});
-    tile = value_of(kernel_.parameters.back().what.var);
-  }
-  Exprs counts;
-  // Tiles are numbered across, then down, then along the outer axes.
-  for (const StepAxis &axis : llvm::reverse(group_.output().axes)) {
-    Expr count = group_.domain[axis.along];
-    if (axis.role == Role::Fixed) {
-      if (is_integer_value(count, 0)) counts.push_back(integer(0, Type::I64));
+bool KernelBuilder::lies_across(Role role) const {
+  return (role == Role::Column) != (group_.runs_down || steps_across_rows(program(), group_));
+}
+
+Expr KernelBuilder::tiles_along(const StepAxis &axis, const Expr &rows) {
+  const Expr &extent = group_.domain[axis.along];
+  if (axis.role == Role::Outer) return extent;
+  return intrinsic("ceil_div", Type::I32,
+                   {extent, axis.role == Role::Row && rows ? rows : tile_extent(axis.role)});
+}
+
+Expr KernelBuilder::tile_count(const Expr &rows) {
+  Expr count;
+  for (const StepAxis &axis : group_.output().axes) {
+    if (axis.role == Role::Fixed && is_integer_value(group_.domain[axis.along], 0))
+      return integer(0, Type::I64);
+    if (axis.role == Role::Fixed || (axis.role == Role::Column && group_.takes_whole_rows()))
       continue;
+    const Expr along = cast(Type::I64, tiles_along(axis, rows));
+    count = count ? make_exact(Op::Mul, {count, along}) : along;
+  }
+  return count ? count : integer(1, Type::I64);
+}
+
+void KernelBuilder::locate_tile(Expr tile, const Expr &rows) {
+  kernel_.tiles = tile_count(rows);
+  // Tiles are numbered across, then down, then along the outer axes.
+  std::vector<const StepAxis *> axes;
+  for (const Role role : {Role::Column, Role::Row, Role::Outer}) {
+    for (const StepAxis &axis : llvm::reverse(group_.output().axes)) {
+      if (axis.role == role) axes.push_back(&axis);
     }
-    if (axis.role == Role::Column && group_.finish) {
+  }
+  for (const StepAxis *each : axes) {
+    const StepAxis &axis = *each;
+    if (axis.role == Role::Column && group_.takes_whole_rows()) {
       starts_[axis.role] = value_of(make_var("left", Type::I32, axis.var->range));
       continue;
     }
-    if (axis.role != Role::Outer)
-      count = intrinsic("ceil_div", Type::I32, {count, tile_extent(axis.role)});
-    counts.insert(counts.begin(), cast(Type::I64, count));
+    const Expr count = tiles_along(axis, rows);
     Expr place = tile;
-    if (axis.along > 0) {
+    if (each != axes.back()) {
       const std::string name = axis.role == Role::Outer ? axis.var->name + "_count"
                                : axis.role == Role::Row ? "tiles_down"
                                                         : "tiles_across";
@@ -207,15 +304,11 @@ void KernelBuilder::locate_tile() {
       declare(kernel_.body, axis.var, cast(Type::I32, place));
     } else {
       const Var start =
-          make_var(axis.role == Role::Row ? "top" : "left", Type::I32, axis.var->range);
-      starts_[axis.role] =
-          declare(kernel_.body, start,
-                  make_exact(Op::Mul, {cast(Type::I32, place), tile_extent(axis.role)}));
+          make_var(lies_across(axis.role) ? "left" : "top", Type::I32, axis.var->range);
+      starts_[axis.role] = declare(kernel_.body, start,
+                                   make_exact(Op::Mul, {cast(Type::I32, place), count->args[1]}));
     }
   }
-  kernel_.tiles = counts.empty() ? integer(1, Type::I64) : counts[0];
-  for (const Expr &count : llvm::drop_begin(counts, std::min<size_t>(counts.size(), 1)))
-    kernel_.tiles = make_exact(Op::Mul, {kernel_.tiles, count});
 }
 
 Expr KernelBuilder::offset_in_memory(ArrayId array, const Exprs &indices) const {
@@ -253,10 +346,15 @@ Exprs KernelBuilder::staged_subscripts(
 }
 
 Remark KernelBuilder::introduce(const Step &step) const {
-  if (step.arrays.empty()) return {{}, "Each thread reduces its own part of the row."};
+  if (step.arrays.empty() && &step != &group_.output()) return {};
+  if (step.arrays.empty())
+    return {{},
+            fmt::format("Each thread reduces its own part of the {}.",
+                        group_.runs_down ? "column" : "row")};
   const Array &array = program()[step.arrays.back()];
   const std::string_view memory = target_.is_gpu ? "shared memory" : "a line buffer";
   if (step.is_copy) return {{}, fmt::format("Copy {} to {}.", array.name, memory)};
+  if (step.initial) return {{}, fmt::format("Take this round's terms into {}.", array.name)};
   if (group_.is_staged(step)) {
     const auto placement = std::ranges::find(group_.placements, step.arrays[0], &Placement::array);
     return {array.comment,
@@ -280,28 +378,36 @@ void KernelBuilder::add_results(const Step &step, Exprs results, Block &block) c
     results[i] = declare(block, Ranges(program()).variable_for(name, results[i]), results[i]);
   }
   for (const auto &[i, result] : llvm::enumerate(results)) {
-    if (i < step.arrays.size()) {
+    if (i >= step.arrays.size()) {
+      add_term(totals_of(step)[i - step.arrays.size()], result, step.axes.back().var, block);
+    } else if (const ArrayId id = step.arrays[i]; group_.gathered.contains(id)) {
       block.emplace_back(
-          Assign{read(step.arrays[i], result->type, point_of(step), Op::Load), result});
+          Evaluate{with_array(store(Op::Scatter, {}, result, group_.gathered.at(id)), id)});
     } else {
-      const auto &[reduction, total] = group_.totals[i - step.arrays.size()];
-      block.emplace_back(
-          Assign{value_of(total), make(combiner_of(reduction), {value_of(total), result})});
+      block.emplace_back(Assign{read(id, result->type, point_of(step), Op::Load), result});
     }
   }
 }
 
-Block KernelBuilder::compute_point(const Step &step, const Expr &value,
-                                   const Rewriter &locate) const {
+std::span<const RowTotal> KernelBuilder::totals_of(const Step &step) const {
+  for (const RowStage &stage : group_.row_stages) {
+    if (&step == &stage.terms) return stage.totals;
+  }
+  return &step == &group_.output() ? group_.totals : std::span<const RowTotal>();
+}
+
+Block KernelBuilder::compute_element(const Step &step, const Expr &value,
+                                     const Rewriter &locate) const {
   Block block;
-  const Expr flat = flatten(program(), value, block);
   if (group_.is_staged(step)) {
+    const Expr flat = flatten(program(), value, block);
     block.emplace_back(Assign{read(step.arrays[0], flat->type, point_of(step)), flat});
   } else if (group_.update) {
-    expand_stores(*this, block);
+    flatten_recurrence(program(), value, block);
   } else {
-    add_results(step, flat->args, block);
+    add_results(step, flatten(program(), value, block)->args, block);
   }
+  expand_stores(*this, block);
   rewrite_expressions(block, locate);
   // What is stored may be narrower than what was computed.
   for (Statement &statement : block) {
@@ -310,6 +416,12 @@ Block KernelBuilder::compute_point(const Step &step, const Expr &value,
     assign->target = Expr(assign->target->args[0]);
     assign->value = cast(assign->target->type, assign->value);
   }
+  return block;
+}
+
+Block KernelBuilder::compute_point(const Step &step, const Expr &value,
+                                   const Rewriter &locate) const {
+  Block block = compute_element(step, value, locate);
   for (const StepAxis &axis : llvm::reverse(step.axes)) {
     if (axis.role != Role::Fixed) continue;
     For loop = counted_loop(axis.var, integer(axis.lo), integer(axis.hi + 1), std::move(block));

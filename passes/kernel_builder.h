@@ -4,25 +4,41 @@
 #include <map>
 
 #include "ir/kernel.h"
-#include "ir/target.h"
+#include "ir/linear.h"
+#include "passes/staging.h"
 
 namespace sluice {
 
 class KernelBuilder {
  public:
-  KernelBuilder(Module &module, const LoweredPipeline &lowered, const Group &group,
-                const Target &target);
+  KernelBuilder(Module &module, const LoweredPipeline &lowered, size_t group, const Target &target);
 
   [[nodiscard]] const Program &program() const { return module_.program; }
   [[nodiscard]] const Group &group() const { return group_; }
+  [[nodiscard]] const Plan &plan() const { return plan_; }
   [[nodiscard]] const Target &target() const { return target_; }
   Kernel &kernel() { return kernel_; }
+
+  /// These come first, in this order. Only a GPU has threads.
+  void set_threads(int64_t count);
+  void declare_staging();
+  /// `tile` is the tile's number. `rows`, if given, takes the place of the tile's height.
+  void locate_tile(Expr tile, const Expr &rows = nullptr);
+
+  [[nodiscard]] const Expr &threads() const { return kernel_.threads; }
+  [[nodiscard]] int64_t thread_count() const { return thread_count_; }
+  Expr tile_count(const Expr &rows);
+  Var declare_shared(const Var &var, Exprs dimensions);
+  /// The shared memory that takes a scatter's stores first, if any.
+  Var private_bins;
 
   /// A named constant of the module. Kernels that agree on its value share it.
   Expr named_constant(const std::string &name, int64_t value);
   /// The tile's height for Row, and its width for Column.
   Expr tile_extent(StepAxis::Role role);
   [[nodiscard]] Expr extent_along(const StepAxis &axis) const { return group_.domain[axis.along]; }
+  /// How many points a step covers in a tile, along its row or column.
+  Expr staged_extent(const Step &step, const StepAxis &axis);
   /// The tile's first row or column.
   [[nodiscard]] Expr tile_start(StepAxis::Role role) const { return starts_.at(role); }
 
@@ -33,9 +49,14 @@ class KernelBuilder {
   /// The offset of an element. A null index adds nothing.
   [[nodiscard]] Expr offset_in_memory(ArrayId array, const Exprs &indices) const;
   [[nodiscard]] Expr element_in_memory(ArrayId array, const Exprs &indices) const;
+  [[nodiscard]] const Expr &stride_of(ArrayId array, size_t axis) const {
+    return strides_.at(array)[axis];
+  }
 
   /// The fast memory of a staged array. Its axes are the fixed ones, the row, and the column.
   [[nodiscard]] const Declaration &staging_of(ArrayId array) const { return staging_.at(array); }
+  /// Whether the step's tile takes turns with others in one piece of memory.
+  [[nodiscard]] bool is_pooled(const Step &step) const { return pools_.contains(&step); }
   /// Subscripts of that memory. `place` turns an index along a row or column into one.
   [[nodiscard]] Exprs staged_subscripts(
       ArrayId array, const Exprs &indices,
@@ -45,27 +66,37 @@ class KernelBuilder {
   [[nodiscard]] Remark introduce(const Step &step) const;
   /// The statements for one point of `step`. `locate` turns Loads and Reads into elements.
   Block compute_point(const Step &step, const Expr &value, const Rewriter &locate) const;
+  /// The same for one of its channels.
+  Block compute_element(const Step &step, const Expr &value, const Rewriter &locate) const;
+  /// The totals that the step has terms for.
+  [[nodiscard]] std::span<const RowTotal> totals_of(const Step &step) const;
 
  private:
   void add_memory(size_t index);
   void add_entry_values(const LoweredPipeline &lowered);
   void add_results(const Step &step, Exprs results, Block &block) const;
   void add_staging(const Step &step, int64_t &scratch_bytes);
-  void locate_tile();
+  void declare_tile(const Step &step, Declaration what);
+  /// Whether the axis goes along the rows of the arrays, which is what it is named for.
+  [[nodiscard]] bool lies_across(StepAxis::Role role) const;
+  /// How many tiles there are along an axis.
+  Expr tiles_along(const StepAxis &axis, const Expr &rows);
 
   Module &module_;
   const Plan &plan_;
   const Group &group_;
   const Target &target_;
   Kernel kernel_;
+  /// How much of the kernel's name its constants can do without.
+  size_t name_prefix_;
+  int64_t thread_count_ = 1;
   std::map<ArrayId, Var> memory_;
   std::map<ArrayId, Exprs> strides_;
   std::map<ArrayId, Declaration> staging_;
+  std::map<const Step *, Var> pools_;
   std::map<StepAxis::Role, Expr> starts_;
 };
 
-/// `e` + `offset`, where that cannot wrap.
-Expr plus(const Expr &e, int64_t offset);
 /// A loop that counts by `stride`.
 For counted_loop(const Var &var, const Expr &start, const Expr &end, Block body,
                  const Expr &stride = integer(1));
@@ -74,9 +105,12 @@ Expr remainder_after(const Expr &dividend, const Expr &quotient, const Expr &div
 /// A variable for an index or a count, which is never negative.
 Var count_variable(const std::string &name, Type type = Type::I32);
 
+/// `body` in the loops of the group's rounds.
+Block in_rounds(const Group &group, Block body);
+
 /// A strip of rows for each call, with line buffers.
-void lower_to_strips(KernelBuilder &builder);
+Kernel lower_to_strips(KernelBuilder &builder);
 /// A tile for each block of threads, with shared memory.
-void lower_to_blocks(KernelBuilder &builder);
+std::vector<Kernel> lower_to_blocks(KernelBuilder &builder);
 
 }  // namespace sluice

@@ -189,7 +189,11 @@ void legalize_host_code(const Program &program, LoweredPipeline &lowered) {
     lowered.parameter_shapes.push_back(legal_shape(parameter.shape));
   for (const Buffer &buffer : lowered.plan.buffers)
     lowered.buffer_shapes.push_back(legal_shape(buffer.shape));
-  for (Kernel &kernel : lowered.kernels) kernel.tiles = legal(kernel.tiles);
+  for (Kernel &kernel : lowered.kernels) {
+    kernel.tiles = legal(kernel.tiles);
+    rewrite_expressions(kernel.preamble, legal);
+    if (lowered.plan.groups[kernel.group].is_on_host) rewrite_expressions(kernel.body, legal);
+  }
   for (Block &block : lowered.host_blocks) rewrite_expressions(block, legal);
   for_each_instruction(lowered.pipeline.body, [&](Instruction &instruction) {
     if (instruction.as<Compute>() != nullptr) return;
@@ -207,6 +211,7 @@ void legalize(Module &module, const Target &target) {
     rewrite_expressions(routine.body, [&](const Expr &e) { return narrowing.run(e); });
   for (LoweredPipeline &lowered : module.pipelines) {
     for (Kernel &kernel : lowered.kernels) {
+      if (lowered.plan.groups[kernel.group].is_on_host) continue;
       const std::set<Expr> vectorized = in_vectorized_loops(kernel.body);
       rewrite_expressions(kernel.body, [&](const Expr &e) {
         return (vectorized.contains(e) ? narrowing : plain).run(e);

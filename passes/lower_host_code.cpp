@@ -34,7 +34,6 @@ Block statements_of(const Module &module, const Compute &compute) {
 }  // namespace
 
 void lower_host_code(Module &module, const Target & /*target*/) {
-  module.host_tables = table_variables(module.program);
   for (LoweredPipeline &lowered : module.pipelines) {
     for_each_instruction(lowered.pipeline.body, [&](Instruction &instruction) {
       if (auto *compute = instruction.as<Compute>()) {

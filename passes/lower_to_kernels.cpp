@@ -1,11 +1,14 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <llvm/ADT/STLExtras.h>
 
 #include <algorithm>
 
+#include "ir/value_ranges.h"
 #include "passes/flatten.h"
 #include "passes/kernel_builder.h"
 #include "passes/passes.h"
+#include "passes/simplify.h"
 #include "passes/tables.h"
 
 namespace sluice {
@@ -20,6 +23,31 @@ Routine lower_function(const Module &module, FunctionId id) {
   return routine;
 }
 
+/// The host has none of the device's functions.
+void inline_calls(const Program &program, Group &group) {
+  const Rewriter expand = [&](const Expr &root) {
+    return rewrite(root, [&](const Expr &e) {
+      return e->op == Op::Call ? expand(inline_call(program, e)) : e;
+    });
+  };
+  for (Step *step : group.all_steps()) step->value = expand(step->value);
+}
+
+int64_t shared_bytes_of(const Kernel &kernel) {
+  int64_t total = 0;
+  for (const Statement &statement : kernel.body) {
+    const auto *declaration = std::get_if<Declare>(&statement);
+    if (declaration == nullptr || declaration->what.space != Space::Shared ||
+        declaration->what.is_pointer)
+      continue;
+    int64_t bytes = bytes_of(declaration->what.var->type);
+    for (const Expr &extent : declaration->what.dimensions)
+      bytes *= static_cast<int64_t>(range_of_entry(extent).hi);
+    total += bytes;
+  }
+  return total;
+}
+
 std::string describe_stages(const Program &program, const Group &group) {
   std::vector<std::string> written;
   std::vector<std::string> fused;
@@ -32,7 +60,8 @@ std::string describe_stages(const Program &program, const Group &group) {
                 [&](const std::string &name) { return std::ranges::count(written, name) != 0; });
   const std::string with =
       fused.empty() ? "" : fmt::format(", fused with {}", fmt::join(fused, ", "));
-  return fmt::format("Computes {}{}.", fmt::join(written, ", "), with);
+  return fmt::format("Computes {}{}{}.", fmt::join(written, ", "),
+                     group.is_on_host ? " on the host" : "", with);
 }
 
 }  // namespace
@@ -40,15 +69,22 @@ std::string describe_stages(const Program &program, const Group &group) {
 void lower_to_kernels(Module &module, const Target &target) {
   const Program &program = module.program;
   module.tables = table_variables(program);
+  module.host_tables = table_variables(program);
   for (size_t i = 0; i < program.functions.size(); i++)
     module.routines.push_back(lower_function(module, static_cast<FunctionId>(i)));
   for (LoweredPipeline &lowered : module.pipelines) {
-    for (const Group &group : lowered.plan.groups) {
-      KernelBuilder builder(module, lowered, group, target);
-      (target.is_gpu ? lower_to_blocks : lower_to_strips)(builder);
-      Kernel &kernel = lowered.kernels.emplace_back(std::move(builder.kernel()));
-      kernel.description = describe_stages(program, group) +
-                           (kernel.description.empty() ? "" : " ") + kernel.description;
+    for (const auto &[index, group] : llvm::enumerate(lowered.plan.groups)) {
+      if (group.is_on_host) inline_calls(program, group);
+      KernelBuilder builder(module, lowered, index, target);
+      std::vector<Kernel> kernels = builder.target().is_gpu ? lower_to_blocks(builder)
+                                                            : std::vector{lower_to_strips(builder)};
+      std::string &description = kernels[0].description;
+      description =
+          describe_stages(program, group) + (description.empty() ? "" : " ") + description;
+      if (builder.target().is_gpu) group.fast_bytes = shared_bytes_of(kernels[0]);
+      if (builder.target().is_gpu && group.fast_bytes > 0)
+        description += fmt::format(" It has {} bytes of shared memory.", group.fast_bytes);
+      llvm::append_range(lowered.kernels, kernels);
     }
   }
 }

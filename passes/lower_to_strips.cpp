@@ -1,5 +1,6 @@
 // A call goes down its strip row by row. Each stage runs as many rows ahead as its readers need.
 #include <fmt/format.h>
+#include <llvm/ADT/STLExtras.h>
 
 #include "passes/hvx/vector_row.h"
 #include "passes/interior.h"
@@ -22,12 +23,11 @@ class RowLowerer {
         start_(plus(builder.tile_start(Role::Column), column_.lo)),
         end_(plus(right, column_.hi)) {
     for (const StepAxis &axis : step.axes) {
-      if (axis.role == Role::Outer || axis.role == Role::Row) invariants_.add(axis.var);
+      if (axis.role != Role::Column && axis.role != Role::Fixed) invariants_.add(axis.var);
     }
   }
 
-  void run() {
-    Expr value = step_.value;
+  void run(Expr value) {
     Block hoisted;
     flatten(builder_.program(), invariants_.take_lets(value), hoisted);
     rewrite_expressions(hoisted, [&](const Expr &e) { return pointers_.locate(e, true); });
@@ -87,6 +87,16 @@ class RowLowerer {
   Expr end_;
 };
 
+void lower_row(KernelBuilder &builder, const Step &step, const Expr &right, Block &block) {
+  if (!step.initial) return RowLowerer(builder, step, right, block).run(step.value);
+  If start;
+  RowLowerer(builder, step, right, start.then).run(step.initial);
+  block.emplace_back(std::move(start));
+  Block round;
+  RowLowerer(builder, step, right, round).run(step.value);
+  llvm::append_range(block, in_rounds(builder.group(), std::move(round)));
+}
+
 /// Declares the row or column past the tile's last.
 Expr declare_end(KernelBuilder &builder, Role role) {
   const Expr extent = builder.extent_along(*builder.group().output().axis(role));
@@ -96,7 +106,7 @@ Expr declare_end(KernelBuilder &builder, Role role) {
 }
 
 std::string describe_strip(const Group &group) {
-  if (group.tile_height == 1)
+  if (group.output().axis(Role::Row) == nullptr)
     return fmt::format("Each call takes a run of {} elements.", group.tile_width);
   const std::string strip = fmt::format("Each call takes a strip of {} rows by {} columns",
                                         group.tile_height, group.tile_width);
@@ -107,10 +117,14 @@ std::string describe_strip(const Group &group) {
 
 }  // namespace
 
-void lower_to_strips(KernelBuilder &builder) {
+Kernel lower_to_strips(KernelBuilder &builder) {
   const Group &group = builder.group();
   Kernel &kernel = builder.kernel();
   const Step &output = group.output();
+  builder.declare_staging();
+  const Var tile = count_variable("tile", builder.target().offset_type);
+  kernel.parameters.push_back({{tile}, KernelParameter::Source::Tile});
+  builder.locate_tile(value_of(tile));
   // Points of a scatter may meet at one element.
   kernel.is_serial = contains(output.value, [](const Expr &e) { return e->op == Op::Scatter; });
   if (output.axis(Role::Column) == nullptr) {
@@ -120,7 +134,7 @@ void lower_to_strips(KernelBuilder &builder) {
     for (Statement &statement : builder.compute_point(
              output, output.value, [&](const Expr &e) { return pointers.locate(e, true); }))
       kernel.body.push_back(std::move(statement));
-    return;
+    return kernel;
   }
   kernel.description = describe_strip(group);
   if (!group.scalar_reason.empty())
@@ -144,13 +158,14 @@ void lower_to_strips(KernelBuilder &builder) {
             make(Op::Ge, {value_of(row), plus(builder.tile_start(Role::Row), -axis->halo())});
       declare(scope.then, axis->var, plus(value_of(row), axis->hi));
     }
-    RowLowerer(builder, step, right, is_single ? body : scope.then).run();
+    lower_row(builder, step, right, is_single ? body : scope.then);
     if (!is_single) body.emplace_back(std::move(scope));
   }
   if (bottom)
     body = {Remark{},
             counted_loop(row, plus(builder.tile_start(Role::Row), -lead), bottom, std::move(body))};
   kernel.body.insert(kernel.body.end(), body.begin(), body.end());
+  return kernel;
 }
 
 }  // namespace sluice

@@ -4,6 +4,23 @@
 #include "passes/timeline.h"
 
 namespace sluice {
+namespace {
+
+void rename_in_ends(Group &group, const Expr &extent, const Var &var) {
+  const auto rename = [&](std::vector<StepAxis> &axes) {
+    for (StepAxis &axis : axes) {
+      if (!axis.end) continue;
+      axis.end =
+          rewrite(axis.end, [&](const Expr &e) { return equal(e, extent) ? value_of(var) : e; });
+    }
+  };
+  for (Step *step : group.all_steps()) {
+    rename(step->axes);
+    if (step->mending) rename(step->mending->axes);
+  }
+}
+
+}  // namespace
 
 void name_extents(Module &module, const Target & /*target*/) {
   for (LoweredPipeline &lowered : module.pipelines) {
@@ -17,8 +34,9 @@ void name_extents(Module &module, const Target & /*target*/) {
               return e->op == Op::Max || e->op == Op::Select || e->op == Op::SatCast;
             }))
           continue;
-        const Var var = std::make_shared<Variable>(Variable{
-            .name = axis.var->name + "_extent", .range = range_of_entry(extent), .is_entry = true});
+        const Var var =
+            entry_variable(axis.var->name + "_extent", Type::I32, range_of_entry(extent));
+        rename_in_ends(group, extent, var);
         before.push_back(
             {Compute{.var = var, .value = std::exchange(extent, value_of(var))}, instruction.span});
       }

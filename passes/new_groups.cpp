@@ -1,8 +1,12 @@
 #include "passes/new_groups.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 #include "passes/collisions.h"
 #include "passes/cost_model.h"
+#include "passes/given_loops.h"
 #include "passes/inlining.h"
+#include "passes/row_totals.h"
 #include "passes/simplify.h"
 #include "passes/symbolic.h"
 
@@ -13,26 +17,48 @@ using Role = StepAxis::Role;
 
 constexpr int64_t long_points_per_call = 16;
 
-std::vector<StepAxis> output_axes(const Group &group, const std::vector<Var> &indices) {
+/// With `has_channels`, a few points along the last axes go together, as a pixel's channels do.
+std::vector<StepAxis> output_axes(const Group &group, const std::vector<Var> &indices,
+                                  const std::vector<size_t> &order, bool has_channels) {
   const Exprs &domain = group.domain;
   size_t tiled = domain.size();
-  while (tiled > 1 && as_integer(domain[tiled - 1]).value_or(max_extent) <= most_channels) tiled--;
-  std::vector<StepAxis> axes;
-  for (size_t along = 0; along < domain.size(); along++) {
+  while (has_channels && tiled > 1 &&
+         as_integer(domain[order[tiled - 1]]).value_or(max_extent) <= most_channels)
+    tiled--;
+  std::vector<StepAxis> axes(domain.size());
+  for (const auto &[depth, along] : llvm::enumerate(order)) {
     StepAxis axis{.along = along};
-    if (along >= tiled)
+    if (depth >= tiled)
       axis = {.role = Role::Fixed,
               .along = along,
               .hi = std::max<int64_t>(domain[along]->value.integer - 1, 0)};
-    if (along + 1 == tiled) axis.role = Role::Column;
-    if (along + 2 == tiled) axis.role = Role::Row;
-    axes.push_back(make_axis(group, indices[along]->name, axis));
+    if (depth + 1 == tiled) axis.role = Role::Column;
+    if (depth + 2 == tiled) axis.role = Role::Row;
+    axes[along] = make_axis(group, indices[along]->name, axis);
   }
   return axes;
 }
 
+/// An index that is staged one value at a time goes outside the tile.
+std::vector<StepAxis> scheduled_axes(const Group &group, const Array &array,
+                                     const std::vector<Var> &indices, const Schedule &schedule) {
+  std::vector<size_t> order = loop_order(schedule, array.name, indices);
+  for (const Directive &line : schedule) {
+    if (line.kind != Directive::Kind::Stage || line.axes.empty()) continue;
+    const auto per = std::ranges::find_if(
+        order, [&](size_t along) { return indices[along]->name == line.axes[0].name; });
+    if (per != order.end() && order.size() > 2) std::rotate(order.begin(), per, per + 1);
+  }
+  const bool has_rounds = contains(array.definition, [](const Expr &e) {
+    return e->op == Op::Reduce && !e->vars.empty() &&
+           e->vars[0]->nesting == Variable::Nesting::Outside;
+  });
+  return output_axes(group, indices, order, !has_rounds);
+}
+
 /// The leading ranges that the host knows become the kernel's axes. Each point loops over the rest.
-Expr start_update(const Program &program, ArrayId id, Group &group, Step &step) {
+Expr start_update(const Program &program, ArrayId id, const Schedule &schedule, Group &group,
+                  Step &step) {
   const Expr &stores = program[id].definition;
   const std::vector<ReductionRange> ranges = ranges_of(stores);
   const auto inner = std::ranges::find_if(ranges, [](const ReductionRange &range) {
@@ -44,7 +70,7 @@ Expr start_update(const Program &program, ArrayId id, Group &group, Step &step) 
     vars.push_back(range.var);
   }
   group.update = id;
-  step.axes = output_axes(group, vars);
+  step.axes = scheduled_axes(group, program[id], vars, schedule);
   Exprs values = point_of(step);
   for (size_t i = 0; i < values.size(); i++) values[i] = value_at(ranges[i], values[i]);
   const Expr rest = inner == ranges.end()
@@ -57,15 +83,21 @@ Expr start_update(const Program &program, ArrayId id, Group &group, Step &step) 
 
 }  // namespace
 
-Group group_for(const Program &program, ArrayId id, const Target &target) {
+Group group_for(const Program &program, ArrayId id, const Target &target,
+                const Schedule &schedule) {
   const Array &array = program[id];
   Group group;
   Step step{.arrays = {id}};
-  if (array.base) {
-    step.value = tuple({start_update(program, id, group, step)});
+  if (array.kind == Array::Kind::Update) {
+    step.value = tuple({start_update(program, id, schedule, group, step)});
+  } else if (const std::optional<Array> terms = gathered_terms(program, array, target)) {
+    group.domain = terms->shape;
+    group.gathered[id] = array.definition->reduction;
+    step.axes = output_axes(group, terms->indices, {0}, false);
+    step.value = tuple({substitute(terms->definition, terms->indices, point_of(step))});
   } else {
     group.domain = array.shape;
-    step.axes = output_axes(group, array.indices);
+    step.axes = scheduled_axes(group, array, array.indices, schedule);
     step.value = tuple({stage_value(program, group, step, read(id, array.type, point_of(step)))});
   }
   const bool has_rows = step.axis(Role::Row) != nullptr;
@@ -83,18 +115,17 @@ Expr with_results(const Expr &value, const std::function<void(Exprs &)> &edit) {
   return with_args(value, std::move(results));
 }
 
-void add_output(const Program &program, Step &step, ArrayId id) {
+void add_output(Step &step, ArrayId id, const Expr &value) {
   step.arrays.insert(step.arrays.begin(), id);
-  step.value = with_results(step.value, [&](Exprs &results) {
-    results.insert(results.begin(), read(id, program[id].type, point_of(step)));
-  });
+  step.value =
+      with_results(step.value, [&](Exprs &results) { results.insert(results.begin(), value); });
 }
 
 void fit_tile_to_work(Group &group, const Target &target) {
-  if (target.selects_vectors || group.finish || group.steps.size() > 1 || group.tile_height > 1 ||
-      !has_long_reduction(group.output().value))
+  if (target.selects_vectors || target.is_gpu || group.given_tile || group.steps.size() > 1 ||
+      group.tile_height > 1 || !has_long_reduction(group.output().value))
     return;
-  group.tile_width = target.is_gpu ? gpu_block_threads : long_points_per_call;
+  group.tile_width = long_points_per_call;
 }
 
 }  // namespace sluice

@@ -7,14 +7,14 @@
 namespace sluice {
 
 /// The kernel that writes a shaped stage, or makes an update's stores.
-Group group_for(const Program &program, ArrayId id, const Target &target);
+Group group_for(const Program &program, ArrayId id, const Target &target, const Schedule &schedule);
 
-/// Has `step` write one more array, which it reads at its own point until that is fused.
-void add_output(const Program &program, Step &step, ArrayId id);
+/// Has `step` write one more array.
+void add_output(Step &step, ArrayId id, const Expr &value);
 /// `value`, a step's, with `edit` applied to the Tuple that it ends in.
 Expr with_results(const Expr &value, const std::function<void(Exprs &)> &edit);
 
-/// Narrows the tile of a one-dimensional kernel whose every point is a long loop.
+/// Narrows the tile of a CPU's one-dimensional kernel whose every point is a long loop.
 void fit_tile_to_work(Group &group, const Target &target);
 
 }  // namespace sluice

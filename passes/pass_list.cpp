@@ -20,6 +20,7 @@ constexpr auto analyses = std::to_array<Pass<>>({
 });
 
 constexpr auto transformations = std::to_array<Pass<Target>>({
+    {"select_schedule", select_schedule},
     {"simplify_stages", simplify_stages},
     {"remove_dead_code", remove_dead_code},
     {"forward_copies", forward_copies},
@@ -29,7 +30,9 @@ constexpr auto transformations = std::to_array<Pass<Target>>({
     {"name_operands", name_operands},
     {"split_reductions", split_reductions},
     {"place_scalars", place_scalars},
+    {"carry_recurrences", carry_recurrences},
     {"fuse_stages", fuse_stages},
+    {"check_schedule", check_schedule},
     {"assign_buffers", assign_buffers},
     {"acquire_buffers", acquire_buffers},
     {"request_transfers", request_transfers},
@@ -38,6 +41,8 @@ constexpr auto transformations = std::to_array<Pass<Target>>({
     {"list_crossings", list_crossings},
     {"stage_inputs", stage_inputs},
     {"expose_borders", expose_borders},
+    {"shape_tiles", shape_tiles},
+    {"estimate_traffic", estimate_traffic},
     {"turn_loops_forward", turn_loops_forward},
     {"name_extents", name_extents},
     {"tidy_host_code", tidy_host_code},

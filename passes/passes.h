@@ -20,6 +20,8 @@ Module compile_for(Module module, const Target &target, std::ostream *dump = nul
 void find_value_ranges(Module &module);
 /// Finds which points of each shapeless stage are read, and what must be checked on entry.
 void find_regions(Module &module);
+/// Keeps the lines of the schedule that are for the target, and reorders reductions as they say.
+void select_schedule(Module &module, const Target &target);
 /// Unrolls short reductions, and folds constants.
 void simplify_stages(Module &module, const Target &target);
 void forward_copies(Module &module, const Target &target);
@@ -30,11 +32,14 @@ void name_operands(Module &module, const Target &target);
 void split_reductions(Module &module, const Target &target);
 /// Decides which scalars the host holds. From here on, those are entry values too.
 void place_scalars(Module &module, const Target &target);
+void carry_recurrences(Module &module, const Target &target);
 
 // Plans.
 
 /// Groups stages into kernels. Each pipeline moves from the program to the module.
 void fuse_stages(Module &module, const Target &target);
+/// Throws InputError for a line that the plan does not honour.
+void check_schedule(Module &module, const Target &target);
 /// Gives arrays their buffers: shared where that is safe, swapped or copied where it is not.
 void assign_buffers(Module &module, const Target &target);
 /// Settles which sides each buffer is on, when a temporary is readied, and whose memory it reuses.
@@ -47,10 +52,13 @@ void turn_loops_forward(Module &module, const Target &target);
 void name_extents(Module &module, const Target &target);
 void tidy_host_code(Module &module, const Target &target);
 void list_crossings(Module &module, const Target &target);
-/// Copies inputs to fast memory where that pays, and settles each kernel's tile.
+/// Copies inputs to fast memory where that pays.
 void stage_inputs(Module &module, const Target &target);
 /// Turns reads of arrays in memory into loads, with their borders spelled out.
 void expose_borders(Module &module, const Target &target);
+/// Settles each kernel's tile and, on a GPU, how many columns a thread takes at once.
+void shape_tiles(Module &module, const Target &target);
+void estimate_traffic(Module &module, const Target &target);
 
 // Kernels.
 

@@ -9,11 +9,6 @@
 namespace sluice {
 namespace {
 
-Var host_variable(const std::string &name, Type type, const Range &range) {
-  return std::make_shared<Variable>(
-      Variable{.name = name, .type = type, .range = range, .is_entry = true});
-}
-
 class ScalarPlacer {
  public:
   ScalarPlacer(Program &program, Pipeline &pipeline)
@@ -36,7 +31,7 @@ class ScalarPlacer {
     const Array &scalar = program_[id];
     const bool is_next_value = scalar.kind == Array::Kind::Stage &&
                                std::ranges::count(merges_, scalar.name, &Variable::name) != 0;
-    var = host_variable((is_next_value ? "new_" : "") + scalar.name, scalar.type, scalar.range);
+    var = entry_variable((is_next_value ? "new_" : "") + scalar.name, scalar.type, scalar.range);
     return var;
   }
 
@@ -74,14 +69,14 @@ class ScalarPlacer {
       for (const auto &[known, var] : computed) {
         if (equal(known, value)) return value_of(var);
       }
-      const Var var = host_variable(name, value->type, Ranges(program_).of(value));
+      const Var var = entry_variable(name, value->type, Ranges(program_).of(value));
       before.push_back({Compute{.var = var, .value = value}, instruction.span,
                         std::exchange(instruction.comment, {})});
       return value_of(computed.emplace_back(value, var).second);
     });
     if (auto *loop = instruction.as<Loop>(); loop != nullptr && loop->counter) {
       loop->counter = counters_[loop->counter] =
-          host_variable(loop->counter->name, Type::I32, loop->counter->range);
+          entry_variable(loop->counter->name, Type::I32, loop->counter->range);
     } else if (auto *call = instruction.as<HostCall>()) {
       place(*call, instruction.span, before);
     } else if (const auto *define = instruction.as<Define>()) {
@@ -123,7 +118,7 @@ class ScalarPlacer {
     for (HostArgument &argument : call.arguments) {
       if (!argument.is_array() || program_[argument.array].rank() > 0) continue;
       const Array &scalar = program_[argument.array];
-      argument.cell = host_variable(scalar.name, scalar.type, Range::of_type(scalar.type));
+      argument.cell = entry_variable(scalar.name, scalar.type, Range::of_type(scalar.type));
       before.push_back(
           {Compute{Compute::Kind::Variable, argument.cell, value_on_host(argument.array)}, span});
       if (argument.result) variables_[*argument.result] = argument.cell;

@@ -60,7 +60,7 @@ class Requester {
   void add(const Group &group) {
     for (const auto &[id, boxes] : boxes_read_by(program_, group)) {
       for (const Box &box : boxes)
-        add(id, {.on_device = true,
+        add(id, {.on_device = !group.is_on_host,
                  .box = box,
                  .reason = fmt::format("{} reads {}", group.name, part_of(id, is_whole(box)))});
     }
@@ -69,16 +69,16 @@ class Requester {
           group.update ? box_written_by(program_, program_[id]) : WrittenBox();
       const std::string part = part_of(id, is_whole(box));
       if (!is_exact)
-        add(id, {.on_device = true,
+        add(id, {.on_device = !group.is_on_host,
                  .box = box,
                  .reason = fmt::format("{} may keep some elements of {}", group.name, part)});
-      add(id,
-          {.kind = Kind::Overwrite,
-           .on_device = true,
-           .box = box,
-           .reason = is_exact ? fmt::format("{} writes all of {}, so nothing is uploaded for it",
-                                            group.name, part)
-                              : fmt::format("{} changes {}", group.name, part)});
+      add(id, {.kind = Kind::Overwrite,
+               .on_device = !group.is_on_host,
+               .box = box,
+               .reason = is_exact ? fmt::format("{} writes all of {}, so nothing is {} for it",
+                                                group.name, part,
+                                                group.is_on_host ? "downloaded" : "uploaded")
+                                  : fmt::format("{} changes {}", group.name, part)});
     }
   }
 

@@ -1,6 +1,8 @@
 #include "passes/stage_graph.h"
 
 #include <boost/graph/adjacency_list.hpp>
+#include <boost/graph/breadth_first_search.hpp>
+#include <boost/graph/reverse_graph.hpp>
 
 #include <boost/range/iterator_range.hpp>
 
@@ -20,6 +22,25 @@ StageGraph::StageGraph(const Program &program, const Pipeline &pipeline)
 }
 
 StageGraph::~StageGraph() = default;
+
+std::set<ArrayId> StageGraph::between(const std::vector<ArrayId> &producers,
+                                      const std::vector<ArrayId> &consumers) const {
+  const auto reach = [](const auto &graph, const std::vector<ArrayId> &starts) {
+    std::vector<boost::default_color_type> colors(boost::num_vertices(graph));
+    for (const ArrayId start : starts)
+      boost::breadth_first_visit(graph, static_cast<size_t>(start),
+                                 boost::color_map(colors.data()));
+    return colors;
+  };
+  const auto upstream = reach(graph_->reads, consumers);
+  const auto downstream = reach(boost::make_reverse_graph(graph_->reads), producers);
+  std::set<ArrayId> found;
+  for (size_t i = 0; i < upstream.size(); i++) {
+    if (upstream[i] != boost::white_color && downstream[i] != boost::white_color)
+      found.insert(static_cast<ArrayId>(i));
+  }
+  return found;
+}
 
 std::vector<ArrayId> StageGraph::consumers_of(ArrayId id) const {
   std::vector<ArrayId> consumers;

@@ -13,6 +13,9 @@ class StageGraph {
   ~StageGraph();
 
   [[nodiscard]] std::vector<ArrayId> consumers_of(ArrayId id) const;
+  /// The arrays on any path from one of `producers` to one of `consumers`, with its ends.
+  [[nodiscard]] std::set<ArrayId> between(const std::vector<ArrayId> &producers,
+                                          const std::vector<ArrayId> &consumers) const;
 
  private:
   struct Graph;

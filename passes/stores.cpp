@@ -2,7 +2,11 @@
 // by a loop that swaps the word around the element.
 #include "passes/stores.h"
 
+#include <fmt/format.h>
+#include <llvm/ADT/STLExtras.h>
+
 #include "passes/collisions.h"
+#include "passes/thread_point.h"
 
 namespace sluice {
 namespace {
@@ -22,21 +26,13 @@ class StoreExpander {
       block_.emplace_back(Assign{target, term_});
     } else if (!builder_.target().is_gpu) {
       block_.emplace_back(Assign{target, combined_with(target)});
-    } else if (has_instruction()) {
-      // There is no signed 64-bit form, and the bits are the same.
-      const Type type = type_ == Type::I64 ? Type::U64 : type_;
-      const std::string name(store_->reduction == Reduction::Sum ? "add"
-                                                                 : name_of(store_->reduction));
-      block_.emplace_back(
-          Evaluate{intrinsic("atomic_" + name, type, {place(), cast(type, term_)})});
+    } else if (builder_.private_bins) {
+      add_to_private_bin();
+    } else if (has_atomic(builder_.program(), store_, builder_.target())) {
+      block_.push_back(atomic(place()));
     } else {
       swap_until_it_holds();
     }
-  }
-
- private:
-  [[nodiscard]] Expr combined_with(const Expr &old) const {
-    return cast(type_, make(combiner_of(store_->reduction), {cast(term_->type, old), term_}));
   }
 
   [[nodiscard]] Expr place() const {
@@ -44,15 +40,27 @@ class StoreExpander {
     return address(found->vars[0], found->args);
   }
 
-  [[nodiscard]] bool has_instruction() const {
-    const bool is_word = type_ == Type::I32 || type_ == Type::U32;
-    if (store_->reduction == Reduction::Min || store_->reduction == Reduction::Max)
-      return is_word && term_->type == type_;
-    if (store_->reduction != Reduction::Sum) return false;
-    if (builder_.target().id != Target::Id::Cuda) return is_word;
-    // CUDA's float addition flushes subnormals.
-    return bytes_of(type_) >= 4 &&
-           (is_integer(type_) || (term_->type == type_ && !builder_.program().is_strict));
+  [[nodiscard]] Statement atomic(const Expr &place) const {
+    // There is no signed 64-bit form, and the bits are the same.
+    const Type type = type_ == Type::I64 ? Type::U64 : type_;
+    const std::string name(store_->reduction == Reduction::Sum ? "add"
+                                                               : name_of(store_->reduction));
+    return Evaluate{intrinsic("atomic_" + name, type, {place, cast(type, term_)})};
+  }
+
+ private:
+  [[nodiscard]] Expr combined_with(const Expr &old) const {
+    return cast(type_, make(combiner_of(store_->reduction), {cast(term_->type, old), term_}));
+  }
+
+  void add_to_private_bin() {
+    const Exprs indices = target_of(store_);
+    if (as_integer(builder_.program()[store_->array].shape[0]))
+      return block_.push_back(atomic(address(builder_.private_bins, indices)));
+    if (!term_->args.empty()) term_ = declare(block_, make_var("term", term_->type), term_);
+    block_.emplace_back(If{make(Op::Lt, {indices[0], integer(builder_.group().private_bins)}),
+                           {atomic(address(builder_.private_bins, indices))},
+                           {atomic(place())}});
   }
 
   [[nodiscard]] Type bits_type() const { return integer_type(bytes_of(type_), false); }
@@ -102,7 +110,70 @@ class StoreExpander {
   Block &block_;
 };
 
+/// The Scatter of a kernel with private bins, at each of them.
+struct Bins {
+  explicit Bins(const KernelBuilder &builder) {
+    for_each_node(builder.group().output().value, [&](const Expr &e) {
+      if (e->op == Op::Scatter) scatter = e;
+    });
+    const Array &array = builder.program()[scatter->array];
+    identity = constant(array.type, identity_of(scatter->reduction, array.type));
+    for (const auto &[axis, index] : llvm::enumerate(implicit_indices(array.rank()))) {
+      const int64_t extent = as_integer(array.shape[axis]).value_or(builder.group().private_bins);
+      step.axes.push_back(make_axis(builder.group(),
+                                    array.rank() == 1 ? "bin" : "bin_" + index->name,
+                                    {.role = StepAxis::Role::Fixed, .hi = extent - 1}));
+      dimensions.push_back(integer(extent));
+    }
+  }
+
+  Expr scatter;
+  Expr identity;
+  Step step;
+  Exprs dimensions;
+};
+
 }  // namespace
+
+bool has_atomic(const Program &program, const Expr &scatter, const Target &target) {
+  const Type type = program[scatter->array].type;
+  const bool has_own_type = scatter->args.back()->type == type;
+  const bool is_word = type == Type::I32 || type == Type::U32;
+  if (scatter->reduction == Reduction::Min || scatter->reduction == Reduction::Max)
+    return is_word && has_own_type;
+  if (scatter->reduction != Reduction::Sum) return false;
+  if (target.id != Target::Id::Cuda) return is_word;
+  // CUDA's float addition flushes subnormals.
+  return bytes_of(type) >= 4 && (is_integer(type) || (has_own_type && !program.is_strict));
+}
+
+void clear_private_bins(KernelBuilder &builder) {
+  const Bins bins(builder);
+  const Array &array = builder.program()[bins.scatter->array];
+  builder.private_bins =
+      builder.declare_shared(make_var(array.name + "_bins", array.type), bins.dimensions);
+  Block &body = builder.kernel().body;
+  const Assign clear{element(builder.private_bins, point_of(bins.step)), bins.identity};
+  body.insert(body.end(),
+              {Remark{{},
+                      fmt::format("The block has its own {}, so that few atomics go to memory.",
+                                  array.name)},
+               shared_out(builder, bins.step.axes, {clear}), Barrier{}, Remark{}});
+}
+
+void flush_private_bins(KernelBuilder &builder) {
+  const Bins bins(builder);
+  const Expr own = element(builder.private_bins, point_of(bins.step));
+  const Expr scatter = with_array(
+      store(Op::Scatter, point_of(bins.step), own, bins.scatter->reduction), bins.scatter->array);
+  Block &body = builder.kernel().body;
+  const StoreExpander expander(builder, scatter, body);
+  // A bin past the end of the array is never touched, and so never stored.
+  const If flush{make(Op::Ne, {own, bins.identity}), {expander.atomic(expander.place())}};
+  body.insert(body.end(),
+              {Barrier{}, Remark{{}, "Combine the bins that changed with those in memory."},
+               shared_out(builder, bins.step.axes, {flush})});
+}
 
 void expand_stores(const KernelBuilder &builder, Block &block) {
   for_each_block(block, [&](Block &each) {

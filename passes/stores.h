@@ -1,11 +1,18 @@
-// An update's stores and scatters as statements.
+// An update's stores as statements.
 #pragma once
 
 #include "passes/kernel_builder.h"
 
 namespace sluice {
 
-/// Replaces each Store and Scatter that `block` evaluates. Elements are left as Loads.
+/// Whether the target has one instruction for a Scatter node.
+bool has_atomic(const Program &program, const Expr &scatter, const Target &target);
+
+/// Replaces the statements of `block` that evaluate a Store or a Scatter.
 void expand_stores(const KernelBuilder &builder, Block &block);
+
+/// Before and after the steps of a kernel whose scatter goes to shared memory first.
+void clear_private_bins(KernelBuilder &builder);
+void flush_private_bins(KernelBuilder &builder);
 
 }  // namespace sluice

@@ -22,20 +22,26 @@ struct Used {
   }
 };
 
-/// Returns what the block uses once it declares nothing in vain.
+/// Returns what the block uses once it declares nothing in vain. Sibling scopes may declare the
+/// same variable, so only what follows a declaration in its own block counts.
 Used drop_unused_declarations(Block &body) {
-  for (;;) {
-    Used used;
-    used.add(body);
-    size_t dropped = 0;
-    for_each_block(body, [&](Block &block) {
-      dropped += std::erase_if(block, [&](const Statement &statement) {
-        const auto *declaration = std::get_if<Declare>(&statement);
-        return declaration != nullptr && !used.vars.contains(declaration->what.var);
-      });
-    });
-    if (dropped == 0) return used;
+  Used used;
+  for (size_t i = body.size(); i-- > 0;) {
+    Statement &statement = body[i];
+    const auto *declaration = std::get_if<Declare>(&statement);
+    if (declaration != nullptr && !used.vars.contains(declaration->what.var)) {
+      body.erase(body.begin() + static_cast<ptrdiff_t>(i));
+      continue;
+    }
+    if (auto *loop = std::get_if<For>(&statement)) drop_unused_declarations(loop->body);
+    if (auto *repeat = std::get_if<Repeat>(&statement)) drop_unused_declarations(repeat->body);
+    if (auto *branch = std::get_if<If>(&statement)) {
+      drop_unused_declarations(branch->then);
+      drop_unused_declarations(branch->otherwise);
+    }
+    used.add(Block{statement});
   }
+  return used;
 }
 
 void declare_named_constants(Block &body) {
@@ -57,6 +63,24 @@ void declare_named_constants(Block &body) {
   body.insert(body.begin(), declarations.begin(), declarations.end());
 }
 
+/// The target's own spelling needs a cast, which is better made once.
+void name_if_repeated(Op index, const std::string &name, Block &body) {
+  int count = 0;
+  visit_expressions(body, [&](const Expr &root) {
+    for_each_node(root, [&](const Expr &e) { count += e->op == index ? 1 : 0; });
+  });
+  if (count < 2) return;
+  const Var var = make_var(name, Type::I32);
+  rewrite_expressions(body, [&](const Expr &root) {
+    return rewrite(root, [&](const Expr &e) { return e->op == index ? value_of(var) : e; });
+  });
+  const auto after_shared = std::ranges::find_if(body, [](const Statement &statement) {
+    const auto *declaration = std::get_if<Declare>(&statement);
+    return declaration == nullptr || declaration->what.space != Space::Shared;
+  });
+  body.insert(after_shared, Declare{{var}, make({.op = index})});
+}
+
 }  // namespace
 
 void tidy_kernels(Module &module, const Target & /*target*/) {
@@ -64,6 +88,9 @@ void tidy_kernels(Module &module, const Target & /*target*/) {
   for (LoweredPipeline &lowered : module.pipelines) {
     for (const Block &block : lowered.host_blocks) anywhere.add(block);
     for (Kernel &kernel : lowered.kernels) {
+      drop_unused_declarations(kernel.body);
+      name_if_repeated(Op::ThreadIndex, "thread", kernel.body);
+      name_if_repeated(Op::BlockIndex, "block", kernel.body);
       declare_named_constants(kernel.body);
       const Used used = drop_unused_declarations(kernel.body);
       std::erase_if(kernel.parameters, [&](const KernelParameter &parameter) {
@@ -71,6 +98,7 @@ void tidy_kernels(Module &module, const Target & /*target*/) {
       });
       anywhere.add(kernel.body);
       anywhere.add(kernel.tiles);
+      anywhere.add(kernel.preamble);
       if (kernel.threads) anywhere.add(kernel.threads);
       for (const KernelParameter &parameter : kernel.parameters)
         std::ranges::for_each(parameter.what.dimensions, [&](const Expr &e) { anywhere.add(e); });

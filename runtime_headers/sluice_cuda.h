@@ -5,7 +5,11 @@
 #include <cuda_runtime.h>
 #include <math.h>
 
-#include "sluice.h"
+#include "sluice_gpu.h"
+
+#ifdef __CUDACC__
+#include "sluice_cuda_runs.h"
+#endif
 
 /// Where the context enqueues its work, once its device is open.
 static inline cudaStream_t sl_cuda_stream(const sl_context *ctx) {

@@ -9,7 +9,7 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "sluice.h"
+#include "sluice_gpu.h"
 
 #ifdef SL_STRICT_FP
 #define SL_OPENCL_OPTIONS "-cl-std=CL1.2 -cl-fp32-correctly-rounded-divide-sqrt"

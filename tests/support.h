@@ -35,8 +35,8 @@ std::vector<double> values_of(const Tensor &tensor);
 struct Generated {
   Generated(const Compilation &compilation, std::string_view target_name);
 
-  [[nodiscard]] Runner build(uint64_t seed = 1, const Linkage &linkage = {}) const {
-    return {module, target, options, files, seed, linkage};
+  [[nodiscard]] Runner build(const Emulation &emulation = {}, const Linkage &linkage = {}) const {
+    return {module, target, options, files, emulation, linkage};
   }
   void write_to(const TemporaryFolder &folder) const;
 

@@ -96,6 +96,17 @@ TEST_CASE("parts of a padded buffer stay right through swaps and random access")
   }
 }
 
+TEST_CASE("kernels launch past 65535 blocks and reach past element 2147483648" *
+          doctest::test_suite("long")) {
+  for (const char *name : gpu_targets) {
+    Application(name)
+        .add("ramp",
+             "pipeline ramp(out d: u8[H, W], out ends: u8[H]) { d[y, x] = u8(x + 3 * y); ends[y] = "
+             "d[y, W - 1]; } schedule ramp { materialize d; }")
+        .run("large.c");
+  }
+}
+
 TEST_CASE("a context adopts an OpenCL queue and memory and a device error sticks") {
   Application("opencl").add("increment", increment).run("own_queue.c");
 }

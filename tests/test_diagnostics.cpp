@@ -174,11 +174,4 @@ TEST_CASE("mpi.h imports on every target but hvx") {
   CHECK(has(sluice(explain + Command{"hvx"}).errors, "hvx has no MPI"));
 }
 
-TEST_CASE("a schedule is parsed and draws a warning") {
-  const Outcome outcome =
-      sluice({"explain", project_file("examples/channels.pipe"), "--target", "cuda"});
-  CHECK(outcome.status == 0);
-  CHECK(has(outcome.errors, "channels.pipe:6:10: warning:"));
-}
-
 }  // namespace sluice::testing

@@ -46,9 +46,9 @@ TEST_CASE("the output keeps names and comments and numbers nothing") {
       CHECK_MESSAGE(has(harris, name), std::string(name));
     for (const std::string &path : programs_in("examples")) {
       const std::string code = Generated(Compilation(read_source(path)), each.name).files[0].text;
-      // A constant row of an array is named by its index.
-      CHECK_FALSE(
-          std::regex_search(code, std::regex(R"(\b([a-z]{1,4}|(?!weights_row_)\w+_)[0-9]+ =)")));
+      // A constant row or element of an array is named by its index.
+      CHECK_FALSE(std::regex_search(
+          code, std::regex(R"(\b([a-z]{1,4}|(?!weights_row_|area_0)\w+_)[0-9]+ =)")));
       CHECK_FALSE(has(code, project_file("")));
     }
   }

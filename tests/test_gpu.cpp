@@ -8,14 +8,14 @@
 namespace sluice::testing {
 namespace {
 
-void check_nvcc_accepts(const std::string &folder) {
+void check_nvcc_accepts(const std::string &folder, const std::string &ptxas_flags) {
   for (const std::string &path : programs_in(folder)) {
     const TemporaryFolder output;
     const Generated generated(Compilation(read_source(path)), "cuda");
     generated.write_to(output);
     const Outcome nvcc = run_program(
-        Command{find_tool("nvcc", "the CUDA toolkit"), "-arch=sm_90", "-I", output / ".", "-c",
-                output / generated.files[0].name, "-o", output / "kernels.o"} +
+        Command{find_tool("nvcc", "the CUDA toolkit"), "-arch=sm_90", "-Xptxas", ptxas_flags, "-I",
+                output / ".", "-c", output / generated.files[0].name, "-o", output / "kernels.o"} +
         include_flags(generated.module.program.c_code));
     INFO(path);
     CHECK(nvcc.status == 0);
@@ -33,7 +33,7 @@ std::string emulate_edited_blur(const std::string &old, const std::string &repla
   const Compilation blur = example("blur");
   Generated generated(blur, "cuda");
   generated.files[0].text = replace_first(generated.files[0].text, old, replacement);
-  Runner runner = generated.build(seed);
+  Runner runner = generated.build({seed});
   try {
     return difference_in(blur, runner,
                          {make_call(blur.pipeline(), {{"src", random_bytes({40, 70})}})});
@@ -66,9 +66,11 @@ void check_clean_under_oclgrind(const std::string &path, const Command &launcher
 
 }  // namespace
 
-TEST_CASE("nvcc compiles the examples with no warning") { check_nvcc_accepts("examples"); }
+TEST_CASE("nvcc compiles the examples with no warning and no spill") {
+  check_nvcc_accepts("examples", "-warn-spills,-warn-lmem-usage");
+}
 TEST_CASE("nvcc compiles the test programs with no warning") {
-  check_nvcc_accepts("tests/programs");
+  check_nvcc_accepts("tests/programs", "-O1");
 }
 
 TEST_CASE("the CUDA emulator catches a removed barrier") {
@@ -96,9 +98,12 @@ TEST_CASE("the CUDA emulator enforces the limits of a launch") {
             "grid is empty or too large"));
   CHECK(has(emulate_edited_blur("block_threads, 0,", "block_threads, 49153,"),
             "too much shared memory"));
-  CHECK(has(emulate_edited_blur("__syncthreads();", "if (threadIdx.x != 3) __syncthreads();"),
+  CHECK(has(emulate_edited_blur("__syncthreads();", "if (thread != 3) __syncthreads();"),
             "missed a barrier"));
-  CHECK(has(emulate_edited_blur("y < H && x < W", "y < H && x <= W"), "outside an allocation"));
+  CHECK(has(emulate_edited_blur("&rows_tile[row + 1][column]", "&rows_tile[row + 1][column + 1]"),
+            "Illegal instruction"));
+  CHECK(has(emulate_edited_blur("dst_run, W - first)", "dst_run, W - first + 1)"),
+            "outside an allocation"));
 }
 
 TEST_CASE("the examples are clean under Oclgrind") {

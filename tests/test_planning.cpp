@@ -1,18 +1,14 @@
 // What the passes decide, seen through entry checks and reports.
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
-
-#include "emit/report.h"
 #include "frontend/frontend.h"
 #include "ir/print.h"
 #include "ir/verify.h"
-#include "tests/support.h"
+#include "tests/plans.h"
 
 namespace sluice::testing {
 namespace {
 
-using Json = nlohmann::ordered_json;
 using Strings = std::vector<std::string>;
 
 Strings checks_of(const std::string &parameters, const std::string &body) {
@@ -24,24 +20,12 @@ Strings checks_of(const std::string &parameters, const std::string &body) {
   return conditions;
 }
 
-Json plan_of(const Compilation &compilation, std::string_view name) {
-  const Module module = compilation.lower(target(name));
-  return report_plan(module.program, module.pipelines.back(), target(name), {});
-}
+using testing::plan_of;
 
 Json plan_of(const std::string &body, std::string_view name) {
   return plan_of(
       compile_text("pipeline p(a: u8[H, W] border clamp, g: f32, out d: i32[H, W]) {" + body + "}"),
       name);
-}
-
-std::string placement_of(const Json &plan, const std::string &stage) {
-  for (const Json &kernel : plan["kernels"]) {
-    for (const Json &placement : kernel["placements"]) {
-      if (placement["stage"] == stage) return placement["kind"];
-    }
-  }
-  return "absent";
 }
 
 }  // namespace
@@ -89,8 +73,8 @@ TEST_CASE("each stencil example is one kernel on every target") {
   }
   CHECK(plan_of(example("harris"), "cuda")["kernels"][0]["stages"] ==
         Json{"gray", "down", "across", "gx", "gy", "xx", "yy", "xy", "trace", "response"});
-  // A tile and its halo of bytes, and of row sums that fit 16 bits.
-  CHECK(plan_of(example("blur"), "cuda")["kernels"][0]["shared_bytes"] == 34 * 66 + 34 * 64 * 2);
+  // A tile of bytes with a vector of halo on each side, and of row sums that fit 16 bits.
+  CHECK(plan_of(example("blur"), "cuda")["kernels"][0]["shared_bytes"] == 34 * 160 + 34 * 128 * 2);
 }
 
 TEST_CASE("fusion inlines what is cheap and stages what is not") {
@@ -106,8 +90,8 @@ TEST_CASE("fusion inlines what is cheap and stages what is not") {
 }
 
 TEST_CASE("a stage that is not fused has a reason and a line") {
-  const Json plan =
-      plan_of("\nlet curve[v: 256] = i32(pow(f32(v), g));\nd[y, x] = curve[a[y, x]];", "cuda");
+  const Json plan = plan_of(
+      "\nlet curve[v: 4096] = i32(pow(f32(v), g));\nd[y, x] = curve[a[y, x] * 16];", "cuda");
   CHECK(plan["kernels"].size() == 2);
   REQUIRE(plan["not_fused"].size() == 1);
   const Json &pair = plan["not_fused"][0];
@@ -115,6 +99,7 @@ TEST_CASE("a stage that is not fused has a reason and a line") {
   CHECK(pair["consumer"] == "d");
   CHECK(pair["line"] == 2);
   CHECK(has(pair["reason"].get<std::string>(), "index v is not a fixed distance"));
+  CHECK(has(pair["advice"].get<std::string>(), "`fuse curve into d;`"));
 }
 
 TEST_CASE("a long chain is cut to fit fast memory and its buffers are reused") {

@@ -7,6 +7,7 @@
 #include "driver/tolerance.h"
 #include "frontend/frontend.h"
 #include "tests/random_program.h"
+#include "tests/random_shapes.h"
 #include "tests/random_statements.h"
 #include "tests/support.h"
 
@@ -168,6 +169,13 @@ TEST_SUITE("long") {
   }
   TEST_CASE("random statements match ref on hvx") {
     check_random_programs("hvx", 500, 25, random_statements);
+  }
+
+  TEST_CASE("random shapes of kernel match ref on cuda") {
+    check_random_programs("cuda", 100, 50, random_shapes);
+  }
+  TEST_CASE("random shapes of kernel match ref on opencl") {
+    check_random_programs("opencl", 200, 10, random_shapes);
   }
 
   TEST_CASE("generated C is clean under AddressSanitizer and UndefinedBehaviorSanitizer") {

@@ -116,12 +116,13 @@ TEST_CASE("tone builds its table once and uploads an unchanged input once") {
                traffic(pixels, pixels, {{"launches", 6}, {"device_allocations", 3}}), 5);
 }
 
-TEST_CASE("the other examples meet their byte budgets") {
+TEST_CASE("the other examples meet their budgets") {
   const Inputs bytes{{"src", image(Type::U8)}};
   check_counts(example("half_chain"),
                {{"p", random_array(Type::F16, {999})}, {"q", random_array(Type::F16, {999}, 2)}},
                traffic(int64_t{4} * 999, int64_t{2} * 999, {{"launches", 1}}));
-  check_counts(example("two_reductions"), bytes, traffic(pixels, 4 * height + 4));
+  check_counts(example("two_reductions"), bytes,
+               traffic(pixels, 4 * height + 4, {{"launches", 1}, {"fills", 1}}));
   check_counts(example("channels"),
                {{"src", random_array(Type::F32, {3, height, width})},
                 {"weights", random_array(Type::F32, {5, 5})}},
@@ -131,8 +132,9 @@ TEST_CASE("the other examples meet their byte budgets") {
                 {"b", image(Type::U8, 2)},
                 {"table", random_array(Type::I16, {8, 8})}},
                traffic(2 * pixels + 128, 2 * pixels, {{"launches", 1}}));
-  check_counts(example("equalize"), bytes, traffic(pixels, pixels, {{"fills", 1}}));
-  check_counts(example("integral"), bytes, traffic(pixels, 4 * pixels, {{"launches", 3}}));
+  check_counts(example("equalize"), bytes,
+               traffic(pixels, pixels, {{"fills", 1}, {"launches", 3}}));
+  check_counts(example("integral"), bytes, traffic(pixels, 4 * pixels, {{"launches", 2}}));
 }
 
 TEST_CASE("the OpenCL counts agree with a count of the calls themselves") {
@@ -163,7 +165,7 @@ TEST_CASE("a host call brings only what it touches") {
   check_body(parameters, start + "n = i32(is_odd(v[1, 1])); bump(n); n += v[2, 2];",
              traffic(4 * pixels, 8));
   check_body(parameters, start + "negate_buffer(v); n = sum(y in 0..H, x in 0..W: v[y, x]);",
-             traffic(4 * pixels + 4 * width, 4 * width + 4));
+             traffic(4 * pixels + 4 * width, 4 * width + 4, {{"fills", 1}}));
   check_body(parameters, start + "count_up(out v[0, ..], W, 1); n = sum(y in 0..H: v[y, 0]);",
              traffic(4 * pixels + 4, 4));
 }
@@ -189,7 +191,7 @@ TEST_CASE("a residual shares the kernel of the update that follows it") {
         a = next;
         if change == 0 { break; }
       })",
-             traffic(4 * pixels, 4 * pixels + 12, {{"launches", 6}}));
+             traffic(4 * pixels, 4 * pixels + 12, {{"launches", 3}, {"fills", 3}}));
 }
 
 TEST_CASE("buffers are updated in place or swapped or reused") {

@@ -1,7 +1,8 @@
 // Runs CUDA kernels on one CPU thread, in ways that expose what a GPU would only sometimes punish:
 //  - device memory starts as garbage, faults outside kernels and copies, and ends at a guard page;
 //  - each thread is a fiber, and runs to its next barrier before another starts;
-//  - blocks, and threads between barriers, run in an order that depends on the seed;
+//  - a shuffle waits only for its own warp;
+//  - blocks, warps, and the threads of a warp run in an order that depends on the seed;
 //  - shared memory is garbage when a block starts.
 #include <setjmp.h>
 #include <stdbool.h>
@@ -11,6 +12,7 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+#include "cuda_counter.h"
 #include "cuda_runtime.h"
 
 #ifndef SL_EMULATOR_SEED
@@ -19,6 +21,7 @@
 
 enum {
   most_threads = 1024,
+  warp_threads = 32,
   most_block_depth = 64,
   most_grid_height = 65535,
   most_shared_bytes = 48 * 1024,
@@ -207,8 +210,11 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
 typedef struct {
   jmp_buf resume;
   bool exists;
-  /// The line of the barrier that it waits at, or 0 once it has returned.
+  /// The line of the barrier that it waits at, minus that of a shuffle, or 0 once it has returned.
   int barrier;
+  /// What it offers in its latest two shuffles, since others may still be reading the one before.
+  uint64_t offers[2];
+  unsigned shuffles;
 } fiber;
 
 static fiber fibers[most_threads];
@@ -221,6 +227,23 @@ static const void *thread_closure;
 void sl_emulator_barrier(int line) {
   current->barrier = line;
   if (_setjmp(current->resume) == 0) _longjmp(scheduler, 1);
+}
+
+uint64_t sl_emulator_shuffle(uint64_t bits, int distance, int line) {
+  const unsigned turn = current->shuffles++ % 2;
+  current->offers[turn] = bits;
+  sl_emulator_barrier(-line);
+  return fibers[(current - fibers) ^ (distance % warp_threads)].offers[turn];
+}
+
+unsigned sl_emulator_lane(void) { return (unsigned)(current - fibers) % warp_threads; }
+
+sl_emulator_space sl_emulator_space_of(const void *address) {
+  if (current == NULL) return SL_OTHER_MEMORY;
+  if ((uintptr_t)address >= (uintptr_t)__start_sl_shared &&
+      (uintptr_t)address < (uintptr_t)__stop_sl_shared)
+    return SL_SHARED_MEMORY;
+  return is_device_range(address, 1) ? SL_GLOBAL_MEMORY : SL_OTHER_MEMORY;
 }
 
 static void fiber_main(void) {
@@ -252,18 +275,37 @@ static uint3 position_in(uint3 shape, size_t index) {
                  (unsigned)(index / shape.x / shape.y)};
 }
 
-/// Returns false if the threads did not all meet at each barrier.
-static bool run_block(void) {
-  const size_t threads = volume(blockDim);
-  size_t order[most_threads];
-  fill_with_garbage(__start_sl_shared,
-                    (size_t)((uintptr_t)__stop_sl_shared - (uintptr_t)__start_sl_shared));
+/// Runs a warp to its next barrier. Returns false if its threads did not all meet there.
+static bool run_warp(fiber *warp, size_t threads) {
+  size_t order[warp_threads];
+  for (size_t i = 0; i < threads; i++) warp[i].shuffles = 0;
   do {
     shuffle(order, threads);
     for (size_t i = 0; i < threads; i++) {
-      threadIdx = position_in(blockDim, order[i]);
-      run_to_next_barrier(&fibers[order[i]]);
-      if (fibers[order[i]].barrier != fibers[order[0]].barrier) return false;
+      threadIdx = position_in(blockDim, (size_t)(warp - fibers) + order[i]);
+      run_to_next_barrier(&warp[order[i]]);
+      if (warp[order[i]].barrier != warp[order[0]].barrier) return false;
+    }
+    if (sl_counter_end_warp != NULL) sl_counter_end_warp();
+  } while (warp->barrier < 0 && threads == warp_threads);
+  return warp->barrier >= 0;
+}
+
+/// Returns false if the threads did not all meet at each barrier and shuffle.
+static bool run_block(void) {
+  const size_t threads = volume(blockDim);
+  const size_t warps = (threads + warp_threads - 1) / warp_threads;
+  size_t order[most_threads / warp_threads];
+  fill_with_garbage(__start_sl_shared,
+                    (size_t)((uintptr_t)__stop_sl_shared - (uintptr_t)__start_sl_shared));
+  do {
+    shuffle(order, warps);
+    for (size_t i = 0; i < warps; i++) {
+      const size_t first = order[i] * warp_threads;
+      if (!run_warp(&fibers[first],
+                    threads - first < warp_threads ? threads - first : warp_threads) ||
+          fibers[first].barrier != fibers[order[0] * warp_threads].barrier)
+        return false;
     }
   } while (fibers[0].barrier != 0);
   return true;
@@ -280,8 +322,9 @@ static const char *broken_limit(uint3 grid, uint3 block, size_t shared_bytes,
   return argument_bytes > most_argument_bytes ? "the kernel's arguments are too large" : NULL;
 }
 
-void sl_emulator_launch(uint3 grid, uint3 block, size_t shared_bytes, size_t argument_bytes,
-                        int has_host_pointer, void (*thread)(const void *), const void *closure) {
+void sl_emulator_launch(const char *name, uint3 grid, uint3 block, size_t shared_bytes,
+                        size_t argument_bytes, int has_host_pointer, void (*thread)(const void *),
+                        const void *closure) {
   const char *limit = broken_limit(grid, block, shared_bytes, argument_bytes);
   if (limit != NULL) fail(cudaErrorInvalidConfiguration, limit);
   if (has_host_pointer) fail(cudaErrorLaunchFailure, "a kernel was given a pointer to host memory");
@@ -298,6 +341,8 @@ void sl_emulator_launch(uint3 grid, uint3 block, size_t shared_bytes, size_t arg
     blockIdx = position_in(grid, order[i]);
     if (!run_block()) fail(cudaErrorLaunchFailure, "some threads of a block missed a barrier");
   }
+  current = NULL;
+  if (sl_counter_end_launch != NULL) sl_counter_end_launch(name, volume(grid));
   if (!is_slack_intact()) fail(cudaErrorLaunchFailure, "a kernel wrote outside an allocation");
   allow_access(false);
   free(order);

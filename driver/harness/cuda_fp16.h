@@ -21,4 +21,25 @@ static inline __half __double2half(double value) {
   return __ushort_as_half(sl_f16_from_double(value));
 }
 
+typedef struct {
+  __half x, y;
+} __half2;
+
+static inline __half2 __halves2half2(__half low, __half high) {
+  const __half2 pair = {low, high};
+  return pair;
+}
+static inline __half __low2half(__half2 pair) { return pair.x; }
+static inline __half __high2half(__half2 pair) { return pair.y; }
+
+// A double holds each result exactly, so these round once, as the hardware does.
+#define SL_HALF2_OPERATION(name, op)                                                      \
+  static inline __half2 name(__half2 a, __half2 b) {                                      \
+    return __halves2half2(__double2half((double)__half2float(a.x) op __half2float(b.x)),  \
+                          __double2half((double)__half2float(a.y) op __half2float(b.y))); \
+  }
+SL_HALF2_OPERATION(__hadd2_rn, +)
+SL_HALF2_OPERATION(__hsub2_rn, -)
+SL_HALF2_OPERATION(__hmul2_rn, *)
+
 #endif

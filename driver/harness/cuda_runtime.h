@@ -46,22 +46,45 @@ cudaError_t cudaGetLastError(void);
 const char *cudaGetErrorString(cudaError_t error);
 
 void sl_emulator_barrier(int line);
+/// Gives what the thread offers whose number differs from this one's by the bits of `distance`.
+uint64_t sl_emulator_shuffle(uint64_t bits, int distance, int line);
 /// Whether a kernel may be given this pointer.
 int sl_emulator_owns(const void *pointer);
 /// Runs `thread(closure)` once for each thread of the grid.
-void sl_emulator_launch(uint3 grid, uint3 block, size_t shared_bytes, size_t argument_bytes,
-                        int has_host_pointer, void (*thread)(const void *), const void *closure);
+void sl_emulator_launch(const char *name, uint3 grid, uint3 block, size_t shared_bytes,
+                        size_t argument_bytes, int has_host_pointer, void (*thread)(const void *),
+                        const void *closure);
 
 #ifdef __cplusplus
 }
 
+#define __CUDACC__
 #define __global__
 #define __device__
 #define __host__
+#define __forceinline__ inline __attribute__((always_inline))
+#define __align__(bytes) __attribute__((aligned(bytes)))
 #define __launch_bounds__(threads)
 // One block runs at a time, and the emulator refills this section with garbage before each.
 #define __shared__ static __attribute__((used, section("sl_shared")))
 #define __syncthreads() sl_emulator_barrier(__LINE__)
+
+#define __shfl_xor_sync(mask, value, distance) sl_shuffle_xor<mask>(value, distance, __LINE__)
+
+// As vectors, these are loaded and stored in one access.
+using uint2 = unsigned __attribute__((vector_size(8)));
+using uint4 = unsigned __attribute__((vector_size(16)));
+
+template <unsigned mask, class Value>
+Value sl_shuffle_xor(Value value, int distance, int line) {
+  static_assert(mask == 0xffffffffU && sizeof value >= 4,
+                "only whole warps and words are emulated");
+  uint64_t bits = 0;
+  memcpy(&bits, &value, sizeof value);
+  bits = sl_emulator_shuffle(bits, distance, line);
+  memcpy(&value, &bits, sizeof value);
+  return value;
+}
 
 struct dim3 : uint3 {
   dim3(unsigned nx = 1, unsigned ny = 1, unsigned nz = 1) : uint3{nx, ny, nz} {}
@@ -78,12 +101,12 @@ bool sl_is_host_pointer(Element *pointer) {
 
 /// What kernel<<<grid, block, shared_bytes, stream>>> is rewritten to.
 template <class... Parameters>
-auto sl_emulated_launch(void (*kernel)(Parameters...), dim3 grid, dim3 block,
+auto sl_emulated_launch(const char *name, void (*kernel)(Parameters...), dim3 grid, dim3 block,
                         size_t shared_bytes = 0, cudaStream_t /*stream*/ = nullptr) {
   return [=](Parameters... arguments) {
     const auto thread = [=] { kernel(arguments...); };
     const auto start = [](const void *closure) { (*static_cast<decltype(&thread)>(closure))(); };
-    sl_emulator_launch(grid, block, shared_bytes, (sizeof(Parameters) + ... + 0),
+    sl_emulator_launch(name, grid, block, shared_bytes, (sizeof(Parameters) + ... + 0),
                        (sl_is_host_pointer(arguments) || ...), start, &thread);
   };
 }

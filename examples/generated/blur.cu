@@ -4,7 +4,7 @@
 
 #include "blur.h"
 
-enum { tile_height = 32, tile_width = 64, block_threads = 256 };
+enum { block_threads = 256, tile_height = 32, tile_width = 128 };
 
 static __host__ __device__ inline int32_t sl_ceil_div(int32_t a, int32_t b) {
   return (a + b - 1) / b;
@@ -14,56 +14,79 @@ static __device__ inline int32_t sl_clamp_index(int32_t i, int32_t n) {
   return i < 0 ? 0 : i < n ? i : n - 1;
 }
 
-// Computes dst, fused with rows. Each block takes a tile of 32 rows by 64 columns, so that a warp's
-// accesses are contiguous and its stages fit in 6596 bytes of shared memory.
+// Computes dst, fused with rows. Each block takes a tile of 32 rows by 128 columns, and each thread
+// runs of 8 that it moves as vectors. It has 14144 bytes of shared memory.
 static __global__ void __launch_bounds__(block_threads)
     blur_dst(const uint8_t *__restrict__ src, int64_t src_stride, uint8_t *__restrict__ dst,
              int64_t dst_stride, int32_t H, int32_t W) {
-  __shared__ uint8_t src_tile[tile_height + 2][tile_width + 2];
-  __shared__ uint16_t rows_tile[tile_height + 2][tile_width];
+  __shared__ __align__(16) uint8_t src_tile[tile_height + 2][tile_width + 32];
+  __shared__ __align__(16) uint16_t rows_tile[tile_height + 2][tile_width];
+  const int32_t block = (int32_t)blockIdx.x;
+  const int32_t thread = (int32_t)threadIdx.x;
   const int32_t tiles_across = sl_ceil_div(W, tile_width);
-  const int32_t tile_row = (int32_t)blockIdx.x / tiles_across;
-  const int32_t left = ((int32_t)blockIdx.x - tile_row * tiles_across) * tile_width;
+  const int32_t tile_row = block / tiles_across;
+  const int32_t left = (block - tile_row * tiles_across) * tile_width;
   const int32_t top = tile_row * tile_height;
 
   // Copy src to shared memory.
-  for (int32_t point = (int32_t)threadIdx.x; point < (tile_height + 2) * (tile_width + 2);
-       point += block_threads) {
-    const int32_t row = point / (tile_width + 2);
-    const int32_t column = point - row * (tile_width + 2);
+  const bool src_is_interior =
+      top >= 1 && top + tile_height < H && left >= 16 && left + tile_width + 16 <= W;
+  for (int32_t run = thread; run < (tile_height + 2) * (tile_width + 32) / 16;
+       run += block_threads) {
+    const int32_t row = run / ((tile_width + 32) / 16);
+    const int32_t column = (run - row * ((tile_width + 32) / 16)) * 16;
     const int32_t y = top + row - 1;
-    const int32_t x = left + column - 1;
-    if (y < H + 1 && x < W + 1) {
-      src_tile[row][column] = src[sl_clamp_index(y, H) * src_stride + sl_clamp_index(x, W)];
+    const int32_t first = left + column - 16;
+    uint8_t src_run[16];
+    if (src_is_interior || (y >= 0 && y < H && first >= 0 && first + 16 <= W)) {
+      sl_load(src_run, &src[y * src_stride + first]);
+    } else {
+#pragma unroll
+      for (int32_t i = 0; i < 16; i++) {
+        const int32_t x = first + i;
+        src_run[i] = y < H + 1 && x >= -1 && x < W + 1
+                         ? src[sl_clamp_index(y, H) * src_stride + sl_clamp_index(x, W)]
+                         : 0;
+      }
     }
+    sl_store_aligned<16>(&src_tile[row][column], src_run);
   }
   __syncthreads();
 
   // Keep rows in shared memory: each value is read about 3 times.
-  for (int32_t point = (int32_t)threadIdx.x; point < (tile_height + 2) * tile_width;
-       point += block_threads) {
-    const int32_t row = point / tile_width;
-    const int32_t column = point - row * tile_width;
-    const int32_t y = top + row - 1;
-    const int32_t x = left + column;
-    if (y < H + 1 && x < W) {
-      rows_tile[row][column] =
-          (uint16_t)(src_tile[row][column] + src_tile[row][column + 1] + src_tile[row][column + 2]);
+  for (int32_t run = thread; run < (tile_height + 2) * tile_width / 8; run += block_threads) {
+    const int32_t row = run / (tile_width / 8);
+    const int32_t column = (run - row * (tile_width / 8)) * 8;
+    uint8_t src_window[24];
+    sl_load_aligned<8>(src_window, &src_tile[row][column + 8]);
+    uint16_t rows_run[8];
+#pragma unroll
+    for (int32_t i = 0; i < 8; i++) {
+      rows_run[i] = (uint16_t)(src_window[i + 7] + src_window[i + 8] + src_window[i + 9]);
     }
+    sl_store_aligned<8>(&rows_tile[row][column], rows_run);
   }
   __syncthreads();
 
   // Write dst.
-  for (int32_t point = (int32_t)threadIdx.x; point < tile_height * tile_width;
-       point += block_threads) {
-    const int32_t row = point / tile_width;
-    const int32_t column = point - row * tile_width;
+  for (int32_t run = thread; run < tile_height * tile_width / 8; run += block_threads) {
+    const int32_t row = run / (tile_width / 8);
+    const int32_t column = (run - row * (tile_width / 8)) * 8;
     const int32_t y = top + row;
-    const int32_t x = left + column;
-    if (y < H && x < W) {
-      dst[y * dst_stride + x] = (uint8_t)((rows_tile[row][column] + rows_tile[row + 1][column] +
-                                           rows_tile[row + 2][column]) /
-                                          9);
+    const int32_t first = left + column;
+    if (y < H && first < W) {
+      uint16_t rows_above_window[8];
+      sl_load_aligned<8>(rows_above_window, &rows_tile[row][column]);
+      uint16_t rows_window[8];
+      sl_load_aligned<8>(rows_window, &rows_tile[row + 1][column]);
+      uint16_t rows_below_window[8];
+      sl_load_aligned<8>(rows_below_window, &rows_tile[row + 2][column]);
+      uint8_t dst_run[8];
+#pragma unroll
+      for (int32_t i = 0; i < 8; i++) {
+        dst_run[i] = (uint8_t)((rows_above_window[i] + rows_window[i] + rows_below_window[i]) / 9);
+      }
+      sl_store(&dst[y * dst_stride + first], dst_run, W - first);
     }
   }
 }

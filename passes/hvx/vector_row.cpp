@@ -3,6 +3,7 @@
 #include "passes/hvx/vector_row.h"
 
 #include "passes/footprint.h"
+#include "passes/given_loops.h"
 #include "passes/hvx/selector.h"
 
 namespace sluice {
@@ -162,6 +163,7 @@ void try_vectors(const Program &program, const Group &group, const Step &step) {
 std::string obstacle_to_vectors(const Program &program, const Group &group) {
   if (group.update) return "it updates part of an array";
   if (group.domain.empty()) return "it computes a single value";
+  if (!group.rounds.empty() || !has_natural_order(group)) return "the schedule reorders its loops";
   try {
     for (const Step &step : group.steps) try_vectors(program, group, step);
   } catch (const hvx::Obstacle &obstacle) {

@@ -1,0 +1,15 @@
+// Checks a schedule's names and numbers. Whether it can be honoured depends on the target.
+#pragma once
+
+#include "frontend/file_scope.h"
+
+namespace sluice {
+
+/// Checks the names of its pipeline and its targets.
+void check_schedule_head(const ast::Schedule &schedule, FileScope &file);
+
+/// Adds the schedule's lines to `pipeline`, which has the program's arrays from `first_array` on.
+void add_schedule(const ast::Schedule &schedule, FileScope &file, size_t first_array,
+                  Pipeline &pipeline);
+
+}  // namespace sluice

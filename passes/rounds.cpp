@@ -1,0 +1,118 @@
+#include "passes/rounds.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+#include "ir/value_ranges.h"
+#include "passes/cost_model.h"
+#include "passes/flatten.h"
+#include "passes/simplify.h"
+#include "passes/unroll.h"
+
+namespace sluice {
+namespace {
+
+using Nesting = Variable::Nesting;
+using Role = StepAxis::Role;
+
+/// Whether `e` reads a neighbourhood of the point in the plane that `var` picks.
+bool has_stencil_for_each(const Step &step, const Expr &e, const Var &var) {
+  return contains(e, [&](const Expr &node) {
+    if (node->op != Op::Read ||
+        std::ranges::none_of(node->args, [&](const Expr &index) { return is_ref(index, var); }))
+      return false;
+    const std::optional<Offset> offset = scaled_offset_of(step, node->args.back());
+    return offset && offset->follows(Role::Column) && (offset->lo != 0 || offset->hi != 0);
+  });
+}
+
+class RoundFormer {
+ public:
+  RoundFormer(Program &program, Group &group, const Target &target)
+      : program_(program), group_(group), target_(target), output_(group.output()) {
+    for (const StepAxis &axis : output_.axes) point_.add(axis.var);
+  }
+
+  /// Only what is computed whenever `e` is. `name` is that of a Let around it.
+  Expr replace(const Expr &e, const std::string &name) {
+    if (e->op == Op::Reduce) return group_.rounds.empty() ? accumulated(e, name) : e;
+    Exprs args = e->args;
+    for (size_t i = 0; i < args.size() && (i == 0 || !e->guards); i++)
+      args[i] = replace(args[i], e->op == Op::Let && i == 0 ? e->vars[0]->name : name);
+    return with_args(e, std::move(args));
+  }
+
+ private:
+  /// How many of the reduction's ranges go around the tile.
+  [[nodiscard]] size_t outer_ranges(const Expr &e) const {
+    const auto inner = std::ranges::find_if(
+        e->vars, [](const Var &var) { return var->nesting != Nesting::Outside; });
+    if (inner != e->vars.begin()) return static_cast<size_t>(inner - e->vars.begin());
+    return target_.is_gpu && e->vars[0]->nesting == Nesting::Free &&
+                   has_stencil_for_each(output_, e, e->vars[0])
+               ? 1
+               : 0;
+  }
+
+  /// `total` after one round, or null if that would combine floats out of order.
+  [[nodiscard]] Expr after_round(const Expr &e, const std::vector<ReductionRange> &inner,
+                                 const Expr &total) const {
+    const Op combiner = combiner_of(e->reduction);
+    if (inner.empty()) return make(combiner, {total, e->args.back()});
+    const Expr rest = reduce(e->reduction, inner, e->args.back(), e->span);
+    if (must_keep_order(program_, e)) return unroll_onto(program_, target_, rest, total);
+    return make(combiner, {total, unroll_reductions(program_, target_, rest)});
+  }
+
+  Expr accumulated(const Expr &e, const std::string &name) {
+    std::vector<ReductionRange> outer = ranges_of(e);
+    const size_t count = outer_ranges(e);
+    const std::vector inner(outer.begin() + static_cast<ptrdiff_t>(count), outer.end());
+    outer.resize(count);
+    const auto is_known = [](const ReductionRange &range) {
+      return is_entry_value(range.start) && is_entry_value(range.end);
+    };
+    if (outer.empty() || finds_position(e->reduction) || !point_.include(e) ||
+        !std::ranges::all_of(outer, is_known))
+      return e;
+    // The next array's number, since the array is added only if this goes through.
+    const Expr total =
+        read(static_cast<ArrayId>(program_.arrays.size()), e->type, point_of(output_));
+    Step step{.arrays = {total->array},
+              .axes = output_.axes,
+              .value = after_round(e, inner, total),
+              .is_in_rounds = true,
+              .initial = constant(e->type, identity_of(e->reduction, e->type))};
+    if (!step.value) return e;
+    Array array{
+        .name = name + "_" + std::string(name_of(e->reduction)), .type = e->type, .span = e->span};
+    for (const StepAxis &axis : output_.axes) array.indices.push_back(axis.var);
+    program_.add(std::move(array));
+    for (const ReductionRange &range : outer)
+      step.axes.push_back({.var = range.var, .role = Role::Round, .end = range.end});
+    step.value = simplify(program_, step.value);
+    group_.rounds = outer;
+    group_.steps.insert(group_.steps.end() - 1, std::move(step));
+    return total;
+  }
+
+  Program &program_;
+  Group &group_;
+  const Target &target_;
+  const Step output_;
+  Invariants point_;
+};
+
+}  // namespace
+
+void form_rounds(Program &program, Group &group, const Target &target) {
+  const Step &output = group.output();
+  if (group.update || group.takes_whole_rows() || !group.gathered.empty() ||
+      output.axis(Role::Column) == nullptr || output.axis(Role::Fixed) != nullptr)
+    return;
+  const Expr before = output.value;
+  const std::string name = program[output.arrays.back()].name;
+  const Expr after = RoundFormer(program, group, target).replace(before, name);
+  group.steps.back().value = after;
+}
+
+}  // namespace sluice

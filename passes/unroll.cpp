@@ -1,0 +1,134 @@
+#include "passes/unroll.h"
+
+#include <algorithm>
+
+#include "ir/value_ranges.h"
+#include "passes/collisions.h"
+#include "passes/cost_model.h"
+#include "passes/row_totals.h"
+#include "passes/simplify.h"
+
+namespace sluice {
+namespace {
+
+// An 8x8 window still reads well as one sum. Vector selection has no loops, so it goes further.
+constexpr double most_unrolled_terms = 64;
+constexpr double most_unrolled_vector_terms = 256;
+/// Vector selection has no calls either. Past this, a kernel is scalar code instead.
+constexpr double most_inlined_work = 500;
+
+/// How many terms `e` would have with all of its reductions unrolled.
+double terms_in(const Expr &e) {
+  double terms = 1;
+  for (const Expr &arg : e->args) terms = std::max(terms, terms_in(arg));
+  return e->op == Op::Reduce ? terms * points_of(e) : terms;
+}
+
+class Unroller {
+ public:
+  Unroller(const Program &program, const Target &target)
+      : program_(program), target_(target), ranges_(program) {}
+
+  Expr run(const Expr &e) {
+    if (e->op == Op::Call && target_.selects_vectors &&
+        work_of(program_, program_[e->function].body) <= most_inlined_work)
+      return run(inline_call(program_, e));
+    if (e->op != Op::Reduce || e->reduction == Reduction::Each)
+      return map_args(e, [&](const Expr &arg) { return run(arg); });
+    return run_reduction(with_constant_ranges(e));
+  }
+
+  Expr in_order(const Expr &e, const Expr &start) {
+    if (!is_short(e)) return nullptr;
+    Exprs terms{start};
+    Exprs point;
+    if (points_of(e) > 0) unroll(e, point, &terms);
+    return join(combiner_of(e->reduction), terms);
+  }
+
+ private:
+  [[nodiscard]] bool is_short(const Expr &e) const {
+    const double limit = target_.selects_vectors ? most_unrolled_vector_terms : most_unrolled_terms;
+    const bool is_shared =
+        target_.is_gpu && !must_keep_order(program_, e) && spans_short_rows(program_, e);
+    return !e->guards && !finds_position(e->reduction) && terms_in(e) <= limit && !is_shared &&
+           e->vars[0]->nesting != Variable::Nesting::Outside;
+  }
+
+  /// `x - 1..x + 2` is a window like any other.
+  Expr with_constant_ranges(const Expr &e) {
+    std::vector<ReductionRange> ranges = ranges_of(e);
+    std::vector<Var> vars;
+    Exprs values;
+    for (ReductionRange &range : ranges) {
+      range.start = simplify(program_, substitute(range.start, vars, values));
+      range.end = simplify(program_, substitute(range.end, vars, values));
+      const auto may_wrap = [&](const Expr &node) {
+        return node->op >= Op::Neg && node->op <= Op::Mul && is_integer(node->type) &&
+               ranges_.may_wrap(node);
+      };
+      const std::optional<int64_t> count = range.count();
+      if (!count || *count > max_extent || range.var->is_counter ||
+          range.var->nesting == Variable::Nesting::Outside || finds_position(e->reduction) ||
+          contains(range.start, may_wrap) || contains(range.end, may_wrap))
+        continue;
+      const Var position = make_counter(range.var->name, 0, std::max<int64_t>(*count - 1, 0));
+      vars.push_back(range.var);
+      values.push_back(value_at(range, value_of(position)));
+      range = {position, integer(0), integer(*count)};
+    }
+    const Expr body = vars.empty() ? e->args.back() : substitute(e->args.back(), vars, values);
+    return reduce(e->reduction, ranges, body, e->span);
+  }
+
+  Expr run_reduction(const Expr &e) {
+    const Expr identity = constant(e->type, identity_of(e->reduction, e->type));
+    if (!e->guards && points_of(e) == 0)
+      return finds_position(e->reduction) ? e->args[0] : identity;
+    if (!is_short(e)) return map_args(e, [&](const Expr &arg) { return run(arg); });
+    if (must_keep_order(program_, e)) return in_order(e, identity);
+
+    Exprs point;
+    const Expr unrolled = unroll(e, point);
+    // If every term is NaN, the identity is the answer.
+    const bool ignores_nan = e->reduction == Reduction::Min || e->reduction == Reduction::Max;
+    return ignores_nan && ranges_.of(e->args.back()).may_be_nan
+               ? make(combiner_of(e->reduction), {unrolled, identity})
+               : unrolled;
+  }
+
+  /// Each row of a window is combined apart, so that the rows' chains of operations can overlap.
+  /// `all`, if given, also gets every term.
+  Expr unroll(const Expr &reduction, Exprs &point, Exprs *all = nullptr) {
+    if (point.size() == reduction->vars.size()) {
+      Expr term = run(substitute(reduction->args.back(), reduction->vars, point));
+      if (all != nullptr) all->push_back(term);
+      return term;
+    }
+    Exprs terms;
+    const ReductionRange range = ranges_of(reduction)[point.size()];
+    for (int64_t i = range.start->value.integer; i < range.end->value.integer; i += range.step) {
+      point.push_back(integer(i));
+      terms.push_back(unroll(reduction, point, all));
+      point.pop_back();
+    }
+    return join(combiner_of(reduction->reduction), terms);
+  }
+
+  const Program &program_;
+  const Target &target_;
+  Ranges ranges_;
+};
+
+}  // namespace
+
+Expr unroll_reductions(const Program &program, const Target &target, const Expr &e) {
+  return Unroller(program, target).run(e);
+}
+
+Expr unroll_onto(const Program &program, const Target &target, const Expr &reduction,
+                 const Expr &start) {
+  return Unroller(program, target).in_order(reduction, start);
+}
+
+}  // namespace sluice
