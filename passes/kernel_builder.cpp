@@ -196,7 +196,7 @@ void KernelBuilder::add_staging(const Step &step, int64_t &scratch_bytes) {
     const int64_t runs = group_.tile_height * group_.tile_width / step.run;
     staging_[step.arrays[0]] = {
         .var = make_var(array.name, storage, array.range),
-        .dimensions = {integer(llvm::divideCeilSigned(runs, thread_count_) * step.run)},
+        .dimensions = {integer(Int128{llvm::divideCeilSigned(runs, thread_count_)} * step.run)},
         .is_writable = true};
     return;
   }

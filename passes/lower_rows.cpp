@@ -234,10 +234,10 @@ class RowLowerer {
                        : make_exact(Op::Mul, {kernel.tiles, wide(segments_)});
     // As many as can be, so that a later call at another size seldom allocates.
     const int64_t row_bytes = std::ssize(parts_) * bytes_of(scratch_->type);
-    kernel.scratch_bytes =
-        make(Op::Select,
-             {make(Op::Gt, {segments_, integer(1)}),
-              fold(make_exact(Op::Mul, {rows_, integer(most_segments * row_bytes)})), integer(0)});
+    kernel.scratch_bytes = make(
+        Op::Select, {make(Op::Gt, {segments_, integer(1)}),
+                     fold(make_exact(Op::Mul, {rows_, integer(Int128{most_segments} * row_bytes)})),
+                     integer(0)});
   }
 
   void lower_combiner(KernelBuilder &builder) const {

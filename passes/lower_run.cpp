@@ -235,7 +235,8 @@ class RunLowerer {
     const int64_t divisor = int64_t{1} << std::max(-offset.zoom, 0);
     const Expr index =
         offset.zoom < 0
-            ? make(Op::Div, {to_exact_expr(lane + offset.lo - skipped * divisor), integer(divisor)})
+            ? make(Op::Div,
+                   {to_exact_expr(lane + offset.lo - Int128{skipped} * divisor), integer(divisor)})
             : to_exact_expr(lane * (1 << offset.zoom) + offset.lo - skipped);
     return cast(e->type, element(window.registers, with_last(window.channels, index)));
   }
@@ -280,9 +281,9 @@ class RunLowerer {
     const Array &array = program_[run.load->array];
     const Exprs point(run.load->args.begin(),
                       run.load->args.begin() + static_cast<ptrdiff_t>(run.axis) + 1);
-    Var registers =
-        declare_registers(array.name + position_suffix(step_, point) + "_run",
-                          builder_.memory_of(run.load->array), {integer(step_.run * run.channels)});
+    Var registers = declare_registers(array.name + position_suffix(step_, point) + "_run",
+                                      builder_.memory_of(run.load->array),
+                                      {integer(Int128{step_.run} * run.channels)});
     Move move = move_for(run, registers);
     if (!is_staged_ && run.tests.empty()) {
       move.count = columns_left();
@@ -347,9 +348,9 @@ class RunLowerer {
       const std::string &name = program_[target->array].name;
       const bool is_also_read = std::ranges::any_of(
           loaded_, [&](const auto &each) { return each.second->name == name + "_run"; });
-      const Var registers =
-          declare_registers((is_also_read ? "new_" : "") + name + "_run",
-                            builder_.memory_of(target->array), {integer(step_.run * run.channels)});
+      const Var registers = declare_registers((is_also_read ? "new_" : "") + name + "_run",
+                                              builder_.memory_of(target->array),
+                                              {integer(Int128{step_.run} * run.channels)});
       results_.emplace_back(target, in_registers(run, registers, target->args.back()));
       Move move = move_for(run, registers);
       move.is_store = true;

@@ -224,11 +224,10 @@ void StepWriter::over_tile(const Step &step, Block &block) {
     block.emplace_back(
         counted_loop(number, thread_index(), count, std::move(body), builder_.threads()));
   }
-  if (step.mending) mend(step, block);
+  if (step.mending) mend(step, *step.mending, block);
 }
 
-void StepWriter::mend(const Step &step, Block &block) {
-  const Mending &mending = step.mending.value();
+void StepWriter::mend(const Step &step, const Mending &mending, Block &block) {
   const ArrayId id = step.arrays[0];
   const Array &stage = builder_.program()[id];
   Visit visit(builder_, step, nullptr);

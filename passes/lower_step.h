@@ -35,7 +35,7 @@ class StepWriter {
  private:
   /// Returns what is left of the step's value once that which is the same for the tile is declared.
   Expr begin(const Step &step, Block &block);
-  void mend(const Step &step, Block &block);
+  void mend(const Step &step, const Mending &mending, Block &block);
 
   KernelBuilder &builder_;
   std::set<ArrayId> unsynchronized_;

@@ -79,8 +79,7 @@ void lower_to_kernels(Module &module, const Target &target) {
       std::vector<Kernel> kernels = builder.target().is_gpu ? lower_to_blocks(builder)
                                                             : std::vector{lower_to_strips(builder)};
       std::string &description = kernels[0].description;
-      description =
-          describe_stages(program, group) + (description.empty() ? "" : " ") + description;
+      description.insert(0, describe_stages(program, group) + (description.empty() ? "" : " "));
       if (builder.target().is_gpu) group.fast_bytes = shared_bytes_of(kernels[0]);
       if (builder.target().is_gpu && group.fast_bytes > 0)
         description += fmt::format(" It has {} bytes of shared memory.", group.fast_bytes);

@@ -75,8 +75,7 @@ class RoundFormer {
         !std::ranges::all_of(outer, is_known))
       return e;
     // The next array's number, since the array is added only if this goes through.
-    const Expr total =
-        read(static_cast<ArrayId>(program_.arrays.size()), e->type, point_of(output_));
+    Expr total = read(static_cast<ArrayId>(program_.arrays.size()), e->type, point_of(output_));
     Step step{.arrays = {total->array},
               .axes = output_.axes,
               .value = after_round(e, inner, total),
