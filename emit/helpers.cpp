@@ -66,16 +66,19 @@ constexpr auto portable_helpers = std::to_array<Helper>({
      "return x >= begin && x < end ? end : x;"},
     {"inside", any, "", "i,n", "return i >= 0 && i < n;"},
     {"clamp_index", any, "", "i,n", "return i < 0 ? 0 : i < n ? i : n - 1;"},
+    // These accept an empty axis, since a row's address is worked out before the guard on its read.
     {"wrap_index", any, "", "i,n",
-     "if (i >= 0 && i < n) return i; return i < 0 ? n - 1 - (-1 - i) % n : i % n;"},
+     "if (i >= 0 && i < n) return i; if (n <= 1) return 0; return i < 0 ? n - 1 - (-1 - i) % n : i "
+     "% n;"},
     {"mirror_index", any, "Reflects about the first and last elements.", "i,n",
-     "if (i >= 0 && i < n) return i; if (n == 1) return 0; const $U period = 2 * ($U)(n - 1); "
-     "const $U phase = i < 0 ? ($U)(-1 - i) % period + 1 : ($U)i % period; "
-     "return ($T)(phase < ($U)n ? phase : period - phase);"},
+     "if (i >= 0 && i < n) return i; if (n <= 1) return 0; const $U period = 2 * ($U)(n - 1); "
+     "const $U phase = i < 0 ? ($U)(-1 - i) % period + 1 : ($U)i % period; return ($T)(phase < "
+     "($U)n ? phase : period - phase);"},
     {"reflect_index", any, "Reflects about the edges, so the first and last elements repeat.",
      "i,n",
-     "if (i >= 0 && i < n) return i; const $U period = 2 * ($U)n; const $U phase = ($U)(i < 0 ? -1 "
-     "- i : i) % period; return ($T)(phase < ($U)n ? phase : period - 1 - phase);"},
+     "if (i >= 0 && i < n) return i; if (n <= 1) return 0; const $U period = 2 * ($U)n; const $U "
+     "phase = ($U)(i < 0 ? -1 - i : i) % period; return ($T)(phase < ($U)n ? phase : period - 1 - "
+     "phase);"},
 });
 
 std::string helper_name(std::string_view operation, Type operand, Type result) {

@@ -311,7 +311,13 @@ class RunLowerer {
     std::vector<Linear> conditions = needed(first, first + step_.run - 1);
     for (const Expr &test : run.tests) {
       const Linear index = linearize(substitute(test->args[0], {column_.var}, {first_}));
-      conditions.push_back(index);
+      const bool never_starts_outside = std::ranges::any_of(step_.axes, [&](const StepAxis &axis) {
+        const Linear offset =
+            index - Linear::of(axis.role == Role::Column ? first_ : value_of(axis.var));
+        return axis.is_tiled() && offset.is_constant() &&
+               offset.constant + origin_of(step_, axis) >= 0;
+      });
+      if (!never_starts_outside) conditions.push_back(index);
       conditions.push_back(linearize(test->args[1]) - 1 - index -
                            index.factor_of(first_) * (step_.run - 1));
     }

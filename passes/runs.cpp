@@ -78,6 +78,7 @@ struct RunFinder {
       return plan.homes.at(output) == plan.homes.at(id);
     });
     if (is_written && (run.channels > 1 || is_guarded)) return false;
+    if (is_guarded && !run.tests.empty()) return false;
     return !is_guarded ||
            llvm::all_of(llvm::zip(run.load->args, program[id].shape), [&](const auto &axis) {
              return stays_inside(program, group, step, std::get<0>(axis), std::get<1>(axis));

@@ -247,7 +247,9 @@ class InputStager {
   [[nodiscard]] bool pays(const Window &window, const Step &copy) const {
     const double reads =
         reads_per_point(group_, window.uses, target_) / density_of(group_, copy, target_);
-    if (window.is_guarded && window.uses.size() == 1) return false;
+    // A recurrence makes its guarded reads once, before its loop.
+    const bool is_recurrence = group_.update && program_[*group_.update].is_recurrence;
+    if (window.is_guarded && (window.uses.size() == 1 || is_recurrence)) return false;
     return reads >= least_reads_to_share || is_transposed(copy) ||
            (copy.axis(Role::Column)->zoom > 0 && reads > 0.75);
   }
@@ -256,13 +258,20 @@ class InputStager {
   [[nodiscard]] Expr made_safe(const Expr &access, const Step &step) const {
     const Array &array = program_[access->array];
     Exprs tests;
+    // Only an axis that has an element can bring an index back to one.
+    const auto require_element = [&](const Expr &extent) {
+      if (!Prover(group_.domain).is_nonnegative(exact_value(extent) - 1))
+        add_unique(tests, make(Op::Inside, {integer(0), extent}));
+    };
+    for_each_node(access, [&](const Expr &e) {
+      if (is_index_remap(e->op)) require_element(e->args[1]);
+    });
     for (const auto &[index, extent] : llvm::zip(access->args, array.shape)) {
       if (stays_inside(program_, group_, step, index, extent)) continue;
       if (array.borders.empty()) {
         tests.push_back(make(Op::Inside, {index, extent}));
-      } else if (!array.borders[0].outside &&
-                 !Prover(group_.domain).is_nonnegative(exact_value(extent) - 1)) {
-        tests.push_back(make(Op::Inside, {integer(0), extent}));
+      } else if (!array.borders[0].outside) {
+        require_element(extent);
       }
     }
     if (tests.empty()) return access;

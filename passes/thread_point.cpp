@@ -12,7 +12,10 @@ using Role = StepAxis::Role;
 
 /// `value >= 0`, with an index alone on its side where it is below something.
 Expr condition_for(const Linear &value, const Linear::Term &index) {
-  if (index.factor != -1 || value.constant < 0) return nonnegative_condition(value);
+  if (index.factor != -1 || value.constant < 0 ||
+      std::ranges::count_if(
+          value.terms, [](const Linear::Term &term) { return term.factor < 0; }) > 1)
+    return nonnegative_condition(value);
   const Expr end = to_expr(value + Linear::of(index.atom) + 1);
   return make(Op::Lt, {cast(end->type, index.atom), end});
 }
@@ -78,6 +81,7 @@ Block ThreadPoint::over_channels(const Expr &e, Block body) const {
 Expr all_nonnegative(const std::vector<Linear> &values) {
   std::vector<Linear> strictest;
   for (const Linear &value : values) {
+    if (value.is_constant() && value.constant >= 0) continue;
     const auto alike = std::ranges::find_if(
         strictest, [&](const Linear &known) { return (known - value).is_constant(); });
     if (alike == strictest.end()) {
