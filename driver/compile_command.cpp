@@ -6,6 +6,7 @@
 
 #include "driver/commands.h"
 #include "driver/files.h"
+#include "emit/report.h"
 
 namespace sluice {
 namespace {
@@ -61,6 +62,7 @@ int compile_command(const Compilation &compilation, const Options &options, Cons
     const Target &target = *target_named(name);
     const Module module = compilation.lower(target);
     add_sources(module.program, sources);
+    console.err << warnings_in(module);
     for (GeneratedFile &file : emit(module, target, emit_options)) {
       const std::string path = std::filesystem::path(options.output_folder) / file.name;
       const auto known = std::ranges::find(files, path, &OutputFile::path);

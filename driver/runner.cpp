@@ -69,7 +69,8 @@ std::vector<std::pair<std::string, int64_t>> zero_counts() {
   // In the order of sl_stats.
   return {{"launches", 0},          {"to_device_bytes", 0},    {"to_device_copies", 0},
           {"to_host_bytes", 0},     {"to_host_copies", 0},     {"fills", 0},
-          {"device_copy_bytes", 0}, {"device_allocations", 0}, {"peak_device_bytes", 0}};
+          {"device_copy_bytes", 0}, {"device_allocations", 0}, {"peak_device_bytes", 0},
+          {"table_layouts", 0}};
 }
 
 double median_ms(std::vector<int64_t> nanoseconds) {

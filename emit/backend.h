@@ -20,6 +20,8 @@ struct LaunchText {
   /// The name of the tile loop's variable, or of the argument list.
   std::string local;
   std::string source_array;
+  /// Of one thread's line buffers.
+  int64_t line_bytes = 0;
 };
 
 /// The pieces that a target's files are put together from.
@@ -41,6 +43,12 @@ struct Sections {
   Helpers host_helpers;
   bool is_strict = false;
   std::function<std::string(const std::string &)> lay_out;
+
+  /// For a target whose kernels and host code are in one file.
+  [[nodiscard]] GeneratedFile whole_file(const std::string &suffix) const {
+    return {stem + suffix,
+            lay_out(banner + includes + constants + helpers.definitions() + device + host)};
+  }
 };
 
 struct Backend {
@@ -53,6 +61,9 @@ struct Backend {
   Language language = Language::C;
   /// What goes before a kernel's name, given the text of its thread count.
   std::string (*kernel_head)(const Kernel &kernel, const std::string &threads) = nullptr;
+  /// What follows a kernel, if the runtime is what calls it. It gets the parameters' names.
+  std::string (*kernel_entry)(const Kernel &kernel, const std::string &name,
+                              const std::vector<std::string> &parameters) = nullptr;
   std::string (*launch)(const LaunchText &launch) = nullptr;
   std::vector<GeneratedFile> (*files)(const Sections &sections) = nullptr;
 };

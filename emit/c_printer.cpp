@@ -48,6 +48,10 @@ std::string CPrinter::print(const Expr &e, int context, bool is_converted) {
       if (is_integer_value(e->args.back(), 0))
         return namer_.name_of(e->vars[0]) + subscripts({e->args.begin(), e->args.end() - 1});
       return "&" + namer_.name_of(e->vars[0]) + subscripts(e->args);
+    case Op::Symbol: return e->name;
+    case Op::Member: return value(e->args[0]) + "." + e->name;
+    case Op::Field: return fmt::format(".{} = {}", e->name, value(e->args[0]));
+    case Op::Tuple: return "{" + arguments(e->args, true) + "}";
     case Op::BlockIndex: return std::string(dialect_.block_index);
     case Op::ThreadIndex: return std::string(dialect_.thread_index);
     case Op::Cast:
@@ -99,6 +103,8 @@ std::string CPrinter::constant(const Expr &e, bool is_converted) {
 std::string CPrinter::call(const Expr &e) {
   if (e->op == Op::Call)
     return fmt::format("{}({})", functions_.at(e->function), arguments(e->args, true));
+  if (e->op == Op::Intrinsic && !e->vars.empty())
+    return fmt::format("{}({})", namer_.name_of(e->vars[0]), arguments(e->args, true));
   if (e->op == Op::Extern) {
     // C++ and OpenCL overload the functions of <math.h>, so the arguments keep their casts.
     return fmt::format("{}({})", imports_.contains(e->name) ? imports_.at(e->name) : e->name,
@@ -134,9 +140,10 @@ std::string CPrinter::qualified_type(const Declaration &what, bool is_const) con
   if (what.space == Space::Global) space = dialect_.global_space;
   if (what.space == Space::Shared)
     space = what.is_pointer ? dialect_.shared_pointer_space : dialect_.shared_space;
-  return fmt::format("{}{}{}{}{}", space, what.is_aligned ? dialect_.aligned : "",
-                     space.empty() ? "" : " ", is_const ? "const " : "",
-                     dialect_.type(what.var->type));
+  return fmt::format(
+      "{}{}{}{}{}", space, what.is_aligned ? dialect_.aligned : "", space.empty() ? "" : " ",
+      is_const ? "const " : "",
+      what.record.empty() ? dialect_.type(what.var->type) : std::string(what.record));
 }
 
 std::string CPrinter::declaration(const Declaration &what, bool is_parameter) {

@@ -116,13 +116,31 @@ class DeviceWriter {
         if (lowered.plan.groups[each.group].is_on_host) continue;
         const std::string head =
             backend_.kernel_head(each, each.threads ? printer_.value(each.threads) : "");
+        for (const Subroutine &part : each.subroutines) subroutine(part);
         sections_.device += kernel_text(printer_, namer_, each, head, names[&each]);
+        if (backend_.kernel_entry != nullptr) entry(each, names[&each]);
       }
     }
     return names;
   }
 
  private:
+  void subroutine(const Subroutine &part) {
+    const std::string head =
+        fmt::format("{}static SL_INLINE void {}", comment({}, part.name->comment.at(0)),
+                    namer_.declare(part.name));
+    sections_.device += function_text(printer_, namer_, head, part.parameters, part.body);
+  }
+
+  void entry(const Kernel &kernel, const std::string &name) {
+    const Namer::Scope scope(namer_);
+    std::vector<std::string> parameters;
+    parameters.reserve(kernel.parameters.size());
+    for (const KernelParameter &parameter : kernel.parameters)
+      parameters.push_back(namer_.declare(parameter.what.var));
+    sections_.device += backend_.kernel_entry(kernel, name, parameters);
+  }
+
   void routine(const Routine &routine) {
     const Function &source = module_.program[routine.function];
     const std::string name = namer_.claim(sections_.module + "_" + source.name);

@@ -186,6 +186,44 @@ class BodyWriter {
     if (!crossing.empty()) out_.attempt("sl_context_status(ctx)");
   }
 
+  /// Returns the name of the layout.
+  std::string lay_out(const KernelParameter &parameter) {
+    constexpr std::array orders{"SL_FOR_VLUT32", "SL_FOR_VLUT16", "SL_FOR_VGATHER"};
+    const TableLayout &table = parameter.table;
+    const Array &array = program_[table.array];
+    const std::string whole =
+        table.constant ? namer_.name_of(table.constant) : buffer_of(table.array);
+    std::vector<std::string> axes;
+    for (const auto &[axis, first, count] : table.axes) {
+      int64_t stride = 1;
+      for (const Expr &extent : llvm::drop_begin(array.shape, axis + 1))
+        stride *= table.constant ? extent->value.integer : 1;
+      axes.push_back(table.constant
+                         ? fmt::format("{{{}, {}, {}, {}}}", first, count,
+                                       array.shape[axis]->value.integer, stride)
+                         : fmt::format("{{{0}, {1}, sl_extent({2}, {3}), sl_stride({2}, {3})}}",
+                                       first, count, whole, axis));
+    }
+    std::string layout = namer_.claim(parameter.what.var->name);
+    const std::string box = namer_.claim(layout + "_axes");
+    const std::string source = namer_.claim(layout + "_source");
+    remark(fmt::format("Put {} in the order that vector instructions want{}.", array.name,
+                       table.constant  ? ", once"
+                       : table.is_kept ? ", if it has changed"
+                                       : ""));
+    out_.line("const sl_hvx_axis {}[] = {{{}}};", box, fmt::join(axes, ", "));
+    out_.line("const sl_hvx_table_source {} = {{{}, {}, {}, {}, {}, {}, {}}};", source,
+              table.constant ? whole : whole + "->host.data",
+              bytes_of(table.constant ? table.constant->type : plan_.buffer_of(table.array).type),
+              table.constant  ? "SL_NEVER_CHANGES"
+              : table.is_kept ? fmt::format("sl_stamp({})", whole)
+                              : "SL_ALWAYS_CHANGES",
+              axes.size(), box, orders[static_cast<size_t>(table.order)], table.entries);
+    out_.line("sl_hvx_table {};", layout);
+    out_.attempt("sl_hvx_lay_out(ctx, {}, &{}, &{})", out_.new_slot(), source, layout);
+    return layout;
+  }
+
   std::string argument(const KernelParameter &parameter, const Target &target,
                        const std::string &tile, const std::string &scratch) {
     const auto memory = [&] {
@@ -198,10 +236,10 @@ class BodyWriter {
                            parameter.what.var->type == Type::I64 ? "" : "(int32_t)", memory(),
                            parameter.axis);
       case Source::Entry: return namer_.name_of(parameter.what.var);
+      case Source::Scratch: return scratch;
+      case Source::Table: return lay_out(parameter);
       case Source::LineBuffer:
-      case Source::Scratch:
-        return parameter.offset == 0 ? scratch
-                                     : fmt::format("sl_offset({}, {})", scratch, parameter.offset);
+      case Source::Worker:
       case Source::Tile: break;
     }
     return tile;
@@ -229,16 +267,13 @@ class BodyWriter {
     if (kernel.scratch_bytes) {
       out_.line("void *{};", scratch = namer_.claim(own + "parts"));
       out_.attempt("sl_scratch(ctx, {}, &{})", out_.value(kernel.scratch_bytes), scratch);
-    } else if (std::ranges::count(kernel.parameters, Source::LineBuffer,
-                                  &KernelParameter::source) != 0) {
-      out_.line("void *{};", scratch = namer_.claim(own + "lines"));
-      out_.attempt("sl_line_buffers(ctx, {}, &{})", group.fast_bytes, scratch);
     }
     const Target &target = group.runs_on(out_.context.target);
     LaunchText text{kernel, out_.context.kernel_names.at(&kernel), namer_.claim(own + "tiles"),
                     kernel.threads ? out_.value(kernel.threads) : ""};
-    text.local = namer_.claim(own + (target.is_gpu ? "values" : "tile"));
+    text.local = namer_.claim(own + (target.is_gpu || target.selects_vectors ? "values" : "tile"));
     text.source_array = out_.context.source_array;
+    text.line_bytes = group.fast_bytes;
     for (const KernelParameter &parameter : kernel.parameters)
       text.arguments.push_back(argument(parameter, target, text.local, scratch));
     out_.line("const int64_t {} = {};", text.tiles, out_.value(kernel.tiles));

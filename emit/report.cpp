@@ -62,6 +62,11 @@ Json report_kernel(const Program &program, const Group &group, const Target &tar
                                     {"kind", kinds[static_cast<size_t>(placement.kind)]},
                                     {"reason", placement.reason},
                                     {"reads", sources_of(program, placement.array)}});
+    if (const auto found = group.vector_stages.find(placement.array);
+        found != group.vector_stages.end()) {
+      kernel["placements"].back()["lanes"] = name_of(found->second.lanes);
+      kernel["placements"].back()["instructions"] = found->second.instructions;
+    }
   }
   for (const Step &step : group.steps) {
     if (step.is_copy) kernel["copied_inputs"].push_back(program[step.arrays[0]].name);
@@ -70,6 +75,10 @@ Json report_kernel(const Program &program, const Group &group, const Target &tar
   if (group.is_on_host) kernel["on_host"] = true;
   if (target.selects_vectors) kernel["vectorized"] = group.uses_vectors;
   if (!group.scalar_reason.empty()) kernel["scalar_reason"] = group.scalar_reason;
+  for (const auto &[stage, message] : group.scalar_work)
+    kernel["warnings"].push_back({{"stage", program[stage].name},
+                                  {"line", program[stage].span.line()},
+                                  {"message", message}});
   return kernel;
 }
 
@@ -151,6 +160,16 @@ std::string kernel_as_text(const Json &kernel) {
     text += fmt::format("  {} (line {}) is {}: {}\n", text_of(placement["stage"]),
                         text_of(placement["line"]), text_of(placement["kind"]),
                         text_of(placement["reason"]));
+    if (placement.contains("lanes")) {
+      const auto instructions = placement["instructions"].get<std::vector<std::string>>();
+      text += fmt::format("    in {} lanes{}{}\n", text_of(placement["lanes"]),
+                          instructions.empty() ? "" : ", with ", fmt::join(instructions, " "));
+    }
+  }
+  for (const Json &warning : kernel.value("warnings", Json::array())) {
+    if (!kernel.contains("scalar_reason"))
+      text += fmt::format("  {} (line {}) {}\n", text_of(warning["stage"]),
+                          text_of(warning["line"]), text_of(warning["message"]));
   }
   return text;
 }
@@ -186,6 +205,23 @@ Json report_plan(const Program &program, const LoweredPipeline &lowered, const T
     if (std::ranges::count(report["checks"], entry) == 0) report["checks"].push_back(entry);
   }
   return report;
+}
+
+std::string warnings_in(const Module &module) {
+  std::vector<std::string> warnings;
+  for (const LoweredPipeline &lowered : module.pipelines) {
+    for (const Group &group : lowered.plan.groups) {
+      for (const auto &[id, message] : group.scalar_work) {
+        const Array &stage = module.program[id];
+        std::string text =
+            diagnostic(stage.span.file != nullptr ? stage.span : lowered.pipeline.span, "warning",
+                       stage.name + " " + message) +
+            "\n";
+        if (std::ranges::count(warnings, text) == 0) warnings.push_back(std::move(text));
+      }
+    }
+  }
+  return fmt::format("{}", fmt::join(warnings, ""));
 }
 
 std::string report_as_text(const Json &report) {

@@ -42,6 +42,18 @@ Expr address(const Var &array, Exprs indices) {
       {.op = Op::Address, .type = Type::Pointer, .args = std::move(indices), .vars = {array}});
 }
 
+Expr symbol(std::string name, Type type) {
+  return make({.op = Op::Symbol, .type = type, .name = std::move(name)});
+}
+
+Expr member(const Expr &record, std::string name, Type type) {
+  return make({.op = Op::Member, .type = type, .args = {record}, .name = std::move(name)});
+}
+
+Expr field(std::string name, const Expr &value) {
+  return make({.op = Op::Field, .type = Type::Void, .args = {value}, .name = std::move(name)});
+}
+
 Expr declare(Block &block, const Var &var, const Expr &value) {
   block.emplace_back(Declare{{var}, value});
   return value_of(var);

@@ -21,6 +21,8 @@ struct Declaration {
   Space space = Space::Private;
   /// Whether whole vectors are loaded from it.
   bool is_aligned = false;
+  /// For a variable of type Void: the struct of the runtime that it is.
+  std::string_view record;
 };
 
 struct Statement;
@@ -62,6 +64,8 @@ struct If {
   Expr condition;
   Block then;
   Block otherwise;
+  /// If a plain scope has this name, it ends up as a function, so that its pointers are `restrict`.
+  Var function;
 };
 
 /// Waits for every thread of the block, and makes their writes to shared memory visible.
@@ -106,9 +110,33 @@ struct Statement
   using variant::variant;
 };
 
+/// A box of an array, in the order that HVX's look-up instructions want.
+struct TableLayout {
+  enum class Order : uint8_t { Bytes, Halfwords, Gathered };
+  struct Axis {
+    size_t axis = 0;
+    int64_t first = 0;
+    int64_t count = 1;
+
+    bool operator==(const Axis &) const = default;
+  };
+
+  ArrayId array{};
+  /// The variable that holds the array, if it is a constant.
+  Var constant;
+  Order order = Order::Bytes;
+  /// Outermost first. The last ones make one table of `entries`, and the others choose a table.
+  std::vector<Axis> axes;
+  int64_t entries = 1;
+  /// Whether the runtime hears of every change to the array, so that the layout can be kept.
+  bool is_kept = false;
+
+  bool operator==(const TableLayout &) const = default;
+};
+
 /// A kernel's parameter, and what the host passes for it.
 struct KernelParameter {
-  enum class Source : uint8_t { Data, Stride, Entry, LineBuffer, Scratch, Tile };
+  enum class Source : uint8_t { Data, Stride, Entry, LineBuffer, Scratch, Table, Worker, Tile };
 
   Declaration what;
   Source source = Source::Entry;
@@ -119,6 +147,15 @@ struct KernelParameter {
   std::optional<int64_t> packed_stride;
   /// For a LineBuffer: the byte at which it starts in the kernel's scratch memory.
   int64_t offset = 0;
+  /// For a Table.
+  TableLayout table;
+};
+
+/// A part of a kernel. An Intrinsic with `name` as its variable calls it.
+struct Subroutine {
+  Var name;
+  std::vector<Declaration> parameters;
+  Block body;
 };
 
 struct Kernel {
@@ -128,6 +165,7 @@ struct Kernel {
   std::string description;
   std::vector<KernelParameter> parameters;
   Block body;
+  std::vector<Subroutine> subroutines;
   /// What the host works out just before it.
   Block preamble;
   /// The device memory that it needs for its Scratch parameter, if it is the first to use that.
@@ -183,6 +221,9 @@ struct Module {
 
 Expr element(const Var &array, Exprs indices);
 Expr address(const Var &array, Exprs indices);
+Expr symbol(std::string name, Type type = Type::I32);
+Expr member(const Expr &record, std::string name, Type type);
+Expr field(std::string name, const Expr &value);
 /// Declares `var` as a constant at the end of `block`, and returns a use of it.
 Expr declare(Block &block, const Var &var, const Expr &value);
 /// What follows `counter` in a loop up to `end`.

@@ -74,6 +74,9 @@ std::string_view name_of(Op op) {
                                                                  "element",
                                                                  "address",
                                                                  "intrinsic",
+                                                                 "symbol",
+                                                                 "member",
+                                                                 "field",
                                                                  "block_index",
                                                                  "thread_index"});
   static_assert(names.size() == static_cast<size_t>(Op::ThreadIndex) + 1);

@@ -123,6 +123,19 @@ struct Traffic {
   Exprs counts;
 };
 
+/// The vector code of one stage.
+struct VectorStage {
+  Type lanes = Type::U8;
+  std::set<std::string> instructions;
+};
+
+/// Work that a target with vectors does one element at a time.
+struct ScalarWork {
+  ArrayId stage{};
+  /// What follows the stage's name.
+  std::string message;
+};
+
 /// Stages that run as one kernel.
 struct Group {
   std::string name;
@@ -160,6 +173,9 @@ struct Group {
   /// For a target with vector instructions of its own: whether they are used, or what prevents it.
   bool uses_vectors = false;
   std::string scalar_reason;
+  std::map<ArrayId, VectorStage> vector_stages;
+  /// Only where there is enough of it to warn of.
+  std::vector<ScalarWork> scalar_work;
 
   [[nodiscard]] const Step &output() const { return steps.back(); }
   /// Those of `row_stages`, then `steps`, and then `finish`.

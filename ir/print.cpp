@@ -29,6 +29,9 @@ class Printer {
       case Op::Address: return "&" + e->vars[0]->name + subscript(e->args);
       case Op::Call: return call(program_[e->function].name, e->args);
       case Op::Extern:
+      case Op::Symbol:
+      case Op::Member:
+      case Op::Field:
       case Op::Intrinsic: return call(e->name, e->args);
       case Op::Cast: return call(name_of(e->type), e->args);
       case Op::SatCast: return call(fmt::format("sat_{}", name_of(e->type)), e->args);
@@ -85,6 +88,10 @@ class Printer {
   void kernel(const Kernel &kernel) {
     line(1, fmt::format("kernel {} on {} tiles", kernel.name, expr(kernel.tiles)));
     block(2, kernel.body);
+    for (const Subroutine &part : kernel.subroutines) {
+      line(1, "subroutine " + part.name->name);
+      block(2, part.body);
+    }
   }
 
   [[nodiscard]] const std::string &text() const { return text_; }

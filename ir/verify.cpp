@@ -135,6 +135,13 @@ class Verifier {
     }
     for (const KernelParameter &parameter : kernel.parameters) scope_.insert(parameter.what.var);
     block(kernel.body, true);
+    for (const KernelParameter &parameter : kernel.parameters) scope_.erase(parameter.what.var);
+    for (const Subroutine &part : kernel.subroutines) {
+      std::vector<Var> vars;
+      vars.reserve(part.parameters.size());
+      for (const Declaration &parameter : part.parameters) vars.push_back(parameter.var);
+      within(vars, [&] { block(part.body, false); });
+    }
   }
 
   /// `all_threads` says whether every thread of a block gets here, as a barrier needs.

@@ -88,10 +88,7 @@ int64_t row_padding(const Step &step, const Target &target) {
   // At most, to make its rows an odd number of words long.
   if (target.is_gpu && is_transposed(step)) return halo + 7;
 
-  // A vector's neighbours come from the whole of the next one.
-  return target.selects_vectors && halo > 0
-             ? llvm::divideCeilSigned(halo, hvx_vector_bytes) * hvx_vector_bytes + hvx_vector_bytes
-             : halo;
+  return halo;
 }
 
 int64_t staged_bytes(const Step &step, Type storage, const Target &target, int64_t tile_height,

@@ -7,7 +7,8 @@ namespace {
 
 class Flattener {
  public:
-  explicit Flattener(const Program &program) : ranges_(program) {}
+  Flattener(const Program &program, const ReductionLowering &lowering)
+      : ranges_(program), lowering_(lowering) {}
 
   /// If `result` is given and `e` needs a variable, that is the one.
   Expr run(const Expr &e, Block &block, const Var &result = nullptr) {
@@ -20,6 +21,7 @@ class Flattener {
         return run(e->args[1], block, result);
       }
       case Op::Reduce:
+        if (Expr value = lowering_ ? lowering_(e, block) : nullptr) return value;
         return e->reduction == Reduction::Each ? visit_points(e, block)
                                                : reduce(e, block, accumulator_for(e, result));
       case Op::Store:
@@ -135,12 +137,14 @@ class Flattener {
   }
 
   Ranges ranges_;
+  const ReductionLowering &lowering_;
 };
 
 }  // namespace
 
-Expr flatten(const Program &program, const Expr &e, Block &block) {
-  return Flattener(program).run(e, block);
+Expr flatten(const Program &program, const Expr &e, Block &block,
+             const ReductionLowering &lowering) {
+  return Flattener(program, lowering).run(e, block);
 }
 
 Expr beats(Reduction reduction, const Expr &candidate, const Expr &best) {

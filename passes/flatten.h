@@ -7,8 +7,12 @@
 
 namespace sluice {
 
+/// Appends a Reduce node's statements and returns its value, or else does nothing and returns null.
+using ReductionLowering = std::function<Expr(const Expr &reduction, Block &block)>;
+
 /// Appends the statements that `e` needs to `block`, and returns what is left: no Let, no Reduce.
-Expr flatten(const Program &program, const Expr &e, Block &block);
+Expr flatten(const Program &program, const Expr &e, Block &block,
+             const ReductionLowering &lowering = {});
 
 /// Whether argmin or argmax prefers `candidate` to the best term so far.
 Expr beats(Reduction reduction, const Expr &candidate, const Expr &best);

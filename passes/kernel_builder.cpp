@@ -214,11 +214,6 @@ void KernelBuilder::add_staging(const Step &step, int64_t &scratch_bytes) {
                         return each.run > 1;
                       });
   }
-  if (group_.uses_vectors) {
-    what.var = make_var(what.var->name, Type::Vector);
-    what.dimensions.back() = integer((group_.tile_width + row_padding(step, target_)) *
-                                     bytes_of(storage) / hvx_vector_bytes);
-  }
   staging_[step.arrays[0]] = what;
   if (!target_.selects_vectors) return declare_tile(step, what);
   // A DSP thread's stack is small, so line buffers are in the context.
@@ -311,6 +306,21 @@ void KernelBuilder::locate_tile(Expr tile, const Expr &rows) {
   }
 }
 
+void KernelBuilder::locate_strip() {
+  const Var tile = count_variable("tile", target_.offset_type);
+  kernel_.parameters.push_back({{tile}, Source::Tile});
+  locate_tile(value_of(tile));
+  // Points of a scatter may meet at one element.
+  kernel_.is_serial =
+      contains(group_.output().value, [](const Expr &e) { return e->op == Op::Scatter; });
+}
+
+Expr KernelBuilder::declare_end(Role role) {
+  const Expr full = make_exact(Op::Add, {tile_start(role), tile_extent(role)});
+  return declare(kernel_.body, count_variable(role == Role::Row ? "bottom" : "right"),
+                 make(Op::Min, {full, extent_along(*group_.output().axis(role))}));
+}
+
 Expr KernelBuilder::offset_in_memory(ArrayId array, const Exprs &indices) const {
   Expr offset;
   for (size_t axis = 0; axis < indices.size(); axis++) {
@@ -400,12 +410,12 @@ Block KernelBuilder::compute_element(const Step &step, const Expr &value,
                                      const Rewriter &locate) const {
   Block block;
   if (group_.is_staged(step)) {
-    const Expr flat = flatten(program(), value, block);
+    const Expr flat = flatten(program(), value, block, lower_reduction);
     block.emplace_back(Assign{read(step.arrays[0], flat->type, point_of(step)), flat});
   } else if (group_.update) {
     flatten_recurrence(program(), value, block);
   } else {
-    add_results(step, flatten(program(), value, block)->args, block);
+    add_results(step, flatten(program(), value, block, lower_reduction)->args, block);
   }
   expand_stores(*this, block);
   rewrite_expressions(block, locate);

@@ -5,6 +5,7 @@
 
 #include "ir/kernel.h"
 #include "ir/linear.h"
+#include "passes/flatten.h"
 #include "passes/staging.h"
 
 namespace sluice {
@@ -24,6 +25,10 @@ class KernelBuilder {
   void declare_staging();
   /// `tile` is the tile's number. `rows`, if given, takes the place of the tile's height.
   void locate_tile(Expr tile, const Expr &rows = nullptr);
+  /// The same for a strip, whose number is a parameter.
+  void locate_strip();
+  /// Declares the row or column past a strip's last.
+  Expr declare_end(StepAxis::Role role);
 
   [[nodiscard]] const Expr &threads() const { return kernel_.threads; }
   [[nodiscard]] int64_t thread_count() const { return thread_count_; }
@@ -31,6 +36,8 @@ class KernelBuilder {
   Var declare_shared(const Var &var, Exprs dimensions);
   /// The shared memory that takes a scatter's stores first, if any.
   Var private_bins;
+  /// Gets the first try at each reduction.
+  ReductionLowering lower_reduction;
 
   /// A named constant of the module. Kernels that agree on its value share it.
   Expr named_constant(const std::string &name, int64_t value);

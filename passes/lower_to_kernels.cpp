@@ -6,6 +6,7 @@
 
 #include "ir/value_ranges.h"
 #include "passes/flatten.h"
+#include "passes/hvx/lower_group.h"
 #include "passes/kernel_builder.h"
 #include "passes/passes.h"
 #include "passes/simplify.h"
@@ -31,6 +32,14 @@ void inline_calls(const Program &program, Group &group) {
     });
   };
   for (Step *step : group.all_steps()) step->value = expand(step->value);
+}
+
+std::vector<Kernel> lower_group(Module &module, LoweredPipeline &lowered, size_t index,
+                                const Target &target) {
+  if (lowered.plan.groups[index].runs_on(target).selects_vectors)
+    return {hvx::lower_group(module, lowered, index, target)};
+  KernelBuilder builder(module, lowered, index, target);
+  return builder.target().is_gpu ? lower_to_blocks(builder) : std::vector{lower_to_strips(builder)};
 }
 
 int64_t shared_bytes_of(const Kernel &kernel) {
@@ -75,13 +84,12 @@ void lower_to_kernels(Module &module, const Target &target) {
   for (LoweredPipeline &lowered : module.pipelines) {
     for (const auto &[index, group] : llvm::enumerate(lowered.plan.groups)) {
       if (group.is_on_host) inline_calls(program, group);
-      KernelBuilder builder(module, lowered, index, target);
-      std::vector<Kernel> kernels = builder.target().is_gpu ? lower_to_blocks(builder)
-                                                            : std::vector{lower_to_strips(builder)};
+      const Target &own = group.runs_on(target);
+      std::vector<Kernel> kernels = lower_group(module, lowered, index, target);
       std::string &description = kernels[0].description;
       description.insert(0, describe_stages(program, group) + (description.empty() ? "" : " "));
-      if (builder.target().is_gpu) group.fast_bytes = shared_bytes_of(kernels[0]);
-      if (builder.target().is_gpu && group.fast_bytes > 0)
+      if (own.is_gpu) group.fast_bytes = shared_bytes_of(kernels[0]);
+      if (own.is_gpu && group.fast_bytes > 0)
         description += fmt::format(" It has {} bytes of shared memory.", group.fast_bytes);
       llvm::append_range(lowered.kernels, kernels);
     }

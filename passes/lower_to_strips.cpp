@@ -2,7 +2,6 @@
 #include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>
 
-#include "passes/hvx/vector_row.h"
 #include "passes/interior.h"
 #include "passes/row_pointers.h"
 
@@ -29,13 +28,9 @@ class RowLowerer {
 
   void run(Expr value) {
     Block hoisted;
-    flatten(builder_.program(), invariants_.take_lets(value), hoisted);
+    flatten(builder_.program(), invariants_.take_lets(value), hoisted, builder_.lower_reduction);
     rewrite_expressions(hoisted, [&](const Expr &e) { return pointers_.locate(e, true); });
     block_.insert(block_.end(), hoisted.begin(), hoisted.end());
-    if (builder_.group().uses_vectors && !step_.is_copy) {
-      block_.push_back(vector_loop(builder_, step_, value, pointers_, start_, end_));
-      return;
-    }
     const Interior interior =
         find_interior(builder_.program(), value, column_.var, start_, end_, invariants_);
     if (!interior.start) return block_.push_back(fast_loop(value, pointers_, start_, end_));
@@ -67,10 +62,6 @@ class RowLowerer {
 
   Statement fast_loop(const Expr &value, RowPointers &pointers, const Expr &start,
                       const Expr &end) {
-    if (builder_.group().uses_vectors) {
-      if (const Expr copy = vector_copy(builder_, step_, value, pointers, start, end))
-        return Evaluate{copy};
-    }
     For loop = counted_loop(column_.var, start, end, point(value, pointers));
     if (!builder_.target().selects_vectors) loop.hint = For::Hint::Vectorize;
     if (builder_.kernel().is_serial) loop.hint = For::Hint::InOrder;
@@ -97,14 +88,6 @@ void lower_row(KernelBuilder &builder, const Step &step, const Expr &right, Bloc
   llvm::append_range(block, in_rounds(builder.group(), std::move(round)));
 }
 
-/// Declares the row or column past the tile's last.
-Expr declare_end(KernelBuilder &builder, Role role) {
-  const Expr extent = builder.extent_along(*builder.group().output().axis(role));
-  const Expr full = make_exact(Op::Add, {builder.tile_start(role), builder.tile_extent(role)});
-  return declare(builder.kernel().body, count_variable(role == Role::Row ? "bottom" : "right"),
-                 make(Op::Min, {full, extent}));
-}
-
 std::string describe_strip(const Group &group) {
   if (group.output().axis(Role::Row) == nullptr)
     return fmt::format("Each call takes a run of {} elements.", group.tile_width);
@@ -122,11 +105,7 @@ Kernel lower_to_strips(KernelBuilder &builder) {
   Kernel &kernel = builder.kernel();
   const Step &output = group.output();
   builder.declare_staging();
-  const Var tile = count_variable("tile", builder.target().offset_type);
-  kernel.parameters.push_back({{tile}, KernelParameter::Source::Tile});
-  builder.locate_tile(value_of(tile));
-  // Points of a scatter may meet at one element.
-  kernel.is_serial = contains(output.value, [](const Expr &e) { return e->op == Op::Scatter; });
+  builder.locate_strip();
   if (output.axis(Role::Column) == nullptr) {
     const Invariants none;
     RowPointers pointers(builder, output, none, kernel.body);
@@ -137,11 +116,9 @@ Kernel lower_to_strips(KernelBuilder &builder) {
     return kernel;
   }
   kernel.description = describe_strip(group);
-  if (!group.scalar_reason.empty())
-    kernel.description += fmt::format(" It is scalar code, because {}.", group.scalar_reason);
-  const Expr right = declare_end(builder, Role::Column);
+  const Expr right = builder.declare_end(Role::Column);
   const StepAxis *output_row = output.axis(Role::Row);
-  const Expr bottom = output_row != nullptr ? declare_end(builder, Role::Row) : nullptr;
+  const Expr bottom = output_row != nullptr ? builder.declare_end(Role::Row) : nullptr;
   int64_t lead = 0;
   for (const Step &step : group.steps)
     lead = std::max(lead, bottom ? step.axis(Role::Row)->halo() : 0);

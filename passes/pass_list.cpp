@@ -50,6 +50,7 @@ constexpr auto transformations = std::to_array<Pass<Target>>({
     {"lower_host_code", lower_host_code},
     {"legalize", legalize},
     {"tidy_kernels", tidy_kernels},
+    {"outline_scopes", outline_scopes},
 });
 
 void check_after(std::string_view pass, const Module &module, std::ostream *dump) {

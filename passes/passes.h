@@ -68,5 +68,7 @@ void lower_host_code(Module &module, const Target &target);
 void legalize(Module &module, const Target &target);
 /// Declares the source's constants by name, and drops whatever is not used.
 void tidy_kernels(Module &module, const Target &target);
+/// Moves each scope that has a name into a function.
+void outline_scopes(Module &module, const Target &target);
 
 }  // namespace sluice

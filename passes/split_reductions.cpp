@@ -146,7 +146,7 @@ void combine_late(const Program &program, Body &body, const std::set<ArrayId> &c
 }  // namespace
 
 void split_reductions(Module &module, const Target &target) {
-  if (target.selects_vectors) return;  // It has one thread.
+  if (target.selects_vectors) return;  // Its vectors go along the reduction instead.
   for (Pipeline &pipeline : module.program.pipelines) {
     std::set<ArrayId> combining;
     insert_before_each(pipeline.body, [&](Instruction &instruction, Body &before) {

@@ -1,12 +1,12 @@
-// A GPU copies an array that it reads several times to shared memory, border and all. Vector code
-// copies every array that it reads along rows to aligned line buffers.
+// A GPU copies an array that it reads several times to shared memory, border and all. Other targets
+// copy what a schedule names.
 #include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>
 
 #include <set>
 
 #include "passes/cost_model.h"
-#include "passes/hvx/vector_row.h"
+
 #include "passes/passes.h"
 #include "passes/staging.h"
 #include "passes/symbolic.h"
@@ -33,15 +33,12 @@ struct Window {
 
 class InputStager {
  public:
-  /// With `is_wanted`, it copies what pays as well as what the schedule names.
-  InputStager(Program &program, const LoweredPipeline &lowered, Group &group, const Target &target,
-              bool is_wanted)
+  InputStager(Program &program, const LoweredPipeline &lowered, Group &group, const Target &target)
       : program_(program),
         plan_(lowered.plan),
         schedule_(lowered.pipeline.schedule),
         group_(group),
-        target_(target),
-        is_wanted_(is_wanted) {}
+        target_(target) {}
 
   void run() {
     std::set<ArrayId> arrays;
@@ -55,7 +52,7 @@ class InputStager {
     for (const bool is_named : {true, false}) {
       for (const ArrayId id : arrays) {
         line_ = directive_for(schedule_, Directive::Kind::Stage, program_[id].name);
-        if (is_named ? line_ != nullptr : line_ == nullptr && is_wanted_) stage(id);
+        if (is_named ? line_ != nullptr : line_ == nullptr && target_.is_gpu) stage(id);
       }
     }
   }
@@ -139,8 +136,8 @@ class InputStager {
     if (offset->axis != nullptr)
       return offset->axis->is_tiled() ? std::optional(offset->axis->role) : std::nullopt;
     const Exprs &shape = program_[use.read->array].shape;
-    const bool is_channel = !target_.selects_vectors && axis + 1 == shape.size() &&
-                            as_integer(shape[axis]).value_or(max_extent) <= most_channels;
+    const bool is_channel =
+        axis + 1 == shape.size() && as_integer(shape[axis]).value_or(max_extent) <= most_channels;
     return is_channel ? std::optional(Role::Fixed) : std::nullopt;
   }
 
@@ -217,7 +214,7 @@ class InputStager {
                .type = source.type,
                .span = source.span,
                .range = source.range};
-    if (line_ == nullptr && !target_.selects_vectors && !pays(window, *step)) return false;
+    if (line_ == nullptr && !pays(window, *step)) return false;
     // With borders of both kinds, an empty array has values in some places and not in others.
     if (window.is_guarded &&
         std::ranges::any_of(source.borders,
@@ -307,7 +304,7 @@ class InputStager {
   const Schedule &schedule_;
   Group &group_;
   const Target &target_;
-  bool is_wanted_;
+
   /// For the array at hand: the line that names it, and what last kept it from being copied.
   const Directive *line_ = nullptr;
   std::string obstacle_;
@@ -343,18 +340,9 @@ void stage_inputs(Module &module, const Target &module_target) {
     std::map<const Directive *, std::string> obstacles;
     for (Group &group : lowered.plan.groups) {
       const Target &target = group.runs_on(module_target);
-      if (target.selects_vectors) {
-        Group staged = group;
-        InputStager(program, lowered, staged, target, !group.update).run();
-        group.scalar_reason = obstacle_to_vectors(program, staged);
-        if (group.scalar_reason.empty()) group = std::move(staged);
-        group.uses_vectors = group.scalar_reason.empty();
-      }
-      if (!group.uses_vectors) {
-        InputStager stager(program, lowered, group, target, target.is_gpu);
-        stager.run();
-        obstacles.merge(stager.obstacles);
-      }
+      InputStager stager(program, lowered, group, target);
+      stager.run();
+      obstacles.merge(stager.obstacles);
       for (const Directive &line : lowered.pipeline.schedule) check_per(program, group, line);
     }
     // A line is honoured if any kernel can stage the array.

@@ -102,6 +102,9 @@ void tidy_kernels(Module &module, const Target & /*target*/) {
       if (kernel.threads) anywhere.add(kernel.threads);
       for (const KernelParameter &parameter : kernel.parameters)
         std::ranges::for_each(parameter.what.dimensions, [&](const Expr &e) { anywhere.add(e); });
+      for (const KernelParameter &parameter : kernel.parameters) {
+        if (parameter.table.constant) anywhere.vars.insert(parameter.table.constant);
+      }
     }
   }
   for (Routine &routine : llvm::reverse(module.routines)) {

@@ -117,6 +117,10 @@ void __hexagon_memcpy_likely_aligned_min32bytes_mult8bytes(void *to, const void 
 }
 
 void *memset(void *to, int byte, size_t bytes) {
-  for (size_t i = 0; i < bytes; i++) ((char *)to)[i] = (char)byte;
+  // By double words, as any C library does, since the packets count towards a first call.
+  const size_t words = (uintptr_t)to % 8 == 0 ? bytes / 8 : 0;
+  for (size_t i = 0; i < words; i++)
+    ((volatile uint64_t *)to)[i] = (uint8_t)byte * 0x0101010101010101u;
+  for (size_t i = 8 * words; i < bytes; i++) ((char *)to)[i] = (char)byte;
   return to;
 }
