@@ -1,8 +1,7 @@
-"""Times the `c` target beside hand-scheduled Halide, and counts the `hvx` target's packets."""
+"""Times the `c` target beside hand-scheduled Halide."""
 
 import argparse
 import ctypes
-import json
 import os
 import statistics
 import subprocess
@@ -11,46 +10,21 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import halide as hl
 import numpy as np
-from numpy.typing import NDArray
-from PIL import Image
 
+from example_inputs import inputs_of, result_of
 from halide_pipelines import ALGORITHMS, Algorithm, schedules
+from sluice_command import Array, run_on, sluice
 
-ROOT = Path(__file__).resolve().parent.parent
-SLUICE = ROOT / "build" / "sluice"
 THREADS = 2
 WIDTH, HEIGHT = 2560, 1536
-HVX_WIDTH, HVX_HEIGHT = 1024, 256
 ROUNDS, CALLS_PER_ROUND = 15, 20
-
-Array = NDArray[Any]
-
-
-def photograph(name: str, width: int, height: int) -> Array:
-    file = "astronaut.png" if name == "harris" else "camera.png"
-    return np.array(Image.open(ROOT / "examples" / "images" / file).resize((width, height)))
-
-
-def sluice(*arguments: str | Path) -> None:
-    subprocess.run([SLUICE, *arguments], check=True, capture_output=True)
-
-
-def run_on(target: str, name: str, image: Array, folder: Path) -> tuple[Array, dict[str, Any]]:
-    """The output of `sluice run`, and its statistics."""
-    source, result = ("rgb", "response") if name == "harris" else ("src", "dst")
-    np.save(folder / "in.npy", image)
-    files = [f"--in={source}={folder}/in.npy", f"--out={result}={folder}/out.npy"]
-    pipe = ROOT / "examples" / f"{name}.pipe"
-    sluice("run", pipe, "--target", target, *files, "--stats", folder / "stats.json")
-    return np.load(folder / "out.npy"), json.loads((folder / "stats.json").read_text())
 
 
 def sluice_call(name: str, image: Array, output: Array, folder: Path) -> Callable[[], object]:
-    sluice("compile", ROOT / "examples" / f"{name}.pipe", "--target", "c", "-o", folder)
+    sluice("compile", name, "--target", "c", "-o", folder)
     # The runtime is header-only, so Python needs a function of its own to get a context.
     (folder / "context.c").write_text(
         '#include "sluice.h"\nvoid *context(void) { return sl_context_create(); }\n'
@@ -89,8 +63,9 @@ def median_ms(call: Callable[[], object]) -> float:
 
 
 def compare_on_cpu(name: str, folder: Path) -> str:
-    image = photograph(name, WIDTH, HEIGHT)
-    expected, _ = run_on("ref", name, image, folder)
+    inputs = inputs_of(name, WIDTH, HEIGHT)
+    (image,) = inputs.values()
+    expected, _ = run_on("ref", name, inputs, result_of(name), folder)
     output = np.empty_like(expected)
     ours = sluice_call(name, image, output, folder)
     peers = {label: halide_call(algorithm, image, output) for label, algorithm in schedules(name)}
@@ -102,15 +77,6 @@ def compare_on_cpu(name: str, folder: Path) -> str:
     own, peer = (statistics.median(times) for times in zip(*rounds, strict=True))
     low, middle, high = statistics.quantiles((a / b for a, b in rounds), n=4)
     return f"| {name} | {own:.2f} | {peer:.2f} | {middle:.2f} ({low:.2f} to {high:.2f}) | {best} |"
-
-
-def count_packets(name: str, folder: Path) -> str:
-    image = photograph(name, HVX_WIDTH, HVX_HEIGHT)
-    expected, _ = run_on("ref", name, image, folder)
-    output, stats = run_on("hvx", name, image, folder)
-    if not np.array_equal(output, expected):
-        raise SystemExit(f"{name}: hvx gives the wrong result")
-    return f"| {name} | {stats['packets'] * 128 / image.size:.1f} |"
 
 
 def main() -> None:
@@ -126,11 +92,6 @@ def main() -> None:
         print("|---|---|---|---|---|")
         for name in names:
             print(compare_on_cpu(name, Path(folder)), flush=True)
-        print(f"\nhvx, emulated, at {HVX_WIDTH}x{HVX_HEIGHT}\n")
-        print("| pipeline | packets per 128 pixels |\n|---|---|")
-        for name in names:
-            if name != "harris":
-                print(count_packets(name, Path(folder)), flush=True)
 
 
 if __name__ == "__main__":

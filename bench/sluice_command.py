@@ -1,0 +1,33 @@
+"""Runs the `sluice` command on the examples."""
+
+import json
+import subprocess
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+ROOT = Path(__file__).resolve().parent.parent
+SLUICE = ROOT / "build" / "sluice"
+
+Array = NDArray[Any]
+
+
+def sluice(command: str, example: str, *arguments: str | Path) -> None:
+    pipe = ROOT / "examples" / f"{example}.pipe"
+    ran = subprocess.run([SLUICE, command, pipe, *arguments], capture_output=True, text=True)
+    if ran.returncode != 0:
+        raise SystemExit(ran.stderr)
+
+
+def run_on(
+    target: str, example: str, inputs: dict[str, Array], result: str, folder: Path
+) -> tuple[Array, dict[str, Any]]:
+    """The output named `result`, and the run's statistics."""
+    files = [f"--out={result}={folder}/{result}.npy", f"--stats={folder}/stats.json"]
+    for name, array in inputs.items():
+        np.save(folder / f"{name}.npy", array)
+        files.append(f"--in={name}={folder}/{name}.npy")
+    sluice("run", example, "--target", target, *files)
+    return np.load(folder / f"{result}.npy"), json.loads((folder / "stats.json").read_text())
