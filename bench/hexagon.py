@@ -1,9 +1,7 @@
 """Counts the `hvx` target's packets beside those of hand-scheduled Halide, under QEMU."""
 
 import argparse
-import multiprocessing
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -22,24 +20,15 @@ def checked_count(who: str, output: Array, packets: int, expected: Array) -> flo
     return packets * 128 / (WIDTH * HEIGHT)
 
 
-def count_halide(
-    emulator: Emulator, name: str, label: str, inputs: list[Array], expected: Array
-) -> float:
-    output, packets = emulator.call(*CANDIDATES[name][label](), inputs, like=expected)
-    return checked_count(f"{name}: Halide ({label})", output, packets, expected)
-
-
 def table_rows(name: str, emulator: Emulator, folder: Path, lists_all: bool) -> list[str]:
     inputs, result = inputs_of(name, WIDTH, HEIGHT), result_of(name)
     expected, _ = run_on("ref", name, inputs, result, folder)
     output, stats = run_on("hvx", name, inputs, result, folder)
     own = checked_count(f"{name}: Sluice", output, stats["packets"], expected)
     peers = {}
-    for label in CANDIDATES[name]:
-        # Halide's code depends on the names that it has made up so far, so each starts afresh.
-        with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as process:
-            job = process.submit(count_halide, emulator, name, label, [*inputs.values()], expected)
-            peers[label] = job.result()
+    for label, build in CANDIDATES[name].items():
+        output, packets = emulator.call(*build(), list(inputs.values()), like=expected)
+        peers[label] = checked_count(f"{name}: Halide ({label})", output, packets, expected)
     ranked = sorted(peers, key=lambda label: peers[label])
     return [
         f"| {name} | {own:.1f} | {peers[label]:.1f} | {own / peers[label]:.2f} | {label} |"
