@@ -24,5 +24,13 @@ tidy_c driver/harness/single_rank.c examples/heat/main.c -- "${mpi[@]}" -isystem
 tidy_c driver/harness/hexagon_*.c -- "${hexagon[@]}"
 tidy_c runtime_headers/sluice_{c,opencl}.h -- -x c
 tidy_c runtime_headers/sluice_hvx.h -- -x c "${hexagon[@]}"
+rpc=tests/callers/fastrpc
+build/sluice compile examples/lut.pipe --target hvx --fastrpc -o build/fastrpc
+build/sluice compile $rpc/glue.pipe --target hvx --fastrpc -o build/fastrpc
+build/sluice compile $rpc/old.pipe --target hvx --fastrpc --prefix v2_ -o build/fastrpc
+tidy_c runtime_headers/sluice_rpc_cpu.h $rpc/{transport_cpu,lut_frames,glue}.c -- -x c -D_GNU_SOURCE \
+  -I$rpc/sdk -isystem build/fastrpc
+tidy_c runtime_headers/sluice_rpc_dsp.h $rpc/{transport_dsp,qurt}.c -- -x c "${hexagon[@]}" \
+  -I$rpc/sdk -Idriver/harness
 tidy_c runtime_headers/sluice_cuda.h driver/harness/{cuda_fp16.h,bundle_check.cu} tests/callers/*.cu -- \
   -x c++ -Idriver/harness

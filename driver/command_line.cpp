@@ -40,7 +40,8 @@ class CommandLine {
     compile->add_option("--style", options_.style_file,
                         "A .clang-format file to lay the output out by");
     compile->add_option("--depfile", options_.depfile, "Write a Makefile rule for the output here");
-    compile->add_flag_callback("--fastrpc", [this] { unsupported_ = "--fastrpc"; })->group("");
+    compile->add_flag("--fastrpc", options_.writes_fastrpc,
+                      "With hvx, also write the IDL and both ends of the remote call");
 
     CLI::App *run = add_command("run", "Build a pipeline and run it on files", run_command,
                                 {"ref", "cuda", "opencl", "hvx", "c"}, false);
@@ -94,9 +95,10 @@ class CommandLine {
     }
     if (!options_.prefix.empty() && to_identifier(options_.prefix) != options_.prefix)
       throw UsageError("--prefix must be able to start a C name");
-    if (options_.format == "html") unsupported_ = "--format " + options_.format;
-    if (!unsupported_.empty())
-      throw InputError(options_.file, unsupported_ + " is not supported yet");
+    if (options_.writes_fastrpc && std::ranges::count(options_.targets, "hvx") == 0)
+      throw UsageError("--fastrpc needs --target hvx");
+    if (options_.format == "html")
+      throw InputError(options_.file, "--format html is not supported yet");
     // verify also runs ref, which is built for this machine.
     options_.source.is_for_hexagon = command_ != verify_command && options_.targets[0] == "hvx";
     const Compilation compilation(read_source(options_.file), options_.pipelines,
@@ -146,7 +148,6 @@ class CommandLine {
   CLI::App app_{"Compiles .pipe files to CUDA, OpenCL, Hexagon HVX and C.", "sluice"};
   Options options_;
   std::map<std::string, std::string> sizes_;
-  std::string unsupported_;
   Action command_ = nullptr;
 };
 

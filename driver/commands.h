@@ -21,6 +21,7 @@ struct Options {
   std::string prefix;
   std::string style_file;
   std::string depfile;
+  bool writes_fastrpc = false;
 
   std::map<std::string, std::string> inputs;
   std::map<std::string, std::string> outputs;

@@ -6,6 +6,7 @@
 
 #include "driver/commands.h"
 #include "driver/files.h"
+#include "emit/fastrpc.h"
 #include "emit/report.h"
 
 namespace sluice {
@@ -63,7 +64,10 @@ int compile_command(const Compilation &compilation, const Options &options, Cons
     const Module module = compilation.lower(target);
     add_sources(module.program, sources);
     console.err << warnings_in(module);
-    for (GeneratedFile &file : emit(module, target, emit_options)) {
+    std::vector<GeneratedFile> generated = emit(module, target, emit_options);
+    if (options.writes_fastrpc && target.id == Target::Id::Hvx)
+      std::ranges::move(emit_fastrpc(module, emit_options), std::back_inserter(generated));
+    for (GeneratedFile &file : generated) {
       const std::string path = std::filesystem::path(options.output_folder) / file.name;
       const auto known = std::ranges::find(files, path, &OutputFile::path);
       if (known == files.end()) {

@@ -131,14 +131,8 @@ class Builder {
   Executable for_hvx() {
     const std::string qemu = find_tool("qemu-hexagon", "qemu-user");
     const std::string counter = folder_ / "packet_counter.so";
-    // These avoid one fault in Clang 19 and one in QEMU 7.2; see docs/targets.md.
-    const Command workarounds{"-mllvm", "-rdf-opt=false", "-mllvm",
-                              "-slot1-store-slot0-load=false"};
-    build(Command{find_tool("clang-19", "clang-19"), "--target=hexagon-unknown-linux-musl", "-mv66",
-                  "-mhvx", "-mhvx-length=128b", "-O2", "-ffreestanding", "-nostdlib",
-                  "-nostdlibinc", "-static", "-fuse-ld=lld", source_} +
-              workarounds + hexagon_harness() + linkage_.files + search_flags() +
-              Command{"-o", program_},
+    build(hexagon_compiler() + Command{source_} + hexagon_harness() + linkage_.files +
+              search_flags() + Command{"-o", program_},
           {{"invalid linker name", "lld-19"}});
     build(c_compiler() + Command{"-O1", "-fno-sanitize=all", "-shared", "-fPIC",
                                  place("packet_counter.c"), "-o", counter});
@@ -204,6 +198,15 @@ class Builder {
 };
 
 }  // namespace
+
+Command hexagon_compiler() {
+  const Command target{"--target=hexagon-unknown-linux-musl", "-mv66", "-mhvx",
+                       "-mhvx-length=128b"};
+  const Command bare{"-ffreestanding", "-nostdlib", "-nostdlibinc", "-static", "-fuse-ld=lld"};
+  // These avoid one fault in Clang 19 and one in QEMU 7.2; see docs/targets.md.
+  const Command workarounds{"-mllvm", "-rdf-opt=false", "-mllvm", "-slot1-store-slot0-load=false"};
+  return Command{find_tool("clang-19", "clang-19"), "-O2"} + target + bare + workarounds;
+}
 
 Command cuda_emulator_command(const TemporaryFolder &folder, const Command &sources,
                               uint64_t seed) {

@@ -26,6 +26,9 @@ Executable build_executable(const Target &target, const TemporaryFolder &folder,
                             const std::string &source, const CCode &code, const Linkage &linkage,
                             const Emulation &emulation);
 
+/// The start of a command that builds a program for qemu-hexagon, with no C library.
+Command hexagon_compiler();
+
 /// The start of a command that builds .cu and .c files for the emulator, which it puts in `folder`.
 Command cuda_emulator_command(const TemporaryFolder &folder, const Command &sources, uint64_t seed);
 

@@ -155,12 +155,7 @@ class FunctionWriter {
       const Parameter &parameter = pipeline_.parameters[i];
       if (!is_buffer(parameter) && !parameter.cell) continue;
       if (parameter.cell) namer_.alias(parameter.cell, "*" + out_.parameters[i]);
-      arguments.push_back(fmt::format("{{\"{}\", {}, {}, {}, {}}}", parameter.name,
-                                      out_.parameters[i], runtime_type(parameter.type),
-                                      parameter.shape.size(),
-                                      !parameter.is_output ? "SL_IN"
-                                      : parameter.is_input ? "SL_INOUT"
-                                                           : "SL_OUT"));
+      arguments.push_back(runtime_argument(parameter, out_.parameters[i]));
     }
     const std::string list = arguments.empty() ? "NULL" : namer_.claim("arguments");
     if (!arguments.empty())
@@ -225,7 +220,12 @@ class FunctionWriter {
 std::string host_functions(const LoweredPipeline &lowered, const Exports &exports,
                            const HostContext &context) {
   const std::string on_buffers = FunctionWriter(lowered, context).buffer_form(exports);
-  return on_buffers + FunctionWriter(lowered, context).plain_form(exports);
+  return on_buffers + plain_function(lowered, exports, context);
+}
+
+std::string plain_function(const LoweredPipeline &lowered, const Exports &exports,
+                           const HostContext &context) {
+  return FunctionWriter(lowered, context).plain_form(exports);
 }
 
 }  // namespace sluice

@@ -19,5 +19,8 @@ struct HostContext {
 /// Both of a pipeline's exported functions.
 std::string host_functions(const LoweredPipeline &lowered, const Exports &exports,
                            const HostContext &context);
+/// Only the one on plain pointers, which calls the other.
+std::string plain_function(const LoweredPipeline &lowered, const Exports &exports,
+                           const HostContext &context);
 
 }  // namespace sluice

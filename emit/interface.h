@@ -25,6 +25,12 @@ struct Signature {
 Signature signature_of(const Pipeline &pipeline, const Exports &exports, bool is_plain,
                        Namer &namer);
 
+/// The `sl_argument` that describes a parameter to the runtime.
+std::string runtime_argument(const Parameter &parameter, const std::string &pointer);
+
+/// The opening comment of each generated file.
+std::string banner(const EmitOptions &options);
+
 /// The header, before layout and without its opening comment.
 std::string header_text(const Module &module, const EmitOptions &options);
 

@@ -45,7 +45,7 @@ constexpr const char *reserved_prefixes =
 constexpr const char *more_library_names =
     "^(main|std|abort|exit|atexit|index|rindex|time|clock|difftime|div|ldiv|rand|srand|random|"
     "select|signal|raise|link|sync|pause|sleep|step|advance|bsearch|isinf|isfinite|signbit|tm|"
-    "timezone|daylight|umin|umax|llmin|llmax|saturate|"
+    "close|timezone|daylight|umin|umax|llmin|llmax|saturate|"
     "([jy][01n]|[lt]?gamma|erfc?|erfc?inv|erfcx|r?hypot|r?norm|r?norm[34]d|normcdf|r?cbrt|nan|"
     "finite|drem|scalb|significand|nextafter|fdim|remainder|remquo|l?l?round|l?l?rint|sincos|"
     "sinpi|cospi|fadd|fsub|fmul|fdiv|canonicalize)[fl]?)$";

@@ -241,7 +241,7 @@ TEST_CASE("bad input exits with 1 and leaves outputs as they were") {
               "bad.pipe:2:13: error: b is read from 0 to W - 1 on axis 1");
   check_fails(run + Command{"b=" + camera(), "--stats", folder / "absent/stats.json"}, 1,
               "cannot write this file");
-  check_fails(compile + Command{"--fastrpc"}, 1, "--fastrpc is not supported yet");
+  check_fails(compile + Command{"--fastrpc"}, 2, "--fastrpc needs --target hvx");
   for (const OutputFile &file : outputs) CHECK(is_current(file));
   CHECK(std::distance(std::filesystem::directory_iterator(folder / ""), {}) == 8);
 }
