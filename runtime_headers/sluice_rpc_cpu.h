@@ -53,7 +53,9 @@ typedef struct sl_rpc_range {
 typedef struct {
   sl_rpc_connection *connections;
   sl_rpc_range *shared;
-  sl_memory block;
+  /// Every call uses it, so it only grows.
+  sl_rpc_header *block;
+  size_t block_capacity;
 } sl_rpc_state;
 
 static inline sl_rpc_state *sl_rpc_state_of(const sl_context *ctx) {
@@ -168,7 +170,7 @@ static inline void sl_rpc_stop(sl_context *ctx) {
     state->connections = connection->next;
     sl_free(ctx, connection);
   }
-  sl_drop(ctx, &state->block, SL_HOST);
+  if (state->block != NULL) sl_free(ctx, state->block);
   sl_free(ctx, state);
 }
 
@@ -255,16 +257,25 @@ static inline sl_status sl_rpc_pack_array(const char *pipeline, const sl_argumen
   return SL_OK;
 }
 
+static inline sl_rpc_header *sl_rpc_empty_block(sl_context *ctx, size_t bytes) {
+  sl_rpc_state *state = sl_rpc_state_of(ctx);
+  if (state->block != NULL) {
+    if (bytes <= state->block_capacity) return (sl_rpc_header *)memset(state->block, 0, bytes);
+    sl_free(ctx, state->block);
+  }
+  state->block_capacity = bytes;
+  return state->block = (sl_rpc_header *)sl_allocate_zeroed(&ctx->host_allocator, bytes);
+}
+
 /// Readies a remote call. `arrays` gets the bytes of each argument that is an array, in order.
 static inline sl_status sl_rpc_begin(sl_context *ctx, const sl_rpc_request *request,
                                      sl_rpc_call *call, sl_rpc_bytes *arrays) {
   SL_TRY(sl_begin_call(ctx, request->pipeline, request->arguments, request->count));
   SL_TRY(sl_rpc_start(ctx));
   SL_TRY(sl_rpc_connect(ctx, request, &call->handle));
-  sl_memory *block = &sl_rpc_state_of(ctx)->block;
   const size_t bytes = sl_rpc_block_bytes(request->count);
-  SL_TRY(sl_reserve(ctx, block, SL_HOST, bytes));
-  sl_rpc_header *header = (sl_rpc_header *)memset(block->data, 0, bytes);
+  sl_rpc_header *header = sl_rpc_empty_block(ctx, bytes);
+  if (header == NULL) return sl_fail(ctx, SL_ERROR_MEMORY, "out of memory");
   header->version = SL_RPC_VERSION;
   header->signature = request->signature;
   for (int i = 0; i < request->count; i++) {
@@ -276,7 +287,7 @@ static inline sl_status sl_rpc_begin(sl_context *ctx, const sl_rpc_request *requ
       memcpy(value, argument->pointer, sl_element_bytes(argument->type));
     }
   }
-  call->block.data = (unsigned char *)block->data;
+  call->block.data = (unsigned char *)header;
   call->block.length = (int)bytes;
   return SL_OK;
 }
@@ -303,7 +314,7 @@ static inline void sl_rpc_take_output(const sl_argument *argument, const sl_rpc_
 static inline sl_status sl_rpc_finish(sl_context *ctx, const sl_rpc_request *request, int error) {
   if (error != 0)
     return sl_rpc_report(ctx, SL_ERROR_DEVICE, request->pipeline, "the remote call failed", error);
-  sl_rpc_header *header = (sl_rpc_header *)sl_rpc_state_of(ctx)->block.data;
+  sl_rpc_header *header = sl_rpc_state_of(ctx)->block;
   if (header->status == SL_ERROR_VERSION)
     return sl_refuse(ctx, SL_ERROR_VERSION, request->pipeline, request->remote->uri,
                      " was built from other parameters, or by another release of Sluice", "");

@@ -112,7 +112,7 @@ static long clone_thread(thread_record *record, void (*start)(void *), void *arg
   enum { share_everything = 0x50F00, clear_at_end = 0x200000 };
   register long r6 __asm__("r6") = call_clone;
   register long r0 __asm__("r0") = share_everything | clear_at_end;
-  register long r1 __asm__("r1") = (long)(record->stack + record->stack_bytes);
+  register uintptr_t r1 __asm__("r1") = record->stack + record->stack_bytes;
   register long r2 __asm__("r2") = 0;
   register long r3 __asm__("r3") = (long)&record->is_running;
   register long r4 __asm__("r4") = (long)&record->is_running;
