@@ -119,7 +119,7 @@ Linear linearize(const Expr &e) {
 
 Expr to_exact_expr(const Linear &linear, Type type) { return build(linear, type, make_exact); }
 
-Expr to_wrapping_expr(const Linear &linear) { return build(linear, Type::I32, make); }
+Expr to_wrapping_expr(const Linear &linear, Type type) { return build(linear, type, make); }
 
 Expr to_expr(const Linear &linear) {
   Range reach = hull({0, 0}, Range::between(linear.constant, linear.constant));

@@ -41,8 +41,8 @@ Linear product(const Linear &a, const Linear &b);
 Linear linearize(const Expr &e);
 /// For a sum that cannot wrap in `type`, whatever the order of its terms.
 Expr to_exact_expr(const Linear &linear, Type type = Type::I32);
-/// In i32 arithmetic that may wrap, as the source's does.
-Expr to_wrapping_expr(const Linear &linear);
+/// In arithmetic that may wrap, as the source's does.
+Expr to_wrapping_expr(const Linear &linear, Type type = Type::I32);
 /// In i32 if that holds every partial sum, and otherwise in i64.
 Expr to_expr(const Linear &linear);
 

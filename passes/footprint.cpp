@@ -27,12 +27,6 @@ void find_uses(const Expr &e, ArrayId array, Use context, std::vector<Use> &uses
   same->is_guarded = same->is_guarded && context.is_guarded;
 }
 
-std::string distance_word(int64_t distance, std::string_view before, std::string_view after) {
-  if (distance == 0) return "";
-  return fmt::format("_{}{}", distance < 0 ? before : after,
-                     std::abs(distance) == 1 ? "" : std::to_string(std::abs(distance)));
-}
-
 }  // namespace
 
 std::vector<Use> uses_of(const Group &group, ArrayId array) {
@@ -54,6 +48,12 @@ bool stays_inside(const Program &program, const Group &group, const Step &step, 
   const bool is_after_row = group.takes_whole_rows() && step.axis(Role::Column) == nullptr;
   return Prover({group.domain.begin(), group.domain.end() - (is_after_row ? 1 : 0)})
       .is_nonnegative(exact_value(extent) - 1 - most);
+}
+
+std::string distance_word(int64_t distance, std::string_view before, std::string_view after) {
+  if (distance == 0) return "";
+  return fmt::format("_{}{}", distance < 0 ? before : after,
+                     std::abs(distance) == 1 ? "" : std::to_string(std::abs(distance)));
 }
 
 std::string position_suffix(const Step &step, const Exprs &indices) {

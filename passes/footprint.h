@@ -22,6 +22,8 @@ std::vector<Use> uses_of(const Group &group, ArrayId array);
 /// Whether `index` is from 0 to `extent` - 1 at every point of `step`.
 bool stays_inside(const Program &program, const Group &group, const Step &step, const Expr &index,
                   const Expr &extent);
+/// Such as "_left2", or nothing for 0.
+std::string distance_word(int64_t distance, std::string_view before, std::string_view after);
 /// Words for where `indices` point, such as "_above_left". Empty at the step's own point.
 std::string position_suffix(const Step &step, const Exprs &indices);
 

@@ -168,13 +168,19 @@ void KernelBuilder::add_entry_values(const LoweredPipeline &lowered) {
     if (parameter.scalar) vars.push_back(parameter.scalar);
   }
   for (const Size &size : lowered.pipeline.sizes) vars.push_back(size.var);
-  for (const Expr &value : group_.expressions()) {
-    for_each_node(value, [&](const Expr &e) {
-      if (e->op == Op::Variable && e->vars[0]->is_entry && !llvm::is_contained(vars, e->vars[0]))
-        vars.push_back(e->vars[0]);
-    });
-  }
   for (const Var &var : vars) kernel_.parameters.push_back({{var}});
+  add_entry_values(tuple(group_.expressions()));
+}
+
+void KernelBuilder::add_entry_values(const Expr &value) {
+  for_each_node(value, [&](const Expr &e) {
+    const auto is_it = [&](const KernelParameter &parameter) {
+      return parameter.what.var == e->vars[0];
+    };
+    if (e->op == Op::Variable && e->vars[0]->is_entry &&
+        std::ranges::none_of(kernel_.parameters, is_it))
+      kernel_.parameters.push_back({{e->vars[0]}});
+  });
 }
 
 void KernelBuilder::declare_tile(const Step &step, Declaration what) {

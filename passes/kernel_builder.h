@@ -39,6 +39,8 @@ class KernelBuilder {
   /// Gets the first try at each reduction.
   ReductionLowering lower_reduction;
 
+  /// Makes parameters of those that `value` uses.
+  void add_entry_values(const Expr &value);
   /// A named constant of the module. Kernels that agree on its value share it.
   Expr named_constant(const std::string &name, int64_t value);
   /// The tile's height for Row, and its width for Column.

@@ -147,8 +147,9 @@ static SL_INLINE HVX_Vector sl_hvx_look_up(sl_hvx_table table, int32_t worker, H
 
 /// How often each value is among `count` aligned bytes. Those after them, to the end of their
 /// vector, are overwritten.
-static inline void sl_hvx_histogram(int32_t bins[256], HVX_Vector *bytes, int32_t count) {
+static inline void sl_hvx_histogram(int32_t bins[256], void *values, int32_t count) {
   enum { most_vectors = 65535 / 128 };
+  HVX_Vector *bytes = (HVX_Vector *)values;
   const int32_t vectors = (count + 127) >> 7;
   const int32_t padding = 128 * vectors - count;
   bytes[vectors - 1] = sl_hvx_first_bytes(128 - padding, bytes[vectors - 1], Q6_V_vzero());

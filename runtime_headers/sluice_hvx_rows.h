@@ -160,14 +160,27 @@ static __attribute__((noinline, unused)) const void *sl_hvx_copy_apart(const sl_
   return sl_hvx_copy(*span, row, exists, line);
 }
 
-/// The pixels for one round of a loop that keeps no rows: in place, or else in `line`.
-static SL_INLINE const void *sl_hvx_find(sl_hvx_span span, const void *row, bool exists,
-                                         HVX_Vector *line) {
-  if (!SL_RARELY(!exists || !sl_hvx_is_packed(span) || span.first < 0 ||
-                 span.first > span.extent - span.count))
-    return (const char *)row + span.first * sl_hvx_pixel_bytes(span);
-  const sl_hvx_span whole = span;
-  return sl_hvx_copy_apart(&whole, row, exists, line);
+/// The pixels of one round, at any alignment.
+typedef struct {
+  const void *start;
+  int32_t bytes;
+} sl_hvx_pixels;
+
+/// For a loop that keeps no rows: in place, or else in `line`.
+static SL_INLINE sl_hvx_pixels sl_hvx_find(sl_hvx_span span, const void *row, bool exists,
+                                           HVX_Vector *line) {
+  sl_hvx_pixels pixels = {(const char *)row + span.first * sl_hvx_pixel_bytes(span),
+                          span.count * sl_hvx_pixel_bytes(span)};
+  if (SL_RARELY(!exists || !sl_hvx_is_packed(span) || span.first < 0 ||
+                span.first > span.extent - span.count)) {
+    const sl_hvx_span whole = span;
+    pixels.start = sl_hvx_copy_apart(&whole, row, exists, line);
+  }
+  return pixels;
+}
+
+static SL_INLINE HVX_Vector sl_hvx_pixels_at(sl_hvx_pixels pixels, int32_t byte) {
+  return sl_hvx_load(pixels.start, byte, pixels.bytes);
 }
 
 static SL_INLINE HVX_Vector sl_hvx_unaligned_at(const void *pixels, int32_t byte) {
@@ -270,6 +283,10 @@ static SL_INLINE void sl_hvx_prefetch(sl_hvx_span span, const void *plane, int32
                 (int64_t)pitch << 32 | (int64_t)width << 16 | rows);
 }
 
+static SL_INLINE void sl_hvx_prefetch_row(sl_hvx_span span, const void *row) {
+  sl_hvx_prefetch(span, row, 0, 1, 0, 1, 0);
+}
+
 // Loops along a row. One that needs a vector's neighbours loads a vector ahead, and is unrolled
 // into these parts. Only the middle one has more than one round.
 
@@ -294,10 +311,9 @@ typedef struct {
   HVX_Vector next;
 } sl_hvx_window;
 
-static SL_INLINE void sl_hvx_slide(sl_hvx_window *window, HVX_Vector next) {
-  window->previous = window->current;
-  window->current = window->next;
-  window->next = next;
+static SL_INLINE sl_hvx_window sl_hvx_slide(sl_hvx_window window, HVX_Vector next) {
+  const sl_hvx_window moved = {window.current, window.next, next};
+  return moved;
 }
 
 // Writing.

@@ -1,13 +1,11 @@
 // Operations that HVX lacks, in terms of those that it has.
 #pragma once
 
-#include "ir/value_ranges.h"
+#include "passes/hvx/values.h"
 
 namespace sluice::hvx {
 
-/// A Div or Mod as multiplies and shifts. Throws Obstacle unless it is by a suitable constant.
-Expr expand_division(const Expr &e, Ranges &ranges);
-/// A SatCast as a clamp and a Cast.
-Expr expand_saturation(const Expr &e, Ranges &ranges);
+/// Throws Obstacle if there is no way.
+Expr expand(const Expr &e, Values &values);
 
 }  // namespace sluice::hvx

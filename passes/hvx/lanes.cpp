@@ -1,60 +1,68 @@
 #include "passes/hvx/lanes.h"
 
 #include <fmt/format.h>
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringRef.h>
+#include <llvm/Support/SaveAndRestore.h>
 
 namespace sluice::hvx {
-namespace {
 
-std::string part_name(const std::string &name, size_t part, size_t count) {
-  if (count == 4) return fmt::format("{}_phase{}", name, part);
-  return count == 1 ? name : name + (part == 0 ? "_even" : "_odd");
+Expr instruction(std::string_view name, Exprs args) {
+  const Type type = name[0] == 'W'   ? Type::VectorPair
+                    : name[0] == 'Q' ? Type::VectorMask
+                    : name[0] == 'R' ? Type::I32
+                                     : Type::Vector;
+  return intrinsic(fmt::format("Q6_{}", name), type, std::move(args));
 }
 
-}  // namespace
-
-Expr vector_op(const std::string &name, Exprs args) {
-  return intrinsic("Q6_" + name, Type::Vector, std::move(args));
+std::string lane_name(int bytes, bool is_signed) {
+  return fmt::format("V{}{}", is_signed ? "" : "u", bytes == 1 ? 'b' : bytes == 2 ? 'h' : 'w');
 }
 
-Expr pair_op(const std::string &name, Exprs args) {
-  return intrinsic("Q6_" + name, Type::VectorPair, std::move(args));
-}
-
-std::string lane_name(Type type) {
-  return fmt::format("V{}{}", is_signed_integer(type) ? "" : "u",
-                     bytes_of(type) == 1   ? 'b'
-                     : bytes_of(type) == 2 ? 'h'
-                                           : 'w');
-}
-
-Lanes each(const std::string &name, const std::vector<Lanes> &operands, const Expr &scalar) {
+Lanes each(std::string_view name, const std::vector<Lanes> &operands, const Expr &scalar) {
   Lanes result;
   for (size_t part = 0; part < operands[0].size(); part++) {
     Exprs args;
-    for (const Lanes &operand : operands) args.push_back(operand[part]);
+    for (const Lanes &operand : operands) args.push_back(operand.at(part));
     if (scalar) args.push_back(scalar);
-    result.push_back(
-        intrinsic("Q6_" + name, name[0] == 'Q' ? Type::VectorMask : Type::Vector, std::move(args)));
+    result.push_back(instruction(name, std::move(args)));
   }
   return result;
 }
 
-Lanes splat(const Expr &scalar, size_t bytes) {
-  const char *name = bytes == 1 ? "Vb_vsplat_R" : bytes == 2 ? "Vh_vsplat_R" : "V_vsplat_R";
-  Lanes lanes(bytes, is_integer_value(scalar, 0) ? vector_op("V_vzero", {})
-                                                 : vector_op(name, {cast(Type::I32, scalar)}));
-  return lanes;
-}
-
-Lanes pack(const Lanes &lanes, const std::string &instruction) {
+Lanes pack(const Lanes &lanes, std::string_view name, const Expr &scalar) {
   const auto middle = lanes.begin() + std::ssize(lanes) / 2;
-  return each(instruction, {{middle, lanes.end()}, {lanes.begin(), middle}});
+  return each(name, {{middle, lanes.end()}, {lanes.begin(), middle}}, scalar);
 }
 
-Lanes narrow(Lanes lanes, size_t bytes) {
-  while (lanes.size() > bytes)
-    lanes = pack(lanes, lanes.size() == 4 ? "Vh_vshuffe_VhVh" : "Vb_vshuffe_VbVb");
-  return lanes;
+std::string part_name(const std::string &name, size_t part, size_t count) {
+  if (count > 2) return fmt::format("{}_part{}", name, part);
+  return count == 1 ? name : name + (part == 0 ? "_even" : "_odd");
+}
+
+void LaneWriter::within(Block &inner, const std::function<void()> &write) {
+  const llvm::SaveAndRestore outer(block_, &inner);
+  const size_t known = shared_.size();
+  write();
+  shared_.resize(known);
+}
+
+void LaneWriter::note_lanes(Type type) {
+  Type &widest = stages_[subject.stage].lanes;
+  if (bytes_of(type) > bytes_of(widest) || (bytes_of(type) == bytes_of(widest) && type > widest))
+    widest = type;
+}
+
+void LaneWriter::note_instructions(const Expr &value) {
+  for_each_node(value, [&](const Expr &e) {
+    if (e->op != Op::Intrinsic || !e->name.starts_with("Q6_")) return;
+    const auto [operation, operands] =
+        llvm::StringRef(e->name).split('_').second.split('_').second.split('_');
+    if (llvm::is_contained({"lo", "hi", "vcombine", "vsplat", "vzero"}, operation)) return;
+    stages_[subject.stage].instructions.insert(
+        fmt::format("{}{}{}", operation.str(), operands.contains("_rnd") ? ":rnd" : "",
+                    operands.contains("_sat") ? ":sat" : ""));
+  });
 }
 
 Expr LaneWriter::share(const std::string &name, const Expr &value) {
@@ -62,85 +70,117 @@ Expr LaneWriter::share(const std::string &name, const Expr &value) {
   for (const auto &[known, variable] : shared_) {
     if (equal(known, value)) return variable;
   }
+  note_instructions(value);
   return shared_.emplace_back(value, declare(*block_, make_var(name, value->type), value)).second;
 }
 
 Lanes LaneWriter::named(const std::string &name, const Lanes &lanes) {
   Lanes result;
-  for (size_t part = 0; part < lanes.size(); part++) {
-    result.push_back(share(part_name(name, part, lanes.size()), lanes[part]));
-  }
+  for (const auto &[part, vector] : llvm::enumerate(lanes))
+    result.push_back(share(part_name(name, part, lanes.size()), vector));
   return result;
 }
 
+void LaneWriter::assign(const Expr &target, const Expr &value) {
+  note_instructions(value);
+  block_->emplace_back(Assign{target, value});
+}
+
 void LaneWriter::accumulate(const std::string &name, Lanes &accumulator, const Lanes &lanes) {
-  for (size_t part = 0; part < lanes.size(); part++) {
+  for (const auto &[part, vector] : llvm::enumerate(lanes)) {
     if (part < accumulator.size()) {
-      block_->emplace_back(Assign{accumulator[part], lanes[part]});
+      assign(accumulator[part], vector);
       continue;
     }
-    const Var var = make_var(part_name(name, part, lanes.size()), lanes[part]->type);
-    block_->emplace_back(Declare{{.var = var, .is_writable = true}, lanes[part]});
+    note_instructions(vector);
+    const Var var = make_var(part_name(name, part, lanes.size()), vector->type);
+    block_->emplace_back(Declare{{.var = var, .is_writable = true}, vector});
     accumulator.push_back(value_of(var));
   }
 }
 
-Lanes LaneWriter::halves(const std::string &name, const Expr &pair) {
-  const Expr shared = share(name, pair);
-  return {vector_op("V_lo_W", {shared}), vector_op("V_hi_W", {shared})};
+Lanes LaneWriter::halves(const std::string &name, const Exprs &pairs) {
+  const Exprs shared = named(name, pairs);
+  Lanes lanes = each("V_lo_W", {shared});
+  llvm::append_range(lanes, each("V_hi_W", {shared}));
+  return lanes;
 }
 
-Lanes LaneWriter::widen(Lanes lanes, size_t bytes, bool is_signed) {
-  while (lanes.size() < bytes) {
-    const size_t count = lanes.size();
-    const char *instruction = count == 1 ? (is_signed ? "Wh_vsxt_Vb" : "Wuh_vzxt_Vub")
-                                         : (is_signed ? "Ww_vsxt_Vh" : "Wuw_vzxt_Vuh");
-    Lanes wide(2 * count);
-    for (size_t part = 0; part < count; part++) {
-      const Expr &source = lanes[part];
-      const std::string name =
-          source->op == Op::Variable ? source->vars[0]->name : part_name(subject, part, count);
-      const Lanes pair = halves(name + "_wide", pair_op(instruction, {source}));
-      wide[part] = pair[0];
-      wide[part + count] = pair[1];
+Exprs LaneWriter::pairs_of(const Lanes &lanes) {
+  Exprs pairs = pack(lanes, "W_vcombine_VV");
+  for (Expr &pair : pairs) {
+    const Expr high = pair->args[0];
+    const Expr low = pair->args[1];
+    if (high->name == "Q6_V_hi_W" && low->name == "Q6_V_lo_W" && equal(high->args, low->args))
+      pair = high->args[0];
+  }
+  return pairs;
+}
+
+Lanes LaneWriter::splat(const Expr &scalar, int bytes) const {
+  const char *name = bytes == 1 ? "Vb_vsplat_R" : bytes == 2 ? "Vh_vsplat_R" : "V_vsplat_R";
+  Lanes lanes(static_cast<size_t>(bytes / unit_),
+              is_integer_value(scalar, 0) ? instruction("V_vzero", {})
+                                          : instruction(name, {cast(Type::I32, scalar)}));
+  return lanes;
+}
+
+Lanes LaneWriter::narrow(Lanes lanes, int bytes) const {
+  while (bytes_in(lanes) > bytes)
+    lanes = pack(lanes, bytes_in(lanes) == 4 ? "Vh_vshuffe_VhVh" : "Vb_vshuffe_VbVb");
+  return lanes;
+}
+
+Lanes LaneWriter::widen(Lanes lanes, int bytes, bool is_signed) {
+  const std::string name =
+      lanes.size() == 1 && lanes[0]->op == Op::Variable ? lanes[0]->vars[0]->name : subject.name;
+  while (bytes_in(lanes) < bytes) {
+    const bool is_bytes = bytes_in(lanes) == 1;
+    const char *extend = is_bytes ? (is_signed ? "Wh_vsxt_Vb" : "Wuh_vzxt_Vub")
+                                  : (is_signed ? "Ww_vsxt_Vh" : "Wuw_vzxt_Vuh");
+    lanes = halves(name + (is_bytes ? "_16" : "_32"), each(extend, {lanes}));
+  }
+  return lanes;
+}
+
+Expr LaneWriter::deal(const std::string &name, const Exprs &vectors, size_t first, int bytes) {
+  if (vectors.size() == 1) return vectors[0];
+  const size_t ways = vectors.size() % 2 == 0 ? 2 : 3;
+  Exprs taken;
+  for (size_t i = 0; i < vectors.size(); i += ways) {
+    if (ways == 2) {
+      const Expr pair = instruction("W_vdeal_VVR", {vectors[i + 1], vectors[i], integer(-bytes)});
+      taken.push_back(halves(name + "_dealt", {pair})[first % 2]);
+    } else {
+      taken.push_back(intrinsic(
+          "sl_hvx_deal3", Type::Vector,
+          {vectors[i], vectors[i + 1], vectors[i + 2], integer(first % 3), integer(bytes)}));
     }
-    lanes = std::move(wide);
   }
-  return lanes;
+  return deal(name, taken, first / ways, bytes);
 }
 
-Lanes LaneWriter::deal(const std::string &name, const Exprs &vectors, size_t bytes) {
+Exprs LaneWriter::weave(const std::string &name, const Exprs &vectors, int bytes) {
   if (vectors.size() == 1) return vectors;
-  std::array<Exprs, 2> sorted;
-  for (size_t i = 0; i < vectors.size(); i += 2) {
-    const std::string suffix = vectors.size() == 2 ? "_pair" : i == 0 ? "_low" : "_high";
-    const Lanes pair =
-        halves(name + suffix,
-               pair_op("W_vdeal_VVR", {vectors[i + 1], vectors[i], integer(-Int128{bytes})}));
-    sorted[0].push_back(pair[0]);
-    sorted[1].push_back(pair[1]);
+  const size_t ways = vectors.size() % 2 == 0 ? 2 : 3;
+  std::vector<Exprs> strands(ways);
+  for (const auto &[i, vector] : llvm::enumerate(vectors))
+    strands[i % ways].push_back(ways == 3 ? share(name + "_strand", vector) : vector);
+  for (Exprs &strand : strands) strand = weave(name, strand, bytes);
+  Exprs woven;
+  for (size_t i = 0; i < strands[0].size(); i++) {
+    if (ways == 2) {
+      const Expr pair =
+          instruction("W_vshuff_VVR", {strands[1][i], strands[0][i], integer(-bytes)});
+      llvm::append_range(woven, halves(name + "_woven", {pair}));
+      continue;
+    }
+    for (int part = 0; part < 3; part++)
+      woven.push_back(
+          intrinsic("sl_hvx_shuffle3", Type::Vector,
+                    {strands[0][i], strands[1][i], strands[2][i], integer(part), integer(bytes)}));
   }
-  const Lanes even = deal(name + "_even", sorted[0], bytes);
-  const Lanes odd = deal(name + "_odd", sorted[1], bytes);
-  Lanes lanes;
-  for (size_t i = 0; i < even.size(); i++) lanes.insert(lanes.end(), {even[i], odd[i]});
-  return lanes;
-}
-
-Exprs LaneWriter::interleave(const std::string &name, const Lanes &lanes, size_t bytes) {
-  if (lanes.size() == 1) return lanes;
-  std::array<Lanes, 2> sorted;
-  for (size_t part = 0; part < lanes.size(); part++) sorted[part % 2].push_back(lanes[part]);
-  const Exprs even = interleave(name + "_even", sorted[0], bytes);
-  const Exprs odd = interleave(name + "_odd", sorted[1], bytes);
-  Exprs vectors;
-  for (size_t i = 0; i < even.size(); i++) {
-    const std::string suffix = even.size() == 1 ? "_pair" : i == 0 ? "_low" : "_high";
-    for (const Expr &half :
-         halves(name + suffix, pair_op("W_vshuff_VVR", {odd[i], even[i], integer(-Int128{bytes})})))
-      vectors.push_back(half);
-  }
-  return vectors;
+  return woven;
 }
 
 }  // namespace sluice::hvx

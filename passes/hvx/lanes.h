@@ -1,56 +1,82 @@
-// 128 neighbouring values in HVX registers, and the shuffles that change their width.
+// Neighbouring values in HVX registers, and the shuffles that change their width.
 #pragma once
 
 #include "ir/kernel.h"
 
 namespace sluice::hvx {
 
-/// 128 integers of 1, 2 or 4 bytes, in as many vectors. Of n vectors, vector p holds the values
-/// p, p + n, p + 2n and so on: the order that widening instructions give and narrowing ones take.
+/// One round of a loop takes a vector's worth of its narrowest elements, whose width is its `unit`.
+/// Values n times as wide take n vectors. Vector p then holds the values p, p + n, p + 2n and so
+/// on: the order that widening instructions give and narrowing ones take, with no shuffle.
 using Lanes = Exprs;
 
-/// Thrown, with the reason, for something that has no vector code.
+/// Thrown for something that has no vector code.
 struct Obstacle {
   std::string reason;
+  std::optional<ArrayId> stage;
 };
 
-Expr vector_op(const std::string &name, Exprs args);
-Expr pair_op(const std::string &name, Exprs args);
+/// Thrown where only a unit of 1 will do.
+struct NeedsByteLanes {};
+
+/// The intrinsic Q6_`name`, whose first letter gives its type.
+Expr instruction(std::string_view name, Exprs args);
 /// "Vub", "Vh" and so on, as in the intrinsics' names.
-std::string lane_name(Type type);
-/// The same operation on each vector of its operands.
-Lanes each(const std::string &name, const std::vector<Lanes> &operands,
-           const Expr &scalar = nullptr);
-Lanes splat(const Expr &scalar, size_t bytes);
-/// Halves the width with `instruction`, which takes the odd values and then the even ones.
-Lanes pack(const Lanes &lanes, const std::string &instruction);
-/// Keeps the low bytes of each value.
-Lanes narrow(Lanes lanes, size_t bytes);
+std::string lane_name(int bytes, bool is_signed = true);
+/// The same instruction on each vector of its operands.
+Lanes each(std::string_view name, const std::vector<Lanes> &operands, const Expr &scalar = nullptr);
+/// Halves the width with an instruction that takes the odd values and then the even ones.
+Lanes pack(const Lanes &lanes, std::string_view name, const Expr &scalar = nullptr);
+/// What tells one of `count` vectors from the others.
+std::string part_name(const std::string &name, size_t part, size_t count);
 
 /// Writes the statements that vector values need.
 class LaneWriter {
  public:
-  explicit LaneWriter(Block &block) : block_(&block) {}
+  LaneWriter(Block &block, int unit, std::map<ArrayId, VectorStage> &stages)
+      : block_(&block), unit_(unit), stages_(stages) {}
 
-  /// What is being computed, which temporaries are named after.
-  std::string subject;
+  /// What is being computed. Temporaries get its name, and its stage is credited with the work.
+  struct Subject {
+    std::string name;
+    ArrayId stage{};
+  } subject;
 
   [[nodiscard]] Block &block() const { return *block_; }
-  /// Declares each vector that is more than a variable or an element.
+  [[nodiscard]] int unit() const { return unit_; }
+  [[nodiscard]] int bytes_in(const Lanes &lanes) const {
+    return static_cast<int>(lanes.size()) * unit_;
+  }
+  /// Has `write` add to `inner`. What it declares is forgotten afterwards.
+  void within(Block &inner, const std::function<void()> &write);
+  void note_lanes(Type type);
+
+  /// Declares `value`, unless it is a variable or has been declared.
+  Expr share(const std::string &name, const Expr &value);
   Lanes named(const std::string &name, const Lanes &lanes);
+  void assign(const Expr &target, const Expr &value);
   /// Assigns `lanes` to the variables of `accumulator`, which are declared first if it is empty.
   void accumulate(const std::string &name, Lanes &accumulator, const Lanes &lanes);
-  /// The low and the high vector of a pair.
-  Lanes halves(const std::string &name, const Expr &pair);
-  Lanes widen(Lanes lanes, size_t bytes, bool is_signed);
-  /// From vectors in the order of memory, and back.
-  Lanes deal(const std::string &name, const Exprs &vectors, size_t bytes);
-  Exprs interleave(const std::string &name, const Lanes &lanes, size_t bytes);
+  /// From the pairs that a widening instruction gives, and back.
+  Lanes halves(const std::string &name, const Exprs &pairs);
+  static Exprs pairs_of(const Lanes &lanes);
+
+  [[nodiscard]] Lanes splat(const Expr &scalar, int bytes) const;
+  /// Keeps the low bytes of each value.
+  [[nodiscard]] Lanes narrow(Lanes lanes, int bytes) const;
+  Lanes widen(Lanes lanes, int bytes, bool is_signed);
+
+  /// Of n vectors in the order of memory: every nth element, from `first` on.
+  Expr deal(const std::string &name, const Exprs &vectors, size_t first, int bytes);
+  /// The reverse, for all n of those.
+  Exprs weave(const std::string &name, const Exprs &vectors, int bytes);
 
  private:
-  Expr share(const std::string &name, const Expr &value);
+  void note_instructions(const Expr &value);
 
   Block *block_;
+  int unit_;
+  std::map<ArrayId, VectorStage> &stages_;
   std::vector<std::pair<Expr, Expr>> shared_;
 };
 

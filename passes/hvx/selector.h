@@ -1,11 +1,9 @@
 // Chooses HVX instructions for integer expressions, in the narrowest lanes that value ranges allow.
 #pragma once
 
-#include <map>
-
-#include "ir/linear.h"
-#include "ir/value_ranges.h"
 #include "passes/hvx/lanes.h"
+#include "passes/hvx/rules.h"
+#include "passes/hvx/values.h"
 
 namespace sluice::hvx {
 
@@ -13,53 +11,61 @@ class Selector {
  public:
   /// What the loop around the selected code provides.
   struct Surroundings {
-    /// The first of the 128 columns.
-    Var column;
-    /// Whether an array is in a line buffer.
-    std::function<bool(ArrayId)> is_staged;
-    /// A Read of a line buffer, in lanes of its storage type.
-    std::function<Lanes(const Expr &)> load;
-    /// Scalar code for something that is the same in every lane.
-    Rewriter scalar;
+    /// The lanes of a variable, or none if they are to be computed from its binding.
+    std::function<Lanes(const Var &)> variable;
+    /// A Load whose place varies from lane to lane, in lanes as wide as the array's elements.
+    std::function<Lanes(Selector &, const Expr &)> load;
+    /// Scalar code for what is the same in every lane: in the block or, with none, before the loop.
+    std::function<Expr(const std::string &name, const Expr &, Block *)> scalar;
   };
 
-  Selector(const Program &program, LaneWriter &writer, Surroundings surroundings)
-      : program_(program), writer_(writer), around_(std::move(surroundings)), ranges_(program) {}
+  Selector(const Program &source, Values &named, LaneWriter &output, Surroundings surroundings)
+      : program(source), values(named), writer(output), around_(std::move(surroundings)) {}
 
-  /// Writes the Lets at the front of `e`, and returns what they lead to.
-  Expr bind_lets(Expr e);
+  const Program &program;
+  Values &values;
+  LaneWriter &writer;
+
   /// The low `bytes` bytes of `e`. Throws Obstacle if there is no vector code for it.
-  Lanes select(const Expr &e, size_t bytes);
+  Lanes select(const Expr &e, int bytes);
+  /// All of a variable's value.
+  Lanes lanes_of(const Var &var);
+  [[nodiscard]] bool has_lanes_of(const Var &var) const { return variables_.contains(var); }
+  [[nodiscard]] bool is_in_loop() const { return is_in_loop_; }
+  Expr scalar(const std::string &name, const Expr &e);
+
+  Range range_of(const Expr &e) { return values.ranges.of(e); }
+  bool fits(const Expr &e, Type type) { return range_of(e).fits(type); }
+  /// The narrowest lanes of at least `least_bytes` that hold all of `operands`, if any do.
+  Type lane_type(const Exprs &operands, int least_bytes = 1);
+  int width_of(const Expr &e) { return bytes_of(lane_type({e})); }
+  /// The first rule of this form that takes `operands`, and that `is_suitable` accepts.
+  const Rule *find_rule(Form form, const Exprs &operands,
+                        const std::function<bool(const Rule &)> &is_suitable = {});
+  Lanes apply(const Rule &rule, const Exprs &operands, const Expr &scalar_operand = nullptr);
 
  private:
-  [[nodiscard]] bool varies(const Expr &e) const;
-  static void require_integers(const Expr &e);
-  void require_no_guarded_read(const Expr &e) const;
-  Type narrowest(const Expr &e);
-  /// The narrowest lanes that hold all of `operands` exactly.
-  Type common_lanes(const Exprs &operands, int least_bytes = 1);
-  std::vector<Lanes> select_all(const Exprs &operands, size_t bytes);
+  void require_integers(const Expr &e) const;
+  Expr bind_lets(Expr e);
+  Lanes compute(const Var &var, const Values::Binding &binding);
+  std::vector<Lanes> select_all(const Exprs &operands, int bytes);
+  Lanes operation(const Expr &e, int bytes);
+  Lanes by_rule(Form form, const Expr &e);
+  Lanes conversion(const Expr &e, int bytes);
+  Lanes shift(const Expr &e, int bytes);
+  Lanes mask(const Expr &test, int bytes);
+  Lanes comparison(const Expr &test, int bytes);
+  Lanes loop(const Expr &reduction, int bytes);
 
-  Lanes select_operation(const Expr &e, size_t bytes);
-  Lanes columns(size_t bytes);
-  Lanes weighted_sum(const Expr &e, size_t bytes);
-  Lanes sum_of_bytes(std::vector<Linear::Term> &terms);
-  Lanes add_term(const Lanes &sum, const Linear::Term &term, size_t bytes);
-  Lanes multiply(const Lanes &a, const Lanes &b);
-  Lanes product(const Expr &e, size_t bytes);
-  Lanes shift(const Expr &e, size_t bytes);
-  Lanes high_product(const Expr &product, int64_t shift);
-  Lanes extremum(const Expr &e);
-  Lanes distance(const Exprs &operands);
-  Lanes saturate(const Expr &e, size_t bytes);
-  size_t mask_bytes(const Expr &test);
-  Lanes mask(const Expr &test, size_t bytes);
-
-  const Program &program_;
-  LaneWriter &writer_;
   Surroundings around_;
-  Ranges ranges_;
   std::map<Var, Lanes> variables_;
+  std::map<std::pair<Var, int>, Lanes> masks_;
+  bool is_in_loop_ = false;
 };
+
+/// For a sum, a product or a shift to the left by one count. Gives lanes of `bytes` or wider.
+Lanes select_sum(Selector &selector, const Expr &e, int bytes);
+/// For shifts and clamps that are one with what they apply to. Gives no lanes for any other.
+Lanes select_fixed_point(Selector &selector, const Expr &e, int bytes);
 
 }  // namespace sluice::hvx

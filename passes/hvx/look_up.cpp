@@ -1,0 +1,178 @@
+#include "passes/hvx/look_up.h"
+
+#include <fmt/format.h>
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/Support/MathExtras.h>
+
+namespace sluice::hvx {
+namespace {
+
+constexpr int64_t most_vlut_entries = 256;
+constexpr int64_t most_gathered_entries = 65536;
+
+class LookUp {
+ public:
+  LookUp(Workspace &workspace, Selector &selector, const Expr &load)
+      : workspace_(workspace),
+        selector_(selector),
+        writer_(selector.writer),
+        load_(load),
+        array_(workspace.program[load->array]),
+        bytes_(workspace.element_bytes(load->array)) {}
+
+  Lanes run() {
+    if (bytes_ < workspace_.unit) throw NeedsByteLanes();
+    if (bytes_ > 2) return gather("its elements are wider than 16 bits");
+    if (workspace_.builder.writes_memory_of(load_->array))
+      return gather("the kernel also writes it");
+    if (!find_layout()) return gather("its indices are not bounded by a small constant");
+    if (layout_.entries <= most_vlut_entries) return by_vlut();
+    // Laying out so many entries costs more than it saves in one call.
+    if (!is_integer_value(table_number_, 0) || (!layout_.is_kept && !layout_.constant))
+      return gather(
+          fmt::format("vlut takes {} entries, and it has {}", most_vlut_entries, layout_.entries));
+    layout_.order = TableLayout::Order::Gathered;
+    workspace_.warn(writer_.subject.stage,
+                    fmt::format("reads {} one element at a time unless the caller lends VTCM, "
+                                "because vlut takes {} entries, and it has {}",
+                                array_.name, most_vlut_entries, layout_.entries));
+    Lanes lanes;
+    for (const Expr &index : selector_.select(index_, 2))
+      lanes.push_back(intrinsic("sl_hvx_look_up", Type::Vector,
+                                {workspace_.table(layout_), workspace_.worker(), index}));
+    return writer_.narrow(lanes, bytes_);
+  }
+
+ private:
+  /// Indices that are the same in all lanes choose a table, and the others an entry.
+  bool find_layout() {
+    layout_.array = load_->array;
+    if (array_.kind == Array::Kind::Table) {
+      layout_.constant = workspace_.builder.memory_of(load_->array);
+    } else {
+      const Buffer &buffer = workspace_.builder.plan().buffer_of(load_->array);
+      layout_.is_kept = buffer.is_cached || (array_.kind == Array::Kind::Input &&
+                                             !workspace_.is_ever_written(load_->array));
+    }
+    int64_t all_entries = 1;
+    for (const bool varies : {false, true}) {
+      Linear position;
+      for (const auto &[axis, index] : llvm::enumerate(load_->args)) {
+        if (selector_.values.varies(index) != varies) continue;
+        const Range range = selector_.range_of(index);
+        const auto first = static_cast<int64_t>(std::max(range.lo, 0.0L));
+        const auto last =
+            static_cast<int64_t>(std::min(range.hi, selector_.range_of(array_.shape[axis]).hi - 1));
+        const int64_t count = last - first + 1;
+        if (count < 1 || (all_entries *= count) > most_gathered_entries) return false;
+        layout_.axes.push_back({axis, first, count});
+        if (varies) layout_.entries *= count;
+        const bool needs_clamp = !varies && !range.within(Range::between(first, last));
+        const Expr own =
+            needs_clamp ? make(Op::Min, {make(Op::Max, {index, integer(first)}), integer(last)})
+                        : index;
+        position = position * count + (count == 1 ? Linear() : linearize(own) - first);
+      }
+      (varies ? index_ : table_number_) = to_wrapping_expr(position);
+    }
+    return layout_.entries > 1;
+  }
+
+  /// Each instruction matches the indices of one segment of the table.
+  Lanes by_vlut() {
+    if (workspace_.unit > 1) throw NeedsByteLanes();
+    layout_.order = bytes_ == 1 ? TableLayout::Order::Bytes : TableLayout::Order::Halfwords;
+    const int64_t segment_entries = 32 / bytes_;
+    const int64_t vectors = llvm::divideCeilSigned(layout_.entries * bytes_, hvx_vector_bytes);
+    const std::string &name = writer_.subject.name;
+    const Expr index = writer_.share(array_.name + "_index", selector_.select(index_, 1)[0]);
+    const Expr table = workspace_.table(layout_);
+    Exprs found;
+    for (int64_t segment = 0; segment * segment_entries < layout_.entries; segment++) {
+      const Expr number = to_exact_expr(linearize(table_number_) * vectors + segment / 4);
+      const Expr entries =
+          writer_.share(array_.name + "_entries",
+                        intrinsic("sl_hvx_entries", Type::Vector,
+                                  {table, selector_.scalar(array_.name + "_vector", number)}));
+      Exprs args = found;
+      args.insert(args.end(), {index, entries, integer(segment)});
+      const std::string operands =
+          fmt::format("{}{}", bytes_ == 1 ? "VbVb" : "VbVh", segment < 8 ? 'I' : 'R');
+      const std::string form = bytes_ == 1 ? (found.empty() ? "Vb_vlut32_" : "Vb_vlut32or_Vb")
+                                           : (found.empty() ? "Wh_vlut16_" : "Wh_vlut16or_Wh");
+      writer_.accumulate(name + "_found", found, {instruction(form + operands, args)});
+    }
+    return bytes_ == 1 ? found : writer_.halves(name, found);
+  }
+
+  /// Lanes beyond the row, or that a guard rules out, have any index. So each is clamped.
+  Lanes gather(const std::string &reason) {
+    if (selector_.is_in_loop())
+      throw Obstacle{
+          fmt::format("its reduction reads {} at places that are not side by side", array_.name),
+          writer_.subject.stage};
+    workspace_.warn(
+        writer_.subject.stage,
+        fmt::format(
+            "reads {} one element at a time, because the places are not side by side and {}",
+            array_.name, reason));
+    workspace_.gathers++;
+    Lanes offsets;
+    Exprs has_elements;
+    for (const auto &[axis, index] : llvm::enumerate(load_->args)) {
+      const Expr extent = workspace_.extent(load_->array, axis);
+      const Expr last =
+          fold(make(Op::Max, {fold(make_exact(Op::Sub, {extent, integer(1)})), integer(0)}));
+      const bool is_clamp = index->op == Op::ClampIndex && equal(index->args[1], extent);
+      Lanes term =
+          each("Vw_vmin_VwVw",
+               {each("Vw_vmax_VwVw", {selector_.select(is_clamp ? index->args[0] : index, 4),
+                                      writer_.splat(integer(0), 4)}),
+                writer_.splat(selector_.scalar(array_.name + "_last", last), 4)});
+      if (axis + 1 < load_->args.size()) {
+        term = writer_.named(array_.name + "_index", term);
+        const Lanes stride = writer_.splat(stride_of(axis), 4);
+        term = writer_.named(
+            array_.name + "_start",
+            each("Vw_vmpyieacc_VwVwVuh", {each("Vw_vmpyieo_VhVh", {term, stride}), term, stride}));
+      }
+      offsets = offsets.empty() ? term : each("Vw_vadd_VwVw", {offsets, term});
+      if (load_->guards && selector_.range_of(extent).lo < 1)
+        add_unique(has_elements, make(Op::Gt, {extent, integer(0)}));
+    }
+    Expr start = address(workspace_.builder.memory_of(load_->array), {});
+    if (!has_elements.empty())
+      start = make(Op::Select, {join(Op::And, has_elements), start,
+                                intrinsic("sl_hvx_nothing", Type::Pointer, {})});
+    Lanes lanes;
+    for (const Expr &part : writer_.named(array_.name + "_offsets", offsets))
+      lanes.push_back(intrinsic("sl_hvx_gather", Type::Vector, {start, part, integer(bytes_)}));
+    return writer_.narrow(writer_.named(array_.name + "_gathered", lanes), bytes_);
+  }
+
+  [[nodiscard]] Expr stride_of(size_t axis) const {
+    if (array_.kind != Array::Kind::Table) return workspace_.builder.stride_of(load_->array, axis);
+    int64_t stride = 1;
+    for (const Expr &extent : llvm::drop_begin(array_.shape, axis + 1))
+      stride *= extent->value.integer;
+    return integer(stride);
+  }
+
+  Workspace &workspace_;
+  Selector &selector_;
+  LaneWriter &writer_;
+  const Expr &load_;
+  const Array &array_;
+  int bytes_;
+  TableLayout layout_;
+  Expr table_number_;
+  Expr index_;
+};
+
+}  // namespace
+
+Lanes look_up(Workspace &workspace, Selector &selector, const Expr &load) {
+  return LookUp(workspace, selector, load).run();
+}
+
+}  // namespace sluice::hvx

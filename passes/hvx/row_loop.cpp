@@ -1,0 +1,186 @@
+#include "passes/hvx/row_loop.h"
+
+#include <fmt/format.h>
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringRef.h>
+#include <llvm/Support/MathExtras.h>
+
+#include "passes/hvx/look_up.h"
+#include "passes/hvx/share_columns.h"
+#include "passes/simplify.h"
+
+namespace sluice::hvx {
+namespace {
+
+/// The fewest points in a round.
+constexpr int64_t least_points = 32;
+
+Expr aligned(const Expr &window, int64_t bytes) {
+  const auto vector = [&](const char *name) { return member(window, name, Type::Vector); };
+  if (bytes % hvx_vector_bytes == 0)
+    return vector(bytes == 0 ? "current" : bytes > 0 ? "next" : "previous");
+  const char count = std::abs(bytes) < 8 ? 'I' : 'R';
+  return bytes > 0 ? instruction(fmt::format("V_valign_VV{}", count),
+                                 {vector("next"), vector("current"), integer(bytes)})
+                   : instruction(fmt::format("V_vlalign_VV{}", count),
+                                 {vector("current"), vector("previous"), integer(-bytes)});
+}
+
+}  // namespace
+
+Expr with_remainder(const Expr &e, const Var &var, int64_t modulus, const Expr &value) {
+  return rewrite(e, [&](const Expr &node) {
+    if (node->op != Op::Mod && node->op != Op::BitAnd) return node;
+    const int64_t operand = as_integer(node->args[1]).value_or(-1);
+    const bool is_remainder = node->op == Op::Mod ? operand > 0 && modulus % operand == 0
+                                                  : operand >= 0 && operand < modulus;
+    const Linear dividend = linearize(node->args[0]);
+    const Int128 factor = dividend.factor_of(value_of(var));
+    if (!is_remainder || factor == 0) return node;
+    return fold(with_args(
+        node, {to_wrapping_expr(dividend + (linearize(value) - Linear::of(value_of(var))) * factor),
+               node->args[1]}));
+  });
+}
+
+RowLoop::Phase::Phase(RowLoop &loop, bool is_ahead)
+    : writer(block, loop.workspace_.unit, loop.workspace_.group.vector_stages),
+      selector(loop.workspace_.program, loop.values, writer,
+               {.variable =
+                    [&loop, is_ahead](const Var &var) {
+                      return loop.variable(var, is_ahead ? loop.ahead_ : loop.current_);
+                    },
+                .load = [&loop](Selector &own, const Expr &e) { return loop.load(own, e); },
+                .scalar =
+                    [&loop](const std::string &name, const Expr &e, Block *inner) {
+                      return inner != nullptr ? loop.scalars.compute(e, *inner)
+                                              : loop.scalars.hoist(name, e);
+                    }}) {
+  writer.subject = {loop.workspace_.program[loop.stage_].name, loop.stage_};
+}
+
+RowLoop::RowLoop(Workspace &workspace, Frame where, Block &setup, Block &pass, ArrayId stage)
+    : frame(std::move(where)),
+      values(workspace.program),
+      scalars(workspace, values, frame, setup, pass),
+      round(make_var("v", Type::I32, Range::between(-2, frame.most_points))),
+      part(count_variable("part")),
+      workspace_(workspace),
+      stage_(stage),
+      sources_(workspace, values, frame, scalars),
+      lane_(make_var("lane", Type::I32, Range::between(0, workspace.points() - 1))),
+      ahead_(*this, true),
+      current_(*this, false) {
+  values.add_varying(frame.column);
+  values.add_varying(lane_);
+}
+
+Exprs RowLoop::prepare(std::vector<Instance> instances) {
+  for (Instance &instance : instances) {
+    if (frame.phase)
+      instance.value = with_remainder(instance.value, frame.column, least_points,
+                                      plus(value_of(lane_), *frame.phase & (least_points - 1)));
+    instance.value = simplify(workspace_.program, instance.value);
+  }
+  const Expr all =
+      share_columns(values, tuple(bind_instances(workspace_, values, frame, sources_, instances)),
+                    workspace_.program[stage_].name + "_column");
+  values.for_each_reached(all, [&](const Expr &e) {
+    const auto found = e->op == Op::Variable ? values.as_neighbour(e->vars[0]) : std::nullopt;
+    if (found && found->shift != 0) shifted_.insert(found->stream);
+  });
+  return all->args;
+}
+
+Expr RowLoop::first_column() const {
+  return to_exact_expr(linearize(frame.first) + Linear::of(value_of(round)) * workspace_.points());
+}
+
+const Exprs &RowLoop::windows_of(const Var &stream) {
+  if (const auto found = windows_.find(stream); found != windows_.end()) return found->second;
+  const Lanes lanes = ahead_.selector.lanes_of(stream);
+  llvm::StringRef stem = stream->name;
+  stem.consume_back("_here");
+  Exprs windows;
+  for (const auto &[i, vector] : llvm::enumerate(lanes)) {
+    const Expr window =
+        declare_record(declarations_, part_name(stem.str(), i, lanes.size()) + "_window",
+                       "sl_hvx_window", tuple({integer(0)}), true);
+    ahead_.writer.assign(window, intrinsic("sl_hvx_slide", Type::Void, {window, vector}));
+    windows.push_back(window);
+  }
+  return windows_[stream] = windows;
+}
+
+Lanes RowLoop::neighbour(const Var &var, const Values::Neighbour &where, LaneWriter &writer) {
+  const Exprs &windows = windows_of(where.stream);
+  const int64_t count = std::ssize(windows);
+  Lanes lanes;
+  for (int64_t own = 0; own < count; own++) {
+    const int64_t distance = llvm::divideFloorSigned(own + where.shift, count);
+    lanes.push_back(aligned(windows[static_cast<size_t>(own + where.shift - distance * count)],
+                            distance * count * writer.unit()));
+  }
+  return writer.named(var->name, lanes);
+}
+
+Lanes RowLoop::variable(const Var &var, Phase &phase) {
+  LaneWriter &writer = phase.writer;
+  if (&phase == &ahead_)
+    return sources_.provides(var)
+               ? sources_.load(var, writer, plus(value_of(round), 1), value_of(part))
+               : Lanes();
+  if (var == lane_)
+    return writer.named("lane",
+                        {intrinsic("sl_hvx_lane_numbers", Type::Vector, {integer(writer.unit())})});
+  if (var == frame.column)
+    return writer.named(var->name,
+                        each("Vw_vadd_VwVw", {writer.splat(first_column(), 4),
+                                              phase.selector.select(value_of(lane_), 4)}));
+  const std::optional<Values::Neighbour> where = values.as_neighbour(var);
+  if (where && (where->shift != 0 || shifted_.contains(var) || ahead_.selector.has_lanes_of(var)))
+    return neighbour(var, *where, writer);
+  return sources_.provides(var) ? sources_.load(var, writer, value_of(round), nullptr) : Lanes();
+}
+
+Lanes RowLoop::load(Selector &selector, const Expr &e) {
+  std::optional<Access> access = selector.is_in_loop()
+                                     ? access_of(workspace_, values, {.column = frame.column}, e)
+                                     : std::nullopt;
+  if (!access) return look_up(workspace_, selector, e);
+  access->is_guarded = e->guards;
+  const Expr left =
+      to_exact_expr(linearize(frame.count) - Linear::of(value_of(round)) * workspace_.points());
+  return load_loosely(workspace_, scalars, selector.writer, *access, first_column(),
+                      make(Op::Min, {left, integer(workspace_.points())}));
+}
+
+Block RowLoop::write(const std::function<void(Selector &)> &finish) {
+  try {
+    finish(current_.selector);
+  } catch (Obstacle &obstacle) {
+    if (!obstacle.stage) obstacle.stage = stage_;
+    throw;
+  }
+  bool has_parts = !windows_.empty();
+  visit_expressions(current_.block, [&](const Expr &e) { has_parts = has_parts || uses(e, part); });
+  For loop = counted_loop(round, integer(0), frame.rounds, std::move(current_.block));
+  // A row is so few vectors that an unrolled loop's remainder costs more than it saves.
+  loop.hint = For::Hint::KeepRolled;
+  if (!has_parts) return {std::move(loop)};
+
+  const Expr middle = symbol("SL_MIDDLE");
+  if (!windows_.empty()) {
+    ahead_.block.emplace_back(If{make(Op::Ge, {value_of(part), middle}), std::move(loop.body)});
+    loop.body = std::move(ahead_.block);
+  }
+  loop.start = intrinsic("sl_hvx_start", Type::I32, {value_of(part), frame.rounds});
+  loop.end = intrinsic("sl_hvx_start", Type::I32, {plus(value_of(part), 1), frame.rounds});
+  For parts = counted_loop(part, windows_.empty() ? middle : symbol("SL_LEFT_EDGE"),
+                           symbol("SL_PARTS"), {std::move(loop)});
+  parts.hint = For::Hint::Unroll;
+  declarations_.emplace_back(std::move(parts));
+  return declarations_;
+}
+
+}  // namespace sluice::hvx

@@ -1,0 +1,58 @@
+// A loop along a row, a vector at a time. What has neighbours is computed a round ahead, and slides
+// through a window of three vectors, so that each is loaded once.
+#pragma once
+
+#include "passes/hvx/binder.h"
+#include "passes/hvx/selector.h"
+
+namespace sluice::hvx {
+
+class RowLoop {
+ public:
+  /// `setup` runs once, and `pass` before each run of the loop.
+  RowLoop(Workspace &workspace, Frame where, Block &setup, Block &pass, ArrayId stage);
+
+  Frame frame;
+  Values values;
+  Scalars scalars;
+  /// The loop's counter, and which of the runtime's parts of the row it is in.
+  Var round;
+  Var part;
+
+  /// The instances' values, ready for selection.
+  Exprs prepare(std::vector<Instance> instances);
+  /// The loop, in which `finish` selects those values and does something with them.
+  Block write(const std::function<void(Selector &)> &finish);
+
+ private:
+  /// One of the two halves of a round.
+  struct Phase {
+    explicit Phase(RowLoop &loop, bool is_ahead);
+
+    Block block;
+    LaneWriter writer;
+    Selector selector;
+  };
+
+  Lanes variable(const Var &var, Phase &phase);
+  Lanes load(Selector &selector, const Expr &e);
+  const Exprs &windows_of(const Var &stream);
+  Lanes neighbour(const Var &var, const Values::Neighbour &where, LaneWriter &writer);
+  [[nodiscard]] Expr first_column() const;
+
+  Workspace &workspace_;
+  ArrayId stage_;
+  Sources sources_;
+  Var lane_;
+  /// The streams that have neighbours.
+  std::set<Var> shifted_;
+  Block declarations_;
+  std::map<Var, Exprs> windows_;
+  Phase ahead_;
+  Phase current_;
+};
+
+/// `e`, in which `var` stands for `value` wherever only its remainder by `modulus` matters.
+Expr with_remainder(const Expr &e, const Var &var, int64_t modulus, const Expr &value);
+
+}  // namespace sluice::hvx

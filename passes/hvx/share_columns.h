@@ -1,0 +1,11 @@
+// What a stencil computes in several columns is computed in one, and shifted to the others.
+#pragma once
+
+#include "passes/hvx/values.h"
+
+namespace sluice::hvx {
+
+/// `e` with such work as neighbours of new streams. Those that have no name get `name`.
+Expr share_columns(Values &values, const Expr &e, const std::string &name);
+
+}  // namespace sluice::hvx

@@ -1,0 +1,190 @@
+#include "passes/hvx/totals.h"
+
+#include <fmt/format.h>
+#include <llvm/ADT/STLExtras.h>
+
+#include "passes/hvx/row_loop.h"
+
+namespace sluice::hvx {
+namespace {
+
+/// The lanes are combined after this many terms, which bounds both line buffers and sums.
+constexpr int64_t run_length = 4096;
+
+class Total {
+ public:
+  Total(Workspace &workspace, const Expr &reduction, ArrayId stage)
+      : workspace_(workspace),
+        reduction_(reduction),
+        stage_(stage),
+        name_(fmt::format("{}_{}", workspace.program[stage].name, name_of(reduction->reduction))),
+        is_sum_(reduction->reduction == Reduction::Sum) {}
+
+  Expr run(Block &block) {
+    const ReductionRange range = ranges_of(reduction_)[0];
+    const Type type = reduction_->type;
+    Ranges ranges(workspace_.program);
+    const Var total = make_var(name_, type);
+    const Expr start = flatten(workspace_.program, range.start, block);
+    const Expr end = flatten(workspace_.program, range.end, block);
+    block.emplace_back(Declare{{.var = total, .is_writable = true},
+                               constant(type, identity_of(reduction_->reduction, type))});
+
+    const Var first =
+        ranges.counter_for("first_" + range.var->name, range.start, range.end, run_length);
+    For runs{first, start, end, next_value(first, end, run_length)};
+    const Expr left = make(Op::Sub, {cast(Type::U32, end), cast(Type::U32, value_of(first))});
+    const Range counts = Range::between(1, run_length);
+    const Expr count =
+        declare(runs.body, make_var("count", Type::I32, counts),
+                cast(Type::I32, make(Op::Min, {left, integer(run_length, Type::U32)})));
+    const Expr rounds =
+        declare(runs.body, make_var("vectors", Type::I32, counts),
+                intrinsic("ceil_div", Type::I32, {count, integer(workspace_.points())}));
+    const Expr part =
+        combine_run({range.var, value_of(first), count, rounds, run_length}, runs.body);
+    runs.body.emplace_back(Assign{value_of(total), make(combiner_of(reduction_->reduction),
+                                                        {value_of(total), cast(type, part)})});
+    block.emplace_back(std::move(runs));
+    return value_of(total);
+  }
+
+ private:
+  Expr combine_run(Frame frame, Block &block) {
+    RowLoop loop(workspace_, std::move(frame), block, block, stage_);
+    const Expr term = loop.prepare({{reduction_->args.back()}})[0];
+    const Var total = make_var(name_ + "_lanes", Type::Vector, {});
+    total_ = value_of(total);
+    const Block loops = loop.write([&](Selector &selector) {
+      is_sum_ ? add(loop, selector, term) : keep_extreme(loop, selector, term);
+    });
+    block.emplace_back(Declare{{.var = total, .is_writable = true}, identity_});
+    llvm::append_range(block, loops);
+    const Var distance = make_var("distance", Type::I32, Range::between(1, hvx_vector_bytes));
+    block.emplace_back(
+        For{distance,
+            integer(bytes_of(lanes_)),
+            integer(hvx_vector_bytes),
+            make_exact(Op::Mul, {value_of(distance), integer(2)}),
+            {Assign{total_,
+                    instruction(combiner_,
+                                {total_, instruction("V_vror_VR", {total_, value_of(distance)})})}},
+            For::Hint::Unroll});
+    return cast(lanes_, instruction("R_vextract_VR", {total_, integer(0)}));
+  }
+
+  /// The lanes of `e`, with `filler` in those beyond the run.
+  Lanes masked(const RowLoop &loop, Selector &selector, const Expr &e, int bytes,
+               const Expr &filler) {
+    LaneWriter &writer = selector.writer;
+    Lanes terms;
+    writer.accumulate(name_ + "_terms", terms, selector.select(e, bytes));
+    If last{make(Op::Eq, {value_of(loop.part), symbol("SL_LAST_VECTOR")})};
+    const Linear left =
+        linearize(loop.frame.count) - Linear::of(value_of(loop.round)) * workspace_.points();
+    const int64_t parts = std::ssize(terms);
+    for (const auto &[part, vector] : llvm::enumerate(terms)) {
+      Expr lanes = to_exact_expr(left + (parts - 1 - static_cast<int64_t>(part)));
+      if (parts > 1) lanes = make(Op::Div, {lanes, integer(parts)});
+      last.then.emplace_back(
+          Assign{vector, intrinsic("sl_hvx_first_bytes", Type::Vector,
+                                   {to_exact_expr(linearize(lanes) * bytes), vector, filler})});
+    }
+    writer.block().emplace_back(std::move(last));
+    return terms;
+  }
+
+  /// The order of terms is free, so instructions that add neighbouring lanes widen for nothing.
+  void add(const RowLoop &loop, Selector &selector, const Expr &term) {
+    const Range range = selector.range_of(term);
+    lanes_ = range.lo < 0 ? Type::I32 : Type::U32;
+    if (bytes_of(reduction_->type) > 4 &&
+        !Range{range.lo * run_length, range.hi * run_length}.fits(lanes_))
+      throw Obstacle{"its sum needs 64-bit lanes"};
+    combiner_ = "Vw_vadd_VwVw";
+    identity_ = instruction("V_vzero", {});
+    LaneWriter &writer = selector.writer;
+    writer.note_lanes(lanes_);
+    const auto is_byte = [&](const Expr &e) {
+      return writer.unit() == 1 && selector.fits(e, Type::U8);
+    };
+    const auto accumulate = [&](std::string_view name, const Lanes &lanes, const Expr &other) {
+      for (const Expr &vector : lanes)
+        writer.assign(total_, instruction(name, other ? Exprs{total_, vector, other}
+                                                      : Exprs{total_, vector}));
+    };
+    const Expr ones = intrinsic("sl_hvx_byte", Type::I32, {integer(1)});
+    if (is_byte(term))
+      return accumulate("Vuw_vrmpyacc_VuwVubRub", masked(loop, selector, term, 1, identity_), ones);
+    if (term->op == Op::Mul && std::ranges::all_of(term->args, is_byte)) {
+      const Expr factor = selector.select(term->args[1], 1)[0];
+      return accumulate("Vuw_vrmpyacc_VuwVubVub",
+                        masked(loop, selector, term->args[0], 1, identity_), factor);
+    }
+    if (writer.unit() <= 2 && range.fits(Type::I16))
+      return accumulate("Vw_vdmpyacc_VwVhRb", masked(loop, selector, term, 2, identity_), ones);
+    accumulate(combiner_, masked(loop, selector, term, 4, identity_), nullptr);
+  }
+
+  void keep_extreme(const RowLoop &loop, Selector &selector, const Expr &term) {
+    const bool is_min =
+        reduction_->reduction == Reduction::Min || reduction_->reduction == Reduction::All;
+    const Rule *rule = selector.find_rule(is_min ? Form::Min : Form::Max, {term});
+    if (rule == nullptr) throw Obstacle{"its terms do not fit signed 32-bit lanes"};
+    lanes_ = rule->result;
+    combiner_ = rule->instruction;
+    identity_ = selector.writer.splat(
+        integer(is_min ? highest_integer(lanes_) : lowest_integer(lanes_), Type::I64),
+        bytes_of(lanes_))[0];
+    for (const Expr &vector : masked(loop, selector, term, bytes_of(lanes_), identity_))
+      selector.writer.assign(total_, instruction(combiner_, {total_, vector}));
+  }
+
+  Workspace &workspace_;
+  const Expr &reduction_;
+  ArrayId stage_;
+  std::string name_;
+  bool is_sum_;
+  /// One vector of running totals.
+  Expr total_;
+  Type lanes_ = Type::I32;
+  Expr identity_;
+  std::string combiner_;
+};
+
+}  // namespace
+
+Expr vector_total(Workspace &workspace, const Expr &reduction, ArrayId stage, Block &block) {
+  if (is_float(reduction->args.back()->type))
+    throw Obstacle{"it computes with floats, which HVX v66 has no vectors of"};
+  if (reduction->reduction == Reduction::Prod || finds_position(reduction->reduction))
+    throw Obstacle{fmt::format("there is no vector code along {}", name_of(reduction->reduction))};
+  if (ranges_of(reduction)[0].step != 1) throw Obstacle{"its reduction has a step"};
+  const size_t parameters = workspace.builder.kernel().parameters.size();
+  const Group before = workspace.group;
+  const auto attempt = [&](int unit) {
+    workspace.unit = unit;
+    workspace.gathers = 0;
+    Block loops;
+    try {
+      Expr value = Total(workspace, reduction, stage).run(loops);
+      if (workspace.gathers > 0)
+        throw Obstacle{"its reduction reads at places that are not side by side"};
+      llvm::append_range(block, loops);
+      return value;
+    } catch (...) {
+      workspace.builder.kernel().parameters.resize(parameters);
+      workspace.group.fast_bytes = before.fast_bytes;
+      workspace.group.vector_stages = before.vector_stages;
+      workspace.group.scalar_work = before.scalar_work;
+      throw;
+    }
+  };
+  try {
+    return attempt(workspace.narrowest_load(reduction->args.back(), reduction->vars[0]));
+  } catch (const NeedsByteLanes &) {
+    return attempt(1);
+  }
+}
+
+}  // namespace sluice::hvx

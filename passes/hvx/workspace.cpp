@@ -1,0 +1,113 @@
+#include "passes/hvx/workspace.h"
+
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/Support/MathExtras.h>
+
+namespace sluice::hvx {
+namespace {
+
+using Source = KernelParameter::Source;
+
+int lane_bytes(Type type) {
+  if (is_float(type)) throw Obstacle{"it computes with floats, which HVX v66 has no vectors of"};
+  if (bytes_of(type) > 4) throw Obstacle{"it needs 64-bit lanes"};
+  return bytes_of(type);
+}
+
+}  // namespace
+
+int Workspace::element_bytes(ArrayId array) const {
+  return lane_bytes(builder.memory_of(array)->type);
+}
+
+int Workspace::staged_bytes(ArrayId array) const {
+  return std::max(lane_bytes(program[array].storage_type()), unit);
+}
+
+int Workspace::narrowest_load(const Expr &value, const Var &column) const {
+  int bytes = 4;
+  for_each_node(value, [&](const Expr &e) {
+    if (e->op == Op::Load && uses(e, column))
+      bytes = std::min(bytes, bytes_of(builder.memory_of(e->array)->type));
+  });
+  return bytes;
+}
+
+bool Workspace::is_ever_written(ArrayId array) const {
+  const Plan &plan = builder.plan();
+  return plan.buffer_of(array).is_swapped || std::ranges::any_of(plan.homes, [&](const auto &home) {
+           return home.first != array && home.second == plan.homes.at(array);
+         });
+}
+
+std::optional<ArrayId> Workspace::stage_of(const std::string &name) const {
+  std::optional<ArrayId> found;
+  size_t longest = 0;
+  for (const Placement &placement : group.placements) {
+    const std::string &own = program[placement.array].name;
+    if (own.size() <= longest || !(name + "_").starts_with(own + "_")) continue;
+    found = placement.array;
+    longest = own.size();
+  }
+  return found;
+}
+
+Expr Workspace::extent(ArrayId array, size_t axis) {
+  const Expr &extent = program[array].shape.at(axis);
+  builder.add_entry_values(extent);
+  return extent;
+}
+
+Var Workspace::add_lines(const std::string &name, const std::vector<int64_t> &dimensions,
+                         Type type) {
+  Declaration what{.var = make_var(name, type, {}), .is_pointer = true, .is_writable = true};
+  int64_t bytes = type == Type::Vector ? hvx_vector_bytes : bytes_of(type);
+  for (const int64_t extent : dimensions) bytes *= extent;
+  for (const int64_t extent : llvm::drop_begin(dimensions))
+    what.dimensions.push_back(integer(extent));
+  builder.kernel().parameters.push_back(
+      {.what = what, .source = Source::LineBuffer, .offset = group.fast_bytes});
+  group.fast_bytes += llvm::divideCeilSigned(bytes, hvx_vector_bytes) * hvx_vector_bytes;
+  return what.var;
+}
+
+Expr Workspace::table(const TableLayout &layout) {
+  std::vector<KernelParameter> &parameters = builder.kernel().parameters;
+  for (const KernelParameter &parameter : parameters) {
+    if (parameter.source == Source::Table && parameter.table == layout)
+      return value_of(parameter.what.var);
+  }
+  const Var var = make_var(program[layout.array].name + "_layout", Type::Void, {});
+  parameters.push_back(
+      {.what = {.var = var, .record = "sl_hvx_table"}, .source = Source::Table, .table = layout});
+  return value_of(var);
+}
+
+Expr Workspace::worker() {
+  std::vector<KernelParameter> &parameters = builder.kernel().parameters;
+  const auto found = std::ranges::find(parameters, Source::Worker, &KernelParameter::source);
+  if (found != parameters.end()) return value_of(found->what.var);
+  return value_of(
+      parameters.emplace_back(KernelParameter{{count_variable("worker")}, Source::Worker})
+          .what.var);
+}
+
+void Workspace::warn(ArrayId stage, const std::string &message) {
+  if (std::ranges::none_of(group.scalar_work, [&](const ScalarWork &work) {
+        return work.stage == stage && work.message == message;
+      }))
+    group.scalar_work.push_back({stage, message});
+}
+
+Expr declare_record(Block &block, const std::string &name, std::string_view record,
+                    const Expr &value, bool is_writable, int64_t count) {
+  const Var var = make_var(name, Type::Void, {});
+  block.emplace_back(Declare{{.var = var,
+                              .dimensions = count == 0 ? Exprs() : Exprs{integer(count)},
+                              .is_writable = is_writable,
+                              .record = record},
+                             value});
+  return value_of(var);
+}
+
+}  // namespace sluice::hvx

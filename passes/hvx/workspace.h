@@ -1,0 +1,52 @@
+// What the vector loops of one kernel share: line buffers, tables, and what is said of them.
+#pragma once
+
+#include "passes/hvx/lanes.h"
+#include "passes/kernel_builder.h"
+
+namespace sluice::hvx {
+
+class Workspace {
+ public:
+  Workspace(KernelBuilder &kernel_builder, Group &planned)
+      : builder(kernel_builder), program(builder.program()), group(planned) {}
+
+  KernelBuilder &builder;
+  const Program &program;
+  Group &group;
+  /// The bytes of the narrowest lanes.
+  int unit = 1;
+  /// The line buffers of each staged array: for each plane, a ring of rows.
+  std::map<ArrayId, Var> staged;
+  /// The staged arrays that need none.
+  std::set<ArrayId> in_registers;
+  /// How many loads go one element at a time.
+  int gathers = 0;
+
+  /// How many points one round of a loop takes.
+  [[nodiscard]] int64_t points() const { return hvx_vector_bytes / unit; }
+  /// The bytes of an element in memory. Throws Obstacle if no lane holds it.
+  [[nodiscard]] int element_bytes(ArrayId array) const;
+  [[nodiscard]] int staged_bytes(ArrayId array) const;
+  /// The narrowest element that `value` loads along `column`, or 4.
+  [[nodiscard]] int narrowest_load(const Expr &value, const Var &column) const;
+  /// Whether anything in the pipeline writes the array's memory.
+  [[nodiscard]] bool is_ever_written(ArrayId array) const;
+  /// The stage that a variable is named after, if any.
+  [[nodiscard]] std::optional<ArrayId> stage_of(const std::string &name) const;
+
+  /// The kernel gets whatever that takes as parameters.
+  Expr extent(ArrayId array, size_t axis);
+  /// An array in the worker's own memory, which the group's `fast_bytes` then counts.
+  Var add_lines(const std::string &name, const std::vector<int64_t> &dimensions,
+                Type type = Type::Vector);
+  Expr table(const TableLayout &layout);
+  Expr worker();
+  void warn(ArrayId stage, const std::string &message);
+};
+
+/// Declares a struct of the runtime, or an array of `count` of them.
+Expr declare_record(Block &block, const std::string &name, std::string_view record,
+                    const Expr &value, bool is_writable = false, int64_t count = 0);
+
+}  // namespace sluice::hvx
