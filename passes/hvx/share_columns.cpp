@@ -74,16 +74,20 @@ class ColumnSharer {
   }
 
   /// Widening and weighting cost nothing in a sum.
+  Expr without_weight(const Expr &e) {
+    if (e->op == Op::Cast || e->op == Op::Neg) return without_weight(e->args[0]);
+    if (e->op != Op::Mul || (values_.varies(e->args[0]) && values_.varies(e->args[1]))) return e;
+    return without_weight(e->args[values_.varies(e->args[0]) ? 0 : 1]);
+  }
+
   bool is_work(const Expr &e) {
-    if (const Values::Binding *binding = binding_of(e)) return is_work(binding->value);
-    if (e->op == Op::Cast || e->op == Op::Neg) return is_work(e->args[0]);
-    if (e->op == Op::Mul && !values_.varies(e->args[0])) return is_work(e->args[1]);
-    if (e->op == Op::Mul && !values_.varies(e->args[1])) return is_work(e->args[0]);
-    return e->op != Op::Variable && is_integer(e->type) &&
+    const Values::Binding *binding = binding_of(e);
+    const Expr value = binding == nullptr ? e : without_weight(binding->value);
+    return value->op != Op::Variable && without_weight(value) == value && !is_float(e->type) &&
            bytes_of(narrowest_type(e->type, values_.ranges.of(e))) <= 4;
   }
 
-  /// For an expression of one column: the same in the loop's own.
+/// For an expression of one column: the same in the loop's own.
   Expr unshifted(const Expr &e) {
     if (!values_.varies(e)) return e;
     if (e->op != Op::Variable) return map_args(e, [&](const Expr &arg) { return unshifted(arg); });
