@@ -188,7 +188,6 @@ class BodyWriter {
 
   /// Returns the name of the layout.
   std::string lay_out(const KernelParameter &parameter) {
-    constexpr std::array orders{"SL_FOR_VLUT32", "SL_FOR_VLUT16", "SL_FOR_VGATHER"};
     const TableLayout &table = parameter.table;
     const Array &array = program_[table.array];
     const std::string whole =
@@ -218,7 +217,8 @@ class BodyWriter {
               table.constant  ? "SL_NEVER_CHANGES"
               : table.is_kept ? fmt::format("sl_stamp({})", whole)
                               : "SL_ALWAYS_CHANGES",
-              axes.size(), box, orders[static_cast<size_t>(table.order)], table.entries);
+              axes.size(), box, table.is_gathered ? "SL_FOR_VGATHER" : "SL_FOR_VLUT",
+              table.entries);
     out_.line("sl_hvx_table {};", layout);
     out_.attempt("sl_hvx_lay_out(ctx, {}, &{}, &{})", out_.new_slot(), source, layout);
     return layout;

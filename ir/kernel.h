@@ -112,7 +112,6 @@ struct Statement
 
 /// A box of an array, in the order that HVX's look-up instructions want.
 struct TableLayout {
-  enum class Order : uint8_t { Bytes, Halfwords, Gathered };
   struct Axis {
     size_t axis = 0;
     int64_t first = 0;
@@ -124,7 +123,8 @@ struct TableLayout {
   ArrayId array{};
   /// The variable that holds the array, if it is a constant.
   Var constant;
-  Order order = Order::Bytes;
+  /// For vgather, and not for vlut.
+  bool is_gathered = false;
   /// Outermost first. The last ones make one table of `entries`, and the others choose a table.
   std::vector<Axis> axes;
   int64_t entries = 1;

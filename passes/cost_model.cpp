@@ -13,6 +13,8 @@ constexpr double division_work = 4;
 constexpr double library_call_work = 20;
 /// A store to fast memory, and the loop or barrier that goes with it.
 constexpr double staging_work = 5;
+/// On HVX it also takes the loop around it out of registers, and ends the pairing of rows.
+constexpr double hvx_staging_work = 10;
 constexpr double memory_work = 16;
 constexpr double memory_work_per_byte = 4;
 constexpr double launch_work = 500'000;
@@ -125,7 +127,8 @@ double cost_of_inlining(const Group &group, const std::vector<Use> &uses, double
 double cost_of_staging(const Group &group, const std::vector<Use> &uses, const Step &step,
                        double work, const Target &target) {
   return cost_of_inlining(group, uses, 1, target) +
-         typical_points(group.domain) * density_of(group, step, target) * (work + staging_work);
+         typical_points(group.domain) * density_of(group, step, target) *
+             (work + (target.id == Target::Id::Hvx ? hvx_staging_work : staging_work));
 }
 
 double cost_of_memory(const Exprs &shape, Type storage, double work, const Target &target) {

@@ -147,6 +147,8 @@ class OptionFinder {
           must_stage_ ? "the schedule says so"
           : option_.staged->axis(StepAxis::Role::Column) == nullptr
               ? "it is small, and any point may read any of it"
+          : reads_per_value(uses_) < 1.5
+              ? "each value is read about once"
               : fmt::format("each value is read about {:.0f} times", reads_per_value(uses_));
     }
     if (must_stage_ && !option_.staged) {

@@ -149,7 +149,7 @@ typedef struct {
 } sl_hvx_axis;
 
 /// The order of entries that an instruction wants.
-typedef enum { SL_FOR_VLUT32, SL_FOR_VLUT16, SL_FOR_VGATHER } sl_hvx_table_order;
+typedef enum { SL_FOR_VLUT, SL_FOR_VGATHER } sl_hvx_table_order;
 
 enum { SL_ALWAYS_CHANGES, SL_NEVER_CHANGES };
 
@@ -165,6 +165,23 @@ typedef struct {
   int32_t entries;
 } sl_hvx_table_source;
 
+/// Puts `count` elements, `step` bytes apart, in a table from entry `first` on.
+static inline void sl_hvx_put_entries(const sl_hvx_table_source *source, uint8_t *restrict table,
+                                      int32_t first, const uint8_t *element, int32_t step,
+                                      int32_t count) {
+  const int32_t high = source->element_bytes - 1;
+  const bool is_for_vlut = source->order == SL_FOR_VLUT;
+  // vlut takes a vector's two halves from alternate lanes, and high bytes from the next vector.
+  const int32_t to_high = is_for_vlut ? 128 * high : 1;
+#pragma clang loop unroll(disable)
+  for (int32_t n = first; n < first + count; n++, element += step) {
+    uint8_t *entry =
+        table + (is_for_vlut ? ((n & ~127) << high) + (n & 63) * 2 + (n >> 6 & 1) : 2 * n);
+    entry[0] = element[0];
+    entry[to_high] = element[high];
+  }
+}
+
 static inline void sl_hvx_fill_table(const sl_hvx_table_source *source, uint8_t *table,
                                      size_t table_bytes) {
   const sl_hvx_axis *axes = source->axes;
@@ -178,19 +195,9 @@ static inline void sl_hvx_fill_table(const sl_hvx_table_source *source, uint8_t 
       if (index >= axes[axis].extent) extent = 0;
       if (extent > 0) row += index * (int32_t)axes[axis].stride * source->element_bytes;
     }
-    for (int32_t i = last.first; i < last.first + last.count && i < extent; i++) {
-      const uint8_t *element = row + i * (int32_t)last.stride * source->element_bytes;
-      const int32_t n = entry + i - last.first;
-      // The vlut instructions take the two halves of a vector's entries from alternate lanes.
-      if (source->order == SL_FOR_VLUT32) {
-        table[(n & ~127) + (n & 63) * 2 + (n >> 6 & 1)] = *element;
-      } else {
-        const int32_t lane =
-            source->order == SL_FOR_VLUT16 ? (n & ~63) + (n & 31) * 2 + (n >> 5 & 1) : n;
-        table[2 * lane] = *element;
-        table[2 * lane + 1] = element[source->element_bytes > 1];
-      }
-    }
+    const int32_t step = (int32_t)last.stride * source->element_bytes;
+    sl_hvx_put_entries(source, table, entry, row + last.first * step, step,
+                       __builtin_HEXAGON_A2_min(last.count, extent - last.first));
     entry += last.count;
     if (entry == source->entries) table += table_bytes;
     if (entry == source->entries) entry = 0;
@@ -209,8 +216,8 @@ typedef struct {
 /// Lays a table out, unless the context has it already.
 static inline sl_status sl_hvx_lay_out(sl_context *ctx, const void *owner, int number,
                                        const sl_hvx_table_source *source, sl_hvx_table *table) {
-  const size_t entry_bytes = source->order == SL_FOR_VLUT32 ? 1 : 2;
-  const size_t table_bytes = ((size_t)source->entries * entry_bytes + 127) & ~(size_t)127;
+  const size_t entry_bytes = source->order == SL_FOR_VLUT ? (size_t)source->element_bytes : 2;
+  const size_t table_bytes = (((size_t)source->entries + 127) & ~(size_t)127) * entry_bytes;
   size_t bytes = table_bytes;
   for (int32_t axis = source->rank - 1, entries = 1; axis >= 0; axis--) {
     if (entries == source->entries) bytes *= (size_t)source->axes[axis].count;

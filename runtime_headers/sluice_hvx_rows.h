@@ -1,7 +1,7 @@
 // Rows in the caller's memory, as aligned vectors. A part of sluice_hvx.h, the file to include.
 //
-// A loop works on a row in place if that is aligned and ends with a vector. Any other row goes
-// through a line buffer. No load touches a 128-byte block that has no byte of the row.
+// A loop works on rows in place if they are aligned and end with a vector. Any other rows go
+// through line buffers. No load touches a 128-byte block that has no byte of the row.
 #ifndef SLUICE_HVX_ROWS_H
 #define SLUICE_HVX_ROWS_H
 
@@ -31,6 +31,15 @@ static SL_INLINE int32_t sl_hvx_pixel_bytes(sl_hvx_span span) {
 
 static SL_INLINE bool sl_hvx_is_packed(sl_hvx_span span) {
   return span.channels == span.pixel_stride;
+}
+
+/// Whether `first` starts a vector in every row. `strides` has the bits of each stride between
+/// rows.
+static SL_INLINE bool sl_hvx_is_aligned(sl_hvx_span span, const void *array, int64_t strides) {
+  const uintptr_t start =
+      (uintptr_t)array + (uintptr_t)span.first * (uintptr_t)sl_hvx_pixel_bytes(span);
+  return sl_hvx_is_packed(span) &&
+         (start | (uintptr_t)strides * (uintptr_t)span.element_bytes) % 128 == 0;
 }
 
 static SL_INLINE const HVX_Vector *sl_hvx_block_of(const void *row, int32_t byte) {
@@ -199,32 +208,32 @@ static SL_INLINE sl_hvx_row sl_hvx_line(const HVX_Vector *vectors) {
   return row;
 }
 
-/// What is the same for each row that is read in place.
+/// What is the same for each row that a loop reads.
 typedef struct {
   sl_hvx_span span;
-  /// 0, or else a bit that makes every address look unaligned.
-  uintptr_t misfit;
+  bool is_in_place;
   /// For each side: the vector that the edge comes from, and whether it is then a border.
   int32_t neighbour[2];
   bool is_border[2];
 } sl_hvx_reader;
 
-static SL_INLINE sl_hvx_reader sl_hvx_reader_for(sl_hvx_span span) {
+static SL_INLINE sl_hvx_reader sl_hvx_reader_for(sl_hvx_span span, const void *array,
+                                                 int64_t strides) {
   const int32_t bytes = sl_hvx_pixel_bytes(span);
   const int64_t size = (int64_t)span.extent * bytes;
   const int64_t begin = (int64_t)span.first * bytes;
-  const int64_t end = begin + 128 * span.vectors;
+  const int64_t end = begin + (int64_t)span.vectors * 128;
   const bool wraps = span.border == SL_WRAP;
   const bool has_whole_borders =
       span.border == SL_NO_BORDER ||
       (begin % 128 == 0 && span.before < span.extent && (!wraps || size % 128 == 0) &&
-       (end == size || begin + (span.count + span.after) * bytes <= size));
-  const bool fits = sl_hvx_is_packed(span) && begin >= 0 && end - 128 < size && has_whole_borders;
+       (end == size || begin + (int64_t)(span.count + span.after) * bytes <= size));
   const int32_t wrapped_left = wraps ? (int32_t)(size >> 7) - 1 : 0;
   const int32_t wrapped_right = wraps ? -(int32_t)(begin >> 7) : span.vectors - 1;
   const sl_hvx_reader reader = {
       span,
-      !fits,
+      sl_hvx_is_aligned(span, array, strides) && begin >= 0 && end - 128 < size &&
+          has_whole_borders,
       {begin > 0 ? -1 : wrapped_left, end < size ? span.vectors : wrapped_right},
       {begin <= 0, end >= size}};
   return reader;
@@ -244,15 +253,14 @@ static SL_INLINE HVX_Vector sl_hvx_edge(sl_hvx_reader reader, int side, const HV
 static SL_INLINE sl_hvx_row sl_hvx_read(sl_hvx_reader reader, const void *row, bool exists,
                                         HVX_Vector *line) {
   const sl_hvx_span span = reader.span;
-  const uintptr_t start =
-      (uintptr_t)row + (uintptr_t)span.first * (uintptr_t)sl_hvx_pixel_bytes(span);
   const HVX_VectorPred first_half = Q6_Q_vsetq_R(64);
   sl_hvx_row result;
-  if (SL_RARELY(((start | reader.misfit) & 127) != 0 || !exists)) {
+  if (SL_RARELY(!reader.is_in_place || !exists)) {
     result.vectors = sl_hvx_copy(span, row, exists, line);
     result.edges = Q6_V_vmux_QVV(first_half, result.vectors[span.vectors], result.vectors[-1]);
   } else {
-    result.vectors = (const HVX_Vector *)start;
+    result.vectors =
+        (const HVX_Vector *)((const char *)row + span.first * sl_hvx_pixel_bytes(span));
     result.edges = Q6_V_vmux_QVV(first_half, sl_hvx_edge(reader, SL_RIGHT, result.vectors),
                                  sl_hvx_edge(reader, SL_LEFT, result.vectors));
   }
@@ -266,14 +274,14 @@ static SL_INLINE void sl_hvx_roll(sl_hvx_row *rows, int32_t count, sl_hvx_row ro
   rows[count - 1] = row;
 }
 
-/// Every 8 rounds, has the L2 cache fetch the rows of the 8 after. A round goes down `step` of
-/// `height` rows, and round `done` is at row `y`.
+/// After every 16 rows of a strip, has the L2 cache fetch what the 16 after the next will read. Row
+/// number `done` reads from `y` on, and each goes down `step` of `height` rows.
 static SL_INLINE void sl_hvx_prefetch(sl_hvx_span span, const void *plane, int32_t stride,
                                       int32_t height, int32_t y, int32_t step, int32_t done) {
-  if (!SL_RARELY(done % 8 == 0)) return;
+  if (!SL_RARELY(done % 16 == 0)) return;
   const int32_t bytes = sl_hvx_pixel_bytes(span);
-  const int32_t top = __builtin_HEXAGON_A2_max(done == 0 ? y : y + 8 * step, 0);
-  const int32_t rows = __builtin_HEXAGON_A2_min(y + 16 * step, height) - top;
+  const int32_t top = __builtin_HEXAGON_A2_max(done == 0 ? y : y + 16 * step, 0);
+  const int32_t rows = __builtin_HEXAGON_A2_min(y + 32 * step, height) - top;
   const int32_t left = __builtin_HEXAGON_A2_max(span.first, 0);
   const int32_t width = __builtin_HEXAGON_A2_min(span.extent - left, span.count) * bytes;
   const int32_t pitch = stride * span.element_bytes;
@@ -318,13 +326,24 @@ static SL_INLINE sl_hvx_window sl_hvx_slide(sl_hvx_window window, HVX_Vector nex
 
 // Writing.
 
+typedef struct {
+  sl_hvx_span span;
+  bool is_in_place;
+} sl_hvx_writer;
+
+static SL_INLINE sl_hvx_writer sl_hvx_writer_for(sl_hvx_span span, const void *array,
+                                                 int64_t strides) {
+  const sl_hvx_writer writer = {span,
+                                sl_hvx_is_aligned(span, array, strides) &&
+                                    span.count * sl_hvx_pixel_bytes(span) == 128 * span.vectors};
+  return writer;
+}
+
 /// Where a loop stores a row's vectors: in place if it can, and otherwise in `line`.
-static SL_INLINE HVX_Vector *sl_hvx_begin_row(sl_hvx_span span, void *row, bool exists,
+static SL_INLINE HVX_Vector *sl_hvx_begin_row(sl_hvx_writer writer, void *row, bool exists,
                                               HVX_Vector *line) {
-  const int32_t bytes = sl_hvx_pixel_bytes(span);
-  const uintptr_t start = (uintptr_t)row + (uintptr_t)(span.first * bytes);
-  const uintptr_t misfit = !sl_hvx_is_packed(span) || span.count * bytes != 128 * span.vectors;
-  return ((start | misfit) & 127) == 0 && exists ? (HVX_Vector *)start : line;
+  char *start = (char *)row + writer.span.first * sl_hvx_pixel_bytes(writer.span);
+  return writer.is_in_place && exists ? (HVX_Vector *)start : line;
 }
 
 /// Stores the first `count` bytes of `value`, from 1 to 127, and touches no other.
@@ -338,12 +357,13 @@ static SL_INLINE void sl_hvx_store_part(char *to, int32_t count, HVX_Vector valu
 }
 
 /// Copies the pixels to the row, unless they were stored in place.
-static SL_INLINE void sl_hvx_end_row(sl_hvx_span span, void *row, bool exists,
+static SL_INLINE void sl_hvx_end_row(sl_hvx_writer writer, void *row, bool exists,
                                      const HVX_Vector *vectors) {
+  if (!SL_RARELY(!writer.is_in_place) || !exists) return;
+  const sl_hvx_span span = writer.span;
   const int32_t bytes = sl_hvx_pixel_bytes(span);
   const int32_t step = span.channels == 0 ? bytes : span.pixel_stride * span.element_bytes;
   char *to = (char *)row + span.first * step;
-  if (!SL_RARELY(to != (const char *)vectors) || !exists) return;
   const int32_t size = span.count * bytes;
   if (sl_hvx_is_packed(span)) {
 #pragma clang loop unroll(disable) pipeline(disable)

@@ -113,7 +113,9 @@ void *memcpy(void *to, const void *from, size_t bytes) {
 
 void __hexagon_memcpy_likely_aligned_min32bytes_mult8bytes(void *to, const void *from,
                                                            size_t bytes) {
-  memcpy(to, from, bytes);
+  const size_t words = ((uintptr_t)to | (uintptr_t)from) % 8 == 0 ? bytes / 8 : 0;
+  for (size_t i = 0; i < words; i++) ((volatile uint64_t *)to)[i] = ((const uint64_t *)from)[i];
+  memcpy((uint64_t *)to + words, (const uint64_t *)from + words, bytes - 8 * words);
 }
 
 void *memset(void *to, int byte, size_t bytes) {

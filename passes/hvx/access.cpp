@@ -167,6 +167,28 @@ Expr span_of(Workspace &workspace, const Access &access, const Expr &first, cons
   return tuple(fields);
 }
 
+Expr reader_or_writer(const Workspace &workspace, const Access &access, const std::string &record,
+                      const Expr &span) {
+  Exprs strides;
+  for (size_t axis = 0; axis < access.outer.size(); axis++)
+    strides.push_back(workspace.builder.stride_of(access.array, axis));
+  return intrinsic(record + "_for", Type::Void,
+                   {span, address(workspace.builder.memory_of(access.array), {}),
+                    strides.empty() ? integer(0) : join(Op::BitOr, strides)});
+}
+
+Expr is_dense(const Workspace &workspace, const Frame &frame, const Access &access,
+              const Expr &reader_or_writer) {
+  if (!access.rolling || access.advance != 1 || access.stride != 1 || access.is_halved ||
+      access.is_guarded || access.column.border || access.outer[*access.rolling].border)
+    return nullptr;
+  const Expr elements = to_exact_expr(linearize(frame.count) * access.elements_per_pixel());
+  return make(
+      Op::And,
+      {member(reader_or_writer, "is_in_place", Type::Bool),
+       make(Op::Eq, {workspace.builder.stride_of(access.array, *access.rolling), elements})});
+}
+
 Expr pixel_at(const Access &access, const Expr &column, int64_t offset) {
   const Linear own = access.is_halved ? Linear::of(fold(make(Op::Shr, {column, integer(1)})))
                                       : linearize(column) * access.stride;

@@ -20,6 +20,8 @@ struct Frame {
   Var row;
   Expr top;
   int64_t rows_per_pass = 1;
+  /// Whether `rounds` may run on through several rows.
+  bool joins_rows = false;
 };
 
 struct Access {
@@ -68,6 +70,12 @@ RowPlace place_of(Workspace &workspace, const Access &access, const Expr &row);
 /// The runtime's description of `count` pixels from `first` on.
 Expr span_of(Workspace &workspace, const Access &access, const Expr &first, const Expr &count,
              Exprs more_fields = {});
+/// The runtime's reader or writer for such a span.
+Expr reader_or_writer(const Workspace &workspace, const Access &access, const std::string &record,
+                      const Expr &span);
+/// Whether a loop that ran past the end of a row would reach the next one's start. Null if never.
+Expr is_dense(const Workspace &workspace, const Frame &frame, const Access &access,
+              const Expr &reader_or_writer);
 /// The pixel that the access reaches from `column`, but for its offset.
 Expr pixel_at(const Access &access, const Expr &column, int64_t offset);
 

@@ -27,12 +27,13 @@ Exprs conjuncts_of(const Expr &test) {
 class Binder {
  public:
   Binder(Workspace &workspace, Values &values, const Frame &frame, Sources &sources,
-         const Instance &instance, bool is_noting)
+         const Instance &instance, std::set<std::string> &names, bool is_noting)
       : workspace_(workspace),
         values_(values),
         frame_(frame),
         sources_(sources),
         instance_(instance),
+        names_(names),
         is_noting_(is_noting) {}
 
   struct Place {
@@ -104,10 +105,12 @@ class Binder {
       meanings_[var] = value_of(own);
       return let(own, value, visit(e->args[1], place));
     } else {
-      meanings_[var] = values_.bind(var->name + instance_.suffix,
-                                    {value, without_column_word(var->name) + instance_.suffix,
-                                     workspace_.stage_of(var->name)},
-                                    instance_.suffix.empty() ? var->comment : Comment());
+      const bool is_first = names_.insert(var->name + instance_.row_suffix).second;
+      const std::string suffix = (is_first ? "" : instance_.channel_suffix) + instance_.row_suffix;
+      meanings_[var] = values_.bind(
+          var->name + suffix,
+          {value, without_column_word(var->name) + suffix, workspace_.stage_of(var->name)},
+          suffix.empty() ? var->comment : Comment());
     }
     return visit(e->args[1], place);
   }
@@ -184,6 +187,7 @@ class Binder {
   const Frame &frame_;
   Sources &sources_;
   const Instance &instance_;
+  std::set<std::string> &names_;
   bool is_noting_;
   std::map<Var, Expr> meanings_;
 };
@@ -192,14 +196,16 @@ class Binder {
 
 Exprs bind_instances(Workspace &workspace, Values &values, const Frame &frame, Sources &sources,
                      const std::vector<Instance> &instances) {
+  std::set<std::string> names;
   for (const Instance &instance : instances)
-    Binder(workspace, values, frame, sources, instance, true).visit(instance.value, {});
+    Binder(workspace, values, frame, sources, instance, names, true).visit(instance.value, {});
   sources.open();
+  names.clear();
   Exprs bound;
   bound.reserve(instances.size());
   for (const Instance &instance : instances)
-    bound.push_back(
-        Binder(workspace, values, frame, sources, instance, false).visit(instance.value, {}));
+    bound.push_back(Binder(workspace, values, frame, sources, instance, names, false)
+                        .visit(instance.value, {}));
   return bound;
 }
 

@@ -9,8 +9,9 @@ namespace sluice::hvx {
 /// One of the points that a round computes: a row of the pass, or a channel.
 struct Instance {
   Expr value;
-  /// Ends the names of its own values.
-  std::string suffix;
+  /// These end the names of its own values; the second only where another channel has the name.
+  std::string row_suffix;
+  std::string channel_suffix;
   /// Whether it may be past the last row.
   bool is_spare = false;
 };

@@ -6,6 +6,17 @@
 #include <llvm/Support/SaveAndRestore.h>
 
 namespace sluice::hvx {
+namespace {
+
+/// A lane of each in turn. If both were shuffled from two vectors of bytes, so can this be.
+Expr shuffled(const Expr &even, const Expr &odd, int bytes) {
+  if (bytes == 2 && even->name == "Q6_Vb_vshuffe_VbVb" && odd->name == "Q6_Vb_vshuffo_VbVb" &&
+      equal(even->args, odd->args))
+    return instruction("W_vshuff_VVR", {even->args[0], even->args[1], integer(-1)});
+  return instruction("W_vshuff_VVR", {odd, even, integer(-bytes)});
+}
+
+}  // namespace
 
 Expr instruction(std::string_view name, Exprs args) {
   const Type type = name[0] == 'W'   ? Type::VectorPair
@@ -150,7 +161,9 @@ Expr LaneWriter::deal(const std::string &name, const Exprs &vectors, size_t firs
   for (size_t i = 0; i < vectors.size(); i += ways) {
     if (ways == 2) {
       const Expr pair = instruction("W_vdeal_VVR", {vectors[i + 1], vectors[i], integer(-bytes)});
-      taken.push_back(halves(name + "_dealt", {pair})[first % 2]);
+      taken.push_back(
+          halves(fmt::format("{}_dealt{}", name, vectors.size() == 2 ? "" : std::to_string(i / 2)),
+                 {pair})[first % 2]);
     } else {
       taken.push_back(intrinsic(
           "sl_hvx_deal3", Type::Vector,
@@ -170,8 +183,7 @@ Exprs LaneWriter::weave(const std::string &name, const Exprs &vectors, int bytes
   Exprs woven;
   for (size_t i = 0; i < strands[0].size(); i++) {
     if (ways == 2) {
-      const Expr pair =
-          instruction("W_vshuff_VVR", {strands[1][i], strands[0][i], integer(-bytes)});
+      const Expr pair = shuffled(strands[0][i], strands[1][i], bytes);
       llvm::append_range(woven, halves(name + "_woven", {pair}));
       continue;
     }

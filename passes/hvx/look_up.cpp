@@ -31,7 +31,7 @@ class LookUp {
     if (!is_integer_value(table_number_, 0) || (!layout_.is_kept && !layout_.constant))
       return gather(
           fmt::format("vlut takes {} entries, and it has {}", most_vlut_entries, layout_.entries));
-    layout_.order = TableLayout::Order::Gathered;
+    layout_.is_gathered = true;
     workspace_.warn(writer_.subject.stage,
                     fmt::format("reads {} one element at a time unless the caller lends VTCM, "
                                 "because vlut takes {} entries, and it has {}",
@@ -78,31 +78,40 @@ class LookUp {
     return layout_.entries > 1;
   }
 
-  /// Each instruction matches the indices of one segment of the table.
+  /// Halfwords are looked up as two tables of bytes. That takes as many instructions as vlut16
+  /// would, and leaves the shift unit free for the indices.
   Lanes by_vlut() {
     if (workspace_.unit > 1) throw NeedsByteLanes();
-    layout_.order = bytes_ == 1 ? TableLayout::Order::Bytes : TableLayout::Order::Halfwords;
-    const int64_t segment_entries = 32 / bytes_;
-    const int64_t vectors = llvm::divideCeilSigned(layout_.entries * bytes_, hvx_vector_bytes);
-    const std::string &name = writer_.subject.name;
-    const Expr index = writer_.share(array_.name + "_index", selector_.select(index_, 1)[0]);
-    const Expr table = workspace_.table(layout_);
-    Exprs found;
+    const std::string name = writer_.subject.name;
+    const Expr index = writer_.share(name + "_index", selector_.select(index_, 1)[0]);
+    if (bytes_ == 1) return find_bytes(name + "_found", "", index, 0);
+    const Lanes low = find_bytes(name + "_low", "_low", index, 0);
+    const Lanes high = find_bytes(name + "_high", "_high", index, 1);
+    return {each("Vb_vshuffe_VbVb", {high, low})[0], each("Vb_vshuffo_VbVb", {high, low})[0]};
+  }
+
+  /// Each instruction matches the indices of one segment of the table.
+  Lanes find_bytes(const std::string &name, const std::string &half, const Expr &index, int byte) {
+    constexpr int64_t segment_entries = 32;
+    const int64_t vectors = llvm::divideCeilSigned(layout_.entries, hvx_vector_bytes);
+    Lanes found;
     for (int64_t segment = 0; segment * segment_entries < layout_.entries; segment++) {
-      const Expr number = to_exact_expr(linearize(table_number_) * vectors + segment / 4);
-      const Expr entries =
-          writer_.share(array_.name + "_entries",
-                        intrinsic("sl_hvx_entries", Type::Vector,
-                                  {table, selector_.scalar(array_.name + "_vector", number)}));
+      const int64_t vector = segment * segment_entries / hvx_vector_bytes;
+      const Expr number =
+          to_exact_expr((linearize(table_number_) * vectors + vector) * bytes_ + byte);
+      const Expr entries = writer_.share(
+          fmt::format("{}{}{}", array_.name, half.empty() ? "_entries" : half,
+                      vectors == 1 ? "" : fmt::format("_from{}", vector * hvx_vector_bytes)),
+          intrinsic(
+              "sl_hvx_entries", Type::Vector,
+              {workspace_.table(layout_), selector_.scalar(array_.name + "_vector", number)}));
       Exprs args = found;
       args.insert(args.end(), {index, entries, integer(segment)});
-      const std::string operands =
-          fmt::format("{}{}", bytes_ == 1 ? "VbVb" : "VbVh", segment < 8 ? 'I' : 'R');
-      const std::string form = bytes_ == 1 ? (found.empty() ? "Vb_vlut32_" : "Vb_vlut32or_Vb")
-                                           : (found.empty() ? "Wh_vlut16_" : "Wh_vlut16or_Wh");
-      writer_.accumulate(name + "_found", found, {instruction(form + operands, args)});
+      writer_.accumulate(
+          name, found,
+          {instruction(found.empty() ? "Vb_vlut32_VbVbI" : "Vb_vlut32or_VbVbVbI", args)});
     }
-    return bytes_ == 1 ? found : writer_.halves(name, found);
+    return found;
   }
 
   /// Lanes beyond the row, or that a guard rules out, have any index. So each is clamped.

@@ -85,8 +85,7 @@ class GroupLowerer {
     group_.uses_vectors = true;
     if (is_small()) group_.scalar_work.clear();
     for (Placement &placement : group_.placements) {
-      if (workspace.in_registers.contains(placement.array))
-        placement.reason += ", all in one row, so it stays in registers";
+      if (workspace.in_registers.contains(placement.array)) placement.reason += ", from registers";
     }
     return workspace.builder.kernel();
   }

@@ -17,10 +17,21 @@ constexpr size_t most_channel_points = 16;
 /// Beyond this, two rows a pass would not fit in registers.
 constexpr double most_paired_work = 300;
 constexpr double most_register_work = 200;
+/// So few operations, done again for each further row, cost less than a line buffer.
+constexpr int64_t most_repeated_operations = 4;
+constexpr int64_t most_joined_rows = 16;
 
 bool has_loops_or_calls(const Expr &e) {
   return contains(e,
                   [](const Expr &node) { return node->op == Op::Reduce || node->op == Op::Call; });
+}
+
+/// The arithmetic in `e`, but for that of indices.
+int64_t operations_in(const Expr &e) {
+  if (is_read(e)) return contains(tuple(e->args), is_read) ? most_repeated_operations + 1 : 0;
+  int64_t count = is_scalar_operation(e->op) && e->op != Op::Cast ? 1 : 0;
+  for (const Expr &arg : e->args) count += operations_in(arg);
+  return count;
 }
 
 /// Whether all that `value` reads is in the column that it is for.
@@ -31,6 +42,17 @@ bool stays_in_column(const Expr &value, const Var &column) {
                     !is_ref(is_index_remap(index->op) ? index->args[0] : index, column);
            });
   });
+}
+
+/// Whether `value` uses its row and column only to read at that same place.
+bool is_pointwise(const Expr &value, const Var &row, const Var &column) {
+  const Expr rest = rewrite(value, [&](const Expr &e) {
+    if (e->op != Op::Load) return e;
+    const auto place = std::ranges::adjacent_find(
+        e->args, [&](const Expr &a, const Expr &b) { return is_ref(a, row) && is_ref(b, column); });
+    return place == e->args.end() ? e : constant(e->type, {});
+  });
+  return !uses(rest, row) && !uses(rest, column);
 }
 
 class StripLowerer {
@@ -50,7 +72,12 @@ class StripLowerer {
     const StepAxis *row = group_.output().axis(Role::Row);
     if (row != nullptr) bottom_ = builder_.declare_end(Role::Row);
     const bool is_single = loops_.size() == 1;
-    if (is_single && row != nullptr && pairs_rows()) rows_per_pass_ = 2;
+    if (is_single && row != nullptr && !group_.update && !has_loops_or_calls(loops_[0].second)) {
+      may_join_rows_ =
+          is_pointwise(loops_[0].second, row->var, group_.output().axis(Role::Column)->var);
+      if (!may_join_rows_ && pairs_rows()) rows_per_pass_ = 2;
+    }
+    row_step_ = integer(rows_per_pass_);
     int64_t lead = 0;
     for (const auto &[step, value] : loops_)
       lead = std::max(lead, row != nullptr ? step->axis(Role::Row)->halo() : 0);
@@ -71,14 +98,14 @@ class StripLowerer {
     }
     if (row != nullptr)
       pass = {Remark{}, counted_loop(counter, plus(builder_.tile_start(Role::Row), -lead), bottom_,
-                                     std::move(pass), integer(rows_per_pass_))};
+                                     std::move(pass), row_step_)};
     llvm::append_range(body_, pass);
     llvm::append_range(body_, epilogue_);
     builder_.kernel().description = description();
   }
 
  private:
-  /// A stage that is needed in one row at a time, and reads one column, has no loop of its own.
+  /// A stage that is cheap, or is needed in one row at a time, has no loop of its own.
   void find_loops() {
     std::map<ArrayId, std::pair<const Step *, Expr>> in_registers;
     for (const Step &step : group_.steps) {
@@ -105,12 +132,18 @@ class StripLowerer {
   }
 
   [[nodiscard]] bool can_stay_in_registers(const Step &step, const Expr &value) const {
-    if (!group_.is_staged(step) || step.is_copy || step.live_rows > 1) return false;
+    if (!group_.is_staged(step) || step.is_copy || has_loops_or_calls(value)) return false;
     const std::vector<Use> all = uses_of(group_, step.arrays[0]);
-    return std::ranges::all_of(
-               all, [&](const Use &use) { return use.step == all[0].step && use.repeats == 1; }) &&
-           !has_loops_or_calls(value) && work_of(program_, value) <= most_register_work &&
-           stays_in_column(value, step.axis(Role::Column)->var);
+    const StepAxis &column = *step.axis(Role::Column);
+    if (std::ranges::any_of(all, [](const Use &use) { return use.repeats != 1; }) ||
+        (column.halo() > 0 && !stays_in_column(value, column.var)))
+      return false;
+    const bool has_one_reader = std::ranges::count(all, all[0].step, &Use::step) == std::ssize(all);
+    if (step.live_rows <= 1 && has_one_reader)
+      return work_of(program_, value) <= most_register_work;
+    return !contains(value, [](const Expr &e) { return e->op == Op::Read; }) &&
+           operations_in(value) * std::max<int64_t>(step.live_rows - 1, 1) <=
+               most_repeated_operations;
   }
 
   [[nodiscard]] int narrowest_element() const {
@@ -126,8 +159,7 @@ class StripLowerer {
   [[nodiscard]] bool pairs_rows() const {
     const Step &output = group_.output();
     const Expr &value = loops_[0].second;
-    return !group_.update && group_.tile_height % 2 == 0 && !has_loops_or_calls(value) &&
-           work_of(program_, value) <= most_paired_work &&
+    return group_.tile_height % 2 == 0 && work_of(program_, value) <= most_paired_work &&
            std::ranges::none_of(output.arrays, [&](ArrayId id) {
              return contains(value, [&](const Expr &e) {
                return e->op == Op::Load && builder_.writes_memory_of(e->array) &&
@@ -142,9 +174,8 @@ class StripLowerer {
       if (axis.role != Role::Fixed) continue;
       for (const Instance &whole : std::exchange(instances, {})) {
         for (int64_t channel = axis.lo; channel <= axis.hi; channel++)
-          instances.push_back(
-              {substitute(whole.value, {axis.var}, {integer(channel)}),
-               whole.suffix + (channel == axis.lo ? "" : fmt::format("_c{}", channel - axis.lo))});
+          instances.push_back({substitute(whole.value, {axis.var}, {integer(channel)}), "",
+                               whole.channel_suffix + fmt::format("_c{}", channel - axis.lo)});
       }
       if (instances.size() > most_channel_points)
         throw Obstacle{"it has too many channels", step.arrays[0]};
@@ -189,6 +220,24 @@ class StripLowerer {
     workspace_.staged[id] = workspace_.add_lines(program_[id].name + "_lines", dimensions);
   }
 
+  void join_rows(RowLoop &loop, const Sinks &sinks, Block &pass) {
+    Exprs tests = loop.sources().density_tests();
+    llvm::append_range(tests, sinks.density_tests());
+    if (llvm::is_contained(tests, nullptr)) return;
+    body_.emplace_back(Remark{{}, "Rows with nothing between them are taken as one run."});
+    const Expr is_dense = declare(body_, make_var("is_dense", Type::Bool), join(Op::And, tests));
+    row_step_ =
+        declare(body_, make_var("rows_per_run", Type::I32, Range::between(1, most_joined_rows)),
+                make(Op::Select, {is_dense, integer(most_joined_rows), integer(1)}));
+    Frame &frame = loop.frame;
+    const Expr rows =
+        make(Op::Min, {row_step_, make_exact(Op::Sub, {bottom_, value_of(frame.row)})});
+    frame.rounds =
+        declare(pass, make_var("run_vectors", Type::I32, Range::between(1, frame.most_points)),
+                make_exact(Op::Mul, {rows, frame.rounds}));
+    frame.joins_rows = true;
+  }
+
   void lower_step(const Step &step, const Expr &value, Block &pass) {
     const ArrayId stage = step.arrays.back();
     RowLoop loop(workspace_, frame_of(step), body_, pass, stage);
@@ -200,7 +249,7 @@ class StripLowerer {
       const Var &row = loop.frame.row;
       for (size_t i = 0; i < per_row; i++)
         instances.push_back({substitute(instances[i].value, {row}, {plus(value_of(row), 1)}),
-                             instances[i].suffix + "_lower", true});
+                             "_lower", instances[i].channel_suffix, true});
       for (Instance &instance : instances)
         instance.value = with_remainder(instance.value, row, 2, integer(0));
     }
@@ -208,10 +257,12 @@ class StripLowerer {
     for (const auto &[i, writes] : llvm::enumerate(results))
       sinks.add(writes, static_cast<int64_t>(i / per_row));
     sinks.open();
+    if (may_join_rows_) join_rows(loop, sinks, pass);
     const std::string what = fmt::format("{} of {}, {} points a round.",
-                                         rows_per_pass_ == 2 ? "Two rows"
-                                         : loop.frame.row    ? "One row"
-                                                             : "One run",
+                                         rows_per_pass_ == 2     ? "Two rows"
+                                         : loop.frame.joins_rows ? "One run"
+                                         : loop.frame.row        ? "One row"
+                                                                 : "One run",
                                          program_[stage].name, workspace_.points());
     const Var function = std::make_shared<Variable>(
         Variable{.name = program_[stage].name + "_loop", .comment = {what}});
@@ -239,6 +290,8 @@ class StripLowerer {
   Expr right_;
   Expr bottom_;
   int64_t rows_per_pass_ = 1;
+  bool may_join_rows_ = false;
+  Expr row_step_;
   /// For each halo: how many points and rounds a row has.
   std::map<int64_t, std::pair<Expr, Expr>> lengths_;
 };

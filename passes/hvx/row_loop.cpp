@@ -14,6 +14,9 @@ namespace {
 
 /// The fewest points in a round.
 constexpr int64_t least_points = 32;
+/// With more, Clang 19 does not move a loop's test to its end. It then neither pipelines the loop
+/// nor sees that it runs once, and can crash on what is left.
+constexpr size_t most_windows_in_for_loop = 6;
 
 Expr aligned(const Expr &window, int64_t bytes) {
   const auto vector = [&](const char *name) { return member(window, name, Type::Vector); };
@@ -24,6 +27,13 @@ Expr aligned(const Expr &window, int64_t bytes) {
                                  {vector("next"), vector("current"), integer(bytes)})
                    : instruction(fmt::format("V_vlalign_VV{}", count),
                                  {vector("current"), vector("previous"), integer(-bytes)});
+}
+
+Block tested_at_end(For loop) {
+  const Expr has_more = make(Op::Lt, {value_of(loop.var), loop.end});
+  loop.body.emplace_back(Assign{value_of(loop.var), loop.next});
+  return {Declare{{.var = loop.var, .is_writable = true}, loop.start},
+          If{has_more, {Repeat{std::move(loop.body), has_more}}}};
 }
 
 }  // namespace
@@ -90,6 +100,11 @@ Exprs RowLoop::prepare(std::vector<Instance> instances) {
     if (found && found->shift != 0) shifted_.insert(found->stream);
   });
   return all->args;
+}
+
+bool RowLoop::depends_on_place(const Expr &value) const {
+  return values.depends_on(value, frame.row) || values.depends_on(value, frame.column) ||
+         values.depends_on(value, lane_);
 }
 
 Expr RowLoop::first_column() const {
@@ -166,7 +181,7 @@ Block RowLoop::write(const std::function<void(Selector &)> &finish) {
   visit_expressions(current_.block, [&](const Expr &e) { has_parts = has_parts || uses(e, part); });
   For loop = counted_loop(round, integer(0), frame.rounds, std::move(current_.block));
   // A row is so few vectors that an unrolled loop's remainder costs more than it saves.
-  loop.hint = For::Hint::KeepRolled;
+  if (!frame.joins_rows) loop.hint = For::Hint::KeepRolled;
   if (!has_parts) return {std::move(loop)};
 
   const Expr middle = symbol("SL_MIDDLE");
@@ -176,8 +191,10 @@ Block RowLoop::write(const std::function<void(Selector &)> &finish) {
   }
   loop.start = intrinsic("sl_hvx_start", Type::I32, {value_of(part), frame.rounds});
   loop.end = intrinsic("sl_hvx_start", Type::I32, {plus(value_of(part), 1), frame.rounds});
-  For parts = counted_loop(part, windows_.empty() ? middle : symbol("SL_LEFT_EDGE"),
-                           symbol("SL_PARTS"), {std::move(loop)});
+  For parts =
+      counted_loop(part, windows_.empty() ? middle : symbol("SL_LEFT_EDGE"), symbol("SL_PARTS"),
+                   declarations_.size() > most_windows_in_for_loop ? tested_at_end(std::move(loop))
+                                                                   : Block{std::move(loop)});
   parts.hint = For::Hint::Unroll;
   declarations_.emplace_back(std::move(parts));
   return declarations_;

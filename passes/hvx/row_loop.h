@@ -21,6 +21,9 @@ class RowLoop {
 
   /// The instances' values, ready for selection.
   Exprs prepare(std::vector<Instance> instances);
+  /// Whether one of those uses the row or the column, other than to load.
+  [[nodiscard]] bool depends_on_place(const Expr &value) const;
+  [[nodiscard]] const Sources &sources() const { return sources_; }
   /// The loop, in which `finish` selects those values and does something with them.
   Block write(const std::function<void(Selector &)> &finish);
 

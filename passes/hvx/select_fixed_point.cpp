@@ -38,8 +38,9 @@ class FixedPoint {
 
   Lanes run(int bytes) {
     if (shift_ == 0 && !is_clamped_) return {};
-    Lanes lanes = with_operation();
+    Lanes lanes = with_operation(bytes);
     if (lanes.empty()) lanes = high_product();
+    if (lanes.empty()) lanes = split_weights(bytes);
     return lanes.empty() ? narrowed(bytes) : lanes;
   }
 
@@ -88,7 +89,7 @@ class FixedPoint {
     return lanes;
   }
 
-  Lanes with_operation() {
+  Lanes with_operation(int bytes) {
     if (operand_->args.size() != 2 || !is_scalar_operation(operand_->op) ||
         selector_.values.ranges.may_wrap(operand_))
       return {};
@@ -100,8 +101,11 @@ class FixedPoint {
     if (operand_->op == Op::Mul && shift_ == 15 && is_rounded_) form = Form::FractionalProduct;
     if (!form) return {};
     const Rule *rule = selector_.find_rule(*form, operand_->args, [&](const Rule &each) {
-      // Saturation is in vain if the result always fits.
-      return range_.fits(each.result) && (shift_ > 0 || !selector_.fits(operand_, each.result));
+      // Saturation is in vain if the result always fits, or if narrowing it will saturate.
+      const int width = bytes_of(each.result);
+      const bool is_in_vain = selector_.fits(operand_, each.result) ||
+                              (bytes < width && selector_.width_of(operand_) <= width);
+      return range_.fits(each.result) && (shift_ > 0 || !is_in_vain);
     });
     return rule == nullptr ? Lanes()
                            : finish_clamp(selector_.apply(*rule, operand_->args), rule->result);
@@ -121,6 +125,57 @@ class FixedPoint {
     const Lanes high =
         each("V_hi_W", {each("W_vmpyoacc_WVwVh", {each("W_vmpye_VwVuh", {a, b}), a, b})});
     return shift_ == 32 ? high : each("Vw_vasr_VwR", {high}, integer(shift_ - 32));
+  }
+
+  /// `e` as a sum of what is not itself a sum.
+  Linear terms_of(const Expr &e) {
+    const Linear outer = linearize(e);
+    Linear all = Linear::of(outer.constant);
+    for (const auto &[atom, factor] : outer.terms) {
+      const Values::Binding *binding =
+          atom->op == Op::Variable && !selector_.values.as_neighbour(atom->vars[0])
+              ? selector_.values.binding_of(atom->vars[0])
+              : nullptr;
+      const bool is_sum =
+          binding != nullptr && atom->type == Type::I32 && !selector_.fits(atom, Type::U8);
+      all = all + (is_sum ? terms_of(binding->value) : Linear::of(atom)) * factor;
+    }
+    return all;
+  }
+
+  /// A sum of bytes may need words only until it is shifted. Each weight is then a multiple of the
+  /// divisor, which needs no shift, and a rest. The sums of both fit halfwords.
+  Lanes split_weights(int bytes) {
+    constexpr int longest_shift = 14;  // With a longer one, the sum could have wrapped.
+    if (shift_ == 0 || shift_ > longest_shift || bytes > 2 || selector_.writer.unit() > 1 ||
+        quotient_->type != Type::I32 || selector_.width_of(operand_) != 4 ||
+        selector_.width_of(quotient_) > 2)
+      return {};
+    const Int128 divisor = Int128{1} << shift_;
+    const Linear sum = terms_of(quotient_->args[0]);
+    Linear whole;
+    Linear rest;
+    Int128 least_rest = 0;
+    for (const auto &[atom, factor] : sum.terms) {
+      if (!selector_.fits(atom, Type::U8) || !selector_.values.varies(atom)) return {};
+      const Int128 multiple = floor_div(factor + divisor / 2, divisor);
+      whole = whole + Linear::of(atom) * multiple;
+      rest = rest + Linear::of(atom) * (factor - multiple * divisor);
+      least_rest += std::min<Int128>(factor - multiple * divisor, 0) * UINT8_MAX;
+    }
+    whole.constant = floor_div(sum.constant + least_rest, divisor);
+    rest.constant = sum.constant - whole.constant * divisor;
+    const Expr low = to_wrapping_expr(rest);
+    if (!selector_.fits(low, Type::U16) || selector_.width_of(to_wrapping_expr(whole)) > 2)
+      return {};
+    const Var carry = selector_.values.ranges.variable_for(selector_.writer.subject.name + "_carry",
+                                                           shifted(low, shift_));
+    selector_.values.add_varying(carry);
+    Expr result = to_wrapping_expr(whole + Linear::of(value_of(carry)));
+    if (is_clamped_)
+      result = make(Op::Min, {make(Op::Max, {result, integer(static_cast<Int128>(range_.lo))}),
+                              integer(static_cast<Int128>(range_.hi))});
+    return selector_.select(let(carry, shifted(low, shift_), result), bytes);
   }
 
   Lanes narrowed(int bytes) {

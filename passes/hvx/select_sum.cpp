@@ -182,8 +182,9 @@ class SumSelector {
     const std::string function = bytes_of(rule.last) == 2 ? "halfword"
                                  : factors.size() == 1    ? "byte"
                                                           : fmt::format("{}_bytes", factors.size());
-    return selector_.scalar(name_ + "_weights",
-                            intrinsic("sl_hvx_" + function, Type::I32, factors));
+    return selector_.scalar(
+        is_long_ ? fmt::format("{}_weights{}", name_, weight_count_++) : name_ + "_weights",
+        intrinsic("sl_hvx_" + function, Type::I32, factors));
   }
 
   /// Where nothing is widened, only an operand's low bytes matter.
@@ -377,6 +378,7 @@ class SumSelector {
   /// The sum of what is the same in all lanes.
   Expr constant_ = integer(0);
   bool is_long_ = false;
+  int weight_count_ = 0;
   /// The terms so far, as lanes or as pairs, and the variables that have held each.
   Exprs sum_;
   Lanes total_;

@@ -130,7 +130,9 @@ Lanes Selector::operation(const Expr &e, int bytes) {
   }
   if (e->op == Op::Select) {
     const std::vector<Lanes> arms = select_all({e->args[1], e->args[2]}, bytes);
-    return each("V_vmux_QVV", {mask(e->args[0], bytes), arms[0], arms[1]});
+    return each(
+        "V_vmux_QVV",
+        {writer.named(writer.subject.name + "_choice", mask(e->args[0], bytes)), arms[0], arms[1]});
   }
   if (e->type == Type::Bool)
     return each("V_vand_QV", {mask(e, bytes), writer.splat(integer(1), bytes)});

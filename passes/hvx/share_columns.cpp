@@ -87,7 +87,7 @@ class ColumnSharer {
            bytes_of(narrowest_type(e->type, values_.ranges.of(e))) <= 4;
   }
 
-/// For an expression of one column: the same in the loop's own.
+  /// For an expression of one column: the same in the loop's own.
   Expr unshifted(const Expr &e) {
     if (!values_.varies(e)) return e;
     if (e->op != Op::Variable) return map_args(e, [&](const Expr &arg) { return unshifted(arg); });

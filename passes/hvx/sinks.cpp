@@ -135,10 +135,12 @@ void Sinks::open(Sink &sink) {
   const int64_t per_round = std::ssize(sink.values) * bytes / workspace_.unit;
   const Expr vectors = field("vectors", to_exact_expr(linearize(frame.rounds) * per_round));
   if (const std::optional<Access> &access = sink.access) {
-    const Expr span =
+    const Expr span = scalars.record(
+        name + "_span", "sl_hvx_span",
         span_of(workspace_, *access, pixel_at(*access, frame.first, access->column.offset),
-                frame.count, {vectors});
-    sink.place = {scalars.record(name + "_span", "sl_hvx_span", span),
+                frame.count, {vectors}));
+    sink.place = {scalars.record(name + "_writer", "sl_hvx_writer",
+                                 reader_or_writer(workspace_, *access, "sl_hvx_writer", span)),
                   place_of(workspace_, *access, nullptr).address,
                   sink.row == 0 ? integer(1, Type::Bool)
                                 : make(Op::Lt, {plus(value_of(frame.row), sink.row), bottom_})};
@@ -146,13 +148,16 @@ void Sinks::open(Sink &sink) {
     sink.bytes = workspace_.add_lines(
         name + "_values", {workspace_.group.tile_height * frame.most_points + hvx_vector_bytes},
         Type::U8);
-    const Expr span =
-        tuple({field("element_bytes", integer(1)), field("count", frame.count), vectors});
+    const Expr span = scalars.record(
+        name + "_span", "sl_hvx_span",
+        tuple({field("element_bytes", integer(1)), field("count", frame.count), vectors}));
+    const Expr writer =
+        intrinsic("sl_hvx_writer_for", Type::Void, {span, address(sink.bytes, {}), frame.count});
     const Expr offset =
         frame.row ? make_exact(Op::Mul,
                                {make_exact(Op::Sub, {value_of(frame.row), frame.top}), frame.count})
                   : integer(0);
-    sink.place = {scalars.record(name + "_span", "sl_hvx_span", span),
+    sink.place = {scalars.record(name + "_writer", "sl_hvx_writer", writer),
                   address(sink.bytes, {offset}), integer(1, Type::Bool)};
   }
   Expr start;
@@ -171,6 +176,18 @@ void Sinks::open(Sink &sink) {
   sink.vectors = make_var(own + "_out", Type::Vector, {});
   scalars.pass.emplace_back(
       Declare{{.var = sink.vectors, .is_pointer = true, .is_writable = true}, start});
+}
+
+Exprs Sinks::density_tests() const {
+  Exprs tests;
+  for (const Sink &sink : sinks_) {
+    std::optional<Access> access = sink.access;
+    if (!access || loop_.depends_on_place(tuple(sink.values))) return {nullptr};
+    access->rolling = access->outer.size() - 1;
+    access->advance = 1;
+    tests.push_back(is_dense(workspace_, loop_.frame, *access, sink.place[0]));
+  }
+  return tests;
 }
 
 void Sinks::store(Selector &selector) const {

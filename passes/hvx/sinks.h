@@ -21,6 +21,8 @@ class Sinks {
   void store(Selector &selector) const;
   void close() const;
   void finish_tile(Block &block) const;
+  /// `is_dense` for each sink, once it is open. Null, too, if a value depends on its place.
+  [[nodiscard]] Exprs density_tests() const;
 
  private:
   struct Sink {
@@ -35,7 +37,7 @@ class Sinks {
     Expr term;
     size_t axis = 0;
     Var bytes;
-    /// The span, the row and whether that exists, unless the sink is a line buffer.
+    /// The writer, the row and whether that exists, unless the sink is a line buffer.
     Exprs place;
     Var vectors;
   };

@@ -156,10 +156,12 @@ void Sources::open_rows(Source &source, const Expr &span, int64_t line_vectors) 
   const Var lines =
       workspace_.add_lines(name + (ring > 1 ? "_lines" : "_line"),
                            ring > 1 ? std::vector{ring, line_vectors} : std::vector{line_vectors});
-  const Expr reader = source.is_in_place
-                          ? scalars_.record(name + "_reader", "sl_hvx_reader",
-                                            intrinsic("sl_hvx_reader_for", Type::Void, {span}))
-                          : nullptr;
+  const Expr reader =
+      source.is_in_place
+          ? scalars_.record(name + "_reader", "sl_hvx_reader",
+                            reader_or_writer(workspace_, access, "sl_hvx_reader", span))
+          : nullptr;
+  source.reader = reader;
   const auto read_row = [&](const Expr &index) {
     const RowPlace place = place_of(workspace_, access, index);
     const Expr line =
@@ -194,8 +196,8 @@ void Sources::open_rows(Source &source, const Expr &span, int64_t line_vectors) 
   add_call(scalars_.pass, "sl_hvx_prefetch",
            {span, place_of(workspace_, access, nullptr).address,
             workspace_.builder.stride_of(access.array, axis), workspace_.extent(access.array, axis),
-            moved(base, source.top), integer(access.advance),
-            frame_.rows_per_pass == 1 ? rows_done : make(Op::Shr, {rows_done, integer(1)})});
+            moved(base, source.top),
+            integer(llvm::divideCeilSigned(access.advance, frame_.rows_per_pass)), rows_done});
   if (count == 1) {
     source.rows = {
         declare_record(scalars_.pass, name + "_row", "sl_hvx_row",
@@ -206,9 +208,11 @@ void Sources::open_rows(Source &source, const Expr &span, int64_t line_vectors) 
                                    tuple({integer(0)}), true, count);
   for (int64_t i = 0; i < count; i++) source.rows.push_back(element(rows->vars[0], {integer(i)}));
   const int64_t kept = std::max<int64_t>(count - access.advance, 0);
-  if (kept > 0) {
+  const Expr first = moved(substitute(base, {frame_.row}, {frame_.top}), source.top);
+  if (kept == 1) {
+    add_call(scalars_.setup, "sl_hvx_roll", {rows, integer(count), read_row(first)});
+  } else if (kept > 1) {
     const Var ahead = make_counter("i", 0, kept - 1);
-    const Expr first = moved(substitute(base, {frame_.row}, {frame_.top}), source.top);
     const Linear index = linearize(first) + Linear::of(value_of(ahead));
     Block body;
     add_call(body, "sl_hvx_roll",
@@ -221,6 +225,17 @@ void Sources::open_rows(Source &source, const Expr &span, int64_t line_vectors) 
   }
   for (int64_t row = source.top + kept; row <= source.bottom; row++)
     add_call(scalars_.pass, "sl_hvx_roll", {rows, integer(count), read_row(moved(base, row))});
+}
+
+Exprs Sources::density_tests() const {
+  Exprs tests;
+  for (const Source &source : sources_) {
+    const bool is_one_point = source.top == source.bottom && source.left == 0 && source.right == 0;
+    tests.push_back(is_one_point && source.reader
+                        ? is_dense(workspace_, frame_, source.access, source.reader)
+                        : nullptr);
+  }
+  return tests;
 }
 
 Expr Sources::value_of_stream(ArrayId array, const std::string &suffix, Stream stream,
@@ -311,7 +326,9 @@ Lanes Sources::load(const Var &var, LaneWriter &writer, const Expr &round, const
   if (stream.is_staged || (count == 1 && !stream.is_halved))
     return writer.named(var->name, vectors);
   const std::string name = var->name.substr(0, var->name.rfind('_'));
-  for (Expr &vector : vectors) vector = writer.share(name + "_loaded", vector);
+  for (const auto &[i, vector] : llvm::enumerate(vectors))
+    vector =
+        writer.share(fmt::format("{}_loaded{}", name, count == 1 ? "" : std::to_string(i)), vector);
   return writer.named(
       var->name,
       (stream.is_halved ? doubled(writer, name, vectors, stream.ways, stream.phase, stream.bytes)

@@ -17,6 +17,9 @@ class Sources {
   /// For a Read of a staged array.
   Expr value_in_lines(const Expr &read);
 
+  /// `is_dense` for each source.
+  [[nodiscard]] Exprs density_tests() const;
+
   [[nodiscard]] bool provides(const Var &var) const { return streams_.contains(var); }
   /// The lanes of one of those streams in `round`. With `part`, that may be beyond either end.
   Lanes load(const Var &var, LaneWriter &writer, const Expr &round, const Expr &part) const;
@@ -35,6 +38,7 @@ class Sources {
     bool is_in_place = false;
     /// An sl_hvx_row for each row from `top` on.
     Exprs rows;
+    Expr reader;
   };
 
   /// One of the sequences that a row's elements are dealt into.
