@@ -221,7 +221,8 @@ std::string CPrinter::statement(const For &loop) {
 
 std::string CPrinter::statement(const Repeat &loop) {
   const std::string body = scope(loop.body);
-  return fmt::format("do {} while ({});\n", body, value(loop.condition));
+  return fmt::format("{}{}do {} while ({});\n", dialect_.in_order,
+                     dialect_.in_order.empty() ? "" : "\n", body, value(loop.condition));
 }
 
 std::string CPrinter::statement(const If &branch) {

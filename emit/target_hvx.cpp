@@ -70,8 +70,8 @@ Backend hvx_backend() {
   Dialect dialect = c_dialect();
   dialect.unroll = "#pragma unroll";
   dialect.keep_rolled = "#pragma nounroll";
-  // Clang 19's software pipeliner can move a load above the store that it depends on.
-  dialect.in_order = "#pragma clang loop pipeline(disable)";
+  // Clang 19's software pipeliner has faults where rounds depend on each other.
+  dialect.in_order = "#pragma clang loop unroll(disable) pipeline(disable)";
   const auto any = [](Type, Type) { return true; };
   dialect.helpers = {
       {"clamp_index", any, "", "i,n",

@@ -163,9 +163,30 @@ class Binder {
       access->is_guarded = place.is_guarded;
       return tap(e, *access);
     }
+    if (Expr value = place.keeps_lets ? nullptr : chosen_channel(e, place)) return value;
     Node left = *e;
     left.guards = place.is_guarded;
     return make(std::move(left));
+  }
+
+  /// For a channel that only the run knows: all of them are loaded, and one is chosen.
+  Expr chosen_channel(const Expr &e, Place place) {
+    const Expr &channel = e->args.back();
+    const int64_t count = as_integer(workspace_.program[e->array].shape.back()).value_or(0);
+    if (count < 1 || count > most_channels || channel->op == Op::Constant ||
+        values_.varies(channel))
+      return nullptr;
+    Expr value;
+    for (int64_t own = count - 1; own >= 0; own--) {
+      Exprs indices = e->args;
+      indices.back() = integer(own);
+      const Expr one = with_args(e, indices);
+      if (!access_of(workspace_, values_, frame_, one)) return nullptr;
+      const Expr loaded = load(one, place);
+      value =
+          value ? make(Op::Select, {make(Op::Eq, {channel, integer(own)}), loaded, value}) : loaded;
+    }
+    return value;
   }
 
   Expr made_safe(const Expr &e) {

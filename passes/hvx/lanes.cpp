@@ -149,7 +149,7 @@ Lanes LaneWriter::widen(Lanes lanes, int bytes, bool is_signed) {
     const bool is_bytes = bytes_in(lanes) == 1;
     const char *extend = is_bytes ? (is_signed ? "Wh_vsxt_Vb" : "Wuh_vzxt_Vub")
                                   : (is_signed ? "Ww_vsxt_Vh" : "Wuw_vzxt_Vuh");
-    lanes = halves(name + (is_bytes ? "_16" : "_32"), each(extend, {lanes}));
+    lanes = halves(name + (is_bytes ? "_halfwords" : "_words"), each(extend, {lanes}));
   }
   return lanes;
 }

@@ -124,6 +124,7 @@ const Exprs &RowLoop::windows_of(const Var &stream) {
     ahead_.writer.assign(window, intrinsic("sl_hvx_slide", Type::Void, {window, vector}));
     windows.push_back(window);
   }
+  has_computed_window_ = has_computed_window_ || !sources_.is_loaded_whole(stream);
   return windows_[stream] = windows;
 }
 
@@ -182,6 +183,8 @@ Block RowLoop::write(const std::function<void(Selector &)> &finish) {
   For loop = counted_loop(round, integer(0), frame.rounds, std::move(current_.block));
   // A row is so few vectors that an unrolled loop's remainder costs more than it saves.
   if (!frame.joins_rows) loop.hint = For::Hint::KeepRolled;
+  // Clang 19's software pipeliner can end a loop with a stale half of a computed pair.
+  if (has_computed_window_) loop.hint = For::Hint::InOrder;
   if (!has_parts) return {std::move(loop)};
 
   const Expr middle = symbol("SL_MIDDLE");

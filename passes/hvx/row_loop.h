@@ -51,6 +51,7 @@ class RowLoop {
   std::set<Var> shifted_;
   Block declarations_;
   std::map<Var, Exprs> windows_;
+  bool has_computed_window_ = false;
   Phase ahead_;
   Phase current_;
 };

@@ -255,9 +255,11 @@ Lanes Selector::mask(const Expr &test, int bytes) {
     case Op::BitXor: return both("Q_xor_QQ");
     case Op::Not: return each("Q_not_Q", {mask(test->args[0], bytes)});
     case Op::Cast: return is_not_zero(test->args[0]);
-    case Op::Inside:
-      return mask(make(Op::Lt, {cast(Type::U32, test->args[0]), cast(Type::U32, test->args[1])}),
-                  bytes);
+    case Op::Inside: {
+      const Expr &extent = test->args[1];
+      const Expr end = range_of(extent).lo < 0 ? make(Op::Max, {extent, integer(0)}) : extent;
+      return mask(make(Op::Lt, {cast(Type::U32, test->args[0]), cast(Type::U32, end)}), bytes);
+    }
     case Op::Variable: break;
     default: return is_not_zero(test);
   }

@@ -304,6 +304,13 @@ Expr Sources::value_in_lines(const Expr &read) {
       {.row = row, .bytes = workspace_.staged_bytes(read->array), .is_staged = true}, shift);
 }
 
+bool Sources::is_loaded_whole(const Var &var) const {
+  if (!provides(var)) return false;
+  const Stream &stream = streams_.at(var);
+  return stream.is_staged ||
+         (stream.ways == 1 && !stream.is_halved && stream.bytes == workspace_.unit);
+}
+
 Lanes Sources::load(const Var &var, LaneWriter &writer, const Expr &round, const Expr &part) const {
   const Stream &stream = streams_.at(var);
   const int64_t round_bytes =

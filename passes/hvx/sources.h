@@ -21,6 +21,8 @@ class Sources {
   [[nodiscard]] Exprs density_tests() const;
 
   [[nodiscard]] bool provides(const Var &var) const { return streams_.contains(var); }
+  /// Whether it is one whose vectors are as they were loaded.
+  [[nodiscard]] bool is_loaded_whole(const Var &var) const;
   /// The lanes of one of those streams in `round`. With `part`, that may be beyond either end.
   Lanes load(const Var &var, LaneWriter &writer, const Expr &round, const Expr &part) const;
 
