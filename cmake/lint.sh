@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 folders=(ir frontend passes emit runtime_headers driver tests)
-find "${folders[@]}" examples/heat -name '*.[ch]' -o -name '*.cpp' -o -name '*.cu' |
+find "${folders[@]}" examples/heat bench -name '*.[ch]' -o -name '*.cpp' -o -name '*.cu' |
   xargs clang-format-19 --dry-run --Werror
 (cd bench && ruff check && ruff format --check && mypy)
 
@@ -24,6 +24,14 @@ tidy_c driver/harness/single_rank.c examples/heat/main.c -- "${mpi[@]}" -isystem
 tidy_c driver/harness/hexagon_*.c -- "${hexagon[@]}"
 tidy_c runtime_headers/sluice_{c,opencl}.h -- -x c
 tidy_c runtime_headers/sluice_hvx.h -- -x c "${hexagon[@]}"
+callers=tests/callers/hexagon
+build/sluice compile $callers/rows.pipe --target hvx -o build/hexagon/hvx
+build/sluice compile $callers/rows.pipe --target c --prefix plain_ -o build/hexagon/plain
+build/sluice compile $callers/tables.pipe --target hvx -o build/hexagon/hvx 2>/dev/null
+for header in stdio string; do echo '#include "hexagon_library.h"' >build/hexagon/$header.h; done
+halide=$(python3 -c 'import halide; print(halide.install_dir())')
+tidy_c $callers/*.c bench/halide_caller.c -- "${hexagon[@]}" -Idriver/harness \
+  -isystem build/hexagon -isystem build/hexagon/hvx -isystem "$halide/include"
 rpc=tests/callers/fastrpc
 build/sluice compile examples/lut.pipe --target hvx --fastrpc -o build/fastrpc
 build/sluice compile $rpc/glue.pipe --target hvx --fastrpc -o build/fastrpc

@@ -130,15 +130,6 @@ TEST_CASE("outputs of one shape share a kernel and an unread input is not upload
   CHECK(transfers == Strings{"a to_device", "d to_host", "e to_host"});
 }
 
-TEST_CASE("HVX says why a kernel is scalar") {
-  CHECK(plan_of(Compilation(read_source(project_file("tests/programs/lanes.pipe"))),
-                "hvx")["kernels"][0]["vectorized"] == true);
-  CHECK(has(plan_of(example("harris"), "hvx")["kernels"][0]["scalar_reason"].get<std::string>(),
-            "floats"));
-  CHECK(has(plan_of(example("lut"), "hvx")["kernels"][0]["scalar_reason"].get<std::string>(),
-            "reads table"));
-}
-
 TEST_CASE("the verifier catches broken IR") {
   Module module = example("blur").lower(target("cuda"));
   CHECK_NOTHROW(verify(module));

@@ -51,7 +51,7 @@ void check_example(const std::string &name, const std::string &photograph) {
 
 void check_other_examples(std::string_view target_name) {
   for (const char *name : {"channels", "converge", "edge_rows", "equalize", "field", "half_chain",
-                           "integral", "lut", "tone", "two_reductions"})
+                           "integral", "lut", "tone", "two_reductions", "warp"})
     CHECK_MESSAGE(difference_on(example(name), target_name) == "", std::string(name));
 }
 
@@ -152,6 +152,15 @@ TEST_CASE("a store between rows is caught") {
 TEST_SUITE("long") {
   TEST_CASE("the other examples match ref on cuda") { check_other_examples("cuda"); }
   TEST_CASE("the other examples match ref on opencl") { check_other_examples("opencl"); }
+
+  // On hvx, the tests of their packets compare them.
+  TEST_CASE("the fixed-point examples match ref") {
+    for (const char *name :
+         {"conv3x3", "demosaic", "dilate", "downsample", "fir", "median", "nv12_to_rgb"}) {
+      for (const char *target_name : {"c", "cuda", "opencl"})
+        CHECK_MESSAGE(difference_on(example(name), target_name) == "", std::string(name));
+    }
+  }
 
   TEST_CASE("random programs match ref on c") { check_random_programs("c", 100, 80); }
   TEST_CASE("random programs match ref on cuda") { check_random_programs("cuda", 300, 40); }

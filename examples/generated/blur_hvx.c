@@ -4,93 +4,155 @@
 
 #include "blur.h"
 
-enum { tile_width = 2048, tile_height = 128 };
+enum { tile_height = 128, tile_width = 2048 };
 
 static inline int32_t sl_ceil_div(int32_t a, int32_t b) { return (a + b - 1) / b; }
 
-static inline int32_t sl_clamp_index(int32_t i, int32_t n) { return i < 0 ? 0 : i < n ? i : n - 1; }
-
-static inline int32_t sl_max(int32_t a, int32_t b) { return a > b ? a : b; }
+static inline int32_t sl_clamp_index(int32_t i, int32_t n) {
+  const int32_t positive = i > 0 ? i : 0;
+  return positive < n - 1 ? positive : n - 1;
+}
 
 static inline int32_t sl_min(int32_t a, int32_t b) { return a < b ? a : b; }
 
-// Jumps over the columns from `begin` up to `end`.
-static inline int32_t sl_skip(int32_t x, int32_t begin, int32_t end) {
-  return x >= begin && x < end ? end : x;
+// Two rows of dst, 128 points a round.
+static SL_INLINE void dst_loop(int32_t vectors, const sl_hvx_row *restrict src_rows,
+                               HVX_Vector *restrict dst_out, HVX_Vector *restrict dst_lower_out) {
+  sl_hvx_window src_above_window = {0};
+  sl_hvx_window src_window = {0};
+  sl_hvx_window src_below_window = {0};
+  sl_hvx_window src_below2_window = {0};
+#pragma unroll
+  for (int32_t part = SL_LEFT_EDGE; part < SL_PARTS; part++) {
+#pragma nounroll
+    for (int32_t v = sl_hvx_start(part, vectors); v < sl_hvx_start(part + 1, vectors); v++) {
+      const HVX_Vector src_above = sl_hvx_ahead(src_rows[0], v + 1, part);
+      src_above_window = sl_hvx_slide(src_above_window, src_above);
+      const HVX_Vector src_here = sl_hvx_ahead(src_rows[1], v + 1, part);
+      src_window = sl_hvx_slide(src_window, src_here);
+      const HVX_Vector src_below = sl_hvx_ahead(src_rows[2], v + 1, part);
+      src_below_window = sl_hvx_slide(src_below_window, src_below);
+      const HVX_Vector src_below2 = sl_hvx_ahead(src_rows[3], v + 1, part);
+      src_below2_window = sl_hvx_slide(src_below2_window, src_below2);
+      if (part >= SL_MIDDLE) {
+        const HVX_Vector src_above_right =
+            Q6_V_valign_VVI(src_above_window.next, src_above_window.current, 1);
+        const HVX_Vector src_above_left =
+            Q6_V_vlalign_VVI(src_above_window.current, src_above_window.previous, 1);
+        const HVX_VectorPair rows_above_sum = Q6_Wh_vtmpy_WubRb(
+            Q6_W_vcombine_VV(src_above_right, src_above_left), sl_hvx_2_bytes(1, 1));
+        const HVX_Vector rows_above_even = Q6_V_lo_W(rows_above_sum);
+        const HVX_Vector rows_above_odd = Q6_V_hi_W(rows_above_sum);
+        const HVX_Vector src_right = Q6_V_valign_VVI(src_window.next, src_window.current, 1);
+        const HVX_Vector src_left = Q6_V_vlalign_VVI(src_window.current, src_window.previous, 1);
+        const HVX_VectorPair rows_sum =
+            Q6_Wh_vtmpy_WubRb(Q6_W_vcombine_VV(src_right, src_left), sl_hvx_2_bytes(1, 1));
+        const HVX_Vector rows_even = Q6_V_lo_W(rows_sum);
+        const HVX_Vector rows_odd = Q6_V_hi_W(rows_sum);
+        const HVX_Vector src_below_right =
+            Q6_V_valign_VVI(src_below_window.next, src_below_window.current, 1);
+        const HVX_Vector src_below_left =
+            Q6_V_vlalign_VVI(src_below_window.current, src_below_window.previous, 1);
+        const HVX_VectorPair rows_below_sum = Q6_Wh_vtmpy_WubRb(
+            Q6_W_vcombine_VV(src_below_right, src_below_left), sl_hvx_2_bytes(1, 1));
+        const HVX_Vector rows_below_even = Q6_V_lo_W(rows_below_sum);
+        const HVX_Vector rows_below_odd = Q6_V_hi_W(rows_below_sum);
+        const HVX_VectorPair dst_sum_even = Q6_Ww_vmpy_VhRh(
+            Q6_Vh_vadd_VhVh(Q6_Vh_vadd_VhVh(rows_above_even, rows_even), rows_below_even),
+            sl_hvx_halfword(7282));
+        const HVX_VectorPair dst_sum_odd = Q6_Ww_vmpy_VhRh(
+            Q6_Vh_vadd_VhVh(Q6_Vh_vadd_VhVh(rows_above_odd, rows_odd), rows_below_odd),
+            sl_hvx_halfword(7282));
+        dst_out[v] = Q6_Vb_vshuffe_VbVb(
+            Q6_Vh_vshuffo_VhVh(Q6_V_hi_W(dst_sum_odd), Q6_V_lo_W(dst_sum_odd)),
+            Q6_Vh_vshuffo_VhVh(Q6_V_hi_W(dst_sum_even), Q6_V_lo_W(dst_sum_even)));
+        const HVX_Vector src_below2_right =
+            Q6_V_valign_VVI(src_below2_window.next, src_below2_window.current, 1);
+        const HVX_Vector src_below2_left =
+            Q6_V_vlalign_VVI(src_below2_window.current, src_below2_window.previous, 1);
+        const HVX_VectorPair rows_below_lower_sum = Q6_Wh_vtmpy_WubRb(
+            Q6_W_vcombine_VV(src_below2_right, src_below2_left), sl_hvx_2_bytes(1, 1));
+        const HVX_Vector rows_below_lower_even = Q6_V_lo_W(rows_below_lower_sum);
+        const HVX_Vector rows_below_lower_odd = Q6_V_hi_W(rows_below_lower_sum);
+        const HVX_VectorPair dst_lower_sum_even = Q6_Ww_vmpy_VhRh(
+            Q6_Vh_vadd_VhVh(Q6_Vh_vadd_VhVh(rows_even, rows_below_even), rows_below_lower_even),
+            sl_hvx_halfword(7282));
+        const HVX_VectorPair dst_lower_sum_odd = Q6_Ww_vmpy_VhRh(
+            Q6_Vh_vadd_VhVh(Q6_Vh_vadd_VhVh(rows_odd, rows_below_odd), rows_below_lower_odd),
+            sl_hvx_halfword(7282));
+        dst_lower_out[v] = Q6_Vb_vshuffe_VbVb(
+            Q6_Vh_vshuffo_VhVh(Q6_V_hi_W(dst_lower_sum_odd), Q6_V_lo_W(dst_lower_sum_odd)),
+            Q6_Vh_vshuffo_VhVh(Q6_V_hi_W(dst_lower_sum_even), Q6_V_lo_W(dst_lower_sum_even)));
+      }
+    }
+  }
 }
 
-// Computes dst, fused with rows. Each call takes a strip of 128 rows by 2048 columns, whose 18688
-// bytes of line buffers stay in cache.
+// Computes dst, fused with rows. Each call takes a strip of 128 rows by 2048 columns, two rows a
+// pass.
 static SL_KERNEL void blur_dst(const uint8_t *restrict src, int32_t src_stride,
                                uint8_t *restrict dst, int32_t dst_stride, int32_t H, int32_t W,
-                               HVX_Vector *restrict src_lines,
-                               HVX_Vector (*restrict rows_lines)[32], int32_t tile) {
+                               int32_t tile, HVX_Vector (*restrict src_lines)[20],
+                               HVX_Vector *restrict dst_line, HVX_Vector *restrict dst_lower_line) {
   const int32_t tiles_across = sl_ceil_div(W, tile_width);
   const int32_t tile_row = tile / tiles_across;
   const int32_t left = (tile - tile_row * tiles_across) * tile_width;
   const int32_t top = tile_row * tile_height;
   const int32_t right = sl_min(left + tile_width, W);
   const int32_t bottom = sl_min(top + tile_height, H);
-
-  for (int32_t row = top - 2; row < bottom; row++) {
-    // Copy src to a line buffer.
-    {
-      const int32_t y = row + 1;
-      const int32_t inner_left = sl_max(left - 1, 0);
-      const int32_t inner_right = sl_min(right + 1, W);
-      const uint8_t *src_row = &src[sl_clamp_index(y, H) * src_stride];
-      uint8_t *src_line = (uint8_t *)src_lines;
-      sl_hvx_copy(src_line, src_row, left - 1, inner_left, inner_right);
-
-      // The columns on either side, where the border applies.
-      for (int32_t x = sl_skip(left - 1, inner_left, inner_right); x < right + 1;
-           x = sl_skip(x + 1, inner_left, inner_right)) {
-        src_line[x - left + 1] = src_row[sl_clamp_index(x, W)];
-      }
-    }
-
-    // Keep rows in a line buffer: each value is read about 3 times.
-    {
-      const int32_t y = row + 1;
-      HVX_Vector *rows_line = rows_lines[y & 3];
+  const int32_t count = right - left;
+  const int32_t vectors = sl_ceil_div(count, 128);
+  const sl_hvx_span src_span = {.extent = W,
+                                .element_bytes = 1,
+                                .border = SL_CLAMP,
+                                .first = left,
+                                .count = count,
+                                .vectors = vectors,
+                                .before = 1,
+                                .after = 1};
+  const sl_hvx_reader src_reader = sl_hvx_reader_for(src_span, src, src_stride);
+  sl_hvx_row src_rows[4] = {0};
 #pragma nounroll
-      for (int32_t v = 0; v < sl_ceil_div(right - left, 128); v++) {
-        const HVX_Vector src_here = Q6_V_valign_VVR(src_lines[v + 1], src_lines[v], 1);
-        HVX_VectorPair rows_sum =
-            Q6_Wh_vmpa_WubRb(Q6_W_vcombine_VV(src_here, src_lines[v]), sl_hvx_weights(1, 1));
-        const HVX_Vector src_right = Q6_V_valign_VVR(src_lines[v + 1], src_lines[v], 2);
-        rows_sum = Q6_Wh_vmpyacc_WhVubRb(rows_sum, src_right, sl_hvx_weights(1, 1));
-        rows_line[2 * v] = Q6_V_lo_W(rows_sum);
-        rows_line[2 * v + 1] = Q6_V_hi_W(rows_sum);
-      }
-    }
-
-    // Write dst.
-    if (row >= top) {
-      const int32_t y = row;
-      const HVX_Vector *rows_line_above = rows_lines[(y - 1) & 3];
-      const HVX_Vector *rows_line = rows_lines[y & 3];
-      const HVX_Vector *rows_line_below = rows_lines[(y + 1) & 3];
-      uint8_t *dst_row = &dst[y * dst_stride];
-#pragma nounroll
-      for (int32_t v = 0; v < sl_ceil_div(right - left, 128); v++) {
-        const int32_t x = left + 128 * v;
-        const HVX_VectorPair dst_even_product = Q6_Wuw_vmpy_VuhVuh(
-            Q6_Vh_vadd_VhVh(Q6_Vh_vadd_VhVh(rows_line_above[2 * v], rows_line[2 * v]),
-                            rows_line_below[2 * v]),
-            Q6_Vh_vsplat_R(7282));
-        const HVX_VectorPair dst_odd_product = Q6_Wuw_vmpy_VuhVuh(
-            Q6_Vh_vadd_VhVh(Q6_Vh_vadd_VhVh(rows_line_above[2 * v + 1], rows_line[2 * v + 1]),
-                            rows_line_below[2 * v + 1]),
-            Q6_Vh_vsplat_R(7282));
-        sl_hvx_store(
-            dst_row, x, right,
-            Q6_Vb_vshuffe_VbVb(
-                Q6_Vh_vshuffo_VhVh(Q6_V_hi_W(dst_odd_product), Q6_V_lo_W(dst_odd_product)),
-                Q6_Vh_vshuffo_VhVh(Q6_V_hi_W(dst_even_product), Q6_V_lo_W(dst_even_product))));
-      }
-    }
+  for (int32_t i = 0; i < 2; i++) {
+    sl_hvx_roll(src_rows, 4,
+                sl_hvx_read(src_reader, &src[sl_clamp_index(top + i - 1, H) * src_stride], true,
+                            src_lines[(top + i - 1) & 3]));
   }
+  const sl_hvx_span dst_span = {
+      .extent = W, .element_bytes = 1, .first = left, .count = count, .vectors = vectors};
+  const sl_hvx_writer dst_writer = sl_hvx_writer_for(dst_span, dst, dst_stride);
+
+  for (int32_t y = top; y < bottom; y += 2) {
+    sl_hvx_prefetch(src_span, src, src_stride, H, y - 1, 1, y - top);
+    sl_hvx_roll(src_rows, 4,
+                sl_hvx_read(src_reader, &src[sl_clamp_index(y + 1, H) * src_stride], true,
+                            src_lines[(y + 1) & 3]));
+    sl_hvx_roll(src_rows, 4,
+                sl_hvx_read(src_reader, &src[sl_clamp_index(y + 2, H) * src_stride], true,
+                            src_lines[(y + 2) & 3]));
+    HVX_Vector *dst_out = sl_hvx_begin_row(dst_writer, &dst[y * dst_stride], true, dst_line);
+    HVX_Vector *dst_lower_out =
+        sl_hvx_begin_row(dst_writer, &dst[(y + 1) * dst_stride], y + 1 < bottom, dst_lower_line);
+    dst_loop(vectors, src_rows, dst_out, dst_lower_out);
+    sl_hvx_end_row(dst_writer, &dst[y * dst_stride], true, dst_out);
+    sl_hvx_end_row(dst_writer, &dst[(y + 1) * dst_stride], y + 1 < bottom, dst_lower_out);
+  }
+}
+
+struct sl_for_blur_dst {
+  const uint8_t *src;
+  int32_t src_stride;
+  uint8_t *dst;
+  int32_t dst_stride;
+  int32_t H;
+  int32_t W;
+};
+
+static void sl_tile_blur_dst(const void *arguments, char *lines, int32_t worker, int32_t tile) {
+  const struct sl_for_blur_dst *given = arguments;
+  (void)worker;
+  blur_dst(given->src, given->src_stride, given->dst, given->dst_stride, given->H, given->W, tile,
+           (void *)lines, (void *)(lines + 10240), (void *)(lines + 12288));
 }
 
 // 3x3 box blur.
@@ -105,14 +167,14 @@ sl_status blur(sl_context *ctx, sl_buffer *src, sl_buffer *dst) {
   SL_TRY(sl_update_host(src));
   SL_TRY(sl_claim_for_host(dst));
 
-  void *lines;
-  SL_TRY(sl_line_buffers(ctx, 18688, &lines));
   const int64_t tiles = (int64_t)sl_ceil_div(H, tile_height) * sl_ceil_div(W, tile_width);
-  for (int32_t tile = 0; tile < tiles; tile++) {
-    blur_dst(src->host.data, (int32_t)src->host.stride[0], dst->host.data,
-             (int32_t)dst->host.stride[0], H, W, lines, sl_offset(lines, 2304), tile);
-  }
-  sl_count_launch(ctx);
+  const struct sl_for_blur_dst values = {src->host.data,
+                                         (int32_t)src->host.stride[0],
+                                         dst->host.data,
+                                         (int32_t)dst->host.stride[0],
+                                         H,
+                                         W};
+  SL_TRY(sl_hvx_launch(ctx, sl_tile_blur_dst, &values, tiles, 14336, SL_SIDE_BY_SIDE));
   return SL_OK;
 }
 

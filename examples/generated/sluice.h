@@ -19,7 +19,7 @@ void *memset(void *to, int byte, size_t bytes);
 #endif
 
 /// Changes whenever the structs below do. Files of different versions refuse each other's handles.
-#define SL_ABI_VERSION 2
+#define SL_ABI_VERSION 3
 #define SL_MAX_RANK 6
 #define SL_MAX_EXTENT 2146435072
 
@@ -53,6 +53,8 @@ typedef struct {
   int64_t device_copy_bytes;
   int64_t device_allocations;
   int64_t peak_device_bytes;
+  /// On HVX: how often a table was put in the order that vector instructions want.
+  int64_t table_layouts;
 } sl_stats;
 
 /// `allocate` returns NULL when it cannot. On a device it returns a CUDA pointer or a cl_mem.
@@ -286,6 +288,9 @@ struct sl_context {
   uint64_t waits;
   sl_stats stats;
   int64_t device_bytes;
+  /// What a target that has no device keeps, and the function that frees it.
+  void *extension;
+  void (*close_extension)(sl_context *ctx);
 };
 
 // Errors.
@@ -447,12 +452,22 @@ static inline void sl_context_destroy(sl_context *ctx) {
   while (ctx->slots != NULL) sl_delete(ctx->slots);
   for (int side = SL_HOST; side <= SL_DEVICE; side++) sl_drop(ctx, &ctx->spare[side - 1], side);
   if (ctx->device.api != SL_API_NONE) ctx->device.close(ctx);
+  if (ctx->extension != NULL) ctx->close_extension(ctx);
   sl_free(ctx, ctx);
 }
 
 static inline sl_stats sl_context_stats(const sl_context *ctx) { return ctx->stats; }
 
 static inline void sl_count_launch(sl_context *ctx) { ctx->stats.launches++; }
+
+/// Gives the context an extension of zeros, unless it has one.
+static inline sl_status sl_extend(sl_context *ctx, size_t bytes, void (*close)(sl_context *ctx)) {
+  SL_TRY(sl_context_status(ctx));
+  if (ctx->extension == NULL) ctx->extension = sl_allocate_zeroed(&ctx->host_allocator, bytes);
+  if (ctx->extension == NULL) return sl_report(ctx, SL_ERROR_MEMORY, "out of memory");
+  ctx->close_extension = close;
+  return SL_OK;
+}
 
 /// Whether a device can be installed.
 static inline sl_status sl_require_no_device(sl_context *ctx) {

@@ -1,5 +1,5 @@
-// The `hvx` target: 128-byte vectors on Hexagon v66 and later. The calling thread must hold the
-// HVX unit. Kernels work in the caller's memory, which needs no padding or alignment.
+// The `hvx` target: 128-byte vectors on Hexagon v66 and later. Kernels work in the caller's memory,
+// which needs no padding or alignment.
 #ifndef SLUICE_HVX_H
 #define SLUICE_HVX_H
 
@@ -18,79 +18,237 @@
 #include "sluice_math.h"
 #endif
 
+// ---- For callers. ----
+
+/// What the operating system provides. Any of the functions may be NULL.
+typedef struct {
+  /// Takes an HVX unit for the calling thread, and returns 0 if it has.
+  int (*lock)(void *user);
+  /// Called on the thread that locked.
+  void (*unlock)(void *user);
+  /// Calls `work(job, i)` for each i below `count`, side by side, and returns when all have.
+  void (*spread)(void *user, void (*work)(void *job, int32_t worker), void *job, int32_t count);
+  /// The most that `spread` is asked for.
+  int32_t workers;
+  void *user;
+} sl_hvx_hooks;
+
+enum { SL_HVX_MAX_WORKERS = 8 };
+
+/// Without hooks, kernels run on the calling thread, which must hold an HVX unit.
+static inline sl_status sl_hvx_use_hooks(sl_context *ctx, const sl_hvx_hooks *hooks);
+/// Lends VTCM, within one page and aligned to 128 bytes, for tables of more than 256 entries. It
+/// stays in use until the next call of this, which may pass NULL.
+static inline sl_status sl_hvx_use_vtcm(sl_context *ctx, void *memory, size_t bytes);
+
+// ---- The rest is for generated code. ----
+
 // Inlined, a kernel's loops would compete for registers with the code that calls it.
 #define SL_KERNEL __attribute__((noinline))
+#define SL_INLINE inline __attribute__((always_inline))
+#define SL_RARELY(condition) __builtin_expect(condition, 0)
 
-typedef HVX_Vector sl_hvx_unaligned __attribute__((aligned(1)));
+#include "sluice_hvx_lanes.h"
+#include "sluice_hvx_rows.h"
 
-/// Memory for one kernel's line buffers. Kernels run one at a time, so all share the context's.
-static inline sl_status sl_line_buffers(sl_context *ctx, int64_t bytes, void **memory) {
-  sl_memory *spare = &ctx->spare[SL_HOST - 1];
-  SL_TRY(sl_reserve(ctx, spare, SL_HOST, (size_t)bytes));
-  *memory = spare->data;
+typedef struct {
+  sl_hvx_hooks hooks;
+  char *vtcm;
+  size_t vtcm_bytes;
+  size_t vtcm_used;
+  /// Goes up whenever the tables in VTCM are lost.
+  uint64_t vtcm_loans;
+} sl_hvx_state;
+
+static inline sl_hvx_state *sl_hvx_state_of(const sl_context *ctx) {
+  return (sl_hvx_state *)ctx->extension;
+}
+
+static inline void sl_hvx_close(sl_context *ctx) { sl_free(ctx, ctx->extension); }
+
+static inline sl_status sl_hvx_use_hooks(sl_context *ctx, const sl_hvx_hooks *hooks) {
+  SL_TRY(sl_extend(ctx, sizeof(sl_hvx_state), sl_hvx_close));
+  sl_hvx_state_of(ctx)->hooks = *hooks;
   return SL_OK;
 }
 
-static inline void *sl_offset(void *memory, size_t bytes) { return (char *)memory + bytes; }
+static inline sl_status sl_hvx_use_vtcm(sl_context *ctx, void *memory, size_t bytes) {
+  SL_TRY(sl_extend(ctx, sizeof(sl_hvx_state), sl_hvx_close));
+  if ((uintptr_t)memory % 128 != 0)
+    return sl_report(ctx, SL_ERROR_ARGUMENT, "VTCM must be aligned to 128 bytes");
+  sl_hvx_state *state = sl_hvx_state_of(ctx);
+  state->vtcm = (char *)memory;
+  state->vtcm_bytes = memory == NULL ? 0 : bytes;
+  state->vtcm_used = 0;
+  state->vtcm_loans++;
+  return SL_OK;
+}
 
-/// `a % b` with no library call. Clang 19 can lose a register across a call that only some paths
-/// make, unless it is given `-mllvm -rdf-opt=false`.
-static inline __attribute__((always_inline)) uint32_t sl_hvx_remainder(uint32_t a, uint32_t b) {
-  for (int32_t bit = a < b ? -1 : __builtin_clz(b) - __builtin_clz(a); bit >= 0; bit--) {
-    if (a >= b << bit) a -= b << bit;
+// Launches.
+
+/// Runs one tile of a kernel. `lines` is the worker's own memory.
+typedef void sl_hvx_tile(const void *arguments, char *lines, int32_t worker, int32_t tile);
+
+typedef struct {
+  sl_hvx_tile *run;
+  const void *arguments;
+  int32_t tiles;
+  int32_t workers;
+  char *lines;
+  size_t line_bytes;
+  const sl_hvx_hooks *hooks;
+  bool is_locked_out[SL_HVX_MAX_WORKERS];
+} sl_hvx_job;
+
+static inline void sl_hvx_work(void *untyped_job, int32_t worker) {
+  sl_hvx_job *job = (sl_hvx_job *)untyped_job;
+  const sl_hvx_hooks *hooks = job->hooks;
+  job->is_locked_out[worker] = hooks->lock != NULL && hooks->lock(hooks->user) != 0;
+  if (job->is_locked_out[worker]) return;
+  for (int32_t tile = worker; tile < job->tiles; tile += job->workers)
+    job->run(job->arguments, job->lines + (size_t)worker * job->line_bytes, worker, tile);
+  if (hooks->unlock != NULL) hooks->unlock(hooks->user);
+}
+
+typedef enum { SL_IN_ORDER, SL_SIDE_BY_SIDE } sl_hvx_order;
+
+static inline sl_status sl_hvx_launch(sl_context *ctx, sl_hvx_tile *run, const void *arguments,
+                                      int64_t tiles, size_t line_bytes, sl_hvx_order order) {
+  // A loop loads a little past both ends of a line, and uses none of that.
+  enum { margin = 64 * 128 };
+  static const sl_hvx_hooks no_hooks = {NULL, NULL, NULL, 1, NULL};
+  const sl_hvx_hooks *hooks = ctx->extension == NULL ? &no_hooks : &sl_hvx_state_of(ctx)->hooks;
+  const int64_t most = sl_clip(hooks->workers, 1, SL_HVX_MAX_WORKERS);
+  const int32_t workers =
+      order == SL_IN_ORDER || hooks->spread == NULL ? 1 : (int32_t)sl_clip(tiles, 1, most);
+  sl_memory *spare = &ctx->spare[SL_HOST - 1];
+  SL_TRY(sl_reserve(ctx, spare, SL_HOST, (size_t)workers * (line_bytes + margin) + margin));
+  sl_hvx_job job = {
+      run,   arguments, (int32_t)tiles, workers, (char *)spare->data + margin, line_bytes + margin,
+      hooks, {false}};
+  if (workers == 1) {
+    sl_hvx_work(&job, 0);
+  } else {
+    hooks->spread(hooks->user, sl_hvx_work, &job, workers);
   }
-  return a;
-}
-
-/// Two byte weights, as the multiply instructions take them.
-static inline int32_t sl_hvx_weights(int8_t first, int8_t second) {
-  return (int32_t)(((uint8_t)first | (uint32_t)(uint8_t)second << 8) * 0x10001u);
-}
-
-/// The bytes 0 to 127.
-static inline HVX_Vector sl_hvx_lane_numbers(void) {
-  return Q6_Vb_vsub_VbVb(Q6_Vb_prefixsum_Q(Q6_Q_vsetq2_R(128)), Q6_Vb_vsplat_R(1));
-}
-
-/// Copies bytes `begin` up to `end` of `row` to an aligned line, whose first byte stands for byte
-/// `origin` of the row. It loads only aligned blocks that hold some of those bytes, and leaves
-/// garbage in the rest of the vectors that it stores.
-static inline void sl_hvx_copy(void *restrict line, const void *restrict row, int32_t origin,
-                               int32_t begin, int32_t end) {
-  if (begin >= end) return;
-  const int32_t skipped = (begin - origin) & -128;
-  const uintptr_t start = (uintptr_t)row + (uintptr_t)(origin + skipped);
-  const int32_t count = (end - origin - skipped + 127) >> 7;
-  HVX_Vector *to = (HVX_Vector *)((char *)line + skipped);
-  const HVX_Vector *next = (const HVX_Vector *)((start & ~127u) + 128);
-  HVX_Vector low = *(const HVX_Vector *)(((uintptr_t)row + (uintptr_t)begin) & ~127u);
-#pragma nounroll
-  for (int32_t i = 1; i < count; i++) {
-    const HVX_Vector high = *next++;
-    *to++ = Q6_V_valign_VVR(high, low, (int32_t)start);
-    low = high;
+  for (int32_t worker = 0; worker < workers; worker++) {
+    if (job.is_locked_out[worker]) return sl_fail(ctx, SL_ERROR_NO_DEVICE, "could not lock HVX");
   }
-  *to = Q6_V_valign_VVR(*(const HVX_Vector *)(((uintptr_t)row + (uintptr_t)end - 1) & ~127u), low,
-                        (int32_t)start);
+  sl_count_launch(ctx);
+  return SL_OK;
 }
 
-/// Stores the first `count` bytes of `value`, from 1 to 127, and touches no other.
-static inline void sl_hvx_store_part(char *to, int32_t count, HVX_Vector value) {
-  const int32_t offset = (int32_t)((uintptr_t)to & 127);
-  HVX_Vector *block = (HVX_Vector *)((uintptr_t)to & ~127u);
-  const HVX_Vector rotated = Q6_V_vlalign_VVR(value, value, offset);
-  const HVX_VectorPred first_block = Q6_Q_vsetq2_R(offset + count < 128 ? offset + count : 128);
-  Q6_vmem_QRIV(Q6_Q_and_QQn(first_block, Q6_Q_vsetq_R(offset)), block, rotated);
-  if (offset + count > 128) Q6_vmem_QRIV(Q6_Q_vsetq_R(offset + count), block + 1, rotated);
-}
+// Tables.
 
-/// Stores `value` at byte `begin` of `row`, as far as byte `end`.
-static inline void sl_hvx_store(void *row, int32_t begin, int32_t end, HVX_Vector value) {
-  if (__builtin_expect(end - begin >= 128, 1)) {
-    *(sl_hvx_unaligned *)((char *)row + begin) = value;
-  } else if (end > begin) {
-    sl_hvx_store_part((char *)row + begin, end - begin, value);
+/// A table holds `count` values of an index from `first` on. `stride` is the array's, in elements.
+typedef struct {
+  int32_t first;
+  int32_t count;
+  int32_t extent;
+  int64_t stride;
+} sl_hvx_axis;
+
+/// The order of entries that an instruction wants.
+typedef enum { SL_FOR_VLUT, SL_FOR_VGATHER } sl_hvx_table_order;
+
+enum { SL_ALWAYS_CHANGES, SL_NEVER_CHANGES };
+
+typedef struct {
+  const void *data;
+  int32_t element_bytes;
+  /// A buffer's stamp, or one of those two.
+  uint64_t stamp;
+  int32_t rank;
+  const sl_hvx_axis *axes;
+  sl_hvx_table_order order;
+  /// Each run of this many entries is a table of its own, which starts a vector.
+  int32_t entries;
+} sl_hvx_table_source;
+
+/// Puts `count` elements, `step` bytes apart, in a table from entry `first` on.
+static inline void sl_hvx_put_entries(const sl_hvx_table_source *source, uint8_t *restrict table,
+                                      int32_t first, const uint8_t *element, int32_t step,
+                                      int32_t count) {
+  const int32_t high = source->element_bytes - 1;
+  const bool is_for_vlut = source->order == SL_FOR_VLUT;
+  // vlut takes a vector's two halves from alternate lanes, and high bytes from the next vector.
+  const int32_t to_high = is_for_vlut ? 128 * high : 1;
+#pragma clang loop unroll(disable)
+  for (int32_t n = first; n < first + count; n++, element += step) {
+    uint8_t *entry =
+        table + (is_for_vlut ? ((n & ~127) << high) + (n & 63) * 2 + (n >> 6 & 1) : 2 * n);
+    entry[0] = element[0];
+    entry[to_high] = element[high];
   }
+}
+
+static inline void sl_hvx_fill_table(const sl_hvx_table_source *source, uint8_t *table,
+                                     size_t table_bytes) {
+  const sl_hvx_axis *axes = source->axes;
+  const sl_hvx_axis last = axes[source->rank - 1];
+  int32_t steps[SL_MAX_RANK] = {0};
+  for (int32_t entry = 0, axis = 0; axis >= 0;) {
+    const uint8_t *row = (const uint8_t *)source->data;
+    int32_t extent = last.extent;
+    for (axis = 0; axis + 1 < source->rank; axis++) {
+      const int32_t index = axes[axis].first + steps[axis];
+      if (index >= axes[axis].extent) extent = 0;
+      if (extent > 0) row += index * (int32_t)axes[axis].stride * source->element_bytes;
+    }
+    const int32_t step = (int32_t)last.stride * source->element_bytes;
+    sl_hvx_put_entries(source, table, entry, row + last.first * step, step,
+                       __builtin_HEXAGON_A2_min(last.count, extent - last.first));
+    entry += last.count;
+    if (entry == source->entries) table += table_bytes;
+    if (entry == source->entries) entry = 0;
+    for (axis = source->rank - 2; axis >= 0 && ++steps[axis] == axes[axis].count; axis--)
+      steps[axis] = 0;
+  }
+}
+
+/// What a slot remembers of its table.
+typedef struct {
+  uint64_t stamp;
+  uint64_t vtcm_loans;
+  sl_hvx_table table;
+} sl_hvx_kept_table;
+
+/// Lays a table out, unless the context has it already.
+static inline sl_status sl_hvx_lay_out(sl_context *ctx, const void *owner, int number,
+                                       const sl_hvx_table_source *source, sl_hvx_table *table) {
+  const size_t entry_bytes = source->order == SL_FOR_VLUT ? (size_t)source->element_bytes : 2;
+  const size_t table_bytes = (((size_t)source->entries + 127) & ~(size_t)127) * entry_bytes;
+  size_t bytes = table_bytes;
+  for (int32_t axis = source->rank - 1, entries = 1; axis >= 0; axis--) {
+    if (entries == source->entries) bytes *= (size_t)source->axes[axis].count;
+    if (entries < source->entries) entries *= source->axes[axis].count;
+  }
+  sl_buffer *slot = NULL;
+  SL_TRY(sl_find_slot(ctx, owner, number, &slot));
+  const bool is_new = slot->key.data == NULL;
+  SL_TRY(sl_reserve(ctx, &slot->host, SL_HOST, bytes));
+  SL_TRY(sl_reserve(ctx, &slot->key, SL_HOST, sizeof(sl_hvx_kept_table)));
+  sl_hvx_kept_table *kept = (sl_hvx_kept_table *)slot->key.data;
+  sl_hvx_state *state = source->order == SL_FOR_VGATHER ? sl_hvx_state_of(ctx) : NULL;
+  const uint64_t loans = state == NULL ? 0 : state->vtcm_loans;
+  if (is_new || kept->vtcm_loans != loans) {
+    const size_t with_landing = bytes + SL_HVX_MAX_WORKERS * sizeof(HVX_Vector);
+    const bool fits = state != NULL && state->vtcm_bytes - state->vtcm_used >= with_landing;
+    char *memory = fits ? state->vtcm + state->vtcm_used : (char *)slot->host.data;
+    if (fits) state->vtcm_used += with_landing;
+    kept->stamp = SL_ALWAYS_CHANGES;
+    kept->vtcm_loans = loans;
+    kept->table.vectors = (HVX_Vector *)memory;
+    kept->table.landing = fits ? (HVX_Vector *)(memory + bytes) : NULL;
+    kept->table.entries = source->entries;
+  }
+  if (source->stamp == SL_ALWAYS_CHANGES || kept->stamp != source->stamp) {
+    sl_hvx_fill_table(source, (uint8_t *)kept->table.vectors, table_bytes);
+    kept->stamp = source->stamp;
+    ctx->stats.table_layouts++;
+  }
+  *table = kept->table;
+  return SL_OK;
 }
 
 #endif

@@ -51,6 +51,10 @@ std::string part_name(const std::string &name, size_t part, size_t count) {
   return count == 1 ? name : name + (part == 0 ? "_even" : "_odd");
 }
 
+std::string numbered(const std::string &name, size_t number, size_t count) {
+  return count == 1 ? name : name + std::to_string(number);
+}
+
 void LaneWriter::within(Block &inner, const std::function<void()> &write) {
   const llvm::SaveAndRestore outer(block_, &inner);
   const size_t known = shared_.size();
@@ -162,15 +166,14 @@ Expr LaneWriter::deal(const std::string &name, const Exprs &vectors, size_t firs
     if (ways == 2) {
       const Expr pair = instruction("W_vdeal_VVR", {vectors[i + 1], vectors[i], integer(-bytes)});
       taken.push_back(
-          halves(fmt::format("{}_dealt{}", name, vectors.size() == 2 ? "" : std::to_string(i / 2)),
-                 {pair})[first % 2]);
+          halves(numbered(name + "_dealt", i / 2, vectors.size() / 2), {pair})[first % 2]);
     } else {
       taken.push_back(intrinsic(
           "sl_hvx_deal3", Type::Vector,
           {vectors[i], vectors[i + 1], vectors[i + 2], integer(first % 3), integer(bytes)}));
     }
   }
-  return deal(name, taken, first / ways, bytes);
+  return deal(part_name(name, first % ways, ways), taken, first / ways, bytes);
 }
 
 Exprs LaneWriter::weave(const std::string &name, const Exprs &vectors, int bytes) {
@@ -178,13 +181,15 @@ Exprs LaneWriter::weave(const std::string &name, const Exprs &vectors, int bytes
   const size_t ways = vectors.size() % 2 == 0 ? 2 : 3;
   std::vector<Exprs> strands(ways);
   for (const auto &[i, vector] : llvm::enumerate(vectors))
-    strands[i % ways].push_back(ways == 3 ? share(name + "_strand", vector) : vector);
-  for (Exprs &strand : strands) strand = weave(name, strand, bytes);
+    strands[i % ways].push_back(
+        ways == 3 ? share(numbered(name + "_strand", i, vectors.size()), vector) : vector);
+  for (const auto &[i, strand] : llvm::enumerate(strands))
+    strand = weave(part_name(name, i, ways), strand, bytes);
   Exprs woven;
   for (size_t i = 0; i < strands[0].size(); i++) {
     if (ways == 2) {
       const Expr pair = shuffled(strands[0][i], strands[1][i], bytes);
-      llvm::append_range(woven, halves(name + "_woven", {pair}));
+      llvm::append_range(woven, halves(numbered(name + "_woven", i, strands[0].size()), {pair}));
       continue;
     }
     for (int part = 0; part < 3; part++)

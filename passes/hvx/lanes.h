@@ -29,6 +29,8 @@ Lanes each(std::string_view name, const std::vector<Lanes> &operands, const Expr
 Lanes pack(const Lanes &lanes, std::string_view name, const Expr &scalar = nullptr);
 /// What tells one of `count` vectors from the others.
 std::string part_name(const std::string &name, size_t part, size_t count);
+/// The same for vectors in the order of memory.
+std::string numbered(const std::string &name, size_t number, size_t count);
 
 /// Writes the statements that vector values need.
 class LaneWriter {

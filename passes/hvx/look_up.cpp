@@ -125,7 +125,7 @@ class LookUp {
         fmt::format(
             "reads {} one element at a time, because the places are not side by side and {}",
             array_.name, reason));
-    workspace_.gathers++;
+    const std::string name = fmt::format("{}_read{}", array_.name, ++workspace_.gathers);
     Lanes offsets;
     Exprs has_elements;
     for (const auto &[axis, index] : llvm::enumerate(load_->args)) {
@@ -133,16 +133,20 @@ class LookUp {
       const Expr last =
           fold(make(Op::Max, {fold(make_exact(Op::Sub, {extent, integer(1)})), integer(0)}));
       const bool is_clamp = index->op == Op::ClampIndex && equal(index->args[1], extent);
-      Lanes term =
-          each("Vw_vmin_VwVw",
-               {each("Vw_vmax_VwVw", {selector_.select(is_clamp ? index->args[0] : index, 4),
-                                      writer_.splat(integer(0), 4)}),
-                writer_.splat(selector_.scalar(array_.name + "_last", last), 4)});
+      Lanes term = each(
+          "Vw_vmin_VwVw",
+          {each("Vw_vmax_VwVw", {selector_.select(is_clamp ? index->args[0] : index, 4),
+                                 writer_.splat(integer(0), 4)}),
+           writer_.splat(
+               selector_.scalar(
+                   array_.name + (axis + 1 == load_->args.size() ? "_last_column" : "_last_row"),
+                   last),
+               4)});
       if (axis + 1 < load_->args.size()) {
-        term = writer_.named(array_.name + "_index", term);
+        term = writer_.named(name + "_index", term);
         const Lanes stride = writer_.splat(stride_of(axis), 4);
         term = writer_.named(
-            array_.name + "_start",
+            name + "_start",
             each("Vw_vmpyieacc_VwVwVuh", {each("Vw_vmpyieo_VhVh", {term, stride}), term, stride}));
       }
       offsets = offsets.empty() ? term : each("Vw_vadd_VwVw", {offsets, term});
@@ -154,9 +158,9 @@ class LookUp {
       start = make(Op::Select, {join(Op::And, has_elements), start,
                                 intrinsic("sl_hvx_nothing", Type::Pointer, {})});
     Lanes lanes;
-    for (const Expr &part : writer_.named(array_.name + "_offsets", offsets))
+    for (const Expr &part : writer_.named(name + "_offsets", offsets))
       lanes.push_back(intrinsic("sl_hvx_gather", Type::Vector, {start, part, integer(bytes_)}));
-    return writer_.narrow(writer_.named(array_.name + "_gathered", lanes), bytes_);
+    return writer_.narrow(writer_.named(name, lanes), bytes_);
   }
 
   [[nodiscard]] Expr stride_of(size_t axis) const {

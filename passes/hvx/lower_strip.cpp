@@ -85,7 +85,8 @@ class StripLowerer {
     const Var counter = is_single && row != nullptr ? row->var : make_var("row", Type::I32);
     Block pass;
     for (const auto &[step, value] : loops_) {
-      pass.emplace_back(builder_.introduce(*step));
+      const Remark remark = builder_.introduce(*step);
+      pass.emplace_back(is_single ? Remark{remark.source} : remark);
       If scope;
       if (const StepAxis *axis = step->axis(Role::Row); axis != nullptr && !is_single) {
         if (axis->halo() < lead)
@@ -225,7 +226,10 @@ class StripLowerer {
     llvm::append_range(tests, sinks.density_tests());
     if (llvm::is_contained(tests, nullptr)) return;
     body_.emplace_back(Remark{{}, "Rows with nothing between them are taken as one run."});
-    const Expr is_dense = declare(body_, make_var("is_dense", Type::Bool), join(Op::And, tests));
+    Exprs conditions;
+    for (const Expr &both : tests) llvm::append_range(conditions, both->args);
+    const Expr is_dense =
+        declare(body_, make_var("is_dense", Type::Bool), join(Op::And, conditions));
     row_step_ =
         declare(body_, make_var("rows_per_run", Type::I32, Range::between(1, most_joined_rows)),
                 make(Op::Select, {is_dense, integer(most_joined_rows), integer(1)}));

@@ -93,8 +93,7 @@ Exprs RowLoop::prepare(std::vector<Instance> instances) {
     instance.value = simplify(workspace_.program, instance.value);
   }
   const Expr all =
-      share_columns(values, tuple(bind_instances(workspace_, values, frame, sources_, instances)),
-                    workspace_.program[stage_].name + "_column");
+      share_columns(values, tuple(bind_instances(workspace_, values, frame, sources_, instances)));
   values.for_each_reached(all, [&](const Expr &e) {
     const auto found = e->op == Op::Variable ? values.as_neighbour(e->vars[0]) : std::nullopt;
     if (found && found->shift != 0) shifted_.insert(found->stream);

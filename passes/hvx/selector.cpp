@@ -64,6 +64,15 @@ Lanes Selector::apply(const Rule &rule, const Exprs &operands, const Expr &scala
              : each(rule.instruction, lanes, scalar_operand);
 }
 
+Expr Selector::expanded(const Expr &e) {
+  try {
+    return expand(e, values);
+  } catch (Obstacle &obstacle) {
+    obstacle.stage = writer.subject.stage;
+    throw;
+  }
+}
+
 Lanes Selector::compute(const Var &var, const Values::Binding &binding) {
   const llvm::SaveAndRestore subject(writer.subject,
                                      {var->name, binding.stage.value_or(writer.subject.stage)});
@@ -162,7 +171,7 @@ Lanes Selector::operation(const Expr &e, int bytes) {
       break;
     default: break;
   }
-  return select(expand(e, values), bytes);
+  return select(expanded(e), bytes);
 }
 
 Lanes Selector::by_rule(Form form, const Expr &e) {
@@ -174,8 +183,7 @@ Lanes Selector::by_rule(Form form, const Expr &e) {
       return apply(*rule, operand->args);
   }
   const Rule *rule = find_rule(form, e->args);
-  return rule != nullptr ? apply(*rule, e->args)
-                         : select(expand(e, values), std::min(width_of(e), 4));
+  return rule != nullptr ? apply(*rule, e->args) : select(expanded(e), std::min(width_of(e), 4));
 }
 
 Lanes Selector::conversion(const Expr &e, int bytes) {

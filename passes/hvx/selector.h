@@ -47,6 +47,7 @@ class Selector {
  private:
   void require_integers(const Expr &e) const;
   Expr bind_lets(Expr e);
+  Expr expanded(const Expr &e);
   Lanes compute(const Var &var, const Values::Binding &binding);
   std::vector<Lanes> select_all(const Exprs &operands, int bytes);
   Lanes operation(const Expr &e, int bytes);

@@ -1,6 +1,7 @@
 #include "passes/hvx/share_columns.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringRef.h>
 
 #include <numeric>
 
@@ -16,7 +17,7 @@ void add_operands(const Expr &e, Op op, Exprs &operands) {
 
 class ColumnSharer {
  public:
-  ColumnSharer(Values &values, std::string name) : values_(values), name_(std::move(name)) {}
+  explicit ColumnSharer(Values &values) : values_(values) {}
 
   Expr run(const Expr &e) {
     const Expr grouped = by_columns(e);
@@ -110,12 +111,23 @@ class ColumnSharer {
     return uses_.emplace(stream->hash, std::pair{stream, std::set<int64_t>()})->second.second;
   }
 
+  /// After the first value that it is made of.
+  std::string name_for(const Expr &e) {
+    if (e->op != Op::Variable)
+      return name_for(
+          *std::ranges::find_if(e->args, [&](const Expr &arg) { return values_.varies(arg); }));
+    llvm::StringRef stem = e->vars[0]->name;
+    stem.consume_back("_here");
+    return stem.str() + "_column";
+  }
+
   Expr shared(const Expr &e) {
     const std::optional<int64_t> shift = shift_of(e);
     if (!shift || !is_work(e) || shifts_of(unshifted(e)).size() < 2)
       return descend(e, [&](const Expr &inner) { return shared(inner); });
     Expr stream = unshifted(e);
-    if (stream->op != Op::Variable) stream = values_.bind(name_, {stream, name_});
+    if (stream->op != Op::Variable)
+      stream = values_.bind(name_for(stream), {stream, name_for(stream)});
     values_.add_stream(stream->vars[0]);
     return values_.neighbour(stream->vars[0], *shift);
   }
@@ -168,7 +180,6 @@ class ColumnSharer {
   }
 
   Values &values_;
-  std::string name_;
   std::map<Var, Expr> rewritten_;
   std::map<Var, Expr> unshifted_;
   std::unordered_map<Expr, std::optional<int64_t>> shifts_;
@@ -177,8 +188,6 @@ class ColumnSharer {
 
 }  // namespace
 
-Expr share_columns(Values &values, const Expr &e, const std::string &name) {
-  return ColumnSharer(values, name).run(e);
-}
+Expr share_columns(Values &values, const Expr &e) { return ColumnSharer(values).run(e); }
 
 }  // namespace sluice::hvx

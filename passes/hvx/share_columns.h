@@ -5,7 +5,7 @@
 
 namespace sluice::hvx {
 
-/// `e` with such work as neighbours of new streams. Those that have no name get `name`.
-Expr share_columns(Values &values, const Expr &e, const std::string &name);
+/// `e` with such work as neighbours of new streams.
+Expr share_columns(Values &values, const Expr &e);
 
 }  // namespace sluice::hvx

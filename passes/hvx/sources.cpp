@@ -78,6 +78,14 @@ int64_t Sources::parity_of(const Access &access) const {
   return access.is_halved ? frame_.phase.value_or(0) & 1 : 0;
 }
 
+std::string Sources::name_of(const Access &access) const {
+  const Linear index =
+      access.rolling || access.outer.empty() ? Linear() : linearize(access.outer.back().base);
+  const Int128 row = index.is_constant() ? 0 : index.constant;
+  return workspace_.program[access.array].name +
+         distance_word(static_cast<int64_t>(row), "above", "below");
+}
+
 void Sources::note(Access access) {
   const int64_t row = access.row_offset();
   const int64_t column = access.column.offset + parity_of(access);
@@ -132,7 +140,7 @@ void Sources::open(Source &source) {
   if (before > 0) fields.push_back(field("before", integer(before)));
   if (after > 0) fields.push_back(field("after", integer(after)));
   const Expr span = scalars_.record(
-      workspace_.program[access.array].name + "_span", "sl_hvx_span",
+      name_of(access) + "_span", "sl_hvx_span",
       span_of(workspace_, access,
               pixel_at(access, plus(frame_.first, -parity_of(access)), source.origin), count,
               fields));
@@ -150,7 +158,7 @@ void Sources::open_rows(Source &source, const Expr &span, int64_t line_vectors) 
         values_.depends_on(index.base, frame_.row))
       index.border = Op::ClampIndex;
   }
-  const std::string &name = workspace_.program[access.array].name;
+  const std::string name = name_of(access);
   const int64_t count = source.bottom - source.top + 1;
   const auto ring = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(count)));
   const Var lines =
@@ -238,7 +246,7 @@ Exprs Sources::density_tests() const {
   return tests;
 }
 
-Expr Sources::value_of_stream(ArrayId array, const std::string &suffix, Stream stream,
+Expr Sources::value_of_stream(ArrayId array, const std::string &name, Stream stream,
                               int64_t shift) {
   if (shift >= workspace_.points()) {
     stream.lead = shift / workspace_.points();
@@ -249,8 +257,7 @@ Expr Sources::value_of_stream(ArrayId array, const std::string &suffix, Stream s
       return values_.neighbour(var, shift);
   }
   const Array &source = workspace_.program[array];
-  const Var var =
-      make_var(source.name + (suffix.empty() ? "_here" : suffix), source.type, source.range);
+  const Var var = make_var(name == source.name ? name + "_here" : name, source.type, source.range);
   values_.add_stream(var);
   streams_[var] = std::move(stream);
   return values_.neighbour(var, shift);
@@ -274,7 +281,8 @@ Expr Sources::value_at(const Access &access) {
                       .is_in_place = source.is_in_place};
   const std::string phase =
       ways == 1 ? "" : fmt::format("_{}{}", access.stride == 1 ? "c" : "phase", stream.phase);
-  return value_of_stream(access.array, distance_word(row, "above", "below") + phase, stream, shift);
+  return value_of_stream(
+      access.array, name_of(access) + distance_word(row, "above", "below") + phase, stream, shift);
 }
 
 Expr Sources::value_in_lines(const Expr &read) {
@@ -300,7 +308,7 @@ Expr Sources::value_in_lines(const Expr &read) {
       array.name + "_row" + suffix, "sl_hvx_row",
       intrinsic("sl_hvx_line", Type::Void, {staged_row(workspace_, read->array, read->args)}));
   return value_of_stream(
-      read->array, suffix,
+      read->array, array.name + suffix,
       {.row = row, .bytes = workspace_.staged_bytes(read->array), .is_staged = true}, shift);
 }
 
@@ -332,10 +340,9 @@ Lanes Sources::load(const Var &var, LaneWriter &writer, const Expr &round, const
   }
   if (stream.is_staged || (count == 1 && !stream.is_halved))
     return writer.named(var->name, vectors);
-  const std::string name = var->name.substr(0, var->name.rfind('_'));
+  const std::string name = stream.ways == 1 ? var->name : var->name.substr(0, var->name.rfind('_'));
   for (const auto &[i, vector] : llvm::enumerate(vectors))
-    vector =
-        writer.share(fmt::format("{}_loaded{}", name, count == 1 ? "" : std::to_string(i)), vector);
+    vector = writer.share(numbered(name + "_loaded", i, vectors.size()), vector);
   return writer.named(
       var->name,
       (stream.is_halved ? doubled(writer, name, vectors, stream.ways, stream.phase, stream.bytes)

@@ -1,0 +1,70 @@
+// C programs that call generated code on an emulated Hexagon.
+#include "tests/support.h"
+
+namespace sluice::testing {
+namespace {
+
+class HexagonProgram {
+ public:
+  explicit HexagonProgram(const std::string &stem)
+      : source_(project_file("tests/callers/hexagon/" + stem)),
+        files_{source_ + ".c", folder_ / ("hvx/" + stem + "_hvx.c"),
+               folder_ / ("plain/" + stem + ".c")} {
+    REQUIRE(
+        sluice({"compile", source_ + ".pipe", "--target", "hvx", "-o", folder_ / "hvx"}).status ==
+        0);
+    REQUIRE(sluice({"compile", source_ + ".pipe", "--target", "c", "--prefix", "plain_", "-o",
+                    folder_ / "plain"})
+                .status == 0);
+    for (const auto &[name, text] : freestanding_headers())
+      write_files({{folder_ / name, std::string(text)}});
+  }
+
+  HexagonProgram &with_fault(const std::string &old, const std::string &replacement) {
+    const std::string path = folder_ / "hvx/sluice_hvx_rows.h";
+    write_files({{path, replace_first(read_file(path), old, replacement)}});
+    return *this;
+  }
+
+  [[nodiscard]] Outcome run() const {
+    const std::string harness = project_file("driver/harness/");
+    require_success(hexagon_compiler() + files_ +
+                    Command{harness + "hexagon_system.c", harness + "hexagon_library.c",
+                            harness + "hexagon_arithmetic.c", harness + "hexagon_math.c", "-I",
+                            harness, "-I", folder_ / ".", "-I", folder_ / "hvx",
+                            "-ffunction-sections", "-Wl,--gc-sections", "-o", folder_ / "program"});
+    return run_program({find_tool("qemu-hexagon", "qemu-user"), folder_ / "program"});
+  }
+
+ private:
+  TemporaryFolder folder_;
+  std::string source_;
+  Command files_;
+};
+
+}  // namespace
+
+TEST_CASE("hvx stays inside its rows at every width from 1 to 300") {
+  const Outcome outcome = HexagonProgram("rows").run();
+  CHECK_MESSAGE(outcome.status == 0, outcome.output, outcome.errors);
+}
+
+TEST_CASE("the canaries and guard pages catch a store and a load too many" *
+          doctest::test_suite("long")) {
+  const Outcome store =
+      HexagonProgram("rows").with_fault("size & 127, vectors", "(size & 127) + 1, vectors").run();
+  CHECK(has(store.output, "is wrong at width 1 "));
+  const Outcome load =
+      HexagonProgram("rows")
+          .with_fault("* bytes + 127) >> 7;\n#pragma", "* bytes + 128) >> 7;\n#pragma")
+          .run();
+  CHECK(load.status != 0);
+  CHECK(load.output == "");
+}
+
+TEST_CASE("hvx lays tables out when they change and uses the VTCM and hooks that it is given") {
+  const Outcome outcome = HexagonProgram("tables").run();
+  CHECK_MESSAGE(outcome.status == 0, outcome.output, outcome.errors);
+}
+
+}  // namespace sluice::testing
