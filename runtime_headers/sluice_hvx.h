@@ -229,6 +229,7 @@ static inline sl_status sl_hvx_lay_out(sl_context *ctx, const void *owner, int n
   SL_TRY(sl_reserve(ctx, &slot->host, SL_HOST, bytes));
   SL_TRY(sl_reserve(ctx, &slot->key, SL_HOST, sizeof(sl_hvx_kept_table)));
   sl_hvx_kept_table *kept = (sl_hvx_kept_table *)slot->key.data;
+  __builtin_assume(kept != NULL);
   sl_hvx_state *state = source->order == SL_FOR_VGATHER ? sl_hvx_state_of(ctx) : NULL;
   const uint64_t loans = state == NULL ? 0 : state->vtcm_loans;
   if (is_new || kept->vtcm_loans != loans) {
