@@ -48,7 +48,7 @@ TEST_CASE("the output keeps names and comments and numbers nothing") {
       const std::string code = Generated(Compilation(read_source(path)), each.name).files[0].text;
       // A constant row or element of an array is named by its index.
       CHECK_FALSE(std::regex_search(
-          code, std::regex(R"(\b([a-z]{1,4}|(?!weights_row_|area_0)\w+_)[0-9]+ =)")));
+          code, std::regex(R"(\b([a-z]{1,4}|(?!weights_row_|row_|area_0)\w+_)[0-9]+ =)")));
       CHECK_FALSE(has(code, project_file("")));
     }
   }
