@@ -64,7 +64,8 @@ class LookUp {
         const auto last =
             static_cast<int64_t>(std::min(range.hi, selector_.range_of(array_.shape[axis]).hi - 1));
         const int64_t count = last - first + 1;
-        if (count < 1 || (all_entries *= count) > most_gathered_entries) return false;
+        all_entries *= count;
+        if (count < 1 || all_entries > most_gathered_entries) return false;
         layout_.axes.push_back({axis, first, count});
         if (varies) layout_.entries *= count;
         const bool needs_clamp = !varies && !range.within(Range::between(first, last));

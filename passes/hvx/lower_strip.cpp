@@ -114,6 +114,7 @@ class StripLowerer {
         if (e->op != Op::Read || !in_registers.contains(e->array)) return e;
         const auto &[source, definition] = in_registers.at(e->array);
         std::vector<Var> indices;
+        indices.reserve(source->axes.size());
         for (const StepAxis &axis : source->axes) indices.push_back(axis.var);
         const Array &array = program_[e->array];
         const Var var =
@@ -169,7 +170,7 @@ class StripLowerer {
            });
   }
 
-  [[nodiscard]] std::vector<Instance> channels_of(const Step &step, const Expr &writes) const {
+  static std::vector<Instance> channels_of(const Step &step, const Expr &writes) {
     std::vector<Instance> instances{{writes}};
     for (const StepAxis &axis : step.axes) {
       if (axis.role != Role::Fixed) continue;

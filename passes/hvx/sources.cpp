@@ -382,7 +382,7 @@ Lanes load_loosely(Workspace &workspace, Scalars &scalars, LaneWriter &writer, c
   for (int64_t i = 0; i < vector_count; i++)
     vectors.push_back(writer.share(
         name + "_loaded",
-        intrinsic("sl_hvx_pixels_at", Type::Vector, {row, integer(i * hvx_vector_bytes)})));
+        intrinsic("sl_hvx_pixels_at", Type::Vector, {row, integer(Int128{i} * hvx_vector_bytes)})));
   return dealt(writer, name, vectors, ways, access.channel, bytes);
 }
 
