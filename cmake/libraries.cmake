@@ -1,6 +1,6 @@
 # Makes the current folder's .cpp files the library sluice_<name>, linked with the other arguments.
 function(sluice_library name)
-  file(GLOB sources CONFIGURE_DEPENDS *.cpp hvx/*.cpp c_import/*.cpp)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp cpu/*.cpp hvx/*.cpp c_import/*.cpp)
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
   add_library(sluice_${name} STATIC ${sources})
   target_include_directories(sluice_${name} PUBLIC ${PROJECT_SOURCE_DIR})

@@ -212,8 +212,8 @@ std::string CPrinter::statement(const Assign &assign) {
 
 std::string CPrinter::statement(const For &loop) {
   const Namer::Scope names(namer_);
-  const std::array hints{std::string_view(), dialect_.vectorize, dialect_.unroll,
-                         dialect_.keep_rolled, dialect_.in_order};
+  const std::array hints{std::string_view(),   dialect_.vectorize, dialect_.unroll,
+                         dialect_.keep_rolled, dialect_.in_order,  dialect_.exclusive};
   const std::string_view hint = hints[static_cast<size_t>(loop.hint)];
   const std::string head = loop_head(loop);
   return fmt::format("{}{}{} {}\n", hint, hint.empty() ? "" : "\n", head, scope(loop.body));

@@ -29,6 +29,8 @@ bool to_narrow(Type /*operand*/, Type result) { return bytes_of(result) < 4; }
 constexpr auto portable_helpers = std::to_array<Helper>({
     {"min", floats, "Ignores a NaN.", "a,b", "return a < b || b != b ? a : b;"},
     {"max", floats, "Ignores a NaN.", "a,b", "return a > b || b != b ? a : b;"},
+    {"at_most", any, "Gives the limit for a NaN.", "a,limit", "return a < limit ? a : limit;"},
+    {"at_least", any, "Gives the limit for a NaN.", "a,limit", "return a > limit ? a : limit;"},
     {"min", any, "", "a,b", "return a < b ? a : b;"},
     {"max", any, "", "a,b", "return a > b ? a : b;"},
     {"abs", signed_words, "", "a", "return ($T)(a < 0 ? 0u - ($U)a : ($U)a);"},

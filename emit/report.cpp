@@ -47,7 +47,7 @@ Json report_kernel(const Program &program, const Group &group, const Target &tar
               {"stages", Json::array()},
               {"shared_bytes", target.is_gpu ? group.fast_bytes : 0},
               {"line_buffer_bytes", target.is_gpu ? 0 : group.fast_bytes},
-              {"tile", {group.tile_height, group.tile_width}},
+              {"tile", {group.tile_height, group.spans_rows ? max_extent : group.tile_width}},
               {"estimated_bytes_read", traffic_of(group, false, known)},
               {"estimated_bytes_written", traffic_of(group, true, known)},
 
@@ -142,8 +142,9 @@ std::string crossing_as_text(const Json &crossing) {
 }
 
 std::string kernel_as_text(const Json &kernel) {
-  std::string text = fmt::format("\nkernel {}, in tiles of {} by {}", text_of(kernel["name"]),
-                                 text_of(kernel["tile"][0]), text_of(kernel["tile"][1]));
+  std::string text = fmt::format(
+      "\nkernel {}, in tiles of {} by {}", text_of(kernel["name"]), text_of(kernel["tile"][0]),
+      kernel["tile"][1] == max_extent ? "whole rows" : text_of(kernel["tile"][1]));
   if (kernel["shared_bytes"] != 0)
     text += fmt::format(", with {} bytes of shared memory", text_of(kernel["shared_bytes"]));
   if (kernel["line_buffer_bytes"] != 0)

@@ -42,8 +42,8 @@ struct Assign {
 
 /// Runs `body` with `var` from `start`, then at each `next`, while it is below `end`.
 struct For {
-  /// InOrder: a round may read what an earlier one stored.
-  enum class Hint : uint8_t { None, Vectorize, Unroll, KeepRolled, InOrder };
+  /// InOrder: a round may read what an earlier one stored. Exclusive: one thread runs it at a time.
+  enum class Hint : uint8_t { None, Vectorize, Unroll, KeepRolled, InOrder, Exclusive };
 
   Var var;
   Expr start;

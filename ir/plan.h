@@ -155,9 +155,15 @@ struct Group {
   std::map<ArrayId, Reduction> gathered;
   /// Loops of a reduction that go around a whole tile, outermost first.
   std::vector<ReductionRange> rounds;
+  /// Whether a CPU has running totals for the whole tile, and so can stage in each round.
+  bool rounds_span_tile = false;
+  /// Whether a CPU's strip is as wide as the arrays, because each row has totals of its own.
+  bool spans_rows = false;
+  /// Whether the targets of a scatter's points never meet, so that a CPU's threads can share them.
+  bool owns_targets = false;
   /// The array whose stores the kernel makes, if it is an update's.
   std::optional<ArrayId> update;
-  /// How many of a scatter's targets a block counts in shared memory before it adds them to memory.
+  /// How many of a scatter's targets a block counts in fast memory before it adds them to memory.
   int64_t private_bins = 0;
   /// Whether a schedule has taken it off the GPU.
   bool is_on_host = false;
@@ -190,7 +196,9 @@ struct Group {
   /// The step that stages `array`, if any.
   [[nodiscard]] const Step *staging(ArrayId array) const;
   /// Whether a block goes along whole rows, and not over one tile.
-  [[nodiscard]] bool takes_whole_rows() const { return finish || !row_stages.empty(); }
+  [[nodiscard]] bool takes_whole_rows() const {
+    return finish || spans_rows || !row_stages.empty();
+  }
   /// What it is planned for, in a module for `target`.
   [[nodiscard]] const Target &runs_on(const Target &target) const {
     return is_on_host ? host_target : target;

@@ -27,6 +27,9 @@ struct Target {
   int64_t fast_bytes;
   /// Holds any offset into an array.
   Type offset_type;
+
+  /// Whether the kernels are loops for a C compiler to vectorise.
+  [[nodiscard]] constexpr bool is_plain_c() const { return id == Id::C; }
 };
 
 constexpr int64_t gpu_block_threads = 256;

@@ -69,7 +69,7 @@ Range Ranges::of_reduction(const Expr &e) {
   if (points == 0) return identity;
   const Range body = e->guards ? hull(of(e->args.back()), identity) : of(e->args.back());
   if (e->reduction == Reduction::Min || e->reduction == Reduction::Max)
-    return body.may_be_nan ? all : body;
+    return body.may_be_nan ? Range{all.lo, all.hi} : body;
   if (e->reduction != Reduction::Sum || is_float(e->type)) return all;
   const Range total{body.lo * points, body.hi * points};
   return total.within(all) ? total : all;

@@ -235,6 +235,8 @@ WrittenBox box_written_by(const Program &program, const Array &update) {
   Expr stores = update.definition;
   for (; stores->op == Op::Reduce; stores = Expr(stores->args.back()))
     llvm::append_range(ranges, ranges_of(stores));
+  // Several recurrences share the kernel, and each has its own part.
+  if (stores->op == Op::Tuple) return {.is_exact = false};
   for (const ReductionRange &range : ranges) place = inside(place, range);
   const Expr &store = store_in(stores);
   WrittenBox written{.is_exact = store->op == Op::Store};

@@ -1,5 +1,5 @@
-// On a GPU, a recurrence keeps the values that it has just stored in registers. If it then never
-// reads what it writes, and covers its array, the assignment before it joins its kernel.
+// If a recurrence reads back only what it has just stored, and covers its array, the assignment
+// before it joins its kernel. A GPU keeps those values in registers.
 #include <llvm/ADT/STLExtras.h>
 
 #include "passes/collisions.h"
@@ -14,9 +14,10 @@ constexpr int64_t most_carried = 8;
 
 class Carrier {
  public:
-  Carrier(Program &program, ArrayId id)
+  Carrier(Program &program, ArrayId id, bool uses_registers)
       : program_(program),
         id_(id),
+        uses_registers_(uses_registers),
         update_(program[id]),
         loop_(update_.definition->args.back()),
         target_(target_of(store_in(loop_))) {}
@@ -25,6 +26,8 @@ class Carrier {
     if (!is_store(loop_->args.back()) || !find_scan_axis()) return;
     const ArrayId base = update_.base.value_or(id_);
     const bool takes_in_base = is_only_use(timeline, base) && covers_array();
+    // In memory, what comes before the first round must be elements that are stored before it.
+    if (!uses_registers_ && (!takes_in_base || !axis_ || !update_.borders.empty())) return;
     const Expr stores = carried(loop_->args.back(), takes_in_base ? base : id_, false);
     if (!is_whole_) return;
     Expr body = reduce(Reduction::Each, {range_}, stores);
@@ -111,6 +114,7 @@ class Carrier {
     const std::optional<int64_t> age = age_of(e);
     is_whole_ = is_whole_ && age;
     if (!age || *age <= 0) return with_array(e, source);
+    if (!uses_registers_) return e;
     Exprs starts;
     for (int64_t each = 1; each <= *age; each++)
       starts.push_back(before_start(source, each, is_guarded));
@@ -157,6 +161,7 @@ class Carrier {
 
   Program &program_;
   ArrayId id_;
+  bool uses_registers_;
   const Array update_;
   Expr loop_;
   Exprs target_;
@@ -170,7 +175,7 @@ class Carrier {
 }  // namespace
 
 void carry_recurrences(Module &module, const Target &target) {
-  if (!target.is_gpu) return;
+  if (target.selects_vectors) return;
   Program &program = module.program;
   for (const Pipeline &pipeline : program.pipelines) {
     const Timeline timeline(program, pipeline);
@@ -181,7 +186,7 @@ void carry_recurrences(Module &module, const Target &target) {
       };
       if (array.is_recurrence && std::ranges::all_of(ranges_of(array.definition), is_known) &&
           directive_for(pipeline.schedule, Directive::Kind::Host, array.name) == nullptr)
-        Carrier(program, id).run(timeline);
+        Carrier(program, id, target.is_gpu).run(timeline);
     }
   }
 }

@@ -1,6 +1,7 @@
 #include "passes/cost_model.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "passes/symbolic.h"
 
@@ -25,6 +26,12 @@ constexpr double gpu_memory_work_per_byte = 16;
 constexpr double points_per_row = 1024;
 constexpr double points_per_thread = 8;
 constexpr int64_t least_long_range = 128;
+/// Below this, an image is as a level of a pyramid, whose launch is charged in proportion.
+constexpr double least_charged_points = 512 * 512;
+
+bool is_power_of_two(const Expr &e) {
+  return std::has_single_bit(static_cast<uint64_t>(as_integer(e).value_or(0)));
+}
 
 bool leaves_inner_loop(const Use &use, const Target &target) {
   return !use.is_guarded && use.repeats == 1 && !contains(use.read, [&](const Expr &node) {
@@ -58,7 +65,7 @@ double work_of(const Program &program, const Expr &e) {
     case Op::Call: return work + work_of(program, program[e->function].body);
     case Op::Extern: return work + library_call_work;
     case Op::Div:
-    case Op::Mod:
+    case Op::Mod: return work + (is_power_of_two(e->args[1]) ? 1 : division_work);
     case Op::Sqrt:
     case Op::Rsqrt: return work + division_work;
     default: return work + (is_transcendental(e->op) ? library_call_work : 1);
@@ -113,8 +120,11 @@ double reads_per_point(const Group &group, const std::vector<Use> &uses, const T
   double reads = 0;
   for (const Use &use : uses) {
     const bool is_shared = !use.step->axes.empty() && leaves_inner_loop(use, target);
+    const bool is_for_row =
+        group.spans_rows && !sluice::uses(use.read, group.output().axis(Role::Column)->var);
     const double sharers = target.is_gpu ? points_per_thread : points_per_row;
-    reads += use.repeats * density_of(group, *use.step, target) / (is_shared ? sharers : 1);
+    reads += use.repeats * density_of(group, *use.step, target) /
+             (is_shared || is_for_row ? sharers : 1);
   }
   return reads;
 }
@@ -132,7 +142,11 @@ double cost_of_staging(const Group &group, const std::vector<Use> &uses, const S
 }
 
 double cost_of_memory(const Exprs &shape, Type storage, double work, const Target &target) {
-  return (target.is_gpu ? gpu_launch_work : launch_work) +
+  // Otherwise each level would be inlined into the next, and the code would grow without end.
+  const bool is_image =
+      std::ranges::count_if(shape, [](const Expr &extent) { return !as_integer(extent); }) > 1;
+  const double share = is_image ? std::min(typical_points(shape) / least_charged_points, 1.0) : 1;
+  return share * (target.is_gpu ? gpu_launch_work : launch_work) +
          typical_points(shape) *
              (work + memory_work +
               (target.is_gpu ? gpu_memory_work_per_byte : memory_work_per_byte) *

@@ -14,6 +14,8 @@ using Role = StepAxis::Role;
 
 /// Up to this, each tile has an array of its own, which reads better.
 constexpr int64_t most_unshared_bytes = 16384;
+/// Rows of a line buffer are a multiple of this, so that a vector seldom spans two cache lines.
+constexpr int64_t line_elements = 32;
 
 struct Tile {
   const Step *step;
@@ -87,8 +89,7 @@ int64_t row_padding(const Step &step, const Target &target) {
   const int64_t halo = step.axis(Role::Column)->halo();
   // At most, to make its rows an odd number of words long.
   if (target.is_gpu && is_transposed(step)) return halo + 7;
-
-  return halo;
+  return target.is_plain_c() ? llvm::divideCeilSigned(halo, line_elements) * line_elements : halo;
 }
 
 int64_t staged_bytes(const Step &step, Type storage, const Target &target, int64_t tile_height,

@@ -35,6 +35,17 @@ class Flattener {
     }
   }
 
+  void add_loops(std::span<const ReductionRange> ranges, Block body, Block &block,
+                 For::Hint hint = For::Hint::None) {
+    if (ranges.empty()) return void(std::ranges::move(body, std::back_inserter(block)));
+    const ReductionRange &range = ranges[0];
+    For loop{range.var, run(range.start, block), named(range.var->name + "_end", range.end, block)};
+    loop.next = next_value(range.var, loop.end, range.step);
+    loop.hint = hint;
+    add_loops(ranges.subspan(1), std::move(body), loop.body, hint);
+    block.emplace_back(std::move(loop));
+  }
+
  private:
   static Expr declare_mutable(Block &block, const Var &var, const Expr &value) {
     block.emplace_back(Declare{{.var = var, .is_writable = true}, value});
@@ -111,17 +122,6 @@ class Flattener {
     return tuple({});
   }
 
-  void add_loops(std::span<const ReductionRange> ranges, Block body, Block &block,
-                 For::Hint hint = For::Hint::None) {
-    if (ranges.empty()) return void(std::ranges::move(body, std::back_inserter(block)));
-    const ReductionRange &range = ranges[0];
-    For loop{range.var, run(range.start, block), named(range.var->name + "_end", range.end, block)};
-    loop.next = next_value(range.var, loop.end, range.step);
-    loop.hint = hint;
-    add_loops(ranges.subspan(1), std::move(body), loop.body, hint);
-    block.emplace_back(std::move(loop));
-  }
-
   /// `e`, in a variable if it is too costly to repeat.
   Expr named(const std::string &name, const Expr &e, Block &block) {
     const Expr flat = run(e, block);
@@ -145,6 +145,13 @@ class Flattener {
 Expr flatten(const Program &program, const Expr &e, Block &block,
              const ReductionLowering &lowering) {
   return Flattener(program, lowering).run(e, block);
+}
+
+Block in_loops(const Program &program, std::span<const ReductionRange> ranges, Block body) {
+  Block block;
+  const ReductionLowering none;
+  Flattener(program, none).add_loops(ranges, std::move(body), block);
+  return block;
 }
 
 Expr beats(Reduction reduction, const Expr &candidate, const Expr &best) {

@@ -13,6 +13,8 @@ using ReductionLowering = std::function<Expr(const Expr &reduction, Block &block
 /// Appends the statements that `e` needs to `block`, and returns what is left: no Let, no Reduce.
 Expr flatten(const Program &program, const Expr &e, Block &block,
              const ReductionLowering &lowering = {});
+/// `body` in a loop over each range, outermost first.
+Block in_loops(const Program &program, std::span<const ReductionRange> ranges, Block body);
 
 /// Whether argmin or argmax prefers `candidate` to the best term so far.
 Expr beats(Reduction reduction, const Expr &candidate, const Expr &best);

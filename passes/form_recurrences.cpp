@@ -97,8 +97,8 @@ class Former {
       return std::nullopt;
     const Directive *order = order_for(loop_, update.name, schedule);
     if (order != nullptr && order->axes.back().name != loop_.counter->name) return std::nullopt;
-    // A CPU does better to go along each row, with the loop outside.
-    if (order == nullptr && !target.is_gpu && !ranges.empty() &&
+    // HVX does better to go along each row, with the loop outside.
+    if (order == nullptr && target.selects_vectors && !ranges.empty() &&
         is_ref(writes.target.back(), ranges.back().var) &&
         ranges.back().count().value_or(max_extent) > most_channels)
       return std::nullopt;

@@ -7,6 +7,7 @@
 #include <map>
 
 #include "passes/cost_model.h"
+#include "passes/cpu/strip_shapes.h"
 #include "passes/fusion_options.h"
 #include "passes/given_loops.h"
 #include "passes/inlining.h"
@@ -310,6 +311,11 @@ class Fuser {
       add_row_stage(group, *option.for_rows);
       return note(Placement::Kind::Staged);
     }
+    if (option.is_for_each_row) {
+      group.spans_rows = true;
+      hoist_stage(program_, group, group.steps.back(), id);
+      return note(Placement::Kind::Inlined);
+    }
     if (option.staged) {
       Step step = *option.staged;
       step.value = stage_value(program_, group, step, read(id, program_[id].type, point_of(step)));
@@ -389,7 +395,7 @@ class Fuser {
     std::map<std::string, int> parts;
     for (Group &group : plan_.groups) {
       std::ranges::reverse(group.placements);
-      fit_tile_to_work(group, group.runs_on(target_));
+      if (group.runs_on(target_).is_plain_c()) cpu::shape_strip(program_, group);
       if (uses_of_name[group.name] > 1) group.name += fmt::format("_part{}", ++parts[group.name]);
     }
   }

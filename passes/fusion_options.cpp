@@ -1,11 +1,13 @@
 #include "passes/fusion_options.h"
 
 #include <fmt/format.h>
+#include <llvm/ADT/STLExtras.h>
 
 #include <cmath>
 
 #include "passes/borders.h"
 #include "passes/cost_model.h"
+#include "passes/cpu/strip_shapes.h"
 #include "passes/inlining.h"
 #include "passes/row_totals.h"
 #include "passes/shapeless_memory.h"
@@ -18,6 +20,10 @@ constexpr size_t most_inlined_copies = 256;
 constexpr double most_inlined_work = 100'000;
 /// What a GPU pays at each read of an inlined stage to apply its border.
 constexpr double border_work = 4;
+/// How much more work is in a loop of plain C that look-ups keep from being vectorised.
+constexpr double scalar_penalty = 6;
+/// A stage that reads nothing, and takes no more work than this, is not worth a load.
+constexpr double trivial_work = 4;
 
 double reads_per_value(const std::vector<Use> &uses) {
   double reads = 0;
@@ -50,6 +56,7 @@ class OptionFinder {
         target_(target),
         must_stage_(directive_for(schedule, Directive::Kind::Stage, stage_.name) != nullptr),
         must_inline_(directive_for(schedule, Directive::Kind::Inline, stage_.name) != nullptr),
+        is_scheduled_(!schedule.empty()),
         work_(work_of(program, stage_.definition)) {}
 
   FusionOption run() {
@@ -61,11 +68,21 @@ class OptionFinder {
       return {.reason = "its values are constants"};
     option_ = inlined(work_ + (crosses && target_.is_gpu ? border_work : 0));
     if (must_inline_) return option_;
+    if (target_.is_plain_c() && !must_stage_) {
+      if (work_ <= trivial_work && !contains(stage_.definition, is_read) &&
+          std::isfinite(option_.cost))
+        return inlined(1);
+      if (std::ranges::any_of(uses_, [](const Use &use) { return cpu::looks_up(*use.step); }))
+        option_ = inlined(1 + (work_ - 1) * scalar_penalty);
+    }
     if (std::optional<RowStage> shared = row_stage_for(program_, group_, id_, uses_, target_)) {
       return {.cost = option_.load_cost + typical_points(shape_in_memory(stage_)) * work_,
               .load_cost = option_.load_cost,
               .for_rows = std::move(shared),
               .reason = "the threads of each row find it together, and then all use it"};
+    }
+    if (target_.is_plain_c() && !must_stage_) {
+      if (const std::optional<FusionOption> option = reduction_in_strip()) return *option;
     }
     if (has_long_reduction(stage_.definition) && !is_read_once_per_point(uses_) && !must_stage_) {
       option_.is_last_resort = true;
@@ -86,6 +103,42 @@ class OptionFinder {
   [[nodiscard]] bool folds(const Use &use) const {
     return std::ranges::all_of(use.read->args, is_entry_value) &&
            stage_value(program_, group_, *use.step, use.read)->op == Op::Constant;
+  }
+
+  /// Whether the one read is in the last step, at its own index on just the axes with these roles.
+  [[nodiscard]] bool is_read_along(std::initializer_list<StepAxis::Role> roles) const {
+    const Use &use = uses_[0];
+    if (uses_.size() > 1 || use.step != &group_.output() || use.is_guarded || group_.update)
+      return false;
+    Exprs indices = use.read->args;
+    for (const StepAxis &axis : use.step->axes) {
+      const size_t found =
+          std::erase_if(indices, [&](const Expr &e) { return is_ref(e, axis.var); });
+      if (axis.role != StepAxis::Role::Fixed && (found > 0) != llvm::is_contained(roles, axis.role))
+        return false;
+    }
+    return indices.empty();
+  }
+
+  /// Reductions that a strip has a place for, where each value is computed once.
+  [[nodiscard]] std::optional<FusionOption> reduction_in_strip() const {
+    using enum StepAxis::Role;
+    const Step &output = group_.output();
+    FusionOption option{.cost = option_.load_cost + typical_points(shape_in_memory(stage_)) * work_,
+                        .load_cost = option_.load_cost};
+    const auto has_stages = [&](const Expr &e) { return cpu::has_stages_for_each(program_, e); };
+    if (contains(stage_.definition, has_stages) && is_read_along({Outer, Row, Column}) &&
+        uses_[0].repeats == 1) {
+      option.reason = "its reduction goes around the tile";
+      return option;
+    }
+    if (!has_long_reduction(stage_.definition) || is_scheduled_ || group_.steps.size() > 1 ||
+        output.axis(Row) == nullptr || output.axis(Fixed) != nullptr ||
+        !is_read_along({Outer, Row}))
+      return std::nullopt;
+    option.is_for_each_row = true;
+    option.reason = "it is found once for each row, which is then in cache";
+    return option;
   }
 
   [[nodiscard]] FusionOption inlined(double work) const {
@@ -129,6 +182,15 @@ class OptionFinder {
     });
   }
 
+  /// That of the stages which it reads, and which inlining would repeat along with it.
+  [[nodiscard]] double work_behind() const {
+    double work = 0;
+    for (const ArrayId id : arrays_read_by(program_, stage_.definition)) {
+      if (program_[id].is_shapeless()) work += work_of(program_, program_[id].definition);
+    }
+    return work;
+  }
+
   void consider_staging() {
     std::variant<Step, Obstacle> found = cover();
     Obstacle obstacle{"other tiles would repeat too much of it"};
@@ -156,6 +218,8 @@ class OptionFinder {
       return;
     }
     const double repeats = option_.load_cost / typical_points(shape_in_memory(stage_));
+    if (target_.is_plain_c() && !option_.staged && !group_.spans_rows && repeats > 1)
+      option_.cost += option_.load_cost * (1 - 1 / repeats) * work_behind();
     obstacle.reason += fmt::format(", and inlining would compute each value {} times",
                                    repeats > 99 ? "many" : fmt::format("about {:.2g}", repeats));
     option_.obstacle = obstacle;
@@ -169,6 +233,7 @@ class OptionFinder {
   const Target &target_;
   bool must_stage_;
   bool must_inline_;
+  bool is_scheduled_;
   double work_;
   FusionOption option_;
 };

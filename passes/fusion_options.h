@@ -13,6 +13,8 @@ struct FusionOption {
   /// At most one of these; with neither, it is inlined.
   std::optional<Step> staged;
   std::optional<RowStage> for_rows;
+  /// Whether a CPU computes it once before each row.
+  bool is_for_each_row = false;
   /// Whether it is taken only if the schedule says so, or memory cannot hold the stage.
   bool is_last_resort = false;
   std::string reason;

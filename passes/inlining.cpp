@@ -104,4 +104,13 @@ void inline_stage(const Program &program, const Group &group, Step &step, ArrayI
   step.value = simplify(program, Inliner(program, group, step, stage).scope(step.value));
 }
 
+void hoist_stage(const Program &program, const Group &group, Step &step, ArrayId stage) {
+  const Expr read = uses_of(group, stage)[0].read;
+  const Expr value = stage_value(program, group, step, read);
+  const Var var = Ranges(program).variable_for(program[stage].name, value, program[stage].comment);
+  step.value =
+      let(var, value,
+          rewrite(step.value, [&](const Expr &e) { return equal(e, read) ? value_of(var) : e; }));
+}
+
 }  // namespace sluice

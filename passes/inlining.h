@@ -10,5 +10,7 @@ Expr stage_value(const Program &program, const Group &group, const Step &step, c
 
 /// Replaces each distinct read of `stage` in `step` by a Let that is named after it.
 void inline_stage(const Program &program, const Group &group, Step &step, ArrayId stage);
+/// The same for a stage that has one distinct read, whose Let then goes before all else.
+void hoist_stage(const Program &program, const Group &group, Step &step, ArrayId stage);
 
 }  // namespace sluice

@@ -23,6 +23,18 @@ Expr strictest(Op op, Expr bound, const std::vector<Linear> &limits) {
   return bound;
 }
 
+/// The divisor, if `index` is a constant plus a quotient whose dividend cannot wrap; otherwise 0.
+int64_t divisor_in(const Linear &index) {
+  if (index.terms.size() != 1 || index.terms[0].factor != 1) return 0;
+  const Expr &atom = index.terms[0].atom;
+  if ((atom->op != Op::Div && atom->op != Op::Shr) || contains(atom, is_read) ||
+      !linearize(atom->args[0]).range().fits(Type::I32))
+    return 0;
+  const int64_t amount = as_integer(atom->args[1]).value_or(0);
+  if (amount <= 0 || amount > 16) return 0;
+  return atom->op == Op::Div ? amount : int64_t{1} << amount;
+}
+
 class InteriorFinder {
  public:
   InteriorFinder(const Var &column, const Invariants &invariants)
@@ -36,7 +48,7 @@ class InteriorFinder {
       add_unique(row_tests, e);
       return always;
     }
-    if (!keep_inside(e->args[0], e->args[1])) return e;
+    if (!keep_inside(linearize(e->args[0]), exact_value(e->args[1]))) return e;
     return e->op == Op::Inside ? always : e->args[0];
   }
 
@@ -46,8 +58,10 @@ class InteriorFinder {
 
  private:
   /// Limits the column so that `index` is within `extent`, if the index grows with it.
-  bool keep_inside(const Expr &index, const Expr &extent) {
-    const Linear linear = linearize(index);
+  bool keep_inside(const Linear &linear, const Linear &extent) {
+    if (const int64_t divisor = divisor_in(linear); divisor > 0)
+      return keep_inside(linearize(linear.terms[0].atom->args[0]) + linear.constant * divisor,
+                         extent * divisor);
     const Int128 slope = linear.factor_of(column_);
     if (slope <= 0) return false;
     Linear least = Linear::of(linear.constant);
@@ -66,8 +80,7 @@ class InteriorFinder {
       }
     }
     add_limit(starts, floor_quotient(least * -1 + (slope - 1), Linear::of(slope)), 1);
-    add_limit(ends, floor_quotient(exact_value(extent) - most + (slope - 1), Linear::of(slope)),
-              -1);
+    add_limit(ends, floor_quotient(extent - most + (slope - 1), Linear::of(slope)), -1);
     return true;
   }
 

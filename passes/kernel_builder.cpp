@@ -41,6 +41,28 @@ void add_term(const RowTotal &total, const Expr &term, const Var &position, Bloc
                         {Assign{best, candidate}, Assign{own, value_of(position)}}});
 }
 
+/// Takes the constants that are the same for every channel out of `block`.
+Block take_shared_values(Block &block, const Step &step) {
+  std::vector<Var> varying;
+  for (const StepAxis &axis : step.axes) {
+    if (axis.role == Role::Fixed) varying.push_back(axis.var);
+  }
+  Block shared;
+  Block remarks;
+  for (Statement &statement : std::exchange(block, {})) {
+    const auto *declaration = std::get_if<Declare>(&statement);
+    const bool is_shared = declaration != nullptr && !declaration->what.is_writable &&
+                           std::ranges::none_of(varying, [&](const Var &var) {
+                             return uses(declaration->value, var);
+                           });
+    if (declaration != nullptr && !is_shared) varying.push_back(declaration->what.var);
+    remarks.push_back(std::move(statement));
+    if (!std::holds_alternative<Remark>(remarks.back()))
+      llvm::append_range(is_shared ? shared : block, std::exchange(remarks, {}));
+  }
+  return shared;
+}
+
 std::string stride_name(const Exprs &shape, size_t axis) {
   constexpr std::array words{"pixel", "row", "plane", "volume", "batch", "outer"};
   if (shape.size() == 2) return "stride";
@@ -58,6 +80,11 @@ For counted_loop(const Var &var, const Expr &start, const Expr &end, Block body,
 
 Expr remainder_after(const Expr &dividend, const Expr &quotient, const Expr &divisor) {
   return make_exact(Op::Sub, {dividend, make_exact(Op::Mul, {quotient, divisor})});
+}
+
+Linear zoomed_along(const StepAxis &axis, const Expr &length) {
+  return axis.zoom < 0 ? Linear::of(make(Op::Div, {length, integer(1 << -axis.zoom)}))
+                       : Linear::of(length) * (1 << axis.zoom);
 }
 
 Var count_variable(const std::string &name, Type type) {
@@ -122,9 +149,7 @@ Var KernelBuilder::declare_shared(const Var &var, Exprs dimensions) {
 }
 
 Expr KernelBuilder::staged_extent(const Step &step, const StepAxis &axis) {
-  const Expr tile = tile_extent(axis.role);
-  const Linear zoomed = axis.zoom < 0 ? Linear::of(make(Op::Div, {tile, integer(1 << -axis.zoom)}))
-                                      : Linear::of(tile) * (1 << axis.zoom);
+  const Linear zoomed = zoomed_along(axis, tile_extent(axis.role));
   if (axis.role == Role::Row) return to_exact_expr(zoomed + axis.halo());
   return to_exact_expr(zoomed + (target_.is_gpu ? step.width - axis.zoomed(group_.tile_width)
                                                 : row_padding(step, target_)));
@@ -216,9 +241,9 @@ void KernelBuilder::add_staging(const Step &step, int64_t &scratch_bytes) {
   }
   if (const StepAxis *column = step.axis(Role::Column)) {
     what.dimensions.push_back(staged_extent(step, *column));
-    what.is_aligned = target_.is_gpu && std::ranges::any_of(group_.steps, [](const Step &each) {
-                        return each.run > 1;
-                      });
+    const auto has_runs = [](const Step &each) { return each.run > 1; };
+    what.is_aligned =
+        target_.is_plain_c() || (target_.is_gpu && std::ranges::any_of(group_.steps, has_runs));
   }
   staging_[step.arrays[0]] = what;
   if (!target_.selects_vectors) return declare_tile(step, what);
@@ -261,9 +286,11 @@ Expr KernelBuilder::tile_count(const Expr &rows) {
   for (const StepAxis &axis : group_.output().axes) {
     if (axis.role == Role::Fixed && is_integer_value(group_.domain[axis.along], 0))
       return integer(0, Type::I64);
-    if (axis.role == Role::Fixed || (axis.role == Role::Column && group_.takes_whole_rows()))
-      continue;
-    const Expr along = cast(Type::I64, tiles_along(axis, rows));
+    const bool is_whole = axis.role == Role::Column && group_.takes_whole_rows();
+    if (axis.role == Role::Fixed || (is_whole && !group_.spans_rows)) continue;
+    const Expr along =
+        cast(Type::I64, is_whole ? fold(make(Op::Min, {extent_along(axis), integer(1)}))
+                                 : tiles_along(axis, rows));
     count = count ? make_exact(Op::Mul, {count, along}) : along;
   }
   return count ? count : integer(1, Type::I64);
@@ -281,7 +308,8 @@ void KernelBuilder::locate_tile(Expr tile, const Expr &rows) {
   for (const StepAxis *each : axes) {
     const StepAxis &axis = *each;
     if (axis.role == Role::Column && group_.takes_whole_rows()) {
-      starts_[axis.role] = value_of(make_var("left", Type::I32, axis.var->range));
+      starts_[axis.role] =
+          group_.spans_rows ? integer(0) : value_of(make_var("left", Type::I32, axis.var->range));
       continue;
     }
     const Expr count = tiles_along(axis, rows);
@@ -318,10 +346,12 @@ void KernelBuilder::locate_strip() {
   locate_tile(value_of(tile));
   // Points of a scatter may meet at one element.
   kernel_.is_serial =
+      !group_.owns_targets && group_.private_bins == 0 &&
       contains(group_.output().value, [](const Expr &e) { return e->op == Op::Scatter; });
 }
 
 Expr KernelBuilder::declare_end(Role role) {
+  if (role == Role::Column && group_.spans_rows) return extent_along(*group_.output().axis(role));
   const Expr full = make_exact(Op::Add, {tile_start(role), tile_extent(role)});
   return declare(kernel_.body, count_variable(role == Role::Row ? "bottom" : "right"),
                  make(Op::Min, {full, extent_along(*group_.output().axis(role))}));
@@ -438,13 +468,16 @@ Block KernelBuilder::compute_element(const Step &step, const Expr &value,
 Block KernelBuilder::compute_point(const Step &step, const Expr &value,
                                    const Rewriter &locate) const {
   Block block = compute_element(step, value, locate);
+  if (step.axis(Role::Fixed) == nullptr) return block;
+  Block shared = target_.is_plain_c() ? take_shared_values(block, step) : Block();
   for (const StepAxis &axis : llvm::reverse(step.axes)) {
     if (axis.role != Role::Fixed) continue;
     For loop = counted_loop(axis.var, integer(axis.lo), integer(axis.hi + 1), std::move(block));
     loop.hint = For::Hint::Unroll;
     block = {std::move(loop)};
   }
-  return block;
+  llvm::append_range(shared, block);
+  return shared;
 }
 
 }  // namespace sluice

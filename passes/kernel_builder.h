@@ -34,7 +34,7 @@ class KernelBuilder {
   [[nodiscard]] int64_t thread_count() const { return thread_count_; }
   Expr tile_count(const Expr &rows);
   Var declare_shared(const Var &var, Exprs dimensions);
-  /// The shared memory that takes a scatter's stores first, if any.
+  /// The fast memory that takes a scatter's stores first, if any.
   Var private_bins;
   /// Gets the first try at each reduction.
   ReductionLowering lower_reduction;
@@ -111,6 +111,8 @@ For counted_loop(const Var &var, const Expr &start, const Expr &end, Block body,
                  const Expr &stride = integer(1));
 /// Not `%`: LLVM joins that with the division by an instruction that Oclgrind cannot check.
 Expr remainder_after(const Expr &dividend, const Expr &quotient, const Expr &divisor);
+/// A length along the tile, in the axis's own points.
+Linear zoomed_along(const StepAxis &axis, const Expr &length);
 /// A variable for an index or a count, which is never negative.
 Var count_variable(const std::string &name, Type type = Type::I32);
 

@@ -42,8 +42,13 @@ std::set<Expr> in_vectorized_loops(Block &body) {
 class Legalizer {
  public:
   /// With `narrows`, operations say when they fit 16 bits, so that a C compiler uses narrow lanes.
-  Legalizer(const Program &program, bool narrows, bool is_cuda)
-      : ranges_(program), narrows_(narrows), is_strict_(program.is_strict), is_cuda_(is_cuda) {}
+  /// Host code has no `target`.
+  Legalizer(const Program &program, bool narrows, const Target *target)
+      : ranges_(program),
+        narrows_(narrows),
+        is_strict_(program.is_strict),
+        is_cuda_(target != nullptr && target->id == Target::Id::Cuda),
+        is_plain_c_(target != nullptr && target->is_plain_c()) {}
 
   Expr run(const Expr &e) {
     Expr legal = map_args(e, [&](const Expr &arg) { return run(arg); });
@@ -56,6 +61,8 @@ class Legalizer {
                                        : Op::Ne,
                   legal->args);
     }
+    if (is_plain_c_ && is_float(e->type) && (e->op == Op::Min || e->op == Op::Max))
+      return float_extremum(e, legal);
     if (!is_integer(e->type))
       return is_strict_ && is_float(e->type) ? rounded_exactly(legal) : legal;
     switch (e->op) {
@@ -91,6 +98,16 @@ class Legalizer {
     if (is_cuda_ && e->type == Type::F32 && (e->op == Op::Div || e->op == Op::Sqrt))
       return intrinsic(e->op == Op::Div ? "div_rn" : "sqrt_rn", e->type, args);
     return e;
+  }
+
+  /// With one operand that is never NaN, it is one instruction. A swap may pick the other zero.
+  Expr float_extremum(const Expr &e, const Expr &legal) {
+    Exprs args = legal->args;
+    if (ranges_.of(e->args[1]).may_be_nan) {
+      if (is_strict_ || ranges_.of(e->args[0]).may_be_nan) return legal;
+      std::swap(args[0], args[1]);
+    }
+    return intrinsic(e->op == Op::Min ? "at_most" : "at_least", e->type, std::move(args));
   }
 
   /// Unsigned arithmetic wraps. The first `count` operands are converted.
@@ -175,10 +192,11 @@ class Legalizer {
   bool narrows_;
   bool is_strict_;
   bool is_cuda_;
+  bool is_plain_c_;
 };
 
 void legalize_host_code(const Program &program, LoweredPipeline &lowered) {
-  Legalizer legalizer(program, false, false);
+  Legalizer legalizer(program, false, nullptr);
   const Rewriter legal = [&](const Expr &e) { return legalizer.run(e); };
   const auto legal_shape = [&](Exprs shape) {
     std::ranges::transform(shape, shape.begin(), legal);
@@ -204,9 +222,8 @@ void legalize_host_code(const Program &program, LoweredPipeline &lowered) {
 }  // namespace
 
 void legalize(Module &module, const Target &target) {
-  const bool is_cuda = target.id == Target::Id::Cuda;
-  Legalizer narrowing(module.program, !target.is_gpu && !target.selects_vectors, is_cuda);
-  Legalizer plain(module.program, false, is_cuda);
+  Legalizer narrowing(module.program, target.is_plain_c(), &target);
+  Legalizer plain(module.program, false, &target);
   for (Routine &routine : module.routines)
     rewrite_expressions(routine.body, [&](const Expr &e) { return narrowing.run(e); });
   for (LoweredPipeline &lowered : module.pipelines) {

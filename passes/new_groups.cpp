@@ -3,7 +3,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "passes/collisions.h"
-#include "passes/cost_model.h"
+#include "passes/cpu/strip_shapes.h"
 #include "passes/given_loops.h"
 #include "passes/inlining.h"
 #include "passes/row_totals.h"
@@ -14,8 +14,6 @@ namespace sluice {
 namespace {
 
 using Role = StepAxis::Role;
-
-constexpr int64_t long_points_per_call = 16;
 
 /// With `has_channels`, a few points along the last axes go together, as a pixel's channels do.
 std::vector<StepAxis> output_axes(const Group &group, const std::vector<Var> &indices,
@@ -57,13 +55,16 @@ std::vector<StepAxis> scheduled_axes(const Group &group, const Array &array,
 }
 
 /// The leading ranges that the host knows become the kernel's axes. Each point loops over the rest.
-Expr start_update(const Program &program, ArrayId id, const Schedule &schedule, Group &group,
-                  Step &step) {
+Expr start_update(const Program &program, ArrayId id, const Target &target,
+                  const Schedule &schedule, Group &group, Step &step) {
   const Expr &stores = program[id].definition;
   const std::vector<ReductionRange> ranges = ranges_of(stores);
-  const auto inner = std::ranges::find_if(ranges, [](const ReductionRange &range) {
+  auto inner = std::ranges::find_if(ranges, [](const ReductionRange &range) {
     return !is_entry_value(range.start) || !is_entry_value(range.end);
   });
+  const size_t owners = target.is_plain_c() && schedule.empty() ? cpu::owning_ranges(stores) : 0;
+  group.owns_targets = owners > 0;
+  if (owners > 0) inner = ranges.begin() + static_cast<ptrdiff_t>(owners);
   std::vector<Var> vars;
   for (const ReductionRange &range : std::span(ranges.begin(), inner)) {
     group.domain.push_back(count_of(range));
@@ -89,7 +90,7 @@ Group group_for(const Program &program, ArrayId id, const Target &target,
   Group group;
   Step step{.arrays = {id}};
   if (array.kind == Array::Kind::Update) {
-    step.value = tuple({start_update(program, id, schedule, group, step)});
+    step.value = tuple({start_update(program, id, target, schedule, group, step)});
   } else if (const std::optional<Array> terms = gathered_terms(program, array, target)) {
     group.domain = terms->shape;
     group.gathered[id] = array.definition->reduction;
@@ -97,7 +98,9 @@ Group group_for(const Program &program, ArrayId id, const Target &target,
     step.value = tuple({substitute(terms->definition, terms->indices, point_of(step))});
   } else {
     group.domain = array.shape;
-    step.axes = scheduled_axes(group, array, array.indices, schedule);
+    step.axes = target.is_plain_c() && schedule.empty() && cpu::has_shared_planes(program, array)
+                    ? output_axes(group, array.indices, {1, 2, 0}, true)
+                    : scheduled_axes(group, array, array.indices, schedule);
     step.value = tuple({stage_value(program, group, step, read(id, array.type, point_of(step)))});
   }
   const bool has_rows = step.axis(Role::Row) != nullptr;
@@ -119,13 +122,6 @@ void add_output(Step &step, ArrayId id, const Expr &value) {
   step.arrays.insert(step.arrays.begin(), id);
   step.value =
       with_results(step.value, [&](Exprs &results) { results.insert(results.begin(), value); });
-}
-
-void fit_tile_to_work(Group &group, const Target &target) {
-  if (target.selects_vectors || target.is_gpu || group.given_tile || group.steps.size() > 1 ||
-      group.tile_height > 1 || !has_long_reduction(group.output().value))
-    return;
-  group.tile_width = long_points_per_call;
 }
 
 }  // namespace sluice

@@ -14,7 +14,4 @@ void add_output(Step &step, ArrayId id, const Expr &value);
 /// `value`, a step's, with `edit` applied to the Tuple that it ends in.
 Expr with_results(const Expr &value, const std::function<void(Exprs &)> &edit);
 
-/// Narrows the tile of a CPU's one-dimensional kernel whose every point is a long loop.
-void fit_tile_to_work(Group &group, const Target &target);
-
 }  // namespace sluice

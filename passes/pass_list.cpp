@@ -14,8 +14,8 @@ struct Pass {
 };
 
 constexpr auto analyses = std::to_array<Pass<>>({
+    {"share_windows", share_windows},
     {"find_value_ranges", find_value_ranges},
-
     {"find_regions", find_regions},
 });
 
@@ -31,6 +31,7 @@ constexpr auto transformations = std::to_array<Pass<Target>>({
     {"split_reductions", split_reductions},
     {"place_scalars", place_scalars},
     {"carry_recurrences", carry_recurrences},
+    {"chain_recurrences", chain_recurrences},
     {"fuse_stages", fuse_stages},
     {"check_schedule", check_schedule},
     {"assign_buffers", assign_buffers},

@@ -16,6 +16,8 @@ Module compile_for(Module module, const Target &target, std::ostream *dump = nul
 
 // Programs.
 
+/// Builds long sliding windows from stages that hold shorter ones.
+void share_windows(Module &module);
 /// Narrows the range of every table and stage.
 void find_value_ranges(Module &module);
 /// Finds which points of each shapeless stage are read, and what must be checked on entry.
@@ -33,6 +35,7 @@ void split_reductions(Module &module, const Target &target);
 /// Decides which scalars the host holds. From here on, those are entry values too.
 void place_scalars(Module &module, const Target &target);
 void carry_recurrences(Module &module, const Target &target);
+void chain_recurrences(Module &module, const Target &target);
 
 // Plans.
 

@@ -4,6 +4,7 @@
 
 #include "ir/value_ranges.h"
 #include "passes/cost_model.h"
+#include "passes/cpu/strip_shapes.h"
 #include "passes/flatten.h"
 #include "passes/simplify.h"
 #include "passes/unroll.h"
@@ -13,6 +14,10 @@ namespace {
 
 using Nesting = Variable::Nesting;
 using Role = StepAxis::Role;
+
+/// On a CPU whose rounds span the tile: its rows, and how many reductions may share them.
+constexpr int64_t rows_in_rounds = 32;
+constexpr ptrdiff_t most_totals = 4;
 
 /// Whether `e` reads a neighbourhood of the point in the plane that `var` picks.
 bool has_stencil_for_each(const Step &step, const Expr &e, const Var &var) {
@@ -34,7 +39,11 @@ class RoundFormer {
 
   /// Only what is computed whenever `e` is. `name` is that of a Let around it.
   Expr replace(const Expr &e, const std::string &name) {
-    if (e->op == Op::Reduce) return group_.rounds.empty() ? accumulated(e, name) : e;
+    if (e->op == Op::Reduce) {
+      if (group_.rounds.empty()) return accumulated(e, name);
+      const Expr shared = in_same_rounds(e);
+      return shared ? accumulated(shared, name) : e;
+    }
     Exprs args = e->args;
     for (size_t i = 0; i < args.size() && (i == 0 || !e->guards); i++)
       args[i] = replace(args[i], e->op == Op::Let && i == 0 ? e->vars[0]->name : name);
@@ -42,8 +51,31 @@ class RoundFormer {
   }
 
  private:
+  [[nodiscard]] bool spans_tile(const Expr &e) const {
+    return target_.is_plain_c() && output_.axis(Role::Row) != nullptr &&
+           cpu::has_stages_for_each(program_, e);
+  }
+
+  /// The reduction over the variables of the group's rounds, or null if it cannot share them.
+  [[nodiscard]] Expr in_same_rounds(const Expr &e) const {
+    const auto is_alike = [](const ReductionRange &a, const ReductionRange &b) {
+      return equal(a.start, b.start) && equal(a.end, b.end) && a.step == b.step;
+    };
+    const auto is_total = [](const Step &step) { return step.initial != nullptr; };
+    if (!group_.rounds_span_tile || !spans_tile(e) || !point_.include(e) ||
+        !std::ranges::equal(ranges_of(e), group_.rounds, is_alike) ||
+        std::ranges::count_if(group_.steps, is_total) >= most_totals)
+      return nullptr;
+    Exprs values;
+    for (const ReductionRange &round : group_.rounds) values.push_back(value_of(round.var));
+    return reduce(e->reduction, group_.rounds, substitute(e->args.back(), e->vars, values),
+                  e->span);
+  }
+
   /// How many of the reduction's ranges go around the tile.
   [[nodiscard]] size_t outer_ranges(const Expr &e) const {
+    if (spans_tile(e)) return e->vars.size();
+    if (output_.axis(Role::Fixed) != nullptr) return 0;
     const auto inner = std::ranges::find_if(
         e->vars, [](const Var &var) { return var->nesting != Nesting::Outside; });
     if (inner != e->vars.begin()) return static_cast<size_t>(inner - e->vars.begin());
@@ -74,22 +106,31 @@ class RoundFormer {
     if (outer.empty() || finds_position(e->reduction) || !point_.include(e) ||
         !std::ranges::all_of(outer, is_known))
       return e;
+    std::vector<StepAxis> axes = output_.axes;
+    std::erase_if(
+        axes, [&](const StepAxis &axis) { return axis.role == Role::Fixed && !uses(e, axis.var); });
     // The next array's number, since the array is added only if this goes through.
-    Expr total = read(static_cast<ArrayId>(program_.arrays.size()), e->type, point_of(output_));
+    Expr total =
+        read(static_cast<ArrayId>(program_.arrays.size()), e->type, point_of({.axes = axes}));
     Step step{.arrays = {total->array},
-              .axes = output_.axes,
+              .axes = axes,
               .value = after_round(e, inner, total),
               .is_in_rounds = true,
               .initial = constant(e->type, identity_of(e->reduction, e->type))};
     if (!step.value) return e;
     Array array{
         .name = name + "_" + std::string(name_of(e->reduction)), .type = e->type, .span = e->span};
-    for (const StepAxis &axis : output_.axes) array.indices.push_back(axis.var);
+    for (const StepAxis &axis : axes) array.indices.push_back(axis.var);
     program_.add(std::move(array));
     for (const ReductionRange &range : outer)
       step.axes.push_back({.var = range.var, .role = Role::Round, .end = range.end});
     step.value = simplify(program_, step.value);
     group_.rounds = outer;
+    if (spans_tile(e)) {
+      group_.rounds_span_tile = true;
+      if (!group_.given_tile) group_.tile_height = rows_in_rounds;
+      step.live_rows = group_.tile_height;
+    }
     group_.steps.insert(group_.steps.end() - 1, std::move(step));
     return total;
   }
@@ -106,7 +147,7 @@ class RoundFormer {
 void form_rounds(Program &program, Group &group, const Target &target) {
   const Step &output = group.output();
   if (group.update || group.takes_whole_rows() || !group.gathered.empty() ||
-      output.axis(Role::Column) == nullptr || output.axis(Role::Fixed) != nullptr)
+      output.axis(Role::Column) == nullptr)
     return;
   const Expr before = output.value;
   const std::string name = program[output.arrays.back()].name;

@@ -18,8 +18,11 @@ Expr RowPointers::locate(const Expr &e, bool is_guarded) {
 }
 
 bool RowPointers::is_fixed(const Expr &index) const {
-  return invariants_.include(index) &&
-         !contains(index, [](const Expr &node) { return node->op == Op::Element; });
+  if (!invariants_.include(index)) return false;
+  if (!contains(index, [](const Expr &node) { return node->op == Op::Element; })) return true;
+  // It is read early, so nothing may guard it or change it.
+  return builder_.target().is_plain_c() && !builder_.group().update &&
+         !contains(step_.value, [](const Expr &node) { return node->guards; });
 }
 
 Var RowPointers::pointer_to(const Expr &start, const Expr &access, const Exprs &row_indices,
@@ -64,8 +67,8 @@ Exprs RowPointers::line_subscripts(const Expr &read) const {
       read->array, read->args, [&](const StepAxis &staged, const Expr &index) -> Expr {
         if (staged.role == StepAxis::Role::Row)
           return rows == 1 ? nullptr : make(Op::BitAnd, {index, integer(rows - 1)});
-        return to_exact_expr(linearize(index) - Linear::of(builder_.tile_start(staged.role)) -
-                             staged.lo);
+        return to_exact_expr(linearize(index) -
+                             zoomed_along(staged, builder_.tile_start(staged.role)) - staged.lo);
       });
 }
 

@@ -8,6 +8,7 @@
 
 #include "passes/collisions.h"
 #include "passes/cost_model.h"
+#include "passes/cpu/strip_shapes.h"
 #include "passes/lower_recurrence.h"
 #include "passes/passes.h"
 #include "passes/runs.h"
@@ -243,6 +244,7 @@ void shape_tiles(Module &module, const Target &module_target) {
       const Target &target = group.runs_on(module_target);
       const auto bytes = [&] { return fast_bytes_of(module.program, group, target); };
       if (target.is_gpu) TileShaper(module.program, lowered.plan, group, target).run();
+      if (target.is_plain_c()) group.private_bins = cpu::private_bins_of(module.program, group);
       while (bytes() > target.fast_bytes && !group.given_tile) group.tile_width /= 2;
       if (bytes() > target.fast_bytes && group.given_tile)
         throw group.given_tile->refusal(

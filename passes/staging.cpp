@@ -19,7 +19,11 @@ constexpr int64_t widest_mended_border = 64;
 /// The part of one axis that `use` reads, or nothing if it does not move with the tile.
 std::optional<StepAxis> reach_of(const Use &use, size_t axis, const Target &target) {
   const std::optional<Offset> offset = scaled_offset_of(*use.step, use.read->args[axis]);
-  if (!offset || (offset->zoom != 0 && !target.is_gpu)) return std::nullopt;
+  if (!offset) return std::nullopt;
+  // Line buffers advance by one row at a time.
+  if (offset->zoom != 0 && !target.is_gpu &&
+      !(target.is_plain_c() && offset->follows(Role::Column)))
+    return std::nullopt;
   if (offset->axis == nullptr)
     return StepAxis{.role = Role::Fixed, .lo = offset->lo, .hi = offset->hi};
   StepAxis reach = *offset->axis;
@@ -64,7 +68,9 @@ std::optional<Obstacle> obstacle_in(const Group &group, const std::vector<Use> &
       return Obstacle{"it is read by a reduction that does not go tile by tile"};
     if (use.step->is_in_rounds != uses[0].step->is_in_rounds)
       return Obstacle{"it is read both inside and outside the loop around the tile"};
-    if (use.step->is_in_rounds && !target.is_gpu)
+    if (group.spans_rows)
+      return Obstacle{"the kernel takes whole rows, which no line buffer holds"};
+    if (use.step->is_in_rounds && !target.is_gpu && !group.rounds_span_tile)
       return Obstacle{"line buffers hold no rows from one round of a reduction to the next"};
   }
   return std::nullopt;

@@ -25,7 +25,9 @@ class StoreExpander {
     if (store_->reduction == Reduction::Each) {
       block_.emplace_back(Assign{target, term_});
     } else if (!builder_.target().is_gpu) {
-      block_.emplace_back(Assign{target, combined_with(target)});
+      const Expr own =
+          builder_.private_bins ? element(builder_.private_bins, target_of(store_)) : target;
+      block_.emplace_back(Assign{own, combined_with(own)});
     } else if (builder_.private_bins) {
       add_to_private_bin();
     } else if (has_atomic(builder_.program(), store_, builder_.target())) {
@@ -127,6 +129,12 @@ struct Bins {
     }
   }
 
+  [[nodiscard]] For each(Block body) const {
+    for (const StepAxis &axis : llvm::reverse(step.axes))
+      body = {counted_loop(axis.var, integer(0), integer(axis.hi + 1), std::move(body))};
+    return std::get<For>(body[0]);
+  }
+
   Expr scatter;
   Expr identity;
   Step step;
@@ -173,6 +181,33 @@ void flush_private_bins(KernelBuilder &builder) {
   body.insert(body.end(),
               {Barrier{}, Remark{{}, "Combine the bins that changed with those in memory."},
                shared_out(builder, bins.step.axes, {flush})});
+}
+
+void clear_strip_bins(KernelBuilder &builder) {
+  const Bins bins(builder);
+  const Array &array = builder.program()[bins.scatter->array];
+  builder.private_bins = make_var(array.name + "_bins", array.type);
+  Block &body = builder.kernel().body;
+  body.insert(
+      body.end(),
+      {Remark{{},
+              fmt::format("The strip has its own {}, so that threads need not wait.", array.name)},
+       Declare{{.var = builder.private_bins, .dimensions = bins.dimensions, .is_writable = true}},
+       bins.each({Assign{element(builder.private_bins, point_of(bins.step)), bins.identity}})});
+}
+
+void flush_strip_bins(KernelBuilder &builder) {
+  const Bins bins(builder);
+  const Expr own = element(builder.private_bins, point_of(bins.step));
+  const Expr total = builder.element_in_memory(bins.scatter->array, point_of(bins.step));
+  const Type wide = bins.scatter->args.back()->type;
+  const Expr combined = cast(
+      own->type, make(combiner_of(bins.scatter->reduction), {cast(wide, total), cast(wide, own)}));
+  For flush = bins.each({If{make(Op::Ne, {own, bins.identity}), {Assign{total, combined}}}});
+  flush.hint = For::Hint::Exclusive;
+  Block &body = builder.kernel().body;
+  body.insert(body.end(),
+              {Remark{{}, "Combine the bins that changed with those in memory."}, flush});
 }
 
 void expand_stores(const KernelBuilder &builder, Block &block) {

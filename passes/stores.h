@@ -14,5 +14,8 @@ void expand_stores(const KernelBuilder &builder, Block &block);
 /// Before and after the steps of a kernel whose scatter goes to shared memory first.
 void clear_private_bins(KernelBuilder &builder);
 void flush_private_bins(KernelBuilder &builder);
+/// The same on a CPU.
+void clear_strip_bins(KernelBuilder &builder);
+void flush_strip_bins(KernelBuilder &builder);
 
 }  // namespace sluice

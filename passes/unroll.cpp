@@ -5,6 +5,7 @@
 #include "ir/value_ranges.h"
 #include "passes/collisions.h"
 #include "passes/cost_model.h"
+#include "passes/cpu/strip_shapes.h"
 #include "passes/row_totals.h"
 #include "passes/simplify.h"
 
@@ -51,6 +52,7 @@ class Unroller {
     const double limit = target_.selects_vectors ? most_unrolled_vector_terms : most_unrolled_terms;
     const bool is_shared =
         target_.is_gpu && !must_keep_order(program_, e) && spans_short_rows(program_, e);
+    if (target_.is_plain_c() && cpu::has_stages_for_each(program_, e)) return false;
     return !e->guards && !finds_position(e->reduction) && terms_in(e) <= limit && !is_shared &&
            e->vars[0]->nesting != Variable::Nesting::Outside;
   }
@@ -86,15 +88,15 @@ class Unroller {
     if (!e->guards && points_of(e) == 0)
       return finds_position(e->reduction) ? e->args[0] : identity;
     if (!is_short(e)) return map_args(e, [&](const Expr &arg) { return run(arg); });
-    if (must_keep_order(program_, e)) return in_order(e, identity);
-
-    Exprs point;
-    const Expr unrolled = unroll(e, point);
     // If every term is NaN, the identity is the answer.
     const bool ignores_nan = e->reduction == Reduction::Min || e->reduction == Reduction::Max;
-    return ignores_nan && ranges_.of(e->args.back()).may_be_nan
-               ? make(combiner_of(e->reduction), {unrolled, identity})
-               : unrolled;
+    const bool needs_identity = ignores_nan && ranges_.of(e->args.back()).may_be_nan;
+    // A CPU has an instruction for a minimum or a maximum only if one operand is never NaN.
+    if (must_keep_order(program_, e) || (needs_identity && target_.is_plain_c()))
+      return in_order(e, identity);
+    Exprs point;
+    const Expr unrolled = unroll(e, point);
+    return needs_identity ? make(combiner_of(e->reduction), {unrolled, identity}) : unrolled;
   }
 
   /// Each row of a window is combined apart, so that the rows' chains of operations can overlap.

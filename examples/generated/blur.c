@@ -23,7 +23,7 @@ static inline int32_t sl_skip(int32_t x, int32_t begin, int32_t end) {
 // bytes of line buffers stay in cache.
 static void blur_dst(const uint8_t *restrict src, int64_t src_stride, uint8_t *restrict dst,
                      int64_t dst_stride, int32_t H, int32_t W, int64_t tile) {
-  uint16_t rows_lines[4][tile_width];
+  SL_ALIGNED uint16_t rows_lines[4][tile_width];
   const int32_t tiles_across = sl_ceil_div(W, tile_width);
   const int64_t tile_row = tile / tiles_across;
   const int32_t left = (int32_t)(tile - tile_row * tiles_across) * tile_width;

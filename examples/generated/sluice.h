@@ -479,51 +479,50 @@ static inline sl_status sl_require_no_device(sl_context *ctx) {
 
 // Halves.
 
-/// Unlike memcpy, this is inlined in freestanding code too.
-static inline void sl_copy_bits(void *to, const void *from, size_t bytes) {
-  for (size_t i = 0; i < bytes; i++) ((char *)to)[i] = ((const char *)from)[i];
+typedef union {
+  float value;
+  uint32_t bits;
+} sl_float_bits;
+
+static inline uint32_t sl_bits_of(float value) {
+  const sl_float_bits both = {value};
+  return both.bits;
 }
+
+static inline float sl_float_of(uint32_t bits) {
+  sl_float_bits both;
+  both.bits = bits;
+  return both.value;
+}
+
+// These choose among finished values, and so can be vectorised.
 
 static inline float sl_f16_to_float(sl_f16 half) {
-  const uint32_t magnitude = half & 0x7FFFu;
-  const float subnormal = (float)(int32_t)magnitude * (1.0f / 16777216);
-  uint32_t bits;
-  sl_copy_bits(&bits, &subnormal, sizeof bits);
-  if (magnitude >= 0x400u)
-    bits = (magnitude << 13) + (magnitude >= 0x7C00u ? 0x70000000u : 0x38000000u);
-  bits |= (half & 0x8000u) << 16;
-  float value;
-  sl_copy_bits(&value, &bits, sizeof value);
-  return value;
-}
-
-static inline sl_f16 sl_f16_from_bits(uint32_t bits) {
-  const uint32_t sign = bits >> 16 & 0x8000u;
-  const uint32_t magnitude = bits & 0x7FFFFFFFu;
-  if (magnitude > 0x7F800000u) return (sl_f16)(sign | 0x7E00u);
-  if (magnitude >= 0x47800000u) return (sl_f16)(sign | 0x7C00u);
-  if (magnitude < 0x33000000u) return (sl_f16)sign;
-  // A subnormal result loses more bits, and shows its leading 1.
-  const bool is_normal = magnitude >= 0x38800000u;
-  const uint32_t digits = is_normal ? magnitude - 0x38000000u : (magnitude & 0x7FFFFFu) | 0x800000u;
-  const uint32_t lost = is_normal ? 13 : 126 - (magnitude >> 23);
-  return (sl_f16)(sign | (digits + (1u << (lost - 1)) - 1 + (digits >> lost & 1)) >> lost);
+  const int32_t magnitude = half & 0x7FFF;
+  const uint32_t subnormal = sl_bits_of((float)magnitude * (1.0f / 16777216));
+  const uint32_t normal = (uint32_t)((magnitude << 13) + 0x38000000);
+  const uint32_t large = normal | (magnitude >= 0x7C00 ? 0x7F800000u : 0);
+  return sl_float_of((magnitude >= 0x400 ? large : subnormal) | (half & 0x8000u) << 16);
 }
 
 static inline sl_f16 sl_f16_from_float(float value) {
-  uint32_t bits;
-  sl_copy_bits(&bits, &value, sizeof bits);
-  return sl_f16_from_bits(bits);
+  const uint32_t bits = sl_bits_of(value);
+  const int32_t magnitude = (int32_t)(bits & 0x7FFFFFFFu);
+  // The last place of 0.5 is that of a subnormal half, so the addition rounds to it.
+  const uint32_t subnormal = sl_bits_of(sl_float_of((uint32_t)magnitude) + 0.5f) - 0x3F000000u;
+  const int32_t rounded = (magnitude - 0x38000000 + 0xFFF + (magnitude >> 13 & 1)) >> 13;
+  const uint32_t normal = (uint32_t)(rounded < 0x7C00 ? rounded : 0x7C00);
+  const uint32_t large = normal | (magnitude > 0x7F800000 ? 0x200u : 0);
+  return (sl_f16)((magnitude < 0x38800000 ? subnormal : large) | (bits >> 16 & 0x8000u));
 }
 
 static inline sl_f16 sl_f16_from_double(double value) {
   // Rounding to odd on the way through float keeps the second rounding right.
   const float nearest = (float)value;
-  uint32_t bits;
-  sl_copy_bits(&bits, &nearest, sizeof bits);
+  uint32_t bits = sl_bits_of(nearest);
   if ((double)nearest < value || (double)nearest > value)
     bits = (((double)nearest > value) == (value > 0) ? bits - 1 : bits) | 1;
-  return sl_f16_from_bits(bits);
+  return sl_f16_from_float(sl_float_of(bits));
 }
 
 // At -O3, GCC would spend seconds on each file unrolling this bookkeeping.

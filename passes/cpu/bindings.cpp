@@ -1,0 +1,69 @@
+#include "passes/cpu/bindings.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+#include "ir/value_ranges.h"
+#include "passes/footprint.h"
+
+namespace sluice::cpu {
+namespace {
+
+Expr without_repeats_of(const Expr &e, Exprs &outer) {
+  if (e->op != Op::Let) return e;
+  for (const Expr &earlier : outer) {
+    if (equal(earlier->args[0], e->args[0]))
+      return without_repeats_of(substitute(e->args[1], e->vars, values_of(earlier->vars)), outer);
+  }
+  outer.push_back(e);
+  return with_args(e, {e->args[0], without_repeats_of(e->args[1], outer)});
+}
+
+class EarlyReads {
+ public:
+  EarlyReads(const Program &program, const Step &step) : program_(program), step_(step) {}
+
+  Expr run(const Expr &e) {
+    const bool binds = e->op == Op::Let;
+    Expr result = take(binds ? e->args[0] : e, false);
+    const std::vector<std::pair<Var, Expr>> taken = std::exchange(taken_, {});
+    if (binds) result = with_args(e, {result, run(e->args[1])});
+    for (const auto &[var, read] : llvm::reverse(taken)) result = let(var, read, result);
+    return result;
+  }
+
+ private:
+  Expr take(const Expr &e, bool is_chosen) {
+    if (e->guards || e->op == Op::Let || e->op == Op::Reduce) return e;
+    if (is_read(e))
+      return is_chosen && bytes_of(program_[e->array].storage_type()) < 4 ? bind(e) : e;
+    Exprs args;
+    for (const Expr &arg : e->args)
+      args.push_back(take(arg, is_chosen || (e->op == Op::Select && !args.empty())));
+    return with_args(e, std::move(args));
+  }
+
+  Expr bind(const Expr &read) {
+    for (const auto &[var, known] : taken_) {
+      if (equal(known, read)) return value_of(var);
+    }
+    const std::string name = program_[read->array].name + position_suffix(step_, read->args);
+    return value_of(taken_.emplace_back(Ranges(program_).variable_for(name, read, {}), read).first);
+  }
+
+  const Program &program_;
+  const Step &step_;
+  std::vector<std::pair<Var, Expr>> taken_;
+};
+
+}  // namespace
+
+Expr without_repeated_lets(const Expr &value) {
+  Exprs outer;
+  return without_repeats_of(value, outer);
+}
+
+Expr with_early_reads(const Program &program, const Step &step, const Expr &value) {
+  return EarlyReads(program, step).run(value);
+}
+
+}  // namespace sluice::cpu

@@ -1,0 +1,79 @@
+#include "passes/cpu/lanes.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+#include "ir/value_ranges.h"
+#include "passes/cost_model.h"
+
+namespace sluice::cpu {
+namespace {
+
+/// Several vectors, so that an addition need not wait for the one before.
+constexpr int64_t lane_count = 32;
+
+bool suits_lanes(const Program &program, const Expr &e) {
+  if (e->reduction > Reduction::Max || !is_float(e->type) || must_keep_order(program, e) ||
+      (program.is_strict && e->reduction >= Reduction::Min))
+    return false;
+  const ReductionRange last = ranges_of(e).back();
+  const auto runs_along = [&](const Expr &node) {
+    return is_read(node) && !node->args.empty() &&
+           linearize(node->args.back()).factor_of(value_of(last.var)) == 1;
+  };
+  const auto is_loop = [](const Expr &node) { return node->op == Op::Reduce; };
+  return is_long(last) && last.step == 1 && is_integer_value(last.start, 0) &&
+         is_entry_value(last.end) && contains(e->args.back(), runs_along) &&
+         !contains(e->args.back(), is_loop);
+}
+
+}  // namespace
+
+Expr reduce_in_lanes(KernelBuilder &builder, const Expr &reduction, Block &block) {
+  const Program &program = builder.program();
+  if (!suits_lanes(program, reduction)) return nullptr;
+  std::vector<ReductionRange> ranges = ranges_of(reduction);
+  const ReductionRange last = ranges.back();
+  ranges.pop_back();
+  const Type type = reduction->type;
+  const Op combiner = combiner_of(reduction->reduction);
+  const Expr identity = constant(type, identity_of(reduction->reduction, type));
+  const Range range = Ranges(program).of(reduction);
+  const std::string kind(name_of(reduction->reduction));
+  const Var totals = make_var("lane_" + kind, type, hull(range, Ranges(program).of(identity)));
+  const Var lane = make_counter("lane", 0, lane_count - 1);
+  const Expr lanes = builder.named_constant("lanes", lane_count);
+  const auto each_lane = [&](Block body) {
+    return counted_loop(lane, integer(0), lanes, std::move(body));
+  };
+  const auto add_term = [&](const Expr &total, Block &body) {
+    const Expr term = flatten(program, reduction->args.back(), body);
+    body.emplace_back(Assign{total, make(combiner, {total, term})});
+  };
+  const Expr own = element(totals, {value_of(lane)});
+  const Var result =
+      make_var(kind == "min" || kind == "max" ? kind + "imum" : kind, type, totals->range);
+  block.emplace_back(Declare{{.var = result, .is_writable = true}, identity});
+  If scope{nullptr,
+           {Declare{{.var = totals, .dimensions = {lanes}, .is_writable = true}},
+            each_lane({Assign{own, identity}})}};
+
+  const Expr count =
+      range_of_entry(last.end).lo >= 0 ? last.end : make(Op::Max, {last.end, integer(0)});
+  const Expr whole = declare(scope.then, count_variable(last.var->name + "_whole"),
+                             make_exact(Op::Mul, {make(Op::Div, {count, lanes}), lanes}));
+  const Var first = count_variable(last.var->name + "_first");
+  For vector = each_lane({});
+  vector.hint = For::Hint::Vectorize;
+  declare(vector.body, last.var, make_exact(Op::Add, {value_of(first), value_of(lane)}));
+  add_term(own, vector.body);
+  For rest = counted_loop(last.var, whole, last.end, {});
+  add_term(value_of(result), rest.body);
+  Block loops{counted_loop(first, integer(0), whole, {std::move(vector)}, lanes), std::move(rest)};
+  llvm::append_range(scope.then, in_loops(program, ranges, std::move(loops)));
+  scope.then.emplace_back(
+      each_lane({Assign{value_of(result), make(combiner, {value_of(result), own})}}));
+  block.emplace_back(std::move(scope));
+  return value_of(result);
+}
+
+}  // namespace sluice::cpu

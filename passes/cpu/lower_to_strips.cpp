@@ -1,0 +1,167 @@
+// A call goes down its strip row by row. Each stage runs as many rows ahead as its readers need.
+#include <fmt/format.h>
+#include <llvm/ADT/STLExtras.h>
+
+#include "passes/cpu/lanes.h"
+#include "passes/cpu/lower_row.h"
+#include "passes/cpu/register_blocks.h"
+#include "passes/row_pointers.h"
+#include "passes/stores.h"
+
+namespace sluice {
+namespace {
+
+using Role = StepAxis::Role;
+
+bool steps_together(const KernelBuilder &builder) {
+  const Group &group = builder.group();
+  return builder.target().is_plain_c() && group.update &&
+         builder.program()[*group.update].is_recurrence && !group.given_tile;
+}
+
+class StripLowerer {
+ public:
+  explicit StripLowerer(KernelBuilder &builder) : builder_(builder), group_(builder.group()) {
+    strip_.right = builder.declare_end(Role::Column);
+    if (group_.output().axis(Role::Row) != nullptr) strip_.bottom = builder.declare_end(Role::Row);
+  }
+
+  void run(Block &body) {
+    if (builder_.target().is_plain_c() && !group_.update && cpu::block_rows(group_) > 1) {
+      body.emplace_back(builder_.introduce(group_.output()));
+      return cpu::lower_rows_in_blocks(builder_, strip_, body);
+    }
+    std::vector<const Step *> repeated;
+    std::vector<const Step *> others;
+    for (const Step &step : group_.steps)
+      (step.is_in_rounds && group_.rounds_span_tile ? repeated : others).push_back(&step);
+    if (group_.rounds_span_tile) {
+      start_totals(body);
+      body.emplace_back(Remark{{}, "Each round goes down the whole strip."});
+      llvm::append_range(body, in_rounds(group_, down_the_strip(repeated)));
+    }
+    if (strip_.bottom) body.emplace_back(Remark{});
+    llvm::append_range(body, down_the_strip(others));
+  }
+
+ private:
+  [[nodiscard]] Expr top() const { return builder_.tile_start(Role::Row); }
+
+  void start_totals(Block &body) {
+    body.emplace_back(Remark{});
+    for (const Step &step : group_.steps) {
+      if (!step.initial) continue;
+      For rows = counted_loop(step.axis(Role::Row)->var, top(), strip_.bottom, {});
+      cpu::lower_row(builder_, step, step.initial, strip_, rows.body);
+      body.emplace_back(std::move(rows));
+    }
+  }
+
+  Block down_the_strip(const std::vector<const Step *> &steps) {
+    int64_t lead = 0;
+    for (const Step *step : steps)
+      lead = std::max(lead, strip_.bottom ? step->axis(Role::Row)->halo() : 0);
+    const bool is_single = steps.size() == 1;
+    const Var row =
+        is_single && strip_.bottom ? steps[0]->axis(Role::Row)->var : make_var("row", Type::I32);
+    Block body;
+    for (const Step *step : steps) {
+      body.emplace_back(builder_.introduce(*step));
+      If scope;
+      if (const StepAxis *axis = step->axis(Role::Row); axis != nullptr && !is_single) {
+        if (axis->halo() < lead)
+          scope.condition = make(Op::Ge, {value_of(row), plus(top(), -axis->halo())});
+        declare(scope.then, axis->var, plus(value_of(row), axis->hi));
+      }
+      one_row(*step, is_single ? body : scope.then);
+      if (!is_single) body.emplace_back(std::move(scope));
+    }
+    if (!strip_.bottom) return body;
+    return {counted_loop(row, plus(top(), -lead), strip_.bottom, std::move(body))};
+  }
+
+  void one_row(const Step &step, Block &block) {
+    if (steps_together(builder_) && &step == &group_.output())
+      return step_lines_together(step.value, {}, block);
+    if (!step.initial || group_.rounds_span_tile)
+      return cpu::lower_row(builder_, step, step.value, strip_, block);
+    If start;
+    cpu::lower_row(builder_, step, step.initial, strip_, start.then);
+    block.emplace_back(std::move(start));
+    Block round;
+    cpu::lower_row(builder_, step, step.value, strip_, round);
+    llvm::append_range(block, in_rounds(group_, std::move(round)));
+  }
+
+  /// A recurrence's lines are independent, so its loops go outside the one over them.
+  void step_lines_together(const Expr &value, std::vector<Var> counters, Block &block) {
+    if (value->op == Op::Tuple) {
+      for (const Expr &part : value->args) step_lines_together(part, counters, block);
+      return;
+    }
+    Invariants known;
+    for (const Var &counter : counters) known.add(counter);
+    const auto is_known = [&](const Expr &bound) {
+      return known.include(bound) && !contains(bound, is_read);
+    };
+    Block body;
+    if (value->op != Op::Reduce || !std::ranges::all_of(llvm::drop_end(value->args), is_known)) {
+      cpu::lower_row(builder_, group_.output(), value, strip_, body, counters);
+      if (counters.empty()) body = {If{nullptr, std::move(body)}};
+      return llvm::append_range(block, body);
+    }
+    llvm::append_range(counters, value->vars);
+    step_lines_together(value->args.back(), counters, body);
+    llvm::append_range(block, in_loops(builder_.program(), ranges_of(value), std::move(body)));
+  }
+
+  KernelBuilder &builder_;
+  const Group &group_;
+  cpu::StripEnd strip_;
+};
+
+std::string describe_strip(const KernelBuilder &builder) {
+  const Group &group = builder.group();
+  if (steps_together(builder))
+    return fmt::format("Each call steps {} lines together.", group.tile_width);
+  if (group.spans_rows) return fmt::format("Each call takes {} whole rows.", group.tile_height);
+  if (group.output().axis(Role::Row) == nullptr)
+    return fmt::format("Each call takes a run of {} elements.", group.tile_width);
+  const std::string strip = fmt::format("Each call takes a strip of {} rows by {} columns",
+                                        group.tile_height, group.tile_width);
+  return group.steps.size() == 1 ? strip + "."
+                                 : fmt::format("{}, whose {} bytes of line buffers stay in cache.",
+                                               strip, group.fast_bytes);
+}
+
+}  // namespace
+
+Kernel lower_to_strips(KernelBuilder &builder) {
+  const Group &group = builder.group();
+  Kernel &kernel = builder.kernel();
+  const Step &output = group.output();
+  if (builder.target().is_plain_c()) {
+    builder.lower_reduction = [&](const Expr &reduction, Block &block) {
+      return cpu::reduce_in_lanes(builder, reduction, block);
+    };
+  }
+  builder.declare_staging();
+  builder.locate_strip();
+  if (output.axis(Role::Column) == nullptr) {
+    const Invariants none;
+    RowPointers pointers(builder, output, none, kernel.body);
+    kernel.body.emplace_back(builder.introduce(output));
+    for (Statement &statement : builder.compute_point(
+             output, output.value, [&](const Expr &e) { return pointers.locate(e, true); }))
+      kernel.body.push_back(std::move(statement));
+    return kernel;
+  }
+  kernel.description = describe_strip(builder);
+  StripLowerer lowerer(builder);
+  if (group.private_bins > 0) clear_strip_bins(builder);
+  lowerer.run(kernel.body);
+  if (group.private_bins > 0) flush_strip_bins(builder);
+  return kernel;
+}
+
+}  // namespace sluice

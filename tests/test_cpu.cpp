@@ -1,0 +1,144 @@
+// The shapes of kernel that only plain C has, and the applications.
+#include <fmt/format.h>
+
+#include <cmath>
+#include <limits>
+
+#include "driver/samples.h"
+#include "tests/plans.h"
+
+namespace sluice::testing {
+namespace {
+
+Compilation application(const std::string &name) { return example("applications/" + name); }
+
+/// The code has `part`, and gives the results of `ref`.
+void check_shape(const std::string &text, const std::string &part) {
+  INFO(text);
+  const Compilation compilation = compile_text(text);
+  CHECK(has(Generated(compilation, "c").files[0].text, part));
+  CHECK(difference_on(compilation, "c") == "");
+}
+
+void check_applications(std::string_view target_name) {
+  for (const std::string &path : programs_in("examples/applications"))
+    CHECK_MESSAGE(difference_on(Compilation(read_source(path)), target_name) == "", path);
+}
+
+/// The greatest error of `function` on `c`, in units of the last place.
+double worst_error(const std::string &function, const std::vector<double> &arguments,
+                   double (*exact)(double)) {
+  const Compilation compilation = compile_text(
+      fmt::format("pipeline p(a: f32[N], out d: f32[N]) {{ d[i] = {}(a[i]); }}", function));
+  const Tensor input = tensor_of(Type::F32, {std::ssize(arguments)}, arguments);
+  const Call call = make_call(compilation.pipeline(), {{"a", input}});
+  const std::vector<double> results =
+      values_of(Generated(compilation, "c").build().run({{&call}})[0].arguments[1]);
+  double worst = 0;
+  size_t i = 0;
+  for (const double argument : values_of(input)) {
+    const double actual = results[i++];
+    const double expected = exact(argument);
+    const auto rounded = static_cast<float>(expected);
+    if (actual == rounded || (std::isnan(actual) && std::isnan(expected))) continue;
+    const float place = std::nextafter(std::abs(rounded), HUGE_VALF) - std::abs(rounded);
+    const double error = std::abs(actual - expected) / place;
+    worst = std::isnan(error) ? HUGE_VAL : std::max(worst, error);
+  }
+  return worst;
+}
+
+}  // namespace
+
+TEST_CASE("the applications fuse on c") {
+  for (const auto &[name, kernels] : {std::pair<std::string, size_t>{"unsharp", 1},
+                                      {"camera", 2},
+                                      {"nl_means", 1},
+                                      {"max_filter", 1},
+                                      {"iir_blur", 2},
+                                      {"conv_layer", 1},
+                                      {"softmax", 1},
+                                      {"laplacian", 14}})
+    CHECK_MESSAGE(plan_of(application(name), "c")["kernels"].size() == kernels, name);
+  CHECK(placement_of(plan_of(application("camera"), "c"), "clipped") == "staged");
+}
+
+TEST_CASE("a few applications match ref on c") {
+  for (const std::string name : {"camera", "iir_blur", "softmax"})
+    CHECK_MESSAGE(difference_on(application(name), "c") == "", name);
+}
+
+TEST_CASE("long windows share their runs") {
+  check_shape(R"(pipeline p(a: i16[H, W] border mirror, out d: i32[H, W]) {
+      d[y, x] = sum(j in -9..12, i in 0..19: a[y + j, x + i]); })",
+              "d_sum16");
+  check_shape(R"(pipeline p(a: f32[N] border constant(2.0), out d: f32[N]) {
+      d[x] = min(i in -40..31: a[x + i]); })",
+              "d_min64");
+}
+
+TEST_CASE("columns go in pairs where their parity matters") {
+  check_shape(R"(pipeline p(a: u8[H, W] border clamp, out d: u8[H, 2 * W + 1]) {
+      let s[y, x] = a[y - 1, x] + a[y + 1, x];
+      d[y, x] = u8((x + 1) % 2 == y % 2 ? s[y, (x - 3) / 2] : s[y, x / 2] + s[y, (x + 1) >> 1]); })",
+              "pair");
+}
+
+TEST_CASE("reductions keep their totals in lanes or in blocks") {
+  check_shape("pipeline p(a: f32[H, W], out d: f32[H]) { d[y] = max(x in 0..W: a[y, x]); }",
+              "lane_max");
+  check_shape(R"(pipeline p(a: i16[M, K], b: i16[K, N], out d: i32[M, N]) {
+      d[y, x] = sum(k in 0..K: a[y, k] * b[k, x]); })",
+              "totals[block_rows][block_columns]");
+}
+
+TEST_CASE("threads share a scatter through bins of their own") {
+  const Compilation compilation = compile_text(R"(
+      pipeline p(a: u8[H, W], out counts: i32[256]) {
+        counts[v] = 1;
+        counts[a[y, x]] += x for y in 0..H, x in 0..W;
+      })");
+  const Generated generated(compilation, "c");
+  CHECK(has(generated.files[0].text, "SL_ONE_THREAD_AT_A_TIME"));
+  Runner runner = generated.build();
+  const Call call = make_call(compilation.pipeline(), {{"a", random_bytes({700, 500})}});
+  CHECK(difference_in(compilation, runner, {call}) == "");
+}
+
+TEST_CASE("a row's index is read before the loop only if nothing guards it") {
+  const auto reads_early = [](const std::string &value) {
+    const Compilation compilation = compile_text(
+        fmt::format("pipeline p(a: u8[H, W] border clamp, rows: i32[N], out d: i32[H, W]) {{ "
+                    "d[y, x] = {}; }}",
+                    value));
+    return has(Generated(compilation, "c").files[0].text, "= &a[sl_clamp_index(rows[");
+  };
+  CHECK(reads_early("a[rows[y], x]"));
+  CHECK_FALSE(reads_early("y < N ? sum(i in 0..W: a[rows[y], i]) + x : 0"));
+}
+
+TEST_CASE("exp and log on c are as close as their comments say") {
+  std::vector<double> exponents{0, -HUGE_VAL, HUGE_VAL, std::numeric_limits<double>::quiet_NaN()};
+  std::vector<double> positives = exponents;
+  for (int step = -110'000; step < 95'000; step++) {
+    exponents.push_back(step / 1000.0);
+    positives.push_back(std::exp(step / 1000.0));
+    positives.push_back(1 + step / 100'000.0);
+  }
+  CHECK(worst_error("exp", exponents, std::exp) <= 3);
+  CHECK(worst_error("log", positives, std::log) <= 2);
+}
+
+TEST_SUITE("long") {
+  TEST_CASE("the applications match ref on cuda") { check_applications("cuda"); }
+  TEST_CASE("the applications match ref on opencl") { check_applications("opencl"); }
+  TEST_CASE("the applications match ref on hvx") { check_applications("hvx"); }
+
+  TEST_CASE("the applications match ref on c under sanitizers") {
+    const ScopedVariable compiler("CC",
+                                  "gcc -fsanitize=address,undefined -fno-sanitize-recover=all");
+    check_applications("c");
+  }
+}
+
+}  // namespace sluice::testing
