@@ -1,97 +1,91 @@
-"""Times the `c` target beside hand-scheduled Halide."""
+"""Times the `c` target beside Halide and OpenCV, and writes a table and a chart."""
 
 import argparse
-import ctypes
 import os
-import statistics
-import subprocess
+import sys
 import tempfile
-import time
-from collections.abc import Callable
-from functools import partial
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import halide as hl
 import numpy as np
 
-from example_inputs import inputs_of, result_of
-from halide_pipelines import ALGORITHMS, Algorithm, schedules
-from sluice_command import Array, run_on, sluice
-
-THREADS = 2
-WIDTH, HEIGHT = 2560, 1536
-ROUNDS, CALLS_PER_ROUND = 15, 20
-
-
-def sluice_call(name: str, image: Array, output: Array, folder: Path) -> Callable[[], object]:
-    sluice("compile", name, "--target", "c", "-o", folder)
-    # The runtime is header-only, so Python needs a function of its own to get a context.
-    (folder / "context.c").write_text(
-        '#include "sluice.h"\nvoid *context(void) { return sl_context_create(); }\n'
-    )
-    flags = ["-O3", "-march=native", "-fopenmp", "-shared", "-fPIC", "-o", f"{name}.so"]
-    compiler = os.environ.get("CC", "cc")
-    subprocess.run([compiler, *flags, f"{name}.c", "context.c"], check=True, cwd=folder)
-    library = ctypes.CDLL(str(folder / f"{name}.so"))
-    library.context.restype = ctypes.c_void_p
-    pointers = [library.context(), image.ctypes.data, output.ctypes.data]
-    return partial(library[f"{name}_host"], *map(ctypes.c_void_p, pointers), HEIGHT, WIDTH)
+from c_library import COMPILERS, sluice_call
+from halide_peers import autoscheduled, hand_scheduled
+from opencv_peers import opencv_call
+from results import Result, draw_chart, table_of
+from sluice_command import ROOT, Array
+from timing import THREADS, Call, fastest, in_turns
+from workloads import STENCILS, SUITE, Workload, aligned, workload_of
 
 
-def halide_call(algorithm: Algorithm, image: Array, output: Array) -> Callable[[], object]:
-    function = algorithm.output.compile_to_callable([algorithm.source])
-    return partial(function, hl.Buffer(image), hl.Buffer(output))
-
-
-def check(who: str, call: Callable[[], object], output: Array, expected: Array) -> None:
-    output.fill(0)
+def output_of(call: Call, work: Workload) -> Array:
+    work.output[...] = 0 if work.initial is None else work.initial
     call()
-    tolerance = 1e-4 * np.abs(expected).max() if expected.dtype.kind == "f" else 0
-    if not np.allclose(output, expected, rtol=0, atol=tolerance):
-        raise SystemExit(f"{who} gives the wrong result")
+    return work.output.astype(np.float64)
 
 
-def median_ms(call: Callable[[], object]) -> float:
-    # The other side's threads spin for a while after their last call.
-    time.sleep(0.05)
-    times = []
-    for _ in range(CALLS_PER_ROUND):
-        start = time.perf_counter()
-        call()
-        times.append(1e3 * (time.perf_counter() - start))
-    return statistics.median(times)
+def check(name: str, calls: dict[str, Call], work: Workload) -> None:
+    """Every side is written apart from the others, and all must agree."""
+    first, *others = calls
+    expected = output_of(calls[first], work)
+    share = {"float32": 1e-3, "float16": 4e-3}.get(work.output.dtype.name, 0)
+    for label in others:
+        # OpenCV and `pow` round in their own ways.
+        slack = (
+            1 if work.output.dtype == np.uint8 and (label == "OpenCV" or name == "camera") else 0
+        )
+        tolerance = slack + share * np.maximum(np.abs(expected), np.abs(expected).mean())
+        error = np.abs(output_of(calls[label], work) - expected)
+        if not (error <= tolerance).all():
+            raise SystemExit(f"{name}: {label} differs from {first} by up to {error.max()}")
 
 
-def compare_on_cpu(name: str, folder: Path) -> str:
-    inputs = inputs_of(name, WIDTH, HEIGHT)
-    (image,) = inputs.values()
-    expected, _ = run_on("ref", name, inputs, result_of(name), folder)
-    output = np.empty_like(expected)
-    ours = sluice_call(name, image, output, folder)
-    peers = {label: halide_call(algorithm, image, output) for label, algorithm in schedules(name)}
-    for who, call in {"Sluice": ours, **peers}.items():
-        check(f"{name}: {who}", call, output, expected)
+def copy_of(work: Workload, pool: ThreadPoolExecutor) -> Call:
+    """A copy on all threads that moves as many bytes as the pipeline must."""
+    source = aligned(np.ones((THREADS, work.floor_bytes() // 2 // THREADS), np.uint8))
+    destination = aligned(source)
+    return lambda: list(pool.map(np.copyto, destination, source))
 
-    best = min(peers, key=lambda label: min(median_ms(peers[label]) for _ in range(5)))
-    rounds = [(median_ms(ours), median_ms(peers[best])) for _ in range(ROUNDS)]
-    own, peer = (statistics.median(times) for times in zip(*rounds, strict=True))
-    low, middle, high = statistics.quantiles((a / b for a, b in rounds), n=4)
-    return f"| {name} | {own:.2f} | {peer:.2f} | {middle:.2f} ({low:.2f} to {high:.2f}) | {best} |"
+
+def measure(name: str, rounds: int, tries_autoschedulers: bool, folder: Path) -> Result:
+    work = workload_of(name)
+    ours = {label: sluice_call(name, cc, work, folder) for label, cc in COMPILERS.items()}
+    hand = hand_scheduled(name, work)
+    automatic = autoscheduled(name, work) if tries_autoschedulers else {}
+    opencv = {"OpenCV": call} if (call := opencv_call(name, work)) else {}
+    check(name, ours | hand | automatic | opencv, work)
+
+    halide = hand | automatic
+    kinds = {"hand": hand, "automatic": automatic}
+    best = {kind: fastest(calls) for kind, calls in kinds.items() if calls}
+    peers = {kind: halide[label] for kind, label in best.items()}
+    with ThreadPoolExecutor(THREADS) as pool:
+        times = in_turns(ours | peers | opencv | {"floor": copy_of(work, pool)}, rounds)
+    return Result(name, times, best)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=ALGORITHMS, help="measure one pipeline")
-    only = parser.parse_args().only
-    names = [only] if only else list(ALGORITHMS)
+    names = SUITE + STENCILS
+    parser.add_argument("--only", choices=names, nargs="+", default=names, metavar="PIPELINE")
+    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--hand-only", action="store_true", help="skip Halide's autoschedulers")
+    parser.add_argument("-o", type=Path, default=ROOT / "build" / "bench", metavar="FOLDER")
+    options = parser.parse_args()
     os.environ["OMP_NUM_THREADS"] = os.environ["HL_NUM_THREADS"] = str(THREADS)
+    # Clang's OpenMP threads would spin for 200 ms, into the next side's turn.
+    os.environ["KMP_BLOCKTIME"] = "5"
 
+    results = []
     with tempfile.TemporaryDirectory() as folder:
-        print(f"c, at {WIDTH}x{HEIGHT} on {THREADS} threads\n")
-        print("| pipeline | Sluice, ms | Halide, ms | ratio (quartiles) | Halide's best schedule |")
-        print("|---|---|---|---|---|")
-        for name in names:
-            print(compare_on_cpu(name, Path(folder)), flush=True)
+        for number, name in enumerate(options.only, start=1):
+            print(f"[{number}/{len(options.only)}] {name}", file=sys.stderr, flush=True)
+            results.append(measure(name, options.rounds, not options.hand_only, Path(folder)))
+    options.o.mkdir(parents=True, exist_ok=True)
+    (options.o / "c.md").write_text(table_of(results))
+    draw_chart(results, options.o / "c.svg")
+    print(table_of(results))
+    print(f"Wrote c.md and c.svg in {options.o}.")
 
 
 if __name__ == "__main__":

@@ -14,11 +14,17 @@ SLUICE = ROOT / "build" / "sluice"
 Array = NDArray[Any]
 
 
-def sluice(command: str, example: str, *arguments: str | Path) -> None:
-    pipe = ROOT / "examples" / f"{example}.pipe"
+def file_of(example: str) -> Path:
+    (pipe,) = (ROOT / "examples").rglob(f"{example}.pipe")
+    return pipe
+
+
+def sluice(command: str, example: str, *arguments: str | Path) -> str:
+    pipe = file_of(example)
     ran = subprocess.run([SLUICE, command, pipe, *arguments], capture_output=True, text=True)
     if ran.returncode != 0:
         raise SystemExit(ran.stderr)
+    return ran.stdout
 
 
 def run_on(
