@@ -11,6 +11,7 @@
 #include "passes/inlining.h"
 #include "passes/row_totals.h"
 #include "passes/shapeless_memory.h"
+#include "passes/stage_reads.h"
 
 namespace sluice {
 namespace {
@@ -126,7 +127,7 @@ class OptionFinder {
     const Step &output = group_.output();
     FusionOption option{.cost = option_.load_cost + typical_points(shape_in_memory(stage_)) * work_,
                         .load_cost = option_.load_cost};
-    const auto has_stages = [&](const Expr &e) { return cpu::has_stages_for_each(program_, e); };
+    const auto has_stages = [&](const Expr &e) { return has_stages_for_each(program_, e); };
     if (contains(stage_.definition, has_stages) && is_read_along({Outer, Row, Column}) &&
         uses_[0].repeats == 1) {
       option.reason = "its reduction goes around the tile";

@@ -54,9 +54,10 @@ class RunLowerer {
     replace(value, {[](const MemoryRun &run) { return run.value; },
                     [&](const Expr &e, const Offset &offset) { return widen_window(e, offset); }});
     for (Window &window : windows_) load(window);
-    const Expr rest = replace(
+    Expr rest = replace(
         value, {[&](const MemoryRun &run) { return load(run); },
                 [&](const Expr &e, const Offset &offset) { return from_window(e, offset); }});
+    if (!is_staged_ && !group_.update) rest = load_common_elements(rest);
     Block stores;
     declare_results(stores);
     const Rewriter locate = [&](const Expr &root) {
@@ -305,6 +306,28 @@ class RunLowerer {
     return registers;
   }
 
+  /// An element that every point of the run reads is loaded once, before them all.
+  Expr load_common_elements(const Expr &e) {
+    const auto is_common = [&](const Expr &index) { return is_same_for_run(step_, index); };
+    if (e->op == Op::Load && !std::ranges::all_of(e->args, is_entry_value) &&
+        std::ranges::all_of(e->args, is_common)) {
+      auto known =
+          std::ranges::find_if(common_, [&](const auto &each) { return equal(each.first, e); });
+      if (known == common_.end()) {
+        const Array &array = program_[e->array];
+        const std::string name = array.name + position_suffix(step_, e->args) + "_element";
+        known = common_.insert(known, {e, make_var(name, e->type, Ranges(program_).of(e))});
+        body().emplace_back(Declare{{known->second}, point_.locate(e)});
+      }
+      return value_of(known->second);
+    }
+    if (e->op == Op::Reduce) return e;
+    Exprs args = e->args;
+    for (size_t i = 0; i < args.size() && (i == 0 || !e->guards); i++)
+      args[i] = load_common_elements(args[i]);
+    return with_args(e, std::move(args));
+  }
+
   /// Whether all of the run is needed, and no border applies to it.
   Expr is_inside(const MemoryRun &run) {
     const Linear first = Linear::of(first_);
@@ -383,6 +406,7 @@ class RunLowerer {
   Var i_ = make_counter("i", 0, step_.run - 1);
   std::vector<Window> windows_;
   std::vector<std::pair<Expr, Var>> loaded_;
+  std::vector<std::pair<Expr, Var>> common_;
   /// Each access that stores a result, and the register that takes it instead.
   std::vector<std::pair<Expr, Expr>> results_;
   bool has_zeros_out_of_range_ = false;

@@ -4,9 +4,9 @@
 
 #include "ir/value_ranges.h"
 #include "passes/cost_model.h"
-#include "passes/cpu/strip_shapes.h"
 #include "passes/flatten.h"
 #include "passes/simplify.h"
+#include "passes/stage_reads.h"
 #include "passes/unroll.h"
 
 namespace sluice {
@@ -53,7 +53,7 @@ class RoundFormer {
  private:
   [[nodiscard]] bool spans_tile(const Expr &e) const {
     return target_.is_plain_c() && output_.axis(Role::Row) != nullptr &&
-           cpu::has_stages_for_each(program_, e);
+           has_stages_for_each(program_, e);
   }
 
   /// The reduction over the variables of the group's rounds, or null if it cannot share them.

@@ -24,11 +24,6 @@ bool is_made_of_axes(const Step &step, const Expr &e, bool (*allows)(Role)) {
   });
 }
 
-bool is_same_for_run(const Step &step, const Expr &e) {
-  return is_made_of_axes(step, e,
-                         [](Role role) { return role != Role::Column && role != Role::Fixed; });
-}
-
 bool steps_with_column(const Step &step, const Expr &index) {
   const Linear rest = linearize(index) - Linear::of(value_of(step.axis(Role::Column)->var));
   return std::ranges::all_of(
@@ -106,6 +101,11 @@ bool follows_column(const Group &group, const Step &step, const Expr &e) {
 }
 
 }  // namespace
+
+bool is_same_for_run(const Step &step, const Expr &e) {
+  return is_made_of_axes(step, e,
+                         [](Role role) { return role != Role::Column && role != Role::Fixed; });
+}
 
 Expr bordered_load(const Expr &e) {
   if (e->op == Op::Select && is_border_test(e->args[0]) && is_entry_value(e->args[2]))

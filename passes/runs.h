@@ -18,6 +18,8 @@ struct MemoryRun {
   int64_t channels = 1;
 };
 
+/// Whether an index is the same at every point of a run.
+bool is_same_for_run(const Step &step, const Expr &e);
 /// The Load in `e`, if `e` is no more than that and its border.
 Expr bordered_load(const Expr &e);
 /// `access`, a bordered load or a Load that stands for a store, as a run of `step`.

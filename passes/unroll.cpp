@@ -5,9 +5,9 @@
 #include "ir/value_ranges.h"
 #include "passes/collisions.h"
 #include "passes/cost_model.h"
-#include "passes/cpu/strip_shapes.h"
 #include "passes/row_totals.h"
 #include "passes/simplify.h"
+#include "passes/stage_reads.h"
 
 namespace sluice {
 namespace {
@@ -52,7 +52,7 @@ class Unroller {
     const double limit = target_.selects_vectors ? most_unrolled_vector_terms : most_unrolled_terms;
     const bool is_shared =
         target_.is_gpu && !must_keep_order(program_, e) && spans_short_rows(program_, e);
-    if (target_.is_plain_c() && cpu::has_stages_for_each(program_, e)) return false;
+    if (!target_.selects_vectors && has_stages_for_each(program_, e)) return false;
     return !e->guards && !finds_position(e->reduction) && terms_in(e) <= limit && !is_shared &&
            e->vars[0]->nesting != Variable::Nesting::Outside;
   }

@@ -69,6 +69,9 @@ void check_clean_under_oclgrind(const std::string &path, const Command &launcher
 TEST_CASE("nvcc compiles the examples with no warning and no spill") {
   check_nvcc_accepts("examples", "-warn-spills,-warn-lmem-usage");
 }
+TEST_CASE("nvcc compiles the applications with no warning and no spill") {
+  check_nvcc_accepts("examples/applications", "-warn-spills,-warn-lmem-usage");
+}
 TEST_CASE("nvcc compiles the test programs with no warning") {
   check_nvcc_accepts("tests/programs", "-O1");
 }

@@ -7,6 +7,7 @@
 #include "passes/collisions.h"
 #include "passes/cost_model.h"
 #include "passes/cpu/register_blocks.h"
+#include "passes/stage_reads.h"
 #include "passes/symbolic.h"
 
 namespace sluice::cpu {
@@ -27,15 +28,6 @@ constexpr int64_t recurrence_rows = 8;
 constexpr int64_t rows_per_halo_row = 12;
 constexpr int64_t tallest_strip = 256;
 
-Exprs stage_reads_in(const Program &program, const Expr &root) {
-  Exprs reads;
-  for_each_node(root, [&](const Expr &e) {
-    if (e->op == Op::Read && program[e->array].kind == Array::Kind::Stage && e->args.size() > 1)
-      reads.push_back(e);
-  });
-  return reads;
-}
-
 bool shares_across(const Program &program, const Array &stage, size_t axis, int depth) {
   std::set<ArrayId> seen;
   return std::ranges::any_of(stage_reads_in(program, stage.definition), [&](const Expr &read) {
@@ -46,15 +38,6 @@ bool shares_across(const Program &program, const Array &stage, size_t axis, int 
     return index != read->args.end() && depth > 0 && seen.insert(read->array).second &&
            shares_across(program, program[read->array],
                          static_cast<size_t>(index - read->args.begin()), depth - 1);
-  });
-}
-
-/// Whether the stage, or one of its rank behind it, is a stencil of another of that rank.
-bool is_behind_stencil(const Program &program, const Array &stage, int depth) {
-  return std::ranges::any_of(stage_reads_in(program, stage.definition), [&](const Expr &read) {
-    if (read->args.size() != stage.rank() || !program[read->array].is_shapeless()) return false;
-    return !equal(read->args, values_of(stage.indices)) ||
-           (depth > 0 && is_behind_stencil(program, program[read->array], depth - 1));
   });
 }
 
@@ -127,22 +110,6 @@ bool has_separate_channels(const Step &step) {
   const Var &channel = step.axis(Role::Fixed)->var;
   return !contains(step.value, [&](const Expr &e) {
     return e->op == Op::Let || (is_read(e) && !e->args.empty() && uses(e->args.back(), channel));
-  });
-}
-
-bool has_stages_for_each(const Program &program, const Expr &reduction) {
-  if (reduction->op != Op::Reduce || reduction->reduction >= Reduction::ArgMin ||
-      points_of(reduction) <= most_channels)
-    return false;
-  return std::ranges::any_of(stage_reads_in(program, reduction), [&](const Expr &read) {
-    const auto picks_plane = [&](const Var &var) {
-      return var->nesting == Variable::Nesting::Free &&
-             std::ranges::any_of(llvm::drop_end(read->args, 2),
-                                 [&](const Expr &index) { return is_ref(index, var); });
-    };
-    const Array &stage = program[read->array];
-    return stage.is_shapeless() && std::ranges::all_of(reduction->vars, picks_plane) &&
-           is_behind_stencil(program, stage, deepest_search);
   });
 }
 

@@ -20,10 +20,6 @@ bool looks_up(const Step &step);
 /// Whether a staged step's channels share no work, so that each does better in a loop of its own.
 bool has_separate_channels(const Step &step);
 
-/// Whether a Reduce node has stencils of stages for each of its points, so that it does better as a
-/// loop around the tile.
-bool has_stages_for_each(const Program &program, const Expr &reduction);
-
 /// How many of a scatter's targets each strip counts for itself.
 int64_t private_bins_of(const Program &program, const Group &group);
 
