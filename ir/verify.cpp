@@ -98,6 +98,11 @@ class Verifier {
     require(!array.base || available_.contains(*array.base), "an update has no base", array.name);
     require(!available_.contains(id), "an array is defined twice", array.name);
     for (const Expr &extent : array.shape) entry_value(extent, Type::I32);
+    for (const Var &index : array.indices) {
+      require(!array.is_shapeless() || !array.region.empty() ||
+                  Range::of_type(Type::I32).within(index->range),
+              "a stage with no shape has a bounded index", array.name);
+    }
     if (array.is_recurrence) available_.insert(id);
     within(array.indices, [&] { expr(array.definition); });
   }

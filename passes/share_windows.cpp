@@ -22,6 +22,13 @@ Expr with_index(const Expr &term, const Exprs &indices) {
                    term->op == Op::Cast ? Exprs{with_index(term->args[0], indices)} : indices);
 }
 
+/// The new stages have no shape, and are read before 0 too.
+std::vector<Var> unbounded_indices(size_t rank) {
+  std::vector<Var> indices = implicit_indices(rank);
+  for (Var &index : indices) index = make_var(index->name, Type::I32);
+  return indices;
+}
+
 class WindowSharer {
  public:
   WindowSharer(Program &program, Array stage, Body &before)
@@ -80,7 +87,7 @@ class WindowSharer {
 
   /// A read of a new stage: the reduction of a few of `run`, which covers `length` elements.
   Expr longer_run(const Expr &e, const Expr &run, size_t axis, int64_t length) {
-    const std::vector<Var> point = implicit_indices(under_casts(run)->args.size());
+    const std::vector<Var> point = unbounded_indices(under_casts(run)->args.size());
     const Var part = make_counter("part", 0, runs_per_level - 1);
     Exprs indices = values_of(point);
     indices[axis] =
@@ -103,7 +110,7 @@ class WindowSharer {
       runs.push_back(longer_run(e, runs.back(), axis, length));
     std::vector<ReductionRange> others = ranges_of(e);
     std::erase_if(others, [&](const ReductionRange &other) { return other.var == range.var; });
-    const std::vector<Var> indices = implicit_indices(first.size());
+    const std::vector<Var> indices = unbounded_indices(first.size());
     const Exprs start = others.empty() ? first : values_of(indices);
     Exprs terms;
     for (int64_t done = 0; done < count; done += length) {

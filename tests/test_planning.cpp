@@ -130,6 +130,16 @@ TEST_CASE("outputs of one shape share a kernel and an unread input is not upload
   CHECK(transfers == Strings{"a to_device", "d to_host", "e to_host"});
 }
 
+TEST_CASE("the verifier refuses a stage with no shape whose index cannot be negative") {
+  const Compilation blur = example("blur");
+  Module module{.program = blur.as_written()};
+  CHECK_NOTHROW(verify(module));
+  const auto rows = std::ranges::find(module.program.arrays, "rows", &Array::name);
+  REQUIRE(rows != module.program.arrays.end());
+  rows->indices = implicit_indices(2);
+  CHECK_THROWS_WITH_AS(verify(module), doctest::Contains("bounded index"), InternalError);
+}
+
 TEST_CASE("the verifier catches broken IR") {
   Module module = example("blur").lower(target("cuda"));
   CHECK_NOTHROW(verify(module));
