@@ -69,10 +69,11 @@ void check_clean_under_oclgrind(const std::string &path, const Command &launcher
 TEST_CASE("nvcc compiles the examples with no warning and no spill") {
   check_nvcc_accepts("examples", "-warn-spills,-warn-lmem-usage");
 }
-TEST_CASE("nvcc compiles the applications with no warning and no spill") {
+TEST_CASE("nvcc compiles the applications with no warning and no spill" *
+          doctest::test_suite("long")) {
   check_nvcc_accepts("examples/applications", "-warn-spills,-warn-lmem-usage");
 }
-TEST_CASE("nvcc compiles the test programs with no warning") {
+TEST_CASE("nvcc compiles the test programs with no warning" * doctest::test_suite("long")) {
   check_nvcc_accepts("tests/programs", "-O1");
 }
 
@@ -109,7 +110,12 @@ TEST_CASE("the CUDA emulator enforces the limits of a launch") {
             "outside an allocation"));
 }
 
-TEST_CASE("the examples are clean under Oclgrind") {
+TEST_CASE("a stencil and a histogram are clean under Oclgrind") {
+  for (const char *path : {"examples/blur.pipe", "examples/equalize.pipe"})
+    check_clean_under_oclgrind(project_file(path), oclgrind() + Command{"--build-options", "-w"});
+}
+
+TEST_CASE("the examples are clean under Oclgrind" * doctest::test_suite("long")) {
   for (const std::string &path : programs_in("examples")) {
     // Any option of our own keeps the kernels optimised, as they are in a user's program.
     check_clean_under_oclgrind(path, oclgrind() + Command{"--build-options", "-w"});

@@ -88,7 +88,6 @@ TEST_CASE("harris is right and within budget on every target") {
 
 // On cuda and opencl, the tests of their budgets compare them too.
 TEST_CASE("the other examples match ref on c") { check_other_examples("c"); }
-TEST_CASE("the other examples match ref on hvx") { check_other_examples("hvx"); }
 
 TEST_CASE("strict floats have the reference's bits on every target") {
   const Compilation compilation = compile_text(R"(
@@ -108,7 +107,6 @@ TEST_CASE("strict floats have the reference's bits on every target") {
 
 TEST_CASE("the test programs match ref on c") { check_programs("c"); }
 TEST_CASE("the test programs match ref on cuda") { check_programs("cuda"); }
-TEST_CASE("the test programs match ref on opencl") { check_programs("opencl"); }
 TEST_CASE("the test programs match ref on hvx") { check_programs("hvx"); }
 
 TEST_CASE("a few random programs match ref") {
@@ -152,6 +150,8 @@ TEST_CASE("a store between rows is caught") {
 TEST_SUITE("long") {
   TEST_CASE("the other examples match ref on cuda") { check_other_examples("cuda"); }
   TEST_CASE("the other examples match ref on opencl") { check_other_examples("opencl"); }
+  TEST_CASE("the other examples match ref on hvx") { check_other_examples("hvx"); }
+  TEST_CASE("the test programs match ref on opencl") { check_programs("opencl"); }
 
   // On hvx, the tests of their packets compare them.
   TEST_CASE("the fixed-point examples match ref") {
