@@ -3,13 +3,13 @@
 import ctypes
 import re
 import subprocess
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from sluice_command import sluice
+from timing import Call
 from workloads import Workload
 
 COMPILERS = {"GCC": "gcc", "Clang": "clang-19"}
@@ -35,7 +35,7 @@ def host_parameters(name: str, folder: Path) -> list[str]:
     return re.findall(r"(\w+)[,)]", prototype)[1:]
 
 
-def sluice_call(name: str, compiler: str, work: Workload, folder: Path) -> Callable[[], object]:
+def sluice_call(name: str, compiler: str, work: Workload, folder: Path) -> Call:
     library = build(name, compiler, folder)
     library.context.restype = ctypes.c_void_p
     arguments: list[object] = [ctypes.c_void_p(library.context())]

@@ -7,6 +7,9 @@ from operator import add
 
 import halide as hl
 
+BYTE, WORD, FLOAT = hl.UInt(8), hl.UInt(16), hl.Float(32)
+GUARD = hl.TailStrategy.GuardWithIf
+
 x, y, z, c = hl.Var("x"), hl.Var("y"), hl.Var("z"), hl.Var("c")
 xi, yi, tile, strip = hl.Var("xi"), hl.Var("yi"), hl.Var("tile"), hl.Var("strip")
 

@@ -3,6 +3,10 @@
 import halide as hl
 
 from halide_algorithm import (
+    BYTE,
+    FLOAT,
+    GUARD,
+    WORD,
     Algorithm,
     c,
     choices,
@@ -19,9 +23,6 @@ from halide_algorithm import (
     yi,
     z,
 )
-
-BYTE, WORD, FLOAT = hl.UInt(8), hl.UInt(16), hl.Float(32)
-GUARD = hl.TailStrategy.GuardWithIf
 
 
 def equalize() -> Algorithm:

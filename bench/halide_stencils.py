@@ -5,6 +5,10 @@ from itertools import product
 import halide as hl
 
 from halide_algorithm import (
+    BYTE,
+    FLOAT,
+    GUARD,
+    WORD,
     Algorithm,
     c,
     choices,
@@ -22,8 +26,6 @@ from halide_algorithm import (
     yi,
     z,
 )
-
-BYTE, WORD, FLOAT = hl.UInt(8), hl.UInt(16), hl.Float(32)
 
 
 def blur() -> Algorithm:
@@ -114,7 +116,7 @@ def stencil_chain() -> Algorithm:
     def in_groups(size: int) -> None:
         for last in range(32, 0, -size):
             end = stages[last].compute_root()
-            end.tile(x, y, tile, strip, x, y, 640, 384, hl.TailStrategy.GuardWithIf)
+            end.tile(x, y, tile, strip, x, y, 640, 384, GUARD)
             end.fuse(tile, strip, tile).parallel(tile).vectorize(x, lanes(WORD))
             for func in stages[0 if last <= size else last - size + 1 : last]:
                 func.store_at(end, tile).compute_at(end, y).vectorize(func.args()[0], lanes(WORD))
@@ -136,7 +138,7 @@ def max_filter() -> Algorithm:
     *across, dst = of_53(down[-1], 1, 0)
 
     def in_tiles(width: int) -> None:
-        dst.tile(x, y, tile, strip, x, y, width, 384, hl.TailStrategy.GuardWithIf)
+        dst.tile(x, y, tile, strip, x, y, width, 384, GUARD)
         dst.fuse(tile, strip, tile).parallel(tile).vectorize(x, lanes(FLOAT))
         for func in down + across:
             func.compute_at(dst, y).vectorize(x, lanes(FLOAT))

@@ -44,6 +44,9 @@ std::string emulate_edited_blur(const std::string &old, const std::string &repla
 
 Command oclgrind() { return {find_tool("oclgrind", "oclgrind"), "--data-races", "--check-api"}; }
 
+/// Any option of our own keeps the kernels optimised, as they are in a user's program.
+Command optimising_oclgrind() { return oclgrind() + Command{"--build-options", "-w"}; }
+
 /// Oclgrind exits with 0 whatever it finds, so its log is the verdict.
 void check_clean_under_oclgrind(const std::string &path, const Command &launcher) {
   const Compilation compilation(read_source(path));
@@ -112,14 +115,12 @@ TEST_CASE("the CUDA emulator enforces the limits of a launch") {
 
 TEST_CASE("a stencil and a histogram are clean under Oclgrind") {
   for (const char *path : {"examples/blur.pipe", "examples/equalize.pipe"})
-    check_clean_under_oclgrind(project_file(path), oclgrind() + Command{"--build-options", "-w"});
+    check_clean_under_oclgrind(project_file(path), optimising_oclgrind());
 }
 
 TEST_CASE("the examples are clean under Oclgrind" * doctest::test_suite("long")) {
-  for (const std::string &path : programs_in("examples")) {
-    // Any option of our own keeps the kernels optimised, as they are in a user's program.
-    check_clean_under_oclgrind(path, oclgrind() + Command{"--build-options", "-w"});
-  }
+  for (const std::string &path : programs_in("examples"))
+    check_clean_under_oclgrind(path, optimising_oclgrind());
 }
 
 TEST_CASE("Oclgrind catches a removed barrier and a removed copy") {
