@@ -213,8 +213,10 @@ std::string CPrinter::statement(const Assign &assign) {
 std::string CPrinter::statement(const For &loop) {
   const Namer::Scope names(namer_);
   const std::array hints{std::string_view(),   dialect_.vectorize, dialect_.unroll,
-                         dialect_.keep_rolled, dialect_.in_order,  dialect_.exclusive};
-  const std::string_view hint = hints[static_cast<size_t>(loop.hint)];
+                         dialect_.keep_rolled, dialect_.in_order,  dialect_.exclusive,
+                         dialect_.looks_up};
+  std::string hint(hints[static_cast<size_t>(loop.hint)]);
+  if (loop.lanes > 0) hint += fmt::format("_BY({})", loop.lanes);
   const std::string head = loop_head(loop);
   return fmt::format("{}{}{} {}\n", hint, hint.empty() ? "" : "\n", head, scope(loop.body));
 }

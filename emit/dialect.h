@@ -52,6 +52,7 @@ struct Dialect {
   std::string_view keep_rolled;
   std::string_view in_order;
   std::string_view exclusive;
+  std::string_view looks_up;
   std::string_view barrier;
   /// One that covers global memory too.
   std::string_view global_barrier;

@@ -31,8 +31,9 @@ std::string lay_out(const std::string &code, const std::string &style_file) {
   // Comments and messages stay as they were written.
   style.ReflowComments = false;
   style.BreakStringLiterals = false;
-  style.StatementMacros.insert(style.StatementMacros.end(),
-                               {"SL_VECTORIZE", "SL_UNROLL", "SL_PARALLEL_FOR"});
+  style.StatementMacros.insert(
+      style.StatementMacros.end(),
+      {"SL_VECTORIZE", "SL_VECTORIZE_BY", "SL_LOOKS_UP", "SL_UNROLL", "SL_PARALLEL_FOR"});
   const clang::tooling::Replacements edits =
       clang::format::reformat(style, code, {{0, static_cast<unsigned>(code.size())}});
   return llvm::cantFail(clang::tooling::applyAllReplacements(code, edits));

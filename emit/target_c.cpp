@@ -15,6 +15,7 @@ bool singles(Type operand, Type /*result*/) { return operand == Type::F32; }
 Dialect kernel_dialect() {
   Dialect dialect = c_dialect();
   dialect.exclusive = "SL_ONE_THREAD_AT_A_TIME";
+  dialect.looks_up = "SL_LOOKS_UP";
   dialect.aligned = "SL_ALIGNED ";
   dialect.helpers = {
       {"exp", singles, "Within 3 ulp. Unlike expf, it can be vectorised.", "a",
@@ -87,7 +88,8 @@ Backend c_backend() {
       .dialect = kernel_dialect(),
       .runtime_headers = {"sluice_c.h"},
       .kernel_head = [](const Kernel &kernel, const std::string &) -> std::string {
-        return has_pixel_stride(kernel) ? "static SL_ALWAYS_INLINE void" : "static void";
+        return has_pixel_stride(kernel) ? "static SL_WIDE SL_ALWAYS_INLINE void"
+                                        : "static SL_WIDE void";
       },
       .launch = launch_on_threads,
       .files = [](const Sections &sections) { return std::vector{sections.whole_file(".c")}; },

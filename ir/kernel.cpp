@@ -65,11 +65,26 @@ Expr next_value(const Var &counter, const Expr &end, int64_t step) {
   return intrinsic("next_step", Type::I32, {value_of(counter), end, integer(step)});
 }
 
+std::optional<int64_t> fixed_rounds(const For &loop) {
+  if (!is_integer_value(loop.start, 0)) return std::nullopt;
+  if (loop.end->op != Op::Variable) return as_integer(loop.end);
+  const Range &end = loop.end->vars[0]->range;
+  return end.lo == end.hi ? std::optional(static_cast<int64_t>(end.hi)) : std::nullopt;
+}
+
 void for_each_block(Block &block, const std::function<void(Block &)> &visitor) {
   visitor(block);
   for (Statement &statement : block) {
     for (Block *inner : blocks_in<Block>(statement)) for_each_block(*inner, visitor);
   }
+}
+
+void for_each_loop(Block &block, const std::function<void(For &)> &visitor) {
+  for_each_block(block, [&](Block &inner) {
+    for (Statement &statement : inner) {
+      if (auto *loop = std::get_if<For>(&statement)) visitor(*loop);
+    }
+  });
 }
 
 void rewrite_expressions(Block &block, const Rewriter &rewriter) {

@@ -43,7 +43,8 @@ struct Assign {
 /// Runs `body` with `var` from `start`, then at each `next`, while it is below `end`.
 struct For {
   /// InOrder: a round may read what an earlier one stored. Exclusive: one thread runs it at a time.
-  enum class Hint : uint8_t { None, Vectorize, Unroll, KeepRolled, InOrder, Exclusive };
+  /// LooksUp: most of its work is reading at indices that it has itself read.
+  enum class Hint : uint8_t { None, Vectorize, Unroll, KeepRolled, InOrder, Exclusive, LooksUp };
 
   Var var;
   Expr start;
@@ -51,6 +52,8 @@ struct For {
   Expr next;
   Block body;
   Hint hint = Hint::None;
+  /// For Vectorize: how many rounds to take at once with a CPU's widest vectors, if that is known.
+  int64_t lanes = 0;
 };
 
 /// Runs `body`, and then again while `condition` holds.
@@ -228,8 +231,12 @@ Expr field(std::string name, const Expr &value);
 Expr declare(Block &block, const Var &var, const Expr &value);
 /// What follows `counter` in a loop up to `end`.
 Expr next_value(const Var &counter, const Expr &end, int64_t step);
+/// How many rounds a loop from 0 up to a constant takes. The constant may have a name.
+std::optional<int64_t> fixed_rounds(const For &loop);
 /// Calls `visitor` on `block` and on every block within it, outermost first.
 void for_each_block(Block &block, const std::function<void(Block &)> &visitor);
+/// Calls `visitor` on every loop in `block`, outermost first.
+void for_each_loop(Block &block, const std::function<void(For &)> &visitor);
 /// Replaces every expression that stands directly in a statement of `block`, at any depth.
 void rewrite_expressions(Block &block, const Rewriter &rewriter);
 /// Calls `visitor` on every expression that stands directly in a statement of `block`, at any

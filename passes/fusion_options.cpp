@@ -73,7 +73,8 @@ class OptionFinder {
       if (work_ <= trivial_work && !contains(stage_.definition, is_read) &&
           std::isfinite(option_.cost))
         return inlined(1);
-      if (std::ranges::any_of(uses_, [](const Use &use) { return cpu::looks_up(*use.step); }))
+      if (std::ranges::any_of(uses_,
+                              [](const Use &use) { return cpu::count_look_ups(*use.step) > 0; }))
         option_ = inlined(1 + (work_ - 1) * scalar_penalty);
     }
     if (std::optional<RowStage> shared = row_stage_for(program_, group_, id_, uses_, target_)) {

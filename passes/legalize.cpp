@@ -29,12 +29,9 @@ std::optional<int> exponent_of(const Expr &e) {
 
 std::set<Expr> in_vectorized_loops(Block &body) {
   std::set<Expr> found;
-  for_each_block(body, [&](Block &block) {
-    for (const Statement &statement : block) {
-      const auto *loop = std::get_if<For>(&statement);
-      if (loop != nullptr && loop->hint == For::Hint::Vectorize)
-        visit_expressions(loop->body, [&](const Expr &e) { found.insert(e); });
-    }
+  for_each_loop(body, [&](const For &loop) {
+    if (loop.hint == For::Hint::Vectorize)
+      visit_expressions(loop.body, [&](const Expr &e) { found.insert(e); });
   });
   return found;
 }
@@ -135,6 +132,13 @@ class Legalizer {
     Range range = ranges_.of(e);
     for (const Expr &arg : e->args) range = hull(range, ranges_.of(arg));
     const Type type = narrow_type(e->type, range);
+    // Clang would widen the usual form, the greater less the lesser, to 32 bits.
+    if (narrows_ && e->op == Op::AbsDiff && bytes_of(type) == 2 &&
+        range.within(Range::between(0, INT16_MAX))) {
+      const Expr difference = make_exact(
+          Op::Sub, {convert(Type::I32, legal->args[0]), convert(Type::I32, legal->args[1])});
+      return cast(e->type, make(Op::Abs, {cast(Type::I16, difference)}));
+    }
     Exprs args;
     for (const Expr &arg : legal->args) args.push_back(convert(type, arg));
     return cast(e->type, make(e->op, std::move(args)));

@@ -50,7 +50,9 @@ constexpr auto transformations = std::to_array<Pass<Target>>({
     {"lower_to_kernels", lower_to_kernels},
     {"lower_host_code", lower_host_code},
     {"legalize", legalize},
+    {"convert_halves_in_runs", convert_halves_in_runs},
     {"tidy_kernels", tidy_kernels},
+    {"choose_lanes", choose_lanes},
     {"outline_scopes", outline_scopes},
 });
 

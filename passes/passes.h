@@ -69,8 +69,12 @@ void lower_to_kernels(Module &module, const Target &target);
 void lower_host_code(Module &module, const Target &target);
 /// Rewrites the operations that C defines differently, or not at all.
 void legalize(Module &module, const Target &target);
+/// Has loops of plain C convert f16 a run at a time, which processors have instructions for.
+void convert_halves_in_runs(Module &module, const Target &target);
 /// Declares the source's constants by name, and drops whatever is not used.
 void tidy_kernels(Module &module, const Target &target);
+/// Says how many rounds of each loop of plain C fill the widest vectors.
+void choose_lanes(Module &module, const Target &target);
 /// Moves each scope that has a name into a function.
 void outline_scopes(Module &module, const Target &target);
 

@@ -1,10 +1,13 @@
 #include "passes/cpu/lower_row.h"
 
+#include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>
 
 #include <cmath>
 
+#include "passes/cost_model.h"
 #include "passes/cpu/bindings.h"
+#include "passes/cpu/kept_terms.h"
 #include "passes/cpu/parity.h"
 #include "passes/cpu/register_blocks.h"
 #include "passes/cpu/strip_shapes.h"
@@ -16,6 +19,8 @@ namespace sluice::cpu {
 namespace {
 
 using Role = StepAxis::Role;
+
+constexpr double most_work_per_look_up = 16;
 
 /// The column past the last that a step computes in a strip that ends at `right`.
 Expr column_end(const KernelBuilder &builder, const StepAxis &column, const Expr &right) {
@@ -52,29 +57,56 @@ class RowLowerer {
     if (builder_.target().is_plain_c() && !builder_.group().update)
       value = without_repeated_lets(value);
     Block hoisted;
-    flatten(program(), invariants_.take_lets(value), hoisted, builder_.lower_reduction);
+    const Expr totals = invariants_.take_lets(value);
+    flatten(program(), totals, hoisted, builder_.lower_reduction);
     rewrite_expressions(hoisted, [&](const Expr &e) { return pointers_.locate(e, true); });
-    llvm::append_range(block_, hoisted);
     Interior interior = find_interior(program(), value, column_.var, start_, end_, invariants_);
     const bool has_border = interior.start != nullptr;
     const Expr width = width_for(interior.value);
-    if (!has_border && !width) return block_.push_back(fast_loop(value, pointers_, start_, end_));
+    if (!has_border && !width && builder_.group().spans_rows) {
+      if (const std::optional<KeptTerm> kept = find_kept_term(builder_, totals, value))
+        return run_keeping(*kept, std::move(hoisted), value);
+    }
+    llvm::append_range(block_, hoisted);
+    if (!has_border && !width)
+      return llvm::append_range(block_, fast_loop(value, pointers_, start_, end_));
 
     if (!has_border) interior = {value, start_, end_};
     declare_interior(interior, width);
     if (interior.depends_on_row) {
       If has_interior{make(Op::Lt, {first_, last_})};
       RowPointers inner_pointers(builder_, step_, invariants_, has_interior.then);
-      has_interior.then.push_back(fast_loop(interior.value, inner_pointers, first_, last_));
+      llvm::append_range(has_interior.then,
+                         fast_loop(interior.value, inner_pointers, first_, last_));
       block_.emplace_back(std::move(has_interior));
     } else {
-      block_.push_back(fast_loop(interior.value, pointers_, first_, last_));
+      llvm::append_range(block_, fast_loop(interior.value, pointers_, first_, last_));
     }
     add_edges(value, has_border);
   }
 
  private:
   [[nodiscard]] const Program &program() const { return builder_.program(); }
+
+  void run_keeping(const KeptTerm &kept, Block totals, const Expr &value) {
+    const Expr capacity = builder_.named_constant("kept_columns", most_kept_columns);
+    const Var row = make_var(kept.term->name + "_row", kept.term->type, kept.term->range);
+    block_.emplace_back(
+        Remark{{}, fmt::format("Keep {} for its second use, if the row fits.", kept.term->name)});
+    block_.emplace_back(
+        Declare{{.var = row, .dimensions = {capacity}, .is_writable = true, .is_aligned = true}});
+    const Expr fits = declare(block_, make_var("row_fits", Type::Bool),
+                              make(Op::Le, {builder_.extent_along(column_), capacity}));
+    store_terms(kept, row, fits, totals);
+    llvm::append_range(block_, totals);
+    const Expr reading = with_kept_term(kept, element(row, {value_of(column_.var)}), value);
+    If choice{fits, fast_loop(reading, pointers_, start_, end_),
+              fast_loop(value, pointers_, start_, end_)};
+    block_.emplace_back(std::move(choice));
+    builder_.kernel().description +=
+        fmt::format(" It keeps a row of {} in {} bytes.", kept.term->name,
+                    most_kept_columns * bytes_of(row->type));
+  }
 
   [[nodiscard]] bool is_vectorized() const {
     const Group &group = builder_.group();
@@ -98,21 +130,21 @@ class RowLowerer {
   /// How many columns the fast loop takes at once; null for one.
   Expr width_for(const Expr &value) {
     if (takes_blocks(value)) return block_columns(builder_, step_);
-    takes_pairs_ = suits_parity(value) &&
-                   (halves(value, column_.var) || chooses_by_parity(value, column_.var));
-    return takes_pairs_ ? integer(2) : nullptr;
+    if (suits_parity(value))
+      cell_ = halves(value, column_.var) ? 2 : cell_width(value, column_.var);
+    return cell_ > 1 ? integer(cell_) : nullptr;
   }
 
   void declare_interior(const Interior &interior, const Expr &width) {
     Expr start = interior.start;
     Expr end = interior.end;
-    if (takes_pairs_) {
+    if (cell_ > 1) {
       // A limit may have saturated, so the start is brought within the row before it is rounded up.
-      start = make(Op::BitAnd, {plus(make(Op::Min, {start, end_}), 1), integer(-2)});
-      end = make(Op::BitAnd, {end, integer(-2)});
+      start = make(Op::BitAnd, {plus(make(Op::Min, {start, end_}), cell_ - 1), integer(-cell_)});
+      end = make(Op::BitAnd, {end, integer(-cell_)});
     }
     first_ = declare(block_, make_var("inner_left", Type::I32), start);
-    if (width && !takes_pairs_) {
+    if (width && cell_ == 1) {
       const Expr length = make_exact(Op::Sub, {make(Op::Max, {end, first_}), first_});
       const Expr count = declare(block_, count_variable("inner_width"), length);
       end = make_exact(Op::Add,
@@ -153,31 +185,39 @@ class RowLowerer {
     return point(reads_early ? with_early_reads(program(), step_, value) : value, pointers);
   }
 
-  Statement fast_loop(const Expr &value, RowPointers &pointers, const Expr &start,
-                      const Expr &end) {
+  Block fast_loop(const Expr &value, RowPointers &pointers, const Expr &start, const Expr &end) {
     if (takes_blocks(value))
       return lower_blocks(
           builder_, step_, value, [&](const Expr &e) { return pointers.locate(e); }, start, end,
           bottom_);
     const StepAxis *row = step_.axis(Role::Row);
     if (row == nullptr || bottom_ || !suits_parity(value) || !chooses_by_parity(value, row->var))
-      return in_rows(column_loop(value, pointers, start, end));
+      return {in_rows(column_loop(value, pointers, start, end))};
     const auto loop_for = [&](int parity) {
       return column_loop(with_parity(program(), value, row->var, nullptr, parity), pointers, start,
                          end);
     };
     const Expr is_even =
         make(Op::Eq, {make(Op::Mod, {value_of(row->var), integer(2)}), integer(0)});
-    return If{is_even, {loop_for(0)}, {loop_for(1)}};
+    return {If{is_even, {loop_for(0)}, {loop_for(1)}}};
   }
 
   For column_loop(const Expr &value, RowPointers &pointers, const Expr &start, const Expr &end) {
-    For loop = takes_pairs_ ? pair_loop(value, pointers, start, end)
-                            : counted_loop(column_.var, start, end, fast_point(value, pointers));
-    // Whether gathers pay depends on the processor, which only the C compiler knows.
-    if (is_vectorized() && !looks_up(step_)) loop.hint = For::Hint::Vectorize;
-    if (scatters()) loop.hint = For::Hint::InOrder;
+    if (cell_ > 2) return cell_loop(value, pointers, start, end);
+    For loop = cell_ == 2 ? pair_loop(value, pointers, start, end)
+                          : counted_loop(column_.var, start, end, fast_point(value, pointers));
+    loop.hint = hint_for(value);
     return loop;
+  }
+
+  [[nodiscard]] For::Hint hint_for(const Expr &value) const {
+    if (scatters()) return For::Hint::InOrder;
+    if (!is_vectorized()) return For::Hint::None;
+    const int look_ups = count_look_ups(step_);
+    if (look_ups == 0) return For::Hint::Vectorize;
+    // Beside much other work, gathers may pay, which only the C compiler can tell.
+    return work_of(program(), value) <= look_ups * most_work_per_look_up ? For::Hint::LooksUp
+                                                                         : For::Hint::None;
   }
 
   For pair_loop(const Expr &value, RowPointers &pointers, const Expr &start, const Expr &end) {
@@ -199,6 +239,22 @@ class RowLowerer {
     return counted_loop(pair, half(start), half(end), std::move(body));
   }
 
+  For cell_loop(const Expr &value, RowPointers &pointers, const Expr &start, const Expr &end) {
+    const Range &columns = column_.var->range;
+    const auto width = static_cast<long double>(cell_);
+    const Var cell = make_var(column_.var->name + "_cell", Type::I32,
+                              {std::floor(columns.lo / width), std::floor(columns.hi / width)});
+    const Var lane = make_counter("lane", 0, cell_ - 1);
+    For lanes = counted_loop(lane, integer(0), integer(cell_), {});
+    declare(lanes.body, column_.var,
+            to_exact_expr(Linear::of(value_of(cell)) * cell_ + Linear::of(value_of(lane))));
+    llvm::append_range(lanes.body,
+                       fast_point(in_cell(value, column_.var, cell_, cell, lane), pointers));
+    lanes.hint = hint_for(value);
+    const auto cell_of = [&](const Expr &e) { return make(Op::Div, {e, integer(cell_)}); };
+    return counted_loop(cell, cell_of(start), cell_of(end), {std::move(lanes)});
+  }
+
   KernelBuilder &builder_;
   const Step &step_;
   const StepAxis &column_;
@@ -211,7 +267,8 @@ class RowLowerer {
   /// The columns of the fast loop.
   Expr first_;
   Expr last_;
-  bool takes_pairs_ = false;
+  /// How many neighbouring columns share a quotient, and so go together.
+  int64_t cell_ = 1;
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>
 
+#include "passes/collisions.h"
 #include "passes/cpu/lanes.h"
 #include "passes/cpu/lower_row.h"
 #include "passes/cpu/register_blocks.h"
@@ -12,6 +13,8 @@ namespace sluice {
 namespace {
 
 using Role = StepAxis::Role;
+
+constexpr int64_t longest_shared_loop = 16;
 
 bool steps_together(const KernelBuilder &builder) {
   const Group &group = builder.group();
@@ -83,6 +86,8 @@ class StripLowerer {
   void one_row(const Step &step, Block &block) {
     if (steps_together(builder_) && &step == &group_.output())
       return step_lines_together(step.value, {}, block);
+    if (group_.owns_targets && &step == &group_.output())
+      return scatter_together(step.value, block);
     if (!step.initial || group_.rounds_span_tile)
       return cpu::lower_row(builder_, step, step.value, strip_, block);
     If start;
@@ -113,6 +118,34 @@ class StripLowerer {
     llvm::append_range(counters, value->vars);
     step_lines_together(value->args.back(), counters, body);
     llvm::append_range(block, in_loops(builder_.program(), ranges_of(value), std::move(body)));
+  }
+
+  /// An owner's updates often wait for one another, so its short loops go outside the one over the
+  /// owners, as far as the first that picks a target.
+  void scatter_together(const Expr &value, Block &block) {
+    const Expr &stores = value->op == Op::Tuple && value->args.size() == 1 ? value->args[0] : value;
+    std::vector<ReductionRange> outer;
+    if (stores->op == Op::Reduce && group_.steps.size() == 1) outer = ranges_of(stores);
+    const auto stays = std::ranges::find_if(outer, [&](const ReductionRange &range) {
+      return range.count().value_or(max_extent) > longest_shared_loop ||
+             contains(stores, [&](const Expr &e) {
+               return e->op == Op::Scatter &&
+                      std::ranges::any_of(target_of(e), [&](const Expr &index) {
+                        return is_ref(index, range.var);
+                      });
+             });
+    });
+    if (stays == outer.begin())
+      return cpu::lower_row(builder_, group_.output(), value, strip_, block);
+    const Expr &body = stores->args.back();
+    const Expr rest =
+        stays == outer.end() ? body : reduce(Reduction::Each, {stays, outer.end()}, body);
+    outer.erase(stays, outer.end());
+    std::vector<Var> counters = stores->vars;
+    counters.resize(outer.size());
+    Block row;
+    cpu::lower_row(builder_, group_.output(), tuple({rest}), strip_, row, counters);
+    llvm::append_range(block, in_loops(builder_.program(), outer, std::move(row)));
   }
 
   KernelBuilder &builder_;

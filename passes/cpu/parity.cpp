@@ -1,5 +1,7 @@
 #include "passes/cpu/parity.h"
 
+#include <bit>
+
 #include "ir/linear.h"
 #include "passes/offsets.h"
 #include "passes/simplify.h"
@@ -27,6 +29,14 @@ std::optional<int64_t> distance_from(const Expr &e, const Var &var) {
   return static_cast<int64_t>(distance.constant);
 }
 
+/// What `e` divides `var` by, or 0.
+int64_t divisor_of(const Expr &e, const Var &var) {
+  if ((e->op != Op::Div && e->op != Op::Shr) || !is_ref(e->args[0], var)) return 0;
+  const int64_t operand = as_integer(e->args[1]).value_or(0);
+  if (e->op == Op::Div) return operand;
+  return operand > 0 && operand < bits_of(Type::I32) ? int64_t{1} << operand : 0;
+}
+
 }  // namespace
 
 bool halves(const Expr &e, const Var &var) {
@@ -49,6 +59,32 @@ Expr with_parity(const Program &program, const Expr &e, const Var &var, const Ex
                     if (is_remainder(node)) return integer((*distance + parity) & 1);
                     return half ? plus(half, (*distance + parity) >> 1) : node;
                   }));
+}
+
+int64_t cell_width(const Expr &e, const Var &var) {
+  constexpr int64_t widest_cell = 256;
+  int64_t width = 1;
+  const auto consider = [&](const Expr &node) {
+    const int64_t divisor = divisor_of(node, var);
+    if (divisor > 2 && divisor <= widest_cell &&
+        std::has_single_bit(static_cast<uint64_t>(divisor)))
+      width = divisor;
+  };
+  for_each_node(e, [&](const Expr &node) {
+    if (is_read(node)) for_each_node(node, consider);
+    // Inlining binds such an index to a name.
+    if (node->op == Op::Let) consider(node->args[0]);
+  });
+  return width;
+}
+
+Expr in_cell(const Expr &e, const Var &var, int64_t width, const Var &cell, const Var &lane) {
+  return rewrite(e, [&](const Expr &node) {
+    if (divisor_of(node, var) == width) return value_of(cell);
+    const bool is_rest = (node->op == Op::Mod && is_integer_value(node->args[1], width)) ||
+                         (node->op == Op::BitAnd && is_integer_value(node->args[1], width - 1));
+    return is_rest && is_ref(node->args[0], var) ? value_of(lane) : node;
+  });
 }
 
 Expr with_renamed_lets(const Expr &e, const std::string &suffix) {

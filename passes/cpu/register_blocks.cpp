@@ -13,6 +13,8 @@ using Role = StepAxis::Role;
 constexpr int64_t shared_block_rows = 6;
 constexpr int64_t shared_block_bytes = 64;
 constexpr int64_t row_block_bytes = 256;
+/// AVX-512 has twice the registers, each twice as wide.
+constexpr int64_t wide_block_scale = 4;
 
 bool runs_along(const Expr &e, const Var &column) {
   return is_read(e) && !e->args.empty() && uses(e->args.back(), column);
@@ -69,14 +71,14 @@ Expr block_columns(KernelBuilder &builder, const Step &step) {
                                 bytes / std::max(reduction ? bytes_of(reduction->type) : 0, 4));
 }
 
-Statement lower_blocks(KernelBuilder &builder, const Step &step, const Expr &value,
-                       const Rewriter &locate, const Expr &start, const Expr &end,
-                       const Expr &bottom) {
+namespace {
+
+For blocks_of(KernelBuilder &builder, const Step &step, const Expr &value, const Rewriter &locate,
+              const Expr &columns, const Expr &start, const Expr &end, const Expr &bottom) {
   const Program &program = builder.program();
   const Expr reduction = blocked_reduction(step, value);
   const Expr identity =
       constant(reduction->type, identity_of(reduction->reduction, reduction->type));
-  const Expr columns = block_columns(builder, step);
   const Expr rows = bottom ? builder.named_constant("block_rows", shared_block_rows) : nullptr;
   const Var first = make_var("block_left", Type::I32, step.axis(Role::Column)->var->range);
   const Var top = count_variable("block_top");
@@ -127,6 +129,27 @@ Statement lower_blocks(KernelBuilder &builder, const Step &step, const Expr &val
     body = {counted_loop(top, builder.tile_start(Role::Row), bottom, std::move(body), rows)};
   }
   return counted_loop(first, start, end, std::move(body), columns);
+}
+
+}  // namespace
+
+Block lower_blocks(KernelBuilder &builder, const Step &step, const Expr &value,
+                   const Rewriter &locate, const Expr &start, const Expr &end, const Expr &bottom) {
+  const Expr columns = block_columns(builder, step);
+  if (!bottom) return {blocks_of(builder, step, value, locate, columns, start, end, bottom)};
+  const Expr wide = builder.named_constant(
+      "wide_block_columns", static_cast<int64_t>(columns->vars[0]->range.hi) * wide_block_scale);
+  Block block{Remark{{}, "Wide vectors come with registers for a wider block."}};
+  const Expr width =
+      declare(block, count_variable("blocks_width"), make_exact(Op::Sub, {end, start}));
+  const Expr whole = make_exact(Op::Mul, {make(Op::Div, {width, wide}), wide});
+  const Expr middle = declare(block, make_var("wide_right", Type::I32),
+                              make(Op::Select, {symbol("SL_WIDE_VECTORS", Type::Bool),
+                                                make_exact(Op::Add, {start, whole}), start}));
+  block.emplace_back(blocks_of(builder, step, value, locate, wide, start, middle, bottom));
+  block.emplace_back(Remark{});
+  block.emplace_back(blocks_of(builder, step, value, locate, columns, middle, end, bottom));
+  return block;
 }
 
 }  // namespace sluice::cpu

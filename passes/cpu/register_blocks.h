@@ -15,8 +15,7 @@ Expr block_columns(KernelBuilder &builder, const Step &step);
 
 /// The blocks from column `start` up to `end`, a whole number of them. They go down to `bottom` if
 /// that is given, and otherwise keep to the current row.
-Statement lower_blocks(KernelBuilder &builder, const Step &step, const Expr &value,
-                       const Rewriter &locate, const Expr &start, const Expr &end,
-                       const Expr &bottom);
+Block lower_blocks(KernelBuilder &builder, const Step &step, const Expr &value,
+                   const Rewriter &locate, const Expr &start, const Expr &end, const Expr &bottom);
 
 }  // namespace sluice::cpu

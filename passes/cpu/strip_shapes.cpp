@@ -84,9 +84,9 @@ bool steps_in_vectors(const Step &step) {
          });
 }
 
-bool looks_up(const Step &step) {
+int count_look_ups(const Step &step) {
   const StepAxis *column = step.axis(Role::Column);
-  if (column == nullptr) return false;
+  if (column == nullptr) return 0;
   std::set<Var> along{column->var};
   std::set<Var> read_along;
   const auto has_any = [](const Expr &e, const std::set<Var> &vars) {
@@ -98,11 +98,13 @@ bool looks_up(const Step &step) {
     return has_any(e, read_along) ||
            contains(e, [&](const Expr &node) { return is_read(node) && has_any(node, along); });
   };
-  return contains(step.value, [&](const Expr &e) {
+  int count = 0;
+  for_each_node(step.value, [&](const Expr &e) {
     if (e->op == Op::Let && has_any(e->args[0], along)) along.insert(e->vars[0]);
     if (e->op == Op::Let && is_read_along(e->args[0])) read_along.insert(e->vars[0]);
-    return is_read(e) && std::ranges::any_of(e->args, is_read_along);
+    if (is_read(e) && std::ranges::any_of(e->args, is_read_along)) count++;
   });
+  return count;
 }
 
 bool has_separate_channels(const Step &step) {

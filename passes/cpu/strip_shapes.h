@@ -14,8 +14,8 @@ size_t owning_ranges(const Expr &stores);
 /// Whether the points of a recurrence lie along rows, so that each step is a loop to vectorise.
 bool steps_in_vectors(const Step &step);
 
-/// Whether a step reads at indices that it has itself read along the row.
-bool looks_up(const Step &step);
+/// How many of a step's reads are at indices that it has itself read along the row.
+int count_look_ups(const Step &step);
 
 /// Whether a staged step's channels share no work, so that each does better in a loop of its own.
 bool has_separate_channels(const Step &step);

@@ -1,0 +1,39 @@
+// Clang uses its widest vectors only in a loop that says how many lanes it wants.
+#include <bit>
+
+#include "passes/passes.h"
+
+namespace sluice {
+namespace {
+
+constexpr int64_t widest_vector_bytes = 64;
+constexpr int64_t most_lanes = 64;
+
+int64_t lanes_for(const For &loop) {
+  // A loop over a block of totals must become one step, or they will not stay in registers.
+  const int64_t rounds = fixed_rounds(loop).value_or(0);
+  if (rounds <= most_lanes && std::has_single_bit(static_cast<uint64_t>(rounds))) return rounds;
+  // Arithmetic on bytes is mostly done in 16 bits. Indices are wider, but are not in vectors.
+  int bytes = 2;
+  visit_expressions(loop.body, [&](const Expr &root) {
+    for_each_node(root, [&](const Expr &e) {
+      if (e->op == Op::Element || is_float(e->type)) bytes = std::max(bytes, bytes_of(e->type));
+    });
+  });
+  return widest_vector_bytes / bytes;
+}
+
+}  // namespace
+
+void choose_lanes(Module &module, const Target &target) {
+  if (!target.is_plain_c()) return;
+  for (LoweredPipeline &lowered : module.pipelines) {
+    for (Kernel &kernel : lowered.kernels) {
+      for_each_loop(kernel.body, [](For &loop) {
+        if (loop.hint == For::Hint::Vectorize) loop.lanes = lanes_for(loop);
+      });
+    }
+  }
+}
+
+}  // namespace sluice

@@ -1,0 +1,81 @@
+#include "passes/cpu/kept_terms.h"
+
+#include "passes/cost_model.h"
+
+namespace sluice::cpu {
+namespace {
+
+/// Below this, a store and a load save nothing.
+constexpr double least_kept_work = 12;
+
+/// The Lets at the front of `e`.
+Exprs leading_lets(Expr e) {
+  Exprs lets;
+  for (; e->op == Op::Let; e = e->args[1]) lets.push_back(e);
+  return lets;
+}
+
+/// The value of `lets[index]`, with those before it written out.
+Expr written_out(const Exprs &lets, size_t index) {
+  Expr value = lets[index]->args[0];
+  while (index-- > 0) value = substitute(value, lets[index]->vars, {lets[index]->args[0]});
+  return value;
+}
+
+/// The reductions that are computed whenever `e` is.
+void add_reductions(const Expr &e, Exprs &found) {
+  if (e->op == Op::Reduce) return found.push_back(e);
+  for (const Expr &arg : std::span(e->args).first(e->guards ? 1 : e->args.size()))
+    add_reductions(arg, found);
+}
+
+}  // namespace
+
+std::optional<KeptTerm> find_kept_term(const KernelBuilder &builder, const Expr &totals,
+                                       const Expr &value) {
+  constexpr size_t most_lets = 8;
+  const StepAxis &column = *builder.group().output().axis(StepAxis::Role::Column);
+  Exprs repeats = leading_lets(value);
+  repeats.resize(std::min(repeats.size(), most_lets));
+  Exprs reductions;
+  add_reductions(totals, reductions);
+  std::optional<KeptTerm> best;
+  double most_work = least_kept_work;
+  for (const Expr &reduction : reductions) {
+    const ReductionRange range = ranges_of(reduction)[0];
+    if (reduction->vars.size() > 1 || range.step != 1 || !is_integer_value(range.start, 0) ||
+        !equal(range.end, builder.extent_along(column)))
+      continue;
+    const Exprs terms = leading_lets(reduction->args.back());
+    for (size_t i = 0; i < std::min(terms.size(), most_lets); i++) {
+      const Expr term = substitute(written_out(terms, i), {range.var}, {value_of(column.var)});
+      const double work = work_of(builder.program(), term);
+      for (size_t j = 0; j < repeats.size(); j++) {
+        if (work <= most_work || bytes_of(term->type) > 4 || !equal(term, written_out(repeats, j)))
+          continue;
+        best = {terms[i]->vars[0], range.var, repeats[j]->vars[0]};
+        most_work = work;
+      }
+    }
+  }
+  return best;
+}
+
+void store_terms(const KeptTerm &kept, const Var &row, const Expr &fits, Block &totals) {
+  for_each_loop(totals, [&](For &loop) {
+    const bool has_term = std::ranges::any_of(loop.body, [&](const Statement &statement) {
+      const auto *declaration = std::get_if<Declare>(&statement);
+      return declaration != nullptr && declaration->what.var == kept.term;
+    });
+    if (has_term)
+      loop.body.emplace_back(
+          If{fits, {Assign{element(row, {value_of(kept.position)}), value_of(kept.term)}}});
+  });
+}
+
+Expr with_kept_term(const KeptTerm &kept, const Expr &element, const Expr &value) {
+  if (value->vars[0] == kept.repeat) return with_args(value, {element, value->args[1]});
+  return with_args(value, {value->args[0], with_kept_term(kept, element, value->args[1])});
+}
+
+}  // namespace sluice::cpu
