@@ -31,6 +31,9 @@ std::string lay_out(const std::string &code, const std::string &style_file) {
   // Comments and messages stay as they were written.
   style.ReflowComments = false;
   style.BreakStringLiterals = false;
+  // Each would parse the file again, for what generated code does not have.
+  style.FixNamespaceComments = false;
+  style.SortUsingDeclarations = FormatStyle::SUD_Never;
   style.StatementMacros.insert(
       style.StatementMacros.end(),
       {"SL_VECTORIZE", "SL_VECTORIZE_BY", "SL_LOOKS_UP", "SL_UNROLL", "SL_PARALLEL_FOR"});

@@ -2,6 +2,7 @@
 #include "emit/namer.h"
 
 #include <llvm/ADT/StringExtras.h>
+#include <llvm/ADT/StringSet.h>
 #include <llvm/Analysis/TargetLibraryInfo.h>
 #include <llvm/Support/Regex.h>
 
@@ -12,31 +13,37 @@ namespace {
 
 constexpr const char *reserved_words =
     // C and C++.
-    "^(alignas|alignof|and|and_eq|asm|auto|bitand|bitor|case|catch|char|class|co_await|co_return|"
-    "co_yield|compl|concept|const_cast|consteval|constexpr|constinit|continue|decltype|default|"
-    "delete|double|dynamic_cast|enum|explicit|export|extern|float|friend|goto|inline|int|long|"
-    "mutable|namespace|new|noexcept|not|not_eq|nullptr|operator|or|or_eq|private|protected|public|"
-    "register|reinterpret_cast|requires|restrict|short|signed|sizeof|static|static_assert|"
-    "static_cast|struct|switch|template|this|thread_local|throw|try|typedef|typeid|typename|typeof|"
-    "typeof_unqual|union|unsigned|using|virtual|void|volatile|xor|xor_eq|"
-    // What their headers define as macros or types.
-    "[a-z0-9_]+_t|NULL|EOF|BUFSIZ|FILE|NAN|INFINITY|MAXFLOAT|NZERO|HUGE_VAL.*|errno|stdin|stdout|"
-    "stderr|linux|unix|i386|assert|offsetof|math_errhandling|BYTE_ORDER|BIG_ENDIAN|LITTLE_ENDIAN|"
-    "W(NOHANG|UNTRACED|STOPPED|EXITED|CONTINUED|NOWAIT)|"
+    "alignas alignof and and_eq asm auto bitand bitor case catch char class co_await co_return "
+    "co_yield compl concept const_cast consteval constexpr constinit continue decltype default "
+    "delete double dynamic_cast enum explicit export extern float friend goto inline int long "
+    "mutable namespace new noexcept not not_eq nullptr operator or or_eq private protected public "
+    "register reinterpret_cast requires restrict short signed sizeof static static_assert "
+    "static_cast struct switch template this thread_local throw try typedef typeid typename typeof "
+    "typeof_unqual union unsigned using virtual void volatile xor xor_eq "
+    // What their headers define as macros.
+    "errno stdin stdout stderr linux unix i386 assert offsetof math_errhandling "
+    // OpenCL and CUDA.
+    "kernel global local constant generic uniform pipe read_only write_only read_write complex "
+    "imaginary vec_step dim3 threadIdx blockIdx blockDim gridDim warpSize "
+    // The functions that generated code calls.
+    "min max abs abs_diff barrier popcount clz isnan get_group_id get_local_id atomicAdd atomicMin "
+    "atomicMax atomicCAS atomic_add atomic_min atomic_max atomic_cmpxchg atom_cmpxchg";
+
+/// Families of types and functions.
+constexpr const char *reserved_single_words =
+    "^((u?(char|short|int|long|longlong)|float|double|half|quad|bool)(1|2|3|4|8|16)?|"
+    "v(load|store).*|"
+    "(fabs|fmin|fmax|floor|ceil|rint|trunc|r?sqrt|exp2?|log2?|pow|sin|cos|tanh?|atan2|fma)f?)$";
+constexpr const char *reserved_compounds =
+    "^([a-z0-9_]+_t$|convert_|as_(u?(char|short|int|long)|float|double|half)|v(load|store))";
+
+constexpr const char *reserved_in_capitals =
+    "^(NULL|EOF|BUFSIZ|FILE|NAN|INFINITY|MAXFLOAT|NZERO|HUGE_VAL.*|BYTE_ORDER|BIG_ENDIAN|"
+    "LITTLE_ENDIAN|W(NOHANG|UNTRACED|STOPPED|EXITED|CONTINUED|NOWAIT)|"
     "(U?INT[A-Z0-9_]*|[SU]?CHAR|U?SHRT|U?L?LONG|S?SIZE|PTRDIFF|WCHAR|WINT|RAND|PATH|NAME|LINE|TMP|"
     "PIPE|IOV|TTY_NAME|HOST_NAME|FILENAME|FOPEN)_(MIN|MAX|BIT|WIDTH|C|BUF)|"
     "(FLT|DBL|LDBL|HALF|FP|CLK|CLOCK|CLOCKS|SEEK|EXIT|MATH)_[A-Z0-9_]+|"
-    "M_(E|LOG2E|LOG10E|LN2|LN10|PI|PI_2|PI_4|1_PI|2_PI|2_SQRTPI|SQRT2|SQRT1_2)(_F|_H|f|l)?|"
-    // OpenCL and CUDA.
-    "kernel|global|local|constant|generic|uniform|pipe|read_only|write_only|read_write|complex|"
-    "imaginary|vec_step|(u?char|u?short|u?int|u?long|u?longlong|float|double|half|quad|bool)"
-    "(1|2|3|4|8|16)?|dim3|threadIdx|blockIdx|blockDim|gridDim|warpSize|"
-    // The functions that generated code calls.
-    "min|max|abs|abs_diff|barrier|popcount|clz|isnan|get_(group|local)_id|"
-    "atomic(Add|Min|Max|CAS|_add|_min|_max|_cmpxchg)|atom_cmpxchg|convert_.*|as_(u?char|u?"
-    "short|u?int|"
-    "u?long|float|double|half).*|v(load|store).*|"
-    "(fabs|fmin|fmax|floor|ceil|rint|trunc|r?sqrt|exp2?|log2?|pow|sin|cos|tanh?|atan2|fma)f?)$";
+    "M_(E|LOG2E|LOG10E|LN2|LN10|PI|PI_2|PI_4|1_PI|2_PI|2_SQRTPI|SQRT2|SQRT1_2)(_F|_H|f|l)?)$";
 
 constexpr const char *reserved_prefixes =
     "^(_|sl_|SL_|Q6_|HVX_|HEXAGON_|CL_|cl_|cl[A-Z]|cuda[A-Z]|CUDA|CU_|SLUICE_)";
@@ -50,11 +57,31 @@ constexpr const char *more_library_names =
     "finite|drem|scalb|significand|nextafter|fdim|remainder|remquo|l?l?round|l?l?rint|sincos|"
     "sinpi|cospi|fadd|fsub|fmul|fdiv|canonicalize)[fl]?)$";
 
+/// A match takes time in proportion to the whole pattern, so each name meets just one.
+bool is_reserved_word(const std::string &name) {
+  static const llvm::StringSet<> words(llvm::split(reserved_words, ' '));
+  static const llvm::Regex single_words(reserved_single_words);
+  static const llvm::Regex compounds(reserved_compounds);
+  static const llvm::Regex capitals(reserved_in_capitals);
+  if (llvm::isUpper(name[0])) return capitals.match(name);
+  return words.contains(name) ||
+         (llvm::StringRef(name).contains('_') ? compounds : single_words).match(name);
+}
+
 bool is_library_name(const std::string &name) {
   static const llvm::TargetLibraryInfoImpl library;
   static const llvm::Regex more(more_library_names);
   llvm::LibFunc function{};
   return library.getLibFunc(name, function) || more.match(name);
+}
+
+std::string legal_name(std::string name) {
+  static const llvm::Regex prefixes(reserved_prefixes);
+  std::ranges::replace(name, '.', '_');
+  if (prefixes.match(name)) name = "user_" + llvm::StringRef(name).ltrim('_').str();
+  if (!is_reserved_word(name)) return name;
+  name += "_";
+  return is_reserved_word(name) ? "user_" + name : name;
 }
 
 }  // namespace
@@ -64,18 +91,14 @@ Namer::Namer(const CCode &imported) : imported_(imported), reserved_(imported.vi
 }
 
 std::string Namer::claim(const std::string &wanted) {
-  static const llvm::Regex words(reserved_words);
-  static const llvm::Regex prefixes(reserved_prefixes);
   const bool is_file_scope = scopes_.size() == 1;
   const auto is_imported = [&](const std::string &name) {
     return reserved_.contains(name) || (is_file_scope && imported_.file_scope_names.contains(name));
   };
-  std::string base = wanted;
-  std::ranges::replace(base, '.', '_');
-  if (prefixes.match(base)) base = "user_" + llvm::StringRef(base).ltrim('_').str();
-  if (words.match(base) || is_imported(base) || (is_file_scope && is_library_name(base)))
-    base += "_";
-  if (words.match(base)) base = "user_" + base;
+  std::string &known = legal_names_[wanted];
+  if (known.empty()) known = legal_name(wanted);
+  std::string base = known;
+  if (is_imported(base) || (is_file_scope && is_library_name(base))) base += "_";
 
   const auto is_taken = [&](const std::string &name) {
     return is_imported(name) ||

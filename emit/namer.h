@@ -43,6 +43,8 @@ class Namer {
   std::set<std::string> reserved_;
   std::vector<std::set<std::string>> scopes_{1};
   std::map<Var, std::string> names_;
+  /// For each name that has been asked for, one that no target reserves.
+  std::map<std::string, std::string> legal_names_;
 };
 
 /// `text` with whatever a C name cannot hold replaced.

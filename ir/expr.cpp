@@ -183,12 +183,12 @@ void add_unique(Exprs &list, const Expr &e) {
     list.push_back(e);
 }
 
-void for_each_node(const Expr &e, const std::function<void(const Expr &)> &visitor) {
+void for_each_node(const Expr &e, llvm::function_ref<void(const Expr &)> visitor) {
   visitor(e);
   for (const Expr &arg : e->args) for_each_node(arg, visitor);
 }
 
-bool contains(const Expr &e, const std::function<bool(const Expr &)> &test) {
+bool contains(const Expr &e, llvm::function_ref<bool(const Expr &)> test) {
   return test(e) ||
          std::ranges::any_of(e->args, [&](const Expr &arg) { return contains(arg, test); });
 }
@@ -203,14 +203,19 @@ bool is_entry_value(const Expr &e) {
          (is_scalar_operation(e->op) && std::ranges::all_of(e->args, is_entry_value));
 }
 
-Expr map_args(const Expr &e, const Rewriter &rewriter) {
+Expr map_args(const Expr &e, llvm::function_ref<Expr(const Expr &)> rewriter) {
+  // Most rewrites leave most nodes alone, so the list is copied only at the first change.
   Exprs args;
-  args.reserve(e->args.size());
-  for (const Expr &arg : e->args) args.push_back(rewriter(arg));
-  return with_args(e, std::move(args));
+  for (size_t i = 0; i < e->args.size(); i++) {
+    Expr arg = rewriter(e->args[i]);
+    if (arg == e->args[i]) continue;
+    if (args.empty()) args = e->args;
+    args[i] = std::move(arg);
+  }
+  return args.empty() ? e : with_args(e, std::move(args));
 }
 
-Expr rewrite(const Expr &e, const Rewriter &rewriter) {
+Expr rewrite(const Expr &e, llvm::function_ref<Expr(const Expr &)> rewriter) {
   return rewriter(map_args(e, [&](const Expr &arg) { return rewrite(arg, rewriter); }));
 }
 

@@ -1,6 +1,8 @@
 // Expressions: immutable trees, shared freely, used by programs, plans and kernels alike.
 #pragma once
 
+#include <llvm/ADT/STLFunctionalExtras.h>
+
 #include <algorithm>
 #include <functional>
 #include <memory>
@@ -128,16 +130,16 @@ bool equal(const Exprs &a, const Exprs &b);
 void add_unique(Exprs &list, const Expr &e);
 
 /// Calls `visitor` on every node, parents first.
-void for_each_node(const Expr &e, const std::function<void(const Expr &)> &visitor);
-bool contains(const Expr &e, const std::function<bool(const Expr &)> &test);
+void for_each_node(const Expr &e, llvm::function_ref<void(const Expr &)> visitor);
+bool contains(const Expr &e, llvm::function_ref<bool(const Expr &)> test);
 bool uses(const Expr &e, const Var &var);
 /// Whether `e` is made of constants and entry values alone.
 bool is_entry_value(const Expr &e);
 
 using Rewriter = std::function<Expr(const Expr &)>;
-Expr map_args(const Expr &e, const Rewriter &rewriter);
+Expr map_args(const Expr &e, llvm::function_ref<Expr(const Expr &)> rewriter);
 /// Applies `rewriter` to every node, children first.
-Expr rewrite(const Expr &e, const Rewriter &rewriter);
+Expr rewrite(const Expr &e, llvm::function_ref<Expr(const Expr &)> rewriter);
 /// Replaces each of `vars` by its value. Variables that `e` binds are made afresh.
 Expr substitute(const Expr &e, const std::vector<Var> &vars, const Exprs &values);
 /// Computes a scalar operation on constants; returns any other node as it is.

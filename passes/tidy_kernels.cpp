@@ -17,6 +17,10 @@ struct Used {
       if (node->op == Op::Call) functions.insert(node->function);
     });
   }
+  void add(Used other) {
+    vars.merge(other.vars);
+    functions.merge(other.functions);
+  }
   void add(const Block &block) {
     visit_expressions(block, [&](const Expr &e) { add(e); });
   }
@@ -33,13 +37,19 @@ Used drop_unused_declarations(Block &body) {
       body.erase(body.begin() + static_cast<ptrdiff_t>(i));
       continue;
     }
-    if (auto *loop = std::get_if<For>(&statement)) drop_unused_declarations(loop->body);
-    if (auto *repeat = std::get_if<Repeat>(&statement)) drop_unused_declarations(repeat->body);
-    if (auto *branch = std::get_if<If>(&statement)) {
-      drop_unused_declarations(branch->then);
-      drop_unused_declarations(branch->otherwise);
+    if (auto *loop = std::get_if<For>(&statement)) {
+      used.add(drop_unused_declarations(loop->body));
+      used.add(tuple({loop->start, loop->end, loop->next}));
+    } else if (auto *repeat = std::get_if<Repeat>(&statement)) {
+      used.add(drop_unused_declarations(repeat->body));
+      used.add(repeat->condition);
+    } else if (auto *branch = std::get_if<If>(&statement)) {
+      used.add(drop_unused_declarations(branch->then));
+      used.add(drop_unused_declarations(branch->otherwise));
+      if (branch->condition) used.add(branch->condition);
+    } else {
+      used.add(Block{statement});
     }
-    used.add(Block{statement});
   }
   return used;
 }
