@@ -21,13 +21,18 @@ Dialect kernel_dialect() {
       {"exp", singles, "Within 3 ulp. Unlike expf, it can be vectorised.", "a",
        "const float raised = -104.0f > a ? -104.0f : a;"
        "const float x = 89.0f < raised ? 89.0f : raised;"
-       "\n// x = n ln 2 + r. The addition leaves n, rounded, in the low bits.\n"
-       "const int32_t n = (int32_t)(sl_bits_of(x * 1.44269502f + 0x1.8p23f) - 0x4B400000u);"
-       "const float r = x - (float)n * 0.693145752f - (float)n * 1.42860677e-6f;"
-       "const float tail = 0.166671145f + r * (0.0418901232f + r * 0.00831252458f);"
-       "const float near_one = 1.0f + r * (1.0f + r * (0.499992317f + r * tail));"
+       "\n// x = n ln 2 + r. The addition leaves n + 2 * 127, rounded, in the low bits.\n"
+       "const float shifted = x * 1.44269502f + (0x1.8p23f + 254.0f);"
+       "const uint32_t exponents = sl_bits_of(shifted);"
+       "const float n = (float)(int32_t)(exponents - 0x4B4000FEu);"
+       "const float r = x - n * 0.693145752f - n * 1.42860677e-6f;"
+       "const float square = r * r;"
+       "const float tail = 0.0418901232f + r * 0.00831252458f;"
+       "const float near_one = 1.0f + r + square * (0.499992317f + r * 0.166671145f + square * "
+       "tail);"
        "\n// Two factors reach subnormals and infinity, which one could not.\n"
-       "return near_one * sl_power_of_two(n >> 1) * sl_power_of_two(n - (n >> 1));"},
+       "const uint32_t half = exponents >> 1;"
+       "return near_one * sl_float_of(half << 23) * sl_float_of((exponents - half) << 23);"},
       {"log", singles, "Within 2 ulp. Unlike logf, it can be vectorised.", "a",
        "const bool is_tiny = a < 0x1p-126f;"
        "\n// a = 2^n m, with m from sqrt(1/2) up to sqrt(2).\n"

@@ -67,15 +67,19 @@ std::string position_suffix(const Step &step, const Exprs &indices) {
     const auto distance = static_cast<int64_t>(linear.constant);
     if (linear.is_constant())
       suffix += fmt::format("_{}{}", distance < 0 ? "minus" : "", std::abs(distance));
-    for (const StepAxis &axis : step.axes) {
-      if (linear.factor_of(value_of(axis.var)) == 0) continue;
-      if (axis.role == Role::Row) {
-        suffix += distance_word(distance, "above", "below");
-      } else {
-        suffix += axis.role == Role::Column ? distance_word(distance, "left", "right")
-                                            : distance_word(distance, "before", "after");
+    const auto is_in_index = [&](const StepAxis &axis) {
+      return linear.factor_of(value_of(axis.var)) != 0;
+    };
+    const auto tiled = std::ranges::find_if(
+        step.axes, [&](const StepAxis &axis) { return axis.is_tiled() && is_in_index(axis); });
+    if (tiled != step.axes.end()) {
+      for (const StepAxis &axis : step.axes) {
+        if (axis.role == Role::Round && is_in_index(axis)) suffix += "_" + axis.var->name;
       }
-      break;
+      suffix += tiled->role == Role::Row ? distance_word(distance, "above", "below")
+                                         : distance_word(distance, "left", "right");
+    } else if (!linear.is_constant()) {
+      suffix += distance_word(distance, "before", "after");
     }
   }
   return suffix;

@@ -45,6 +45,16 @@ double nodes_in(const Expr &e) {
   return nodes;
 }
 
+/// A C compiler spends an instruction or two on each narrow value that it reads and widens.
+double widening_work(const Expr &e, const Target &target) {
+  double work = 0;
+  for_each_node(e, [&](const Expr &node) {
+    if (node->op == Op::Cast && node->args[0]->op == Op::Read && bytes_of(node->args[0]->type) == 1)
+      work++;
+  });
+  return target.is_plain_c() ? work : 0;
+}
+
 class OptionFinder {
  public:
   OptionFinder(const Program &program, const Group &group, ArrayId id, const std::vector<Use> &uses,
@@ -58,7 +68,7 @@ class OptionFinder {
         must_stage_(directive_for(schedule, Directive::Kind::Stage, stage_.name) != nullptr),
         must_inline_(directive_for(schedule, Directive::Kind::Inline, stage_.name) != nullptr),
         is_scheduled_(!schedule.empty()),
-        work_(work_of(program, stage_.definition)) {}
+        work_(work_of(program, stage_.definition) + widening_work(stage_.definition, target)) {}
 
   FusionOption run() {
     const bool crosses = std::ranges::any_of(uses_, [&](const Use &use) {

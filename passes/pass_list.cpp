@@ -21,6 +21,7 @@ constexpr auto analyses = std::to_array<Pass<>>({
 
 constexpr auto transformations = std::to_array<Pass<Target>>({
     {"select_schedule", select_schedule},
+    {"separate_windows", separate_windows},
     {"simplify_stages", simplify_stages},
     {"remove_dead_code", remove_dead_code},
     {"forward_copies", forward_copies},

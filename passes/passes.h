@@ -24,6 +24,8 @@ void find_value_ranges(Module &module);
 void find_regions(Module &module);
 /// Keeps the lines of the schedule that are for the target, and reorders reductions as they say.
 void select_schedule(Module &module, const Target &target);
+/// On `c`, gives a window's columns a stage of their own.
+void separate_windows(Module &module, const Target &target);
 /// Unrolls short reductions, and folds constants.
 void simplify_stages(Module &module, const Target &target);
 void forward_copies(Module &module, const Target &target);

@@ -1,5 +1,7 @@
 #include "passes/row_pointers.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -38,7 +40,7 @@ Var RowPointers::pointer_to(const Expr &start, const Expr &access, const Exprs &
                            position_suffix(step_, row_indices);
   const Var pointer = make_var(name, type, array.range);
   const bool is_written = access->op == Op::Load ? builder_.writes_memory_of(access->array)
-                                                 : step_.arrays[0] == access->array;
+                                                 : llvm::is_contained(step_.arrays, access->array);
   block_.emplace_back(
       Declare{{.var = pointer, .is_pointer = true, .is_writable = is_written}, start});
   return pointers_.emplace_back(start, pointer).second;
@@ -51,12 +53,16 @@ Expr RowPointers::in_memory(const Expr &load, bool is_guarded) {
     return builder_.element_in_memory(load->array, load->args);
   Exprs row(load->args.size());
   Exprs rest = load->args;
-  size_t axis = 0;
-  for (; axis + 1 < rest.size() && is_fixed(rest[axis]); axis++)
-    row[axis] = std::exchange(rest[axis], nullptr);
+  for (size_t axis = 0; axis + 1 < rest.size(); axis++) {
+    if (is_fixed(rest[axis])) {
+      row[axis] = std::exchange(rest[axis], nullptr);
+    } else if (!builder_.target().is_plain_c()) {
+      break;
+    }
+  }
   const Var &base = builder_.memory_of(load->array);
   const Expr start = address(base, {builder_.offset_in_memory(load->array, row)});
-  row.resize(axis);
+  std::erase(row, nullptr);
   return element(pointer_to(start, load, row, base->type),
                  {builder_.offset_in_memory(load->array, rest)});
 }

@@ -59,9 +59,12 @@
 #define SL_WIDE
 #endif
 
-// The loop is mostly look-ups. Clang would use gathers, which are slower than plain loads.
-#ifdef __clang__
+// The same, for a loop that is mostly look-ups. With AVX-512, Clang would use gathers, which are
+// slower than plain loads.
+#if defined(__clang__) && defined(__AVX512F__)
 #define SL_LOOKS_UP SL_PRAGMA(clang loop vectorize(disable))
+#elif defined(__clang__)
+#define SL_LOOKS_UP SL_VECTORIZE
 #else
 #define SL_LOOKS_UP
 #endif
@@ -104,8 +107,5 @@ static SL_ALWAYS_INLINE void sl_f16_from_floats(sl_f16 *halves, const float *flo
 #endif
   for (; i < count; i++) halves[i] = sl_f16_from_float(floats[i]);
 }
-
-/// For n from -126 to 127.
-static inline float sl_power_of_two(int32_t n) { return sl_float_of((uint32_t)(n + 127) << 23); }
 
 #endif

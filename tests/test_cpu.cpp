@@ -1,5 +1,6 @@
 // The shapes of kernel that only plain C has, and the applications.
 #include <fmt/format.h>
+#include <llvm/ADT/StringRef.h>
 
 #include <cmath>
 #include <limits>
@@ -77,6 +78,49 @@ TEST_CASE("long windows share their runs") {
               "d_min64");
 }
 
+TEST_CASE("a window's columns are a stage, unless its terms depend on where they are in it") {
+  const auto program = [](const std::string &term) {
+    return fmt::format(
+        "pipeline p(a: f32[H, W, 3] border mirror, w: f32[5], out d: f32[H, W, 3]) "
+        "{{ d[y, x, c] = sum(j in -2..3, i in -1..4: {}); }}",
+        term);
+  };
+  const auto is_separated = [](const Compilation &compilation) {
+    return placement_of(plan_of(compilation, "c"), "d_column") != "absent";
+  };
+  for (const auto &[term, separates] : {std::pair<std::string, bool>{"a[y + j, x + i, c]", true},
+                                        {"w[j + 2] * a[y, 2 * (x + i) + j, c]", true},
+                                        {"w[j + 2] * w[i + 1] * a[y + j, x + i, c]", false},
+                                        {"a[y + j, x + i, c] * a[y, x, c]", false},
+                                        {"a[y - j, x - i, c]", false}}) {
+    INFO(term);
+    const Compilation compilation = compile_text(program(term));
+    CHECK(is_separated(compilation) == separates);
+    CHECK(difference_on(compilation, "c") == "");
+  }
+  CHECK_FALSE(is_separated(compile_text(program("a[y + j, x + i, c]"), true)));
+}
+
+TEST_CASE("stages share a loop only if they share reads, and none reads another's neighbours") {
+  const auto loops_in = [](const std::string &second) {
+    const Compilation compilation = compile_text(fmt::format(
+        R"(pipeline p(a: f32[H, W] border clamp, b: f32[H, W] border wrap, out d: f32[H, W]) {{
+          let s[y, x] = a[y, x - 1] + a[y, x] * a[y, x + 1];
+          let t[y, x] = {};
+          d[y, x] = s[y - 1, x - 1] * t[y - 1, x + 1] + s[y, x] + t[y, x] +
+                    s[y + 1, x + 1] * t[y + 1, x - 1];
+        }}
+        schedule p {{ stage s; stage t; }})",
+        second));
+    CHECK_MESSAGE(difference_on(compilation, "c") == "", second);
+    return llvm::StringRef(Generated(compilation, "c").files[0].text).count("SL_VECTORIZE_BY");
+  };
+  CHECK(loops_in("a[y, x] - b[y, x + 2]") == 2);
+  CHECK(loops_in("s[y, x] * b[y, x]") == 2);
+  CHECK(loops_in("b[y, x] * b[y, x + 2]") == 3);
+  CHECK(loops_in("s[y, x + 1] * a[y, x]") == 3);
+}
+
 TEST_CASE("columns go in pairs where their parity matters") {
   check_shape(R"(pipeline p(a: u8[H, W] border clamp, out d: u8[H, 2 * W + 1]) {
       let s[y, x] = a[y - 1, x] + a[y + 1, x];
@@ -90,6 +134,60 @@ TEST_CASE("reductions keep their totals in lanes or in blocks") {
   check_shape(R"(pipeline p(a: i16[M, K], b: i16[K, N], out d: i32[M, N]) {
       d[y, x] = sum(k in 0..K: a[y, k] * b[k, x]); })",
               "totals[block_rows][block_columns]");
+}
+
+TEST_CASE("columns that share a quotient go in cells") {
+  check_shape(R"(pipeline p(a: f32[H, (W + 7) / 8] border clamp, b: f32[H, W], out d: f32[H, W]) {
+      d[y, x] = b[y, x] * lerp(a[y, x / 8], a[y, x / 8 + 1], f32(x % 8) / 8.0); })",
+              "x_cell");
+}
+
+TEST_CASE("f16 is converted in runs, and a costly term is kept if its row fits") {
+  const Compilation compilation = application("softmax");
+  const Generated generated(compilation, "c");
+  for (const std::string part : {"sl_floats_from_f16(", "sl_f16_from_floats(", "raised_row["})
+    CHECK_MESSAGE(has(generated.files[0].text, part), part);
+  Runner runner = generated.build();
+  for (const int64_t width : {127, 129, 16384, 16385}) {
+    std::vector<double> logits = values_of(random_bytes({2, width}));
+    for (double &logit : logits) logit /= 32;
+    const Call call =
+        make_call(compilation.pipeline(), {{"src", tensor_of(Type::F16, {2, width}, logits)}});
+    CHECK_MESSAGE(difference_in(compilation, runner, {call}) == "", width);
+  }
+}
+
+TEST_CASE("blocks of totals are right with wide vectors and without") {
+  const Compilation compilation = compile_text(R"(
+      pipeline p(a: u8[M, K], b: u8[K, N], out d: i32[M, N]) {
+        d[y, x] = sum(k in 0..K: a[y, k] * b[k, x]);
+      })");
+  const Call call = make_call(compilation.pipeline(),
+                              {{"a", random_bytes({13, 9})}, {"b", random_bytes({9, 163})}});
+  for (const std::string flag : {"-DSL_WIDE_VECTORS=0", "-DSL_WIDE_VECTORS=1"}) {
+    const ScopedVariable compiler("CC", "clang-19 " + flag);
+    Runner runner = Generated(compilation, "c").build();
+    CHECK_MESSAGE(difference_in(compilation, runner, {call}) == "", flag);
+  }
+}
+
+TEST_CASE("a loop of look-ups is marked, and one of plain reads is not") {
+  const std::string head = "pipeline p(a: u8[H, W], t: u8[256], out d: u8[H, W]) { d[y, x] = ";
+  check_shape(head + "t[a[y, x]]; }", "SL_LOOKS_UP");
+  const Generated plain(compile_text(head + "a[y, x] ^ t[7]; }"), "c");
+  CHECK_FALSE(has(plain.files[0].text, "SL_LOOKS_UP"));
+}
+
+TEST_CASE("a scatter's short loops go outside the one over its owners") {
+  const Compilation compilation = compile_text(R"(
+      pipeline p(a: u8[H, W] border clamp, out d: i32[H, 4, W]) {
+        d[v, z, u] = 0;
+        d[v, a[v, u + tap] >> 6, u] += tap for v in 0..H, u in 0..W, tap in 0..5;
+      })");
+  const std::string code = Generated(compilation, "c").files[0].text;
+  REQUIRE(has(code, "for (int32_t u = "));
+  CHECK(code.find("for (int32_t tap = ") < code.find("for (int32_t u = "));
+  CHECK(difference_on(compilation, "c") == "");
 }
 
 TEST_CASE("threads share a scatter through bins of their own") {

@@ -21,8 +21,8 @@ static inline int32_t sl_skip(int32_t x, int32_t begin, int32_t end) {
 
 // Computes dst, fused with rows. Each call takes a strip of 64 rows by 4096 columns, whose 32768
 // bytes of line buffers stay in cache.
-static void blur_dst(const uint8_t *restrict src, int64_t src_stride, uint8_t *restrict dst,
-                     int64_t dst_stride, int32_t H, int32_t W, int64_t tile) {
+static SL_WIDE void blur_dst(const uint8_t *restrict src, int64_t src_stride, uint8_t *restrict dst,
+                             int64_t dst_stride, int32_t H, int32_t W, int64_t tile) {
   SL_ALIGNED uint16_t rows_lines[4][tile_width];
   const int32_t tiles_across = sl_ceil_div(W, tile_width);
   const int64_t tile_row = tile / tiles_across;
@@ -39,7 +39,7 @@ static void blur_dst(const uint8_t *restrict src, int64_t src_stride, uint8_t *r
       const int32_t inner_right = sl_min(right, W - 1);
       uint16_t *rows_line = rows_lines[y & 3];
       const uint8_t *src_row = &src[sl_clamp_index(y, H) * src_stride];
-      SL_VECTORIZE
+      SL_VECTORIZE_BY(32)
       for (int32_t x = inner_left; x < inner_right; x++) {
         rows_line[x - left] = (uint16_t)(src_row[x - 1] + src_row[x] + src_row[x + 1]);
       }
@@ -59,7 +59,7 @@ static void blur_dst(const uint8_t *restrict src, int64_t src_stride, uint8_t *r
       const uint16_t *rows_line_above = rows_lines[(y - 1) & 3];
       const uint16_t *rows_line = rows_lines[y & 3];
       const uint16_t *rows_line_below = rows_lines[(y + 1) & 3];
-      SL_VECTORIZE
+      SL_VECTORIZE_BY(32)
       for (int32_t x = left; x < right; x++) {
         dst_row[x] = (uint8_t)((uint16_t)(rows_line_above[x - left] + rows_line[x - left] +
                                           rows_line_below[x - left]) /

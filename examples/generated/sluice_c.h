@@ -8,7 +8,23 @@
 #pragma GCC optimize("no-trapping-math")
 #endif
 
+// Compilers hold back from AVX-512, because some processors slow their clock for it. To leave the
+// choice to them, build with -DSL_WIDE_VECTORS=0.
+#ifndef SL_WIDE_VECTORS
+#ifdef __AVX512BW__
+#define SL_WIDE_VECTORS 1
+#else
+#define SL_WIDE_VECTORS 0
+#endif
+#endif
+#if SL_WIDE_VECTORS && __GNUC__ >= 8 && !defined(__clang__)
+#pragma GCC target("prefer-vector-width=512")
+#endif
+
 #include <math.h>
+#ifdef __F16C__
+#include <immintrin.h>
+#endif
 
 #include "sluice.h"
 
@@ -32,6 +48,27 @@
 #define SL_VECTORIZE
 #endif
 
+// The same, for a loop of which that many rounds fill the widest vectors. SL_WIDE marks its kernel.
+#if SL_WIDE_VECTORS && defined(__clang__)
+#define SL_VECTORIZE_BY(lanes)                                                             \
+  SL_PRAGMA(clang loop vectorize(assume_safety) vectorize_width(lanes) interleave_count(1) \
+                unroll(disable))
+#define SL_WIDE __attribute__((min_vector_width(512)))
+#else
+#define SL_VECTORIZE_BY(lanes) SL_VECTORIZE
+#define SL_WIDE
+#endif
+
+// The same, for a loop that is mostly look-ups. With AVX-512, Clang would use gathers, which are
+// slower than plain loads.
+#if defined(__clang__) && defined(__AVX512F__)
+#define SL_LOOKS_UP SL_PRAGMA(clang loop vectorize(disable))
+#elif defined(__clang__)
+#define SL_LOOKS_UP SL_VECTORIZE
+#else
+#define SL_LOOKS_UP
+#endif
+
 #ifdef __GNUC__
 #define SL_UNROLL SL_PRAGMA(GCC unroll 8)
 #define SL_ALWAYS_INLINE inline __attribute__((always_inline))
@@ -42,7 +79,33 @@
 #define SL_ALIGNED
 #endif
 
-/// For n from -126 to 127.
-static inline float sl_power_of_two(int32_t n) { return sl_float_of((uint32_t)(n + 127) << 23); }
+static SL_ALWAYS_INLINE void sl_floats_from_f16(float *floats, const sl_f16 *halves,
+                                                int32_t count) {
+  int32_t i = 0;
+#if SL_WIDE_VECTORS && defined(__AVX512F__) && defined(__F16C__)
+  for (; i + 16 <= count; i += 16)
+    _mm512_storeu_ps(&floats[i],
+                     _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i_u *)&halves[i])));
+#elif defined(__F16C__)
+  for (; i + 8 <= count; i += 8)
+    _mm256_storeu_ps(&floats[i], _mm256_cvtph_ps(_mm_loadu_si128((const __m128i_u *)&halves[i])));
+#endif
+  for (; i < count; i++) floats[i] = sl_f16_to_float(halves[i]);
+}
+
+static SL_ALWAYS_INLINE void sl_f16_from_floats(sl_f16 *halves, const float *floats,
+                                                int32_t count) {
+  int32_t i = 0;
+#if SL_WIDE_VECTORS && defined(__AVX512F__) && defined(__F16C__)
+  for (; i + 16 <= count; i += 16)
+    _mm256_storeu_si256((__m256i_u *)&halves[i],
+                        _mm512_cvtps_ph(_mm512_loadu_ps(&floats[i]), _MM_FROUND_TO_NEAREST_INT));
+#elif defined(__F16C__)
+  for (; i + 8 <= count; i += 8)
+    _mm_storeu_si128((__m128i_u *)&halves[i],
+                     _mm256_cvtps_ph(_mm256_loadu_ps(&floats[i]), _MM_FROUND_TO_NEAREST_INT));
+#endif
+  for (; i < count; i++) halves[i] = sl_f16_from_float(floats[i]);
+}
 
 #endif

@@ -85,6 +85,15 @@ class RowLowerer {
     add_edges(value, has_border);
   }
 
+  /// The lowerer's own step stands for them all.
+  void run_jointly(const JointSteps &steps) {
+    joint_ = steps;
+    Exprs values;
+    for (const Step *step : steps)
+      values.push_back(without_repeated_lets(at_point_of(step_, *step, step->value)));
+    run(tuple(std::move(values)));
+  }
+
  private:
   [[nodiscard]] const Program &program() const { return builder_.program(); }
 
@@ -172,7 +181,21 @@ class RowLowerer {
                         {std::move(loop)});
   }
 
+  Block joint_point(const Expr &values, RowPointers &pointers) {
+    Block block;
+    for (const auto &[i, value] : llvm::enumerate(values->args)) {
+      const Step &step = *joint_[i];
+      const Rewriter locate = [&](const Expr &e) {
+        return pointers.locate(at_point_of(step_, step, e));
+      };
+      llvm::append_range(
+          block, builder_.compute_point(step, with_early_reads(program(), step_, value), locate));
+    }
+    return block;
+  }
+
   Block point(const Expr &value, RowPointers &pointers) {
+    if (!joint_.empty()) return joint_point(value, pointers);
     const Rewriter locate = [&](const Expr &e) { return pointers.locate(e); };
     const StepAxis *channel = step_.axis(Role::Fixed);
     return channel != nullptr && invariants_.include(value_of(channel->var))
@@ -181,7 +204,7 @@ class RowLowerer {
   }
 
   Block fast_point(const Expr &value, RowPointers &pointers) {
-    const bool reads_early = is_vectorized() && !builder_.group().update;
+    const bool reads_early = is_vectorized() && !builder_.group().update && joint_.empty();
     return point(reads_early ? with_early_reads(program(), step_, value) : value, pointers);
   }
 
@@ -264,6 +287,7 @@ class RowLowerer {
   Expr start_;
   Expr end_;
   Expr bottom_;
+  JointSteps joint_;
   /// The columns of the fast loop.
   Expr first_;
   Expr last_;
@@ -275,13 +299,19 @@ class RowLowerer {
 
 void lower_row(KernelBuilder &builder, const Step &step, const Expr &value, const StripEnd &strip,
                Block &block, const std::vector<Var> &counters) {
-  if (!builder.target().is_plain_c() || !builder.group().is_staged(step) ||
-      !has_separate_channels(step))
+  if (!builder.target().is_plain_c() || !has_separate_channels(builder.group(), step))
     return RowLowerer(builder, step, {nullptr, strip.right}, block, counters).run(value);
   const StepAxis &channel = *step.axis(Role::Fixed);
   For channels = counted_loop(channel.var, integer(channel.lo), integer(channel.hi + 1), {});
   RowLowerer(builder, step, {nullptr, strip.right}, channels.body, {channel.var}).run(value);
   block.emplace_back(std::move(channels));
+}
+
+void lower_joint_row(KernelBuilder &builder, const JointSteps &steps, const StripEnd &strip,
+                     Block &block) {
+  Step all = *steps[0];
+  for (const Step *step : llvm::drop_begin(steps)) all.arrays.push_back(step->arrays[0]);
+  RowLowerer(builder, all, {nullptr, strip.right}, block, {}).run_jointly(steps);
 }
 
 void lower_rows_in_blocks(KernelBuilder &builder, const StripEnd &strip, Block &block) {

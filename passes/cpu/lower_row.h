@@ -1,6 +1,7 @@
 // One row of a step: a loop to vectorise where no border applies, and another for the rest.
 #pragma once
 
+#include "passes/cpu/joint_steps.h"
 #include "passes/kernel_builder.h"
 
 namespace sluice::cpu {
@@ -14,6 +15,9 @@ struct StripEnd {
 /// `value` may also use `counters`, those of the loops around the row.
 void lower_row(KernelBuilder &builder, const Step &step, const Expr &value, const StripEnd &strip,
                Block &block, const std::vector<Var> &counters = {});
+/// The row that the first step is at.
+void lower_joint_row(KernelBuilder &builder, const JointSteps &steps, const StripEnd &strip,
+                     Block &block);
 /// All of the strip's rows at once, for a kernel whose blocks have several.
 void lower_rows_in_blocks(KernelBuilder &builder, const StripEnd &strip, Block &block);
 

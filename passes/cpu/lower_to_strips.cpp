@@ -68,15 +68,20 @@ class StripLowerer {
     const Var row =
         is_single && strip_.bottom ? steps[0]->axis(Role::Row)->var : make_var("row", Type::I32);
     Block body;
-    for (const Step *step : steps) {
-      body.emplace_back(builder_.introduce(*step));
+    for (const cpu::JointSteps &joint : cpu::join_steps(builder_, steps)) {
+      body.emplace_back(cpu::introduce(builder_, joint));
+      const Step *step = joint[0];
       If scope;
       if (const StepAxis *axis = step->axis(Role::Row); axis != nullptr && !is_single) {
         if (axis->halo() < lead)
           scope.condition = make(Op::Ge, {value_of(row), plus(top(), -axis->halo())});
         declare(scope.then, axis->var, plus(value_of(row), axis->hi));
       }
-      one_row(*step, is_single ? body : scope.then);
+      if (joint.size() > 1) {
+        cpu::lower_joint_row(builder_, joint, strip_, scope.then);
+      } else {
+        one_row(*step, is_single ? body : scope.then);
+      }
       if (!is_single) body.emplace_back(std::move(scope));
     }
     if (!strip_.bottom) return body;

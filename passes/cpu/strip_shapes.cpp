@@ -107,11 +107,16 @@ int count_look_ups(const Step &step) {
   return count;
 }
 
-bool has_separate_channels(const Step &step) {
+bool has_separate_channels(const Group &group, const Step &step) {
   if (std::ranges::count(step.axes, Role::Fixed, &StepAxis::role) != 1) return false;
+  // Single elements that go to several planes by turns contend for the cache.
+  const bool fills_planes = !group.update && !group.spans_rows &&
+                            step.axes.back().role == Role::Column && count_look_ups(step) > 0;
+  if (!group.is_staged(step) && !fills_planes) return false;
   const Var &channel = step.axis(Role::Fixed)->var;
   return !contains(step.value, [&](const Expr &e) {
-    return e->op == Op::Let || (is_read(e) && !e->args.empty() && uses(e->args.back(), channel));
+    return e->op == Op::Let || (is_read(e) && !e->args.empty() &&
+                                linearize(e->args.back()).factor_of(value_of(channel)) != 0);
   });
 }
 

@@ -18,7 +18,7 @@ bool steps_in_vectors(const Step &step);
 int count_look_ups(const Step &step);
 
 /// Whether a staged step's channels share no work, so that each does better in a loop of its own.
-bool has_separate_channels(const Step &step);
+bool has_separate_channels(const Group &group, const Step &step);
 
 /// How many of a scatter's targets each strip counts for itself.
 int64_t private_bins_of(const Program &program, const Group &group);

@@ -1,0 +1,116 @@
+#include "passes/cpu/joint_steps.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+#include "passes/cost_model.h"
+#include "passes/cpu/parity.h"
+#include "passes/cpu/strip_shapes.h"
+#include "passes/footprint.h"
+
+namespace sluice::cpu {
+namespace {
+
+using Role = StepAxis::Role;
+
+/// Past this, a loop runs out of registers.
+constexpr double most_joint_work = 80;
+
+/// Whether the step is one plain loop along the row.
+bool is_plain(const Group &group, const Step &step) {
+  const StepAxis *column = step.axis(Role::Column);
+  const auto is_special = [&](const StepAxis &axis) {
+    if (axis.role == Role::Fixed) return axis.halo() >= most_channels;
+    return axis.is_tiled() && chooses_by_parity(step.value, axis.var);
+  };
+  return group.is_staged(step) && (!step.initial || group.rounds_span_tile) && column != nullptr &&
+         !contains(step.value, [](const Expr &e) { return e->op == Op::Reduce; }) &&
+         std::ranges::none_of(step.axes, is_special) && !halves(step.value, column->var) &&
+         cell_width(step.value, column->var) == 1 && count_look_ups(step) == 0;
+}
+
+bool cover_same_points(const Step &a, const Step &b) {
+  return std::ranges::all_of(std::array{Role::Row, Role::Column}, [&](Role role) {
+    const StepAxis *one = a.axis(role);
+    const StepAxis *other = b.axis(role);
+    return one == nullptr || other == nullptr
+               ? one == other
+               : one->lo == other->lo && one->hi == other->hi && one->zoom == other->zoom &&
+                     equal(one->end, other->end);
+  });
+}
+
+/// Whether all that `reader` needs of `step` is computed in the same round of their loop.
+bool keeps_pace(const Step &reader, const Step &step) {
+  const auto column = static_cast<size_t>(step.axis(Role::Column) - step.axes.data());
+  return !contains(reader.value, [&](const Expr &e) {
+    return e->op == Op::Read && e->array == step.arrays[0] &&
+           !is_ref(e->args[column], reader.axis(Role::Column)->var);
+  });
+}
+
+bool has_same_name(const Step &a, const Step &b) {
+  return contains(a.value, [&](const Expr &one) {
+    return one->op == Op::Let && contains(b.value, [&](const Expr &other) {
+             return other->op == Op::Let && other->vars[0]->name == one->vars[0]->name;
+           });
+  });
+}
+
+bool saves_loads(const Step &later, const Step &step) {
+  return contains(at_point_of(step, later, later.value), [&](const Expr &read) {
+    return is_read(read) && uses(read, step.axis(Role::Column)->var) &&
+           (read->array == step.arrays[0] ||
+            contains(step.value, [&](const Expr &e) { return equal(e, read); }));
+  });
+}
+
+bool should_lead(const Program &program, const Group &group, const Step &step,
+                 const JointSteps &joint) {
+  if (!is_plain(group, *joint[0]) || !is_plain(group, step) || !cover_same_points(*joint[0], step))
+    return false;
+  double work = work_of(program, step.value);
+  for (const Step *later : joint) {
+    if (!keeps_pace(*later, step) || has_same_name(*later, step)) return false;
+    work += work_of(program, later->value);
+  }
+  return work <= most_joint_work &&
+         std::ranges::any_of(joint, [&](const Step *later) { return saves_loads(*later, step); });
+}
+
+}  // namespace
+
+std::vector<JointSteps> join_steps(const KernelBuilder &builder,
+                                   std::span<const Step *const> steps) {
+  std::vector<JointSteps> all;
+  for (const Step *step : llvm::reverse(steps)) {
+    if (all.empty() || !builder.target().is_plain_c() ||
+        !should_lead(builder.program(), builder.group(), *step, all.back()))
+      all.emplace_back();
+    all.back().insert(all.back().begin(), step);
+  }
+  std::ranges::reverse(all);
+  return all;
+}
+
+Remark introduce(const KernelBuilder &builder, const JointSteps &steps) {
+  Remark all = builder.introduce(*steps[0]);
+  for (const Step *step : llvm::drop_begin(steps)) {
+    const Remark next = builder.introduce(*step);
+    llvm::append_range(all.source, next.source);
+    all.text += " " + next.text;
+  }
+  return all;
+}
+
+Expr at_point_of(const Step &lead, const Step &step, const Expr &e) {
+  std::vector<Var> own;
+  Exprs leads;
+  for (const StepAxis &axis : step.axes) {
+    if (!axis.is_tiled()) continue;
+    own.push_back(axis.var);
+    leads.push_back(value_of(lead.axis(axis.role)->var));
+  }
+  return substitute(e, own, leads);
+}
+
+}  // namespace sluice::cpu
