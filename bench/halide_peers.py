@@ -9,6 +9,7 @@ import numpy as np
 
 import halide_applications
 import halide_stencils
+import halide_untuned
 from halide_algorithm import Algorithm
 from timing import THREADS, Call
 from workloads import Workload, aligned
@@ -17,7 +18,8 @@ AUTOSCHEDULERS = ["Adams2019", "Mullapudi2016"]
 
 
 def builder_of(name: str) -> Callable[[], Algorithm]:
-    module = halide_stencils if hasattr(halide_stencils, name) else halide_applications
+    modules = halide_stencils, halide_applications, halide_untuned
+    (module,) = (each for each in modules if hasattr(each, name))
     build: Callable[[], Algorithm] = getattr(module, name)
     return build
 

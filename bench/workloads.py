@@ -27,6 +27,7 @@ SUITE = [
     "diffusion",
 ]
 STENCILS = ["gaussian5", "sobel"]
+UNTUNED = ["guided_filter", "thin_edges", "stereo"]
 
 
 @dataclass
@@ -127,5 +128,9 @@ def workload_of(name: str, scale: float = 1) -> Workload:
             steps = workload(grid, sizes, rate=real(0.1), steps=np.int32(4))
             steps.initial = grid
             return steps
+        case "guided_filter":
+            return filter_of(gray(real) / 255, epsilon=real(0.01))
+        case "stereo":
+            return workload(gray(), {}, first=gray(), second=np.roll(gray(), -7, axis=1))
         case _:
             return filter_of(gray())
