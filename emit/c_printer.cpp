@@ -111,7 +111,7 @@ std::string CPrinter::call(const Expr &e) {
                        arguments(e->args, false));
   }
   const std::string operation = e->op == Op::Intrinsic ? e->name : std::string(name_of(e->op));
-  const Type operand = e->args.empty() ? e->type : e->args[0]->type;
+  const Type operand = e->args.empty() || operation == "choose" ? e->type : e->args[0]->type;
   const std::string key = fmt::format("{}:{}", operation, name_of(operand));
   for (const std::string &candidate : {fmt::format("{}:{}", key, name_of(e->type)), key}) {
     // The target's own functions may be overloaded, so their arguments keep their casts.

@@ -54,6 +54,8 @@ constexpr auto portable_helpers = std::to_array<Helper>({
     {"saturate", any, "Saturates; NaN gives 0.", "a",
      "if (a != a) return 0; return a >= ($A)$HI ? $HI : a <= ($A)$LO ? $LO : ($T)a;"},
     {"isnan", any, "", "a", "return a != a;"},
+    {"choose", any, "Both values are computed first, so no branch is needed.", "bool test,a,b",
+     "return test ? a : b;"},
     {"lerp", any, "", "a,b,t", "return a + t * (b - a);"},
     {"mul_rn", any, "Rounded here, so that no compiler can fuse it with an addition.", "a,b",
      "$T product = a * b; SL_OPAQUE(product); return product;"},
@@ -94,7 +96,7 @@ std::string instantiate(const Helper &helper, const Dialect &dialect, const std:
                         Type operand, Type result) {
   std::vector<std::string> parameters;
   for (const llvm::StringRef parameter : llvm::split(helper.parameters, ','))
-    parameters.push_back("$A " + parameter.str());
+    parameters.push_back((parameter.contains(' ') ? "" : "$A ") + parameter.str());
   std::string text =
       fmt::format("$T {}({}) {{ {} }}\n", name, fmt::join(parameters, ", "), helper.body);
   const auto replace = [&](std::string_view key, const std::string &value) {

@@ -115,6 +115,7 @@ class Verifier {
     for (const Step &step : group.steps) {
       if (!group.row_stages.empty() && step.axis(StepAxis::Role::Column) == nullptr)
         available_.insert(step.arrays[0]);
+      if (step.initial) available_.insert(step.arrays[0]);
     }
     for (const Step *step : group.all_steps()) {
       std::vector<Var> vars;
@@ -124,7 +125,6 @@ class Verifier {
       for (const RowStage &stage : group.row_stages) {
         for (const RowTotal &total : stage.totals) vars.push_back(total.var);
       }
-      if (step->initial) available_.insert(step->arrays[0]);
       within(vars, [&] { expr(step->value); });
       available_.insert(step->arrays.begin(), step->arrays.end());
     }

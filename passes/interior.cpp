@@ -57,6 +57,10 @@ class InteriorFinder {
   Exprs row_tests;
 
  private:
+  [[nodiscard]] bool is_fixed(const Expr &atom) const {
+    return is_entry_value(atom) || (atom->op == Op::Variable && invariants_.include(atom));
+  }
+
   /// Limits the column so that `index` is within `extent`, if the index grows with it.
   bool keep_inside(const Linear &linear, const Linear &extent) {
     if (const int64_t divisor = divisor_in(linear); divisor > 0)
@@ -72,7 +76,7 @@ class InteriorFinder {
       if (term.atom->op == Op::Variable && term.atom->vars[0]->is_counter) {
         least = least + static_cast<Int128>(part.range().lo);
         most = most + static_cast<Int128>(part.range().hi);
-      } else if (is_entry_value(term.atom) && part.range().within({-0x1p48L, 0x1p48L})) {
+      } else if (is_fixed(term.atom) && part.range().within({-0x1p48L, 0x1p48L})) {
         least = least + part;
         most = most + part;
       } else {

@@ -60,6 +60,8 @@ class Legalizer {
     }
     if (is_plain_c_ && is_float(e->type) && (e->op == Op::Min || e->op == Op::Max))
       return float_extremum(e, legal);
+    if (narrows_ && is_comparison(e->op) && is_integer(e->args[0]->type))
+      return with_args(legal, {narrowed_operand(e, legal, 0), narrowed_operand(e, legal, 1)});
     if (!is_integer(e->type))
       return is_strict_ && is_float(e->type) ? rounded_exactly(legal) : legal;
     switch (e->op) {
@@ -80,6 +82,7 @@ class Legalizer {
       case Op::Min:
       case Op::Max:
       case Op::AbsDiff: return in_narrow_type(e, legal);
+      case Op::Select: return narrows_ ? without_branches(e, legal) : legal;
       default: return legal;
     }
   }
@@ -119,13 +122,31 @@ class Legalizer {
     return narrows_ && bytes_of(narrow) <= 2 ? narrow : type;
   }
 
-  /// The first operand of `legal`, through a cast that shows how few bits it has.
-  Expr narrowed_operand(const Expr &e, const Expr &legal) {
-    const Expr &operand = legal->args[0];
+  /// An operand of `legal`, through a cast that shows how few bits it has.
+  Expr narrowed_operand(const Expr &e, const Expr &legal, size_t side = 0) {
+    const Expr &operand = legal->args[side];
     const bool is_arithmetic = operand->op >= Op::Add && operand->op <= Op::Mul;
     return is_arithmetic
-               ? cast(e->type, cast(narrow_type(e->type, ranges_.of(e->args[0])), operand))
+               ? cast(operand->type,
+                      cast(narrow_type(operand->type, ranges_.of(e->args[side])), operand))
                : operand;
+  }
+
+  /// Clang moves reads into the arms of nested choices, and then makes them lane by lane.
+  Expr without_branches(const Expr &e, const Expr &legal) {
+    const auto is_choice = [](const Expr &arm) { return arm->op == Op::Select; };
+    const auto must_wait = [](const Expr &node) { return node->guards || node->op == Op::Extern; };
+    if (!is_choice(e->args[1]) && !is_choice(e->args[2])) return legal;
+    const Type type = narrow_type(e->type, hull(ranges_.of(e->args[1]), ranges_.of(e->args[2])));
+    return bytes_of(type) > 2 || contains(e, must_wait) ? legal
+                                                        : cast(e->type, as_calls(type, legal));
+  }
+
+  static Expr as_calls(Type type, const Expr &legal) {
+    if (legal->op != Op::Select) return convert(type, legal);
+    return intrinsic(
+        "choose", type,
+        {legal->args[0], as_calls(type, legal->args[1]), as_calls(type, legal->args[2])});
   }
 
   Expr in_narrow_type(const Expr &e, const Expr &legal) {

@@ -50,6 +50,7 @@ constexpr auto transformations = std::to_array<Pass<Target>>({
     {"tidy_host_code", tidy_host_code},
     {"lower_to_kernels", lower_to_kernels},
     {"lower_host_code", lower_host_code},
+    {"narrow_variables", narrow_variables},
     {"legalize", legalize},
     {"convert_halves_in_runs", convert_halves_in_runs},
     {"tidy_kernels", tidy_kernels},

@@ -69,6 +69,8 @@ void estimate_traffic(Module &module, const Target &target);
 
 void lower_to_kernels(Module &module, const Target &target);
 void lower_host_code(Module &module, const Target &target);
+/// On `c`, declares the variables of vector loops with 16 bits where those suffice.
+void narrow_variables(Module &module, const Target &target);
 /// Rewrites the operations that C defines differently, or not at all.
 void legalize(Module &module, const Target &target);
 /// Has loops of plain C convert f16 a run at a time, which processors have instructions for.

@@ -95,6 +95,66 @@ class RoundFormer {
     return make(combiner, {total, unroll_reductions(program_, target_, rest)});
   }
 
+  [[nodiscard]] std::vector<StepAxis> axes_for(const Expr &e) const {
+    std::vector<StepAxis> axes = output_.axes;
+    std::erase_if(
+        axes, [&](const StepAxis &axis) { return axis.role == Role::Fixed && !uses(e, axis.var); });
+    return axes;
+  }
+
+  /// A read of the array that will be the `later`th to be added from now.
+  [[nodiscard]] Expr next_total(const Expr &e, Type type, size_t later = 0) const {
+    return read(static_cast<ArrayId>(program_.arrays.size() + later), type,
+                point_of({.axes = axes_for(e)}));
+  }
+
+  void add_array(const Expr &e, const Expr &total, const std::string &name, const Range &range) {
+    Array array{.name = name, .type = total->type, .span = e->span};
+    array.range = range;
+    for (const StepAxis &axis : axes_for(e)) array.indices.push_back(axis.var);
+    program_.add(std::move(array));
+  }
+
+  void add_step(const Expr &e, const Expr &total, const Expr &initial, const Expr &value) {
+    Step step{.arrays = {total->array},
+              .axes = axes_for(e),
+              .value = simplify(program_, value),
+              .is_in_rounds = true,
+              .initial = initial};
+    for (const ReductionRange &range : group_.rounds)
+      step.axes.push_back({.var = range.var, .role = Role::Round, .end = range.end});
+    if (spans_tile(e)) {
+      group_.rounds_span_tile = true;
+      if (!group_.given_tile) group_.tile_height = rows_in_rounds;
+      step.live_rows = group_.tile_height;
+    }
+    group_.steps.insert(group_.steps.end() - 1, std::move(step));
+  }
+
+  /// The position is updated first, while the best term is still that of the earlier rounds.
+  Expr position_in_rounds(const Expr &e, const std::string &name) {
+    const ReductionRange range = ranges_of(e)[0];
+    const Expr &term = e->args.back();
+    const Expr position = next_total(e, Type::I32);
+    const Expr best = next_total(e, term->type, 1);
+    Ranges ranges(program_);
+    const Range terms = ranges.of(term);
+    const bool is_narrow = is_integer(term->type) && terms.fits(Type::I32);
+    const Expr worst =
+        is_narrow
+            ? integer(static_cast<Int128>(e->reduction == Reduction::ArgMin ? terms.hi : terms.lo),
+                      term->type)
+            : constant(term->type, identity_of(e->reduction, term->type));
+    add_array(e, position, name + "_" + std::string(name_of(e->reduction)),
+              hull(ranges.of(e), ranges.of(range.start)));
+    add_array(e, best, name + "_best", hull(terms, ranges.of(worst)));
+    group_.rounds = {range};
+    add_step(e, position, range.start,
+             make(Op::Select, {beats(e->reduction, term, best), value_of(range.var), position}));
+    add_step(e, best, worst, make(Op::Select, {beats(e->reduction, term, best), term, best}));
+    return position;
+  }
+
   Expr accumulated(const Expr &e, const std::string &name) {
     std::vector<ReductionRange> outer = ranges_of(e);
     const size_t count = outer_ranges(e);
@@ -103,35 +163,20 @@ class RoundFormer {
     const auto is_known = [](const ReductionRange &range) {
       return is_entry_value(range.start) && is_entry_value(range.end);
     };
-    if (outer.empty() || finds_position(e->reduction) || !point_.include(e) ||
-        !std::ranges::all_of(outer, is_known))
-      return e;
-    std::vector<StepAxis> axes = output_.axes;
-    std::erase_if(
-        axes, [&](const StepAxis &axis) { return axis.role == Role::Fixed && !uses(e, axis.var); });
-    // The next array's number, since the array is added only if this goes through.
-    Expr total =
-        read(static_cast<ArrayId>(program_.arrays.size()), e->type, point_of({.axes = axes}));
-    Step step{.arrays = {total->array},
-              .axes = axes,
-              .value = after_round(e, inner, total),
-              .is_in_rounds = true,
-              .initial = constant(e->type, identity_of(e->reduction, e->type))};
-    if (!step.value) return e;
-    Array array{
-        .name = name + "_" + std::string(name_of(e->reduction)), .type = e->type, .span = e->span};
-    for (const StepAxis &axis : axes) array.indices.push_back(axis.var);
-    program_.add(std::move(array));
-    for (const ReductionRange &range : outer)
-      step.axes.push_back({.var = range.var, .role = Role::Round, .end = range.end});
-    step.value = simplify(program_, step.value);
-    group_.rounds = outer;
-    if (spans_tile(e)) {
-      group_.rounds_span_tile = true;
-      if (!group_.given_tile) group_.tile_height = rows_in_rounds;
-      step.live_rows = group_.tile_height;
+    if (outer.empty() || !point_.include(e) || !std::ranges::all_of(outer, is_known)) return e;
+    if (finds_position(e->reduction)) {
+      // The term is written out several times, which one that binds variables cannot be.
+      const auto binds = [](const Expr &node) {
+        return node->op == Op::Let || node->op == Op::Reduce;
+      };
+      return spans_tile(e) && !contains(e->args.back(), binds) ? position_in_rounds(e, name) : e;
     }
-    group_.steps.insert(group_.steps.end() - 1, std::move(step));
+    Expr total = next_total(e, e->type);
+    const Expr value = after_round(e, inner, total);
+    if (!value) return e;
+    add_array(e, total, name + "_" + std::string(name_of(e->reduction)), Range::of_type(e->type));
+    group_.rounds = outer;
+    add_step(e, total, constant(e->type, identity_of(e->reduction, e->type)), value);
     return total;
   }
 

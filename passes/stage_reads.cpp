@@ -31,7 +31,7 @@ Exprs stage_reads_in(const Program &program, const Expr &root) {
 }
 
 bool has_stages_for_each(const Program &program, const Expr &reduction) {
-  if (reduction->op != Op::Reduce || reduction->reduction >= Reduction::ArgMin ||
+  if (reduction->op != Op::Reduce || reduction->reduction == Reduction::Each ||
       points_of(reduction) <= most_channels)
     return false;
   return std::ranges::any_of(stage_reads_in(program, reduction), [&](const Expr &read) {

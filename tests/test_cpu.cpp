@@ -121,6 +121,33 @@ TEST_CASE("stages share a loop only if they share reads, and none reads another'
   CHECK(loops_in("s[y, x + 1] * a[y, x]") == 3);
 }
 
+TEST_CASE("a search through stencils of stages goes around the tile") {
+  for (const std::string search :
+       {"argmin(k in 0..9: cost[k, y, x])", "argmax(k in -3..min(W, 5): cost[k, y, x] / 64)",
+        "argmin(k in 0..7: sqrt(f32(cost[k, y, x] - 300))) + min(k in 0..7: cost[k, y, x])"}) {
+    check_shape(fmt::format(R"(pipeline p(a: u8[H, W] border mirror, out d: i32[H, W]) {{
+        let gap[k, y, x] = absdiff(a[y, x], a[y, x - k]);
+        let cost[k, y, x] = sum(j in -1..2, i in -1..2: gap[k, y + j, x + i]);
+        d[y, x] = {}; }})",
+                            search),
+                "d_best");
+  }
+}
+
+TEST_CASE("a shift that is the same along a row leaves the border to the edges") {
+  check_shape(R"(pipeline p(a: u8[H, W] border clamp, out d: u8[H, W]) {
+      d[y, x] = a[y, x - y]; })",
+              "= a_row[x - y];");
+}
+
+TEST_CASE("nested choices of narrow values are made without branches") {
+  const std::string program = R"(pipeline p(a: u8[H, W] border wrap, out d: i16[H, W]) {
+      let slope[y, x] = a[y, x + 1] - a[y, x - 1];
+      d[y, x] = i16(3 * slope[y, x] < -40 ? -a[y, x] : slope[y, x] > 9 ? a[y + 1, x] : slope[y, x]); })";
+  check_shape(program, "sl_choose_i16(");
+  check_shape(program, "const int16_t slope");
+}
+
 TEST_CASE("columns go in pairs where their parity matters") {
   check_shape(R"(pipeline p(a: u8[H, W] border clamp, out d: u8[H, 2 * W + 1]) {
       let s[y, x] = a[y - 1, x] + a[y + 1, x];
