@@ -15,7 +15,7 @@ from opencv_peers import opencv_call
 from results import Result, draw_chart, table_of
 from sluice_command import ROOT, Array
 from timing import THREADS, Call, fastest, in_turns
-from workloads import STENCILS, SUITE, UNTUNED, Workload, aligned, workload_of
+from workloads import EXTRAS, SUITE, UNTUNED, Workload, aligned, workload_of
 
 
 def output_of(call: Call, work: Workload) -> Array:
@@ -66,7 +66,7 @@ def measure(name: str, rounds: int, tries_autoschedulers: bool, folder: Path) ->
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    names = SUITE + STENCILS + UNTUNED
+    names = SUITE + EXTRAS + UNTUNED
     parser.add_argument("--only", choices=names, nargs="+", default=names, metavar="PIPELINE")
     parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--hand-only", action="store_true", help="skip Halide's autoschedulers")

@@ -28,7 +28,7 @@ def lanes(element: hl.Type) -> int:
     return int(hl.get_host_target().natural_vector_size(element))
 
 
-def stage(value: hl.Expr, *axes: hl.Var) -> hl.Func:
+def stage(value: hl.Expr | tuple[hl.Expr, ...], *axes: hl.Var) -> hl.Func:
     func = hl.Func()
     func[axes or (x, y)] = value
     return func

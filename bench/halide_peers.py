@@ -8,8 +8,8 @@ import halide as hl
 import numpy as np
 
 import halide_applications
+import halide_extras
 import halide_stencils
-import halide_untuned
 from halide_algorithm import Algorithm
 from timing import THREADS, Call
 from workloads import Workload, aligned
@@ -18,7 +18,7 @@ AUTOSCHEDULERS = ["Adams2019", "Mullapudi2016"]
 
 
 def builder_of(name: str) -> Callable[[], Algorithm]:
-    modules = halide_stencils, halide_applications, halide_untuned
+    modules = halide_stencils, halide_applications, halide_extras
     (module,) = (each for each in modules if hasattr(each, name))
     build: Callable[[], Algorithm] = getattr(module, name)
     return build

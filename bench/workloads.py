@@ -26,8 +26,9 @@ SUITE = [
     "softmax",
     "diffusion",
 ]
-STENCILS = ["gaussian5", "sobel"]
-UNTUNED = ["guided_filter", "thin_edges", "stereo"]
+EXTRAS = ["gaussian5", "sobel", "guided_filter", "thin_edges", "stereo"]
+#: No pass has been tuned on these.
+UNTUNED = ["optical_flow", "block_dct", "motion_mask"]
 
 
 @dataclass
@@ -132,5 +133,16 @@ def workload_of(name: str, scale: float = 1) -> Workload:
             return filter_of(gray(real) / 255, epsilon=real(0.01))
         case "stereo":
             return workload(gray(), {}, first=gray(), second=np.roll(gray(), -7, axis=1))
+        case "optical_flow":
+            frame = gray(real) / 255
+            output = np.zeros((2, height, width), real)
+            return workload(output, {}, before=frame, after=np.roll(frame, (1, 1), axis=(0, 1)))
+        case "block_dct":
+            frequency, place = np.mgrid[:8, :8]
+            basis = np.cos((2 * place + 1) * frequency * np.pi / 16).astype(real) / 2
+            return workload(gray(real), {}, src=gray(), basis=basis)
+        case "motion_mask":
+            background = np.roll(rgb(), 9, axis=1)
+            return workload(gray(), {}, frame=rgb(), background=background, threshold=np.uint8(20))
         case _:
             return filter_of(gray())

@@ -5,6 +5,8 @@
 #include "ir/value_ranges.h"
 #include "passes/footprint.h"
 #include "passes/passes.h"
+#include "passes/simplify.h"
+#include "passes/symbolic.h"
 
 namespace sluice {
 
@@ -47,6 +49,26 @@ Expr with_border(const Program &program, const Group &group, const Step &step, c
 
 namespace {
 
+/// A border does not apply along a range that stays inside the array.
+Expr without_idle_borders(const Program &program, const Expr &reduction) {
+  const Prover prover({});
+  const auto is_idle = [&](const Expr &border, const ReductionRange &range) {
+    const Linear shift = linearize(border->args[0]) - Linear::of(value_of(range.var));
+    return shift.is_constant() && is_entry_value(range.start) && is_entry_value(range.end) &&
+           prover.is_nonnegative(exact_value(range.start) + shift) &&
+           prover.is_nonnegative(exact_value(border->args[1]) - exact_value(range.end) - shift);
+  };
+  const std::vector<ReductionRange> ranges = ranges_of(reduction);
+  const Expr bare = rewrite(reduction, [&](const Expr &e) {
+    if ((!is_index_remap(e->op) && e->op != Op::Inside) ||
+        std::ranges::none_of(ranges,
+                             [&](const ReductionRange &range) { return is_idle(e, range); }))
+      return e;
+    return e->op == Op::Inside ? integer(1, Type::Bool) : e->args[0];
+  });
+  return bare == reduction ? bare : simplify(program, bare);
+}
+
 /// A scatter drops the targets that are outside its array.
 Expr with_target_tests(const Program &program, const Group &group, const Step &step,
                        const Expr &scatter) {
@@ -82,6 +104,8 @@ void expose_borders(Module &module, const Target & /*target*/) {
   const auto expose = [&](const Expr &value, const Group &group, const Step &step) {
     return rewrite(value, [&](const Expr &e) {
       if (e->op == Op::Scatter) return with_target_tests(program, group, step, e);
+      if (e->op == Op::Reduce && e->reduction != Reduction::Each)
+        return without_idle_borders(program, e);
       if (e->op != Op::Read) return e;
       // A tile holds its border already. A table holds only the array's own elements.
       const Step *staged = group.staging(e->array);

@@ -27,6 +27,19 @@ void find_uses(const Expr &e, ArrayId array, Use context, std::vector<Use> &uses
   same->is_guarded = same->is_guarded && context.is_guarded;
 }
 
+/// Whether `index` counts down along one of the step's axes, and stays within `extent`.
+bool is_flip_within(const Step &step, const Expr &index, const Expr &extent) {
+  return std::ranges::any_of(step.axes, [&](const StepAxis &axis) {
+    if (!axis.is_tiled() || !uses(index, axis.var)) return false;
+    const Linear top = linearize(index) + Linear::of(value_of(axis.var));
+    const Prover prover({});
+    return std::ranges::all_of(
+               top.terms, [](const Linear::Term &term) { return is_entry_value(term.atom); }) &&
+           prover.is_nonnegative(top - exact_value(axis.end) + 1) &&
+           prover.is_nonnegative(exact_value(extent) - 1 - top + axis.first);
+  });
+}
+
 }  // namespace
 
 std::vector<Use> uses_of(const Group &group, ArrayId array) {
@@ -39,7 +52,7 @@ bool stays_inside(const Program &program, const Group &group, const Step &step, 
                   const Expr &extent) {
   if (is_index_remap(index->op) && equal(index->args[1], extent)) return true;
   const Range range = Ranges(program).of(index);
-  if (range.lo < 0) return false;
+  if (range.lo < 0) return is_flip_within(step, index, extent);
   Linear most = Linear::of(static_cast<Int128>(range.hi));
   if (const std::optional<Offset> offset = scaled_offset_of(step, index);
       offset && offset->axis != nullptr)

@@ -36,6 +36,24 @@ std::set<Expr> in_vectorized_loops(Block &body) {
   return found;
 }
 
+bool must_wait(const Expr &e) { return e->guards || e->op == Op::Extern; }
+
+/// A narrow read after `&&` or `||` is made lane by lane. Clang warns of `&` between two calls.
+bool is_better_unconditional(const Expr &e, const Expr &legal) {
+  const auto is_narrow = [](const Expr &node) {
+    return (node->op == Op::Element || node->op == Op::Variable) && is_integer(node->type) &&
+           bytes_of(node->type) <= 2;
+  };
+  const auto has_call = [](const Expr &side) {
+    return contains(side, [](const Expr &node) {
+      return !node->args.empty() && node->op != Op::Element && node->op != Op::Cast &&
+             precedence_of(node->op) == 0;
+    });
+  };
+  return contains(e->args[1], is_narrow) && !contains(e, must_wait) &&
+         !std::ranges::all_of(legal->args, has_call);
+}
+
 class Legalizer {
  public:
   /// With `narrows`, operations say when they fit 16 bits, so that a C compiler uses narrow lanes.
@@ -60,6 +78,8 @@ class Legalizer {
     }
     if (is_plain_c_ && is_float(e->type) && (e->op == Op::Min || e->op == Op::Max))
       return float_extremum(e, legal);
+    if (narrows_ && (e->op == Op::And || e->op == Op::Or) && is_better_unconditional(e, legal))
+      return make(e->op == Op::And ? Op::BitAnd : Op::BitOr, legal->args);
     if (narrows_ && is_comparison(e->op) && is_integer(e->args[0]->type))
       return with_args(legal, {narrowed_operand(e, legal, 0), narrowed_operand(e, legal, 1)});
     if (!is_integer(e->type))
@@ -135,7 +155,6 @@ class Legalizer {
   /// Clang moves reads into the arms of nested choices, and then makes them lane by lane.
   Expr without_branches(const Expr &e, const Expr &legal) {
     const auto is_choice = [](const Expr &arm) { return arm->op == Op::Select; };
-    const auto must_wait = [](const Expr &node) { return node->guards || node->op == Op::Extern; };
     if (!is_choice(e->args[1]) && !is_choice(e->args[2])) return legal;
     const Type type = narrow_type(e->type, hull(ranges_.of(e->args[1]), ranges_.of(e->args[2])));
     return bytes_of(type) > 2 || contains(e, must_wait) ? legal

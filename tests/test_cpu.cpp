@@ -146,6 +146,27 @@ TEST_CASE("nested choices of narrow values are made without branches") {
       d[y, x] = i16(3 * slope[y, x] < -40 ? -a[y, x] : slope[y, x] > 9 ? a[y + 1, x] : slope[y, x]); })";
   check_shape(program, "sl_choose_i16(");
   check_shape(program, "const int16_t slope");
+  check_shape(R"(pipeline p(a: u8[H, W] border wrap, out d: u8[H, W]) {
+      d[y, x] = a[y, x] < 30 || (a[y, x] > 99 && a[y, x + 1] > 70) ? 1 : 0; })",
+              ") & (");
+}
+
+TEST_CASE("a border is left out of a flip or a reduction only if it cannot apply") {
+  const auto has_border = [](const std::string &value) {
+    const Compilation compilation = compile_text(fmt::format(
+        "pipeline p(a: u8[H, W] border clamp, out d: i32[H, W]) {{ d[y, x] = {}; }}", value));
+    CHECK_MESSAGE(difference_on(compilation, "c") == "", value);
+    return has(Generated(compilation, "c").files[0].text, "sl_clamp_index(");
+  };
+  CHECK_FALSE(has_border("a[H - 1 - y, W - 1 - x] + sum(i in 1..W: a[y, i] * a[y, i - 1])"));
+  for (const std::string value : {"a[y, W - x]", "a[y, W - 2 - x]", "sum(i in 0..W: a[y, i + 1])",
+                                  "sum(i in 0..W: a[y, i - 1])"})
+    CHECK_MESSAGE(has_border(value), value);
+}
+
+TEST_CASE("a transpose goes in narrow strips") {
+  check_shape("pipeline p(a: u8[H, W], out d: u8[W, H]) { d[x, y] = a[y, x]; }",
+              "256 rows by 32 columns");
 }
 
 TEST_CASE("columns go in pairs where their parity matters") {

@@ -2,10 +2,10 @@
 #ifndef SLUICE_C_H
 #define SLUICE_C_H
 
-// Kernels enable no floating-point trap. Unless GCC knows, it will not vectorise a choice of
-// floats.
+// Kernels enable no floating-point trap, and read no errno. Unless GCC knows, it will not vectorise
+// a choice of floats or a square root.
 #if defined(__GNUC__) && defined(__OPTIMIZE__) && !defined(__clang__)
-#pragma GCC optimize("no-trapping-math")
+#pragma GCC optimize("no-trapping-math", "no-math-errno")
 #endif
 
 // Compilers hold back from AVX-512, because some processors slow their clock for it. To leave the
@@ -27,6 +27,12 @@
 #endif
 
 #include "sluice.h"
+
+// GCC has settled by now that these write errno, whatever the pragma above says.
+#if defined(__GNUC__) && !defined(__clang__)
+__typeof__(sqrtf) sqrtf __attribute__((const));
+__typeof__(sqrt) sqrt __attribute__((const));
+#endif
 
 #define SL_PRAGMA(text) _Pragma(#text)
 

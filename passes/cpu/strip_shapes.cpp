@@ -24,6 +24,9 @@ constexpr int64_t long_rows_per_call = 8;
 /// A recurrence takes this many columns down the array, or this many rows along it.
 constexpr int64_t recurrence_columns = 512;
 constexpr int64_t recurrence_rows = 8;
+/// The lines that one row of a transpose reads must stay in cache for the rows after it.
+constexpr int64_t transposed_rows = 256;
+constexpr int64_t transposed_columns = 32;
 /// A strip is this many times as tall as the rows that it repeats, up to a limit.
 constexpr int64_t rows_per_halo_row = 12;
 constexpr int64_t tallest_strip = 256;
@@ -43,6 +46,17 @@ bool shares_across(const Program &program, const Array &stage, size_t axis, int 
 
 bool has_loops(const Step &step) {
   return contains(step.value, [](const Expr &e) { return e->op == Op::Reduce; });
+}
+
+/// Whether the output's rows read an array's columns.
+bool transposes(const Step &step) {
+  return contains(step.value, [&](const Expr &e) {
+    const auto follows_column = [&](const Expr &index) {
+      return linearize(index).factor_of(value_of(step.axis(Role::Column)->var)) != 0;
+    };
+    return is_read(e) && e->args.size() > 1 && uses(e->args.back(), step.axis(Role::Row)->var) &&
+           std::ranges::any_of(llvm::drop_end(e->args), follows_column);
+  });
 }
 
 }  // namespace
@@ -154,6 +168,9 @@ void shape_strip(const Program &program, Group &group) {
                            : long_points_per_call;
   } else if (has_rows && group.steps.size() == 1 && has_loops(output)) {
     group.tile_height = long_rows_per_call * block_rows(group);
+  } else if (has_rows && group.steps.size() == 1 && !group.spans_rows && transposes(output)) {
+    group.tile_height = transposed_rows;
+    group.tile_width = transposed_columns;
   } else if (has_rows) {
     for (const Step &step : group.steps) {
       const auto wanted = static_cast<uint64_t>(rows_per_halo_row * step.axis(Role::Row)->halo());

@@ -1,4 +1,4 @@
-"""The pipelines that no pass was tuned on, in Halide with hand schedules."""
+"""The benchmarked pipelines outside the suite, in Halide with hand schedules."""
 
 import halide as hl
 
@@ -8,18 +8,23 @@ from halide_algorithm import (
     GUARD,
     WORD,
     Algorithm,
+    c,
     choices,
     image,
     lanes,
+    slide,
     sliding,
     stage,
     strip,
     tile,
     total,
     x,
+    xi,
     y,
+    yi,
     z,
 )
+from halide_stencils import with_edges_of
 
 
 def guided_filter() -> Algorithm:
@@ -56,7 +61,9 @@ def thin_edges() -> Algorithm:
     best = hl.select(12 * hl.abs(gy) <= 5 * hl.abs(gx), rival(1, 0), steep)
     dst = stage(hl.u8(hl.select(strength[x, y] >= best, hl.min(strength[x, y], 255), 0)))
     kept = [rows, smooth, strength]
-    return Algorithm([source], dst, sliding(dst, {"sums": kept, "padded": [src, *kept]}, lanes(BYTE)))
+    return Algorithm(
+        [source], dst, sliding(dst, {"sums": kept, "padded": [src, *kept]}, lanes(BYTE))
+    )
 
 
 def stereo() -> Algorithm:
@@ -82,3 +89,56 @@ def stereo() -> Algorithm:
 
     sizes = (128, 32), (256, 32), (512, 64)
     return Algorithm([first, second], dst, choices("shifts around tiles of {}", in_tiles, sizes))
+
+
+def optical_flow() -> Algorithm:
+    (first, before), (second, after) = image(FLOAT), image(FLOAT)
+    gx = stage((before[x + 1, y] - before[x - 1, y]) * hl.f32(0.5))
+    gy = stage((before[x, y + 1] - before[x, y - 1]) * hl.f32(0.5))
+    gt = stage(after[x, y] - before[x, y])
+    pairs = (gx, gx), (gy, gy), (gx, gy), (gx, gt), (gy, gt)
+    window = range(-2, 3)
+    columns = stage(tuple(total(a[x, y + j] * b[x, y + j] for j in window) for a, b in pairs))
+    xx, yy, xy, xt, yt = (total(columns[x + i, y][k] for i in window) for k in range(5))
+    xx, yy = xx + hl.f32(0.01), yy + hl.f32(0.01)
+    scale = 1 / (xx * yy - xy * xy)
+    flow = stage(hl.mux(c, [xy * yt - yy * xt, xy * xt - xx * yt]) * scale, x, y, c)
+    flow.bound(c, 0, 2)
+
+    def in_strips(height: int) -> None:
+        slide(flow.reorder(c, x, y).unroll(c), [gx, gy, gt, columns], lanes(FLOAT), height)
+
+    return Algorithm([first, second], flow, choices("strips of {}, columns", in_strips, (32, 128)))
+
+
+def block_dct() -> Algorithm:
+    (source, _), (basis, _) = image(BYTE), image(FLOAT)
+    down = stage(
+        total(basis[j, y % 8] * (hl.f32(source[x, y / 8 * 8 + j]) - 128) for j in range(8))
+    )
+    turned = stage(basis[y, x])
+    dst = stage(total(turned[x % 8, i] * down[x / 8 * 8 + i, y] for i in range(8)))
+
+    def by_blocks(rows: int) -> None:
+        turned.compute_root()
+        dst.align_bounds(x, 8).align_bounds(y, 8).split(y, strip, y, 32).parallel(strip)
+        dst.tile(x, y, xi, yi, 8, rows).vectorize(xi).unroll(yi)
+        down.compute_at(dst, y).vectorize(x, lanes(FLOAT)).reorder(y, x).unroll(y)
+
+    return Algorithm([source, basis], dst, choices("{} rows of a block", by_blocks, (1, 4, 8)))
+
+
+def motion_mask() -> Algorithm:
+    (frame, _), (background, _), threshold = image(BYTE, 3), image(BYTE, 3), hl.Param(BYTE)
+    for source in frame, background:
+        source.dim(0).set_bounds(0, 3)
+        source.dim(1).set_stride(3)
+    change = hl.max(*(hl.absd(frame[k, x, y], background[k, x, y]) for k in range(3)))
+    moved = stage(hl.u8(hl.select(change > threshold, 255, 0)))
+    kept = [with_edges_of(frame, moved, 1)]
+    for pick, window in (hl.min, range(-1, 2)), (hl.max, range(-3, 4)):
+        kept.append(stage(pick(*(kept[-1][x, y + j] for j in window))))
+        kept.append(stage(pick(*(kept[-1][x + i, y] for i in window))))
+    mask = kept.pop()
+    schedules = sliding(mask, {"columns": kept, "then padded": [moved, *kept]}, lanes(BYTE))
+    return Algorithm([frame, background, threshold], mask, schedules)
