@@ -19,11 +19,14 @@ bool widens(const Expr &e) {
 /// Whether `e` would be written in a narrower type than its own where C converts it.
 bool relies_on_conversion(const Expr &e) { return e->op == Op::Constant || widens(e); }
 
+bool is_bitwise(Op op) { return op >= Op::BitAnd && op <= Op::BitXor; }
+
 /// Whether compilers ask for parentheses that precedence does not.
 bool is_confusing(Op outer, Op inner) {
-  if (inner == Op::Not) return is_comparison(outer);
+  if (inner == Op::Not) return is_comparison(outer) || is_bitwise(outer);
   if (precedence_of(inner) == 0) return false;
-  if (outer == Op::Or) return inner == Op::And;
+  if (outer == Op::Or || outer == Op::And)
+    return inner == Op::And ? outer == Op::Or : is_bitwise(inner);
   if (is_comparison(outer)) return is_comparison(inner);
   return outer >= Op::Shl && outer <= Op::BitXor && (inner != outer || outer <= Op::Shr);
 }
@@ -65,11 +68,12 @@ std::string CPrinter::print(const Expr &e, int context, bool is_converted) {
       return std::string(name_of(e->op)) + enclose_if(operand[0] == '-', operand);
     }
     case Op::Select:
-      return enclose_if(context > 0,
-                        fmt::format("{} ? {} : {}", print(e->args[0], 1),
-                                    print(e->args[1], 1, !relies_on_conversion(e->args[2])),
-                                    print(e->args[2], e->args[2]->op == Op::Select ? 0 : 1,
-                                          !relies_on_conversion(e->args[1]))));
+      return enclose_if(
+          context > 0,
+          fmt::format("{} ? {} : {}", enclose_if(is_bitwise(e->args[0]->op), print(e->args[0], 1)),
+                      print(e->args[1], 1, !relies_on_conversion(e->args[2])),
+                      print(e->args[2], e->args[2]->op == Op::Select ? 0 : 1,
+                            !relies_on_conversion(e->args[1]))));
     default: return call(e);
   }
 }

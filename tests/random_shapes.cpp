@@ -1,32 +1,9 @@
 #include "tests/random_shapes.h"
 
-#include <fmt/format.h>
-
-#include <random>
-#include <vector>
+#include "tests/dice.h"
 
 namespace sluice::testing {
 namespace {
-
-using Words = std::vector<std::string>;
-
-/// Draws happen in statements of their own or in braces, since the order of a call's arguments
-/// differs between compilers.
-class Dice {
- public:
-  explicit Dice(uint64_t seed) : random_(seed) {}
-
-  size_t below(size_t limit) { return random_() % limit; }
-  std::string one_of(const Words &choices) { return choices[below(choices.size())]; }
-
- private:
-  std::mt19937_64 random_;
-};
-
-std::string fill(const std::string &format, Words words) {
-  words.resize(5);
-  return fmt::format(fmt::runtime(format), words[0], words[1], words[2], words[3], words[4]);
-}
 
 /// Every image may be read anywhere.
 class Generator : Dice {

@@ -7,6 +7,7 @@
 
 #include "driver/samples.h"
 #include "tests/plans.h"
+#include "tests/random_windows.h"
 
 namespace sluice::testing {
 namespace {
@@ -24,6 +25,23 @@ void check_shape(const std::string &text, const std::string &part) {
 void check_applications(std::string_view target_name) {
   for (const std::string &path : programs_in("examples/applications"))
     CHECK_MESSAGE(difference_on(Compilation(read_source(path)), target_name) == "", path);
+}
+
+/// Each builds with no warning, and gives the results of `ref`.
+void check_random_windows(uint64_t first, uint64_t count) {
+  for (uint64_t seed = first; seed < first + count; seed++) {
+    const std::string source = random_windows(seed);
+    INFO("seed ", seed, ":\n", source);
+    const Compilation compilation = compile_text(source);
+    const TemporaryFolder folder;
+    const Generated generated(compilation, "c");
+    generated.write_to(folder);
+    for (const std::string compiler : {"gcc", "clang-19"})
+      require_success(Command{find_tool(compiler, compiler), "-fsyntax-only",
+                              folder / generated.files[0].name} +
+                      strict_warnings());
+    CHECK(difference_on(compilation, "c") == "");
+  }
 }
 
 /// The greatest error of `function` on `c`, in units of the last place.
@@ -222,7 +240,7 @@ TEST_CASE("blocks of totals are right with wide vectors and without") {
 TEST_CASE("a loop of look-ups is marked, and one of plain reads is not") {
   const std::string head = "pipeline p(a: u8[H, W], t: u8[256], out d: u8[H, W]) { d[y, x] = ";
   check_shape(head + "t[a[y, x]]; }", "SL_LOOKS_UP");
-  const Generated plain(compile_text(head + "a[y, x] ^ t[7]; }"), "c");
+  const Generated plain(compile_text(head + "u8(a[y, x] ^ t[7]); }"), "c");
   CHECK_FALSE(has(plain.files[0].text, "SL_LOOKS_UP"));
 }
 
@@ -275,7 +293,17 @@ TEST_CASE("exp and log on c are as close as their comments say") {
   CHECK(worst_error("log", positives, std::log) <= 2);
 }
 
+TEST_CASE("a few random windows match ref on c") { check_random_windows(0, 4); }
+
 TEST_SUITE("long") {
+  TEST_CASE("random windows match ref on c") { check_random_windows(100, 80); }
+
+  TEST_CASE("random windows match ref on c with Clang and its checks") {
+    const ScopedVariable compiler(
+        "CC", "clang-19 -fsanitize=address,undefined -fno-sanitize-recover=all");
+    check_random_windows(200, 30);
+  }
+
   TEST_CASE("the applications match ref on cuda") { check_applications("cuda"); }
   TEST_CASE("the applications match ref on opencl") { check_applications("opencl"); }
   TEST_CASE("the applications match ref on hvx") { check_applications("hvx"); }

@@ -17,7 +17,7 @@ bool steps_in_vectors(const Step &step);
 /// How many of a step's reads are at indices that it has itself read along the row.
 int count_look_ups(const Step &step);
 
-/// Whether a staged step's channels share no work, so that each does better in a loop of its own.
+/// Whether a step's channels share no work, so that each does better in a loop of its own.
 bool has_separate_channels(const Group &group, const Step &step);
 
 /// How many of a scatter's targets each strip counts for itself.
