@@ -61,29 +61,36 @@ std::string call(const LaunchText &launch, const std::vector<std::string> &argum
   return fmt::format("{}({});\n", launch.name, fmt::join(arguments, ", "));
 }
 
-std::string tile_loop(const LaunchText &launch, const std::string &body) {
-  return fmt::format("for (int64_t {0} = 0; {0} < {1}; {0}++) {{\n{2}}}\nsl_count_launch(ctx);\n",
-                     launch.local, launch.tiles, body);
-}
-
-std::string launch_on_threads(const LaunchText &launch) {
-  std::vector<std::string> packed = launch.arguments;
+std::string one_tile(const LaunchText &launch, const std::string &tile) {
+  std::vector<std::string> arguments = launch.arguments;
+  std::ranges::replace(arguments, launch.local, tile);
+  std::vector<std::string> packed = arguments;
   std::vector<std::string> tests;
   for (size_t i = 0; i < packed.size(); i++) {
     const std::optional<int64_t> stride = launch.kernel.parameters[i].packed_stride;
     if (!stride) continue;
     packed[i] = std::to_string(*stride);
-    tests.push_back(launch.arguments[i] + " == " + packed[i]);
+    tests.push_back(arguments[i] + " == " + packed[i]);
   }
-  std::string body = call(launch, launch.arguments);
-  if (!tests.empty()) {
-    body = fmt::format(
-        "// With the pixel stride a constant, the loops can be vectorised.\nif ({}) {{\n{}}} else "
-        "{{\n{}}}\n",
-        fmt::join(tests, " && "), call(launch, packed), body);
-  }
-  if (launch.kernel.is_serial) return tile_loop(launch, body);
-  return fmt::format("SL_PARALLEL_FOR({} > 1)\n{}", launch.tiles, tile_loop(launch, body));
+  if (tests.empty()) return call(launch, arguments);
+  return fmt::format(
+      "// With the pixel stride a constant, the loops can be vectorised.\nif ({}) {{\n{}}} else "
+      "{{\n{}}}\n",
+      fmt::join(tests, " && "), call(launch, packed), call(launch, arguments));
+}
+
+std::string all_tiles(const LaunchText &launch) {
+  std::string loop = fmt::format("for (int64_t {0} = 0; {0} < {1}; {0}++) {{\n{2}}}\n",
+                                 launch.local, launch.tiles, one_tile(launch, launch.local));
+  if (launch.kernel.is_serial || is_integer_value(launch.kernel.tiles, 1)) return loop;
+  return fmt::format(
+      "if ({0} == 1) {{\n// OpenMP would allocate, even for one thread.\n{1}}} else "
+      "{{\nSL_PARALLEL_FOR({0} > 1)\n{2}}}\n",
+      launch.tiles, one_tile(launch, "0"), loop);
+}
+
+std::string launch_on_threads(const LaunchText &launch) {
+  return all_tiles(launch) + "sl_count_launch(ctx);\n";
 }
 
 }  // namespace

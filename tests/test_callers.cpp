@@ -43,6 +43,17 @@ constexpr const char *increment =
 
 }  // namespace
 
+TEST_CASE("a call of one tile on c allocates nothing") {
+  const TemporaryFolder folder;
+  Generated(example("blur"), "c").write_to(folder);
+  for (const std::string compiler : {"gcc", "clang-19"}) {
+    require_success({find_tool(compiler, compiler), "-fopenmp", "-I", folder / ".",
+                     project_file("tests/callers/small_call.c"), folder / "blur.c", "-lm", "-o",
+                     folder / "program"});
+    require_success({folder / "program"});
+  }
+}
+
 TEST_CASE("a C program uses two targets through the documented interface") {
   const TemporaryFolder folder;
   write_files({{folder / "shift.pipe",

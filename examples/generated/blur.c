@@ -82,9 +82,15 @@ sl_status blur(sl_context *ctx, sl_buffer *src, sl_buffer *dst) {
   SL_TRY(sl_claim_for_host(dst));
 
   const int64_t tiles = (int64_t)sl_ceil_div(H, tile_height) * sl_ceil_div(W, tile_width);
-  SL_PARALLEL_FOR(tiles > 1)
-  for (int64_t tile = 0; tile < tiles; tile++) {
-    blur_dst(src->host.data, src->host.stride[0], dst->host.data, dst->host.stride[0], H, W, tile);
+  if (tiles == 1) {
+    // OpenMP would allocate, even for one thread.
+    blur_dst(src->host.data, src->host.stride[0], dst->host.data, dst->host.stride[0], H, W, 0);
+  } else {
+    SL_PARALLEL_FOR(tiles > 1)
+    for (int64_t tile = 0; tile < tiles; tile++) {
+      blur_dst(src->host.data, src->host.stride[0], dst->host.data, dst->host.stride[0], H, W,
+               tile);
+    }
   }
   sl_count_launch(ctx);
   return SL_OK;
