@@ -72,7 +72,9 @@ def autoscheduled(name: str, work: Workload) -> dict[str, Call]:
         options = hl.AutoschedulerParams(scheduler, {"parallelism": str(THREADS)})
         try:
             hl.Pipeline(algorithm.output).apply_autoscheduler(hl.get_host_target(), options)
-            calls[scheduler] = call_of(algorithm, work)
+            call = call_of(algorithm, work)
+            call()  # Some schedules fail only when they run.
+            calls[scheduler] = call
         except hl.HalideError as error:
             print(f"  {scheduler} gives up: {str(error).strip().splitlines()[0]}")
     return calls

@@ -62,15 +62,26 @@ std::optional<KeptTerm> find_kept_term(const KernelBuilder &builder, const Expr 
 }
 
 void store_terms(const KeptTerm &kept, const Var &row, const Expr &fits, Block &totals) {
-  for_each_loop(totals, [&](For &loop) {
-    const bool has_term = std::ranges::any_of(loop.body, [&](const Statement &statement) {
-      const auto *declaration = std::get_if<Declare>(&statement);
-      return declaration != nullptr && declaration->what.var == kept.term;
-    });
-    if (has_term)
-      loop.body.emplace_back(
-          If{fits, {Assign{element(row, {value_of(kept.position)}), value_of(kept.term)}}});
-  });
+  const auto is_term = [&](const Statement &statement) {
+    const auto *declaration = std::get_if<Declare>(&statement);
+    return declaration != nullptr && declaration->what.var == kept.term;
+  };
+  const Assign keep{element(row, {value_of(kept.position)}), value_of(kept.term)};
+  for (Statement &statement : totals) {
+    if (auto *branch = std::get_if<If>(&statement)) store_terms(kept, row, fits, branch->then);
+    auto *loop = std::get_if<For>(&statement);
+    if (loop == nullptr) continue;
+    if (std::ranges::none_of(loop->body, is_term)) {
+      store_terms(kept, row, fits, loop->body);
+    } else if (loop->hint != For::Hint::Vectorize) {
+      loop->body.emplace_back(If{fits, {keep}});
+    } else {
+      // A test inside the loop would become a masked store, which is slow.
+      For keeping = *loop;
+      keeping.body.emplace_back(keep);
+      statement = If{fits, {std::move(keeping)}, {*loop}};
+    }
+  }
 }
 
 Expr with_kept_term(const KeptTerm &kept, const Expr &element, const Expr &value) {
