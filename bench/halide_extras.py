@@ -142,3 +142,20 @@ def motion_mask() -> Algorithm:
     mask = kept.pop()
     schedules = sliding(mask, {"columns": kept, "then padded": [moved, *kept]}, lanes(BYTE))
     return Algorithm([frame, background, threshold], mask, schedules)
+
+
+def rotate() -> Algorithm:
+    (source, src), cosine, sine = image(FLOAT), hl.Param(hl.Int(16)), hl.Param(hl.Int(16))
+    across, down = x * cosine - y * sine, x * sine + y * cosine
+    left, top = across >> 12, down >> 12
+    share = hl.f32(across & 4095) / 4096
+    rows = (hl.lerp(src[left, top + j], src[left + 1, top + j], share) for j in (0, 1))
+    dst = stage(hl.lerp(*rows, hl.f32(down & 4095) / 4096))
+
+    def in_tiles(width: int) -> None:
+        dst.tile(x, y, tile, strip, x, y, width, 32, GUARD).parallel(strip)
+        dst.vectorize(x, lanes(FLOAT))
+
+    return Algorithm(
+        [source, cosine, sine], dst, choices("tiles {} wide", in_tiles, (64, 256, 2560))
+    )

@@ -26,9 +26,9 @@ SUITE = [
     "softmax",
     "diffusion",
 ]
-EXTRAS = ["gaussian5", "sobel", "guided_filter", "thin_edges", "stereo"]
+EXTRAS = ["gaussian5", "sobel", "guided_filter", "thin_edges", "stereo", "motion_mask"]
 #: No pass has been tuned on these.
-UNTUNED = ["optical_flow", "block_dct", "motion_mask"]
+UNTUNED = ["optical_flow", "block_dct", "rotate"]
 
 
 @dataclass
@@ -144,5 +144,7 @@ def workload_of(name: str, scale: float = 1) -> Workload:
         case "motion_mask":
             background = np.roll(rgb(), 9, axis=1)
             return workload(gray(), {}, frame=rgb(), background=background, threshold=np.uint8(20))
+        case "rotate":
+            return filter_of(gray(real) / 255, cosine=np.int16(3956), sine=np.int16(1060))
         case _:
             return filter_of(gray())

@@ -203,6 +203,24 @@ class OptionFinder {
     return work;
   }
 
+  /// What inlining costs on `c` beyond the stage's own work.
+  [[nodiscard]] double cost_behind() const {
+    const double repeats = option_.load_cost / typical_points(shape_in_memory(stage_));
+    return target_.is_plain_c() && !group_.spans_rows && repeats > 1
+               ? option_.load_cost * (1 - 1 / repeats) * work_behind()
+               : 0;
+  }
+
+  /// What is behind a stage may be staged in its turn, so it counts only against memory.
+  [[nodiscard]] bool prefers_staging(double cost) const {
+    if (cost < option_.cost || must_stage_) return true;
+    const Exprs shape = shape_in_memory(stage_);
+    const double in_memory =
+        option_.load_cost + cost_of_memory(shape, stage_.storage_type(), work_, target_);
+    return shape.size() == stage_.rank() && cost < in_memory &&
+           in_memory < option_.cost + cost_behind();
+  }
+
   void consider_staging() {
     std::variant<Step, Obstacle> found = cover();
     Obstacle obstacle{"other tiles would repeat too much of it"};
@@ -214,7 +232,7 @@ class OptionFinder {
                   fmt::format("give {} a smaller `tile` in a schedule",
                               program_[group_.written().back()].name)};
     } else if (const double cost = cost_of_staging(group_, uses_, *step, work_, target_);
-               cost < option_.cost || must_stage_) {
+               prefers_staging(cost)) {
       option_.cost = cost;
       option_.staged = std::move(*step);
       option_.reason =
@@ -230,8 +248,7 @@ class OptionFinder {
       return;
     }
     const double repeats = option_.load_cost / typical_points(shape_in_memory(stage_));
-    if (target_.is_plain_c() && !option_.staged && !group_.spans_rows && repeats > 1)
-      option_.cost += option_.load_cost * (1 - 1 / repeats) * work_behind();
+    if (!option_.staged) option_.cost += cost_behind();
     obstacle.reason += fmt::format(", and inlining would compute each value {} times",
                                    repeats > 99 ? "many" : fmt::format("about {:.2g}", repeats));
     option_.obstacle = obstacle;

@@ -77,6 +77,8 @@ TEST_CASE("the applications fuse on c") {
                                       {"iir_blur", 2},
                                       {"conv_layer", 1},
                                       {"softmax", 1},
+                                      {"stereo", 1},
+                                      {"motion_mask", 1},
                                       {"laplacian", 14}})
     CHECK_MESSAGE(plan_of(application(name), "c")["kernels"].size() == kernels, name);
   CHECK(placement_of(plan_of(application("camera"), "c"), "clipped") == "staged");
