@@ -42,6 +42,8 @@ class CommandLine {
     compile->add_option("--depfile", options_.depfile, "Write a Makefile rule for the output here");
     compile->add_flag("--fastrpc", options_.writes_fastrpc,
                       "With hvx, also write the IDL and both ends of the remote call");
+    compile->add_flag("--fortran", options_.writes_fortran,
+                      "Also write a Fortran module that binds the C interface");
 
     CLI::App *run = add_command("run", "Build a pipeline and run it on files", run_command,
                                 {"ref", "cuda", "opencl", "hvx", "c"}, false);
@@ -59,7 +61,7 @@ class CommandLine {
 
     CLI::App *explain = add_command("explain", "Show the kernels and copies, each with its reason",
                                     explain_command, names, false);
-    explain->add_option("--format", options_.format, "text, json, or dot for Graphviz")
+    explain->add_option("--format", options_.format, "text, json, dot for Graphviz, or html")
         ->check(CLI::IsMember({"text", "json", "dot", "html"}));
 
     CLI::App *verify = add_command("verify", "Compare targets with ref on random inputs",
@@ -97,8 +99,6 @@ class CommandLine {
       throw UsageError("--prefix must be able to start a C name");
     if (options_.writes_fastrpc && std::ranges::count(options_.targets, "hvx") == 0)
       throw UsageError("--fastrpc needs --target hvx");
-    if (options_.format == "html")
-      throw InputError(options_.file, "--format html is not supported yet");
     // verify also runs ref, which is built for this machine.
     options_.source.is_for_hexagon = command_ != verify_command && options_.targets[0] == "hvx";
     const Compilation compilation(read_source(options_.file), options_.pipelines,

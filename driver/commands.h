@@ -22,6 +22,7 @@ struct Options {
   std::string style_file;
   std::string depfile;
   bool writes_fastrpc = false;
+  bool writes_fortran = false;
 
   std::map<std::string, std::string> inputs;
   std::map<std::string, std::string> outputs;

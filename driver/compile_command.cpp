@@ -54,6 +54,7 @@ OutputFile depfile_for(const std::vector<OutputFile> &files, const std::set<std:
 }  // namespace
 
 int compile_command(const Compilation &compilation, const Options &options, Console console) {
+  if (options.writes_fortran) throw InputError(options.file, "--fortran is not supported yet");
   EmitOptions emit_options = compilation.emit_options();
   emit_options.prefix = options.prefix;
   emit_options.style_file = options.style_file;

@@ -8,6 +8,8 @@
 namespace sluice {
 
 int explain_command(const Compilation &compilation, const Options &options, Console console) {
+  if (options.format == "html")
+    throw InputError(options.file, "--format html is not supported yet");
   const Target &target = *target_named(options.targets[0]);
   const Module module = compilation.lower(target);
   const nlohmann::ordered_json report =
