@@ -1,6 +1,7 @@
 #include "emit/c_printer.h"
 
 #include <fmt/format.h>
+#include <llvm/Support/SaveAndRestore.h>
 
 #include <array>
 
@@ -163,9 +164,20 @@ std::string CPrinter::declaration(const Declaration &what, bool is_parameter) {
 
 std::string CPrinter::statements(const Block &block) {
   std::string text;
-  for (const Statement &each : block)
-    text += std::visit([&](const auto &kind) { return this->statement(kind); }, each);
+  const std::vector<Origin> origins =
+      trace_ != nullptr ? origins_.of(block) : std::vector<Origin>(block.size());
+  for (size_t i = 0; i < block.size(); i++)
+    text += from(origins[i],
+                 std::visit([&](const auto &kind) { return this->statement(kind); }, block[i]));
   return text;
+}
+
+std::string CPrinter::from_kernel(const Program &program, const LoweredPipeline &lowered,
+                                  size_t group, const std::function<std::string()> &lines) {
+  if (trace_ == nullptr) return lines();
+  const llvm::SaveAndRestore names(origins_, StatementOrigins(program, lowered, group));
+  const Group &planned = lowered.plan.groups[group];
+  return from({results_of(program, planned), true, planned.name}, lines());
 }
 
 std::string CPrinter::braced(const std::function<std::string()> &contents) {

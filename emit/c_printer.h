@@ -3,14 +3,23 @@
 
 #include "emit/helpers.h"
 #include "emit/namer.h"
+#include "emit/statement_origins.h"
 #include "ir/kernel.h"
 
 namespace sluice {
 
 class CPrinter {
  public:
-  CPrinter(const Dialect &dialect, Namer &namer, Helpers &helpers)
-      : dialect_(dialect), namer_(namer), helpers_(helpers) {}
+  CPrinter(const Dialect &dialect, Namer &namer, Helpers &helpers, Trace *trace = nullptr)
+      : dialect_(dialect), namer_(namer), helpers_(helpers), trace_(trace) {}
+
+  /// `lines`, marked with where they come from if there is a trace.
+  [[nodiscard]] std::string from(Origin origin, const std::string &lines) const {
+    return trace_ != nullptr ? trace_->mark(std::move(origin), lines) : lines;
+  }
+  /// What `lines` gives for one of the group's kernels, marked likewise.
+  std::string from_kernel(const Program &program, const LoweredPipeline &lowered, size_t group,
+                          const std::function<std::string()> &lines);
 
   void name_function(FunctionId function, std::string name) {
     functions_[function] = std::move(name);
@@ -62,6 +71,8 @@ class CPrinter {
   const Dialect &dialect_;
   Namer &namer_;
   Helpers &helpers_;
+  Trace *trace_;
+  StatementOrigins origins_;
   std::map<FunctionId, std::string> functions_;
   std::map<std::string, std::string> imports_;
   size_t depth_ = 1;

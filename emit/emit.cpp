@@ -81,12 +81,13 @@ std::string kernel_text(CPrinter &printer, Namer &namer, const Kernel &kernel,
 /// Writes what runs on the device: constants, tables, functions and kernels.
 class DeviceWriter {
  public:
-  DeviceWriter(const Module &module, const Backend &backend, Namer &namer, Sections &sections)
+  DeviceWriter(const Module &module, const Backend &backend, Namer &namer, Sections &sections,
+               Trace *trace)
       : module_(module),
         backend_(backend),
         namer_(namer),
         sections_(sections),
-        printer_(backend.dialect, namer, sections.helpers) {}
+        printer_(backend.dialect, namer, sections.helpers, trace) {}
 
   /// Returns the kernels' names.
   std::map<const Kernel *, std::string> run() {
@@ -106,39 +107,49 @@ class DeviceWriter {
     }
     const std::string prefix = sections_.module + "_";
     if (backend_.dialect.library_function != nullptr)
-      sections_.device += carry_c_code(module_, backend_.dialect, prefix, namer_, printer_);
+      sections_.device +=
+          printer_.from({calls_of_imports(module_), true},
+                        carry_c_code(module_, backend_.dialect, prefix, namer_, printer_));
     for (const auto &[id, var] : module_.tables)
-      sections_.device += table_definition(backend_.dialect, module_.program[id], var->type,
-                                           namer_.declare(var, prefix));
+      sections_.device += printer_.from({{whole_statement(module_.program[id].span)}},
+                                        table_definition(backend_.dialect, module_.program[id],
+                                                         var->type, namer_.declare(var, prefix)));
     for (const Routine &each : module_.routines) routine(each);
     for (const LoweredPipeline &lowered : module_.pipelines) {
       for (const Kernel &each : lowered.kernels) {
         if (lowered.plan.groups[each.group].is_on_host) continue;
-        const std::string head =
-            backend_.kernel_head(each, each.threads ? printer_.value(each.threads) : "");
-        for (const Subroutine &part : each.subroutines) subroutine(part);
-        sections_.device += kernel_text(printer_, namer_, each, head, names[&each]);
-        if (backend_.kernel_entry != nullptr) entry(each, names[&each]);
+        sections_.device += printer_.from_kernel(module_.program, lowered, each.group, [&] {
+          return kernel_with_parts(each, names[&each]);
+        });
       }
     }
     return names;
   }
 
  private:
-  void subroutine(const Subroutine &part) {
+  std::string kernel_with_parts(const Kernel &kernel, const std::string &name) {
+    const std::string head =
+        backend_.kernel_head(kernel, kernel.threads ? printer_.value(kernel.threads) : "");
+    std::string text;
+    for (const Subroutine &part : kernel.subroutines) text += subroutine(part);
+    text += kernel_text(printer_, namer_, kernel, head, name);
+    return backend_.kernel_entry != nullptr ? text + entry(kernel, name) : text;
+  }
+
+  std::string subroutine(const Subroutine &part) {
     const std::string head =
         fmt::format("{}static SL_INLINE void {}", comment({}, part.name->comment.at(0)),
                     namer_.declare(part.name));
-    sections_.device += function_text(printer_, namer_, head, part.parameters, part.body);
+    return function_text(printer_, namer_, head, part.parameters, part.body);
   }
 
-  void entry(const Kernel &kernel, const std::string &name) {
+  std::string entry(const Kernel &kernel, const std::string &name) {
     const Namer::Scope scope(namer_);
     std::vector<std::string> parameters;
     parameters.reserve(kernel.parameters.size());
     for (const KernelParameter &parameter : kernel.parameters)
       parameters.push_back(namer_.declare(parameter.what.var));
-    sections_.device += backend_.kernel_entry(kernel, name, parameters);
+    return backend_.kernel_entry(kernel, name, parameters);
   }
 
   void routine(const Routine &routine) {
@@ -165,33 +176,39 @@ class DeviceWriter {
 }  // namespace
 
 std::vector<GeneratedFile> emit(const Module &module, const Target &target,
-                                const EmitOptions &options) {
+                                const EmitOptions &options, Trace *trace) {
   const Backend backend = backend_for(target);
+  const auto format = [&](const std::string &code) { return lay_out(code, options.style_file); };
   Sections sections{
       .stem = options.stem,
       .module = to_identifier(options.stem),
       .banner = banner(options),
       .includes = includes_of(module, backend, options.stem),
       .is_strict = module.program.is_strict,
-      .lay_out = [&](const std::string &code) { return lay_out(code, options.style_file); },
+      .lay_out =
+          [&](const std::string &code) {
+            return trace != nullptr ? trace->lay_out(code, format) : format(code);
+          },
   };
   Namer namer(module.program.c_code);
   const std::vector<Exports> exports = claim_exports(module, options, namer);
   sections.source_array = namer.claim(sections.module + "_source");
   const std::map<const Kernel *, std::string> kernel_names =
-      DeviceWriter(module, backend, namer, sections).run();
+      DeviceWriter(module, backend, namer, sections, trace).run();
 
   const Dialect host_dialect = host_dialect_for(backend);
   for (const auto &[id, var] : module.host_tables)
     sections.host += table_definition(host_dialect, module.program[id], var->type,
                                       namer.declare(var, sections.module + "_"));
   CPrinter host_printer(host_dialect, namer,
-                        backend.has_separate_host_file ? sections.host_helpers : sections.helpers);
+                        backend.has_separate_host_file ? sections.host_helpers : sections.helpers,
+                        trace);
   for (const LoweredPipeline &lowered : module.pipelines) {
     for (const Kernel &kernel : lowered.kernels) {
       if (lowered.plan.groups[kernel.group].is_on_host)
-        sections.host +=
-            kernel_text(host_printer, namer, kernel, "static void", kernel_names.at(&kernel));
+        sections.host += host_printer.from_kernel(module.program, lowered, kernel.group, [&] {
+          return kernel_text(host_printer, namer, kernel, "static void", kernel_names.at(&kernel));
+        });
     }
   }
   const HostContext context{module.program, backend, target,      sections.source_array,

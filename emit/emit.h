@@ -10,6 +10,8 @@
 
 namespace sluice {
 
+class Trace;
+
 struct EmitOptions {
   /// The source file's name without its folder or extension.
   std::string stem;
@@ -25,8 +27,9 @@ struct GeneratedFile {
 };
 
 /// The file that the user compiles, the other generated files, and then the runtime's headers.
+/// `trace`, if given, learns where their lines come from.
 std::vector<GeneratedFile> emit(const Module &module, const Target &target,
-                                const EmitOptions &options);
+                                const EmitOptions &options, Trace *trace = nullptr);
 
 /// The C function that a pipeline of `module` becomes.
 std::string exported_name(const Module &module, size_t pipeline, const EmitOptions &options);

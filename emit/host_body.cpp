@@ -26,13 +26,27 @@ class BodyWriter {
 
   void write(std::span<const Instruction> body) {
     for (const Instruction &instruction : body) {
-      if (!instruction.comment.empty()) out_.remark(instruction.comment, "");
-      is_after_comment_ = !instruction.comment.empty();
-      std::visit([&](const auto &kind) { this->perform(kind); }, instruction.kind);
+      out_.from(origin_of(instruction), [&] {
+        if (!instruction.comment.empty()) out_.remark(instruction.comment, "");
+        is_after_comment_ = !instruction.comment.empty();
+        std::visit([&](const auto &kind) { this->perform(kind); }, instruction.kind);
+      });
     }
   }
 
  private:
+  [[nodiscard]] Origin origin_of(const Instruction &instruction) const {
+    if (const auto *request = instruction.as<Launch>())
+      return {results_of(program_, plan_.groups[request->group])};
+    Origin origin{{whole_statement(instruction.span)}, instruction.as<Acquire>() != nullptr};
+    // A copy is there both for the parameter and for the statement that needs it.
+    const auto *transfer = instruction.as<Transfer>();
+    if (const auto parameter =
+            transfer != nullptr ? plan_.buffers[transfer->buffer].parameter : std::nullopt)
+      origin.spans.push_back(out_.lowered.pipeline.parameters[*parameter].span);
+    return origin;
+  }
+
   /// Starts a paragraph, unless the source's own comment just has.
   void remark(const std::string &sentence = "") {
     const size_t start = out_.text.size();

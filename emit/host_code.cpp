@@ -40,7 +40,8 @@ class FunctionWriter {
     begin_call();
     check_shapes();
     for (const Check &check : pipeline_.checks)
-      fail_if(out_.value(negation_of(check.condition)), "SL_ERROR_SHAPE", check.message);
+      fail_if(out_.value(negation_of(check.condition)), "SL_ERROR_SHAPE", check.message,
+              check.span);
     if (std::ranges::any_of(lowered_.plan.buffers, &Buffer::on_device))
       out_.attempt("{}(ctx)", out_.context.backend.start);
     write_body(out_);
@@ -76,9 +77,12 @@ class FunctionWriter {
   }
 
  private:
-  void fail_if(const std::string &condition, std::string_view status, const std::string &message) {
-    out_.line("if ({}) {{\nreturn sl_fail(ctx, {}, {});\n}}", condition, status,
-              string_literal(pipeline_.name + ": " + message));
+  void fail_if(const std::string &condition, std::string_view status, const std::string &message,
+               const Span &span) {
+    out_.from({{span}}, [&] {
+      out_.line("if ({}) {{\nreturn sl_fail(ctx, {}, {});\n}}", condition, status,
+                string_literal(pipeline_.name + ": " + message));
+    });
   }
 
   [[nodiscard]] bool defines_size(size_t parameter, size_t axis) const {
@@ -124,7 +128,8 @@ class FunctionWriter {
     for (size_t i = 0; i < pipeline_.parameters.size(); i++) {
       const Parameter &parameter = pipeline_.parameters[i];
       if (parameter.is_record)
-        fail_if(out_.parameters[i] + " == NULL", "SL_ERROR_ARGUMENT", parameter.name + " is NULL");
+        fail_if(out_.parameters[i] + " == NULL", "SL_ERROR_ARGUMENT", parameter.name + " is NULL",
+                parameter.span);
       if (parameter.record && parameter.scalar && used_.vars.contains(parameter.scalar))
         out_.line("const {} {} = {};", c_type(parameter.type), namer_.declare(parameter.scalar),
                   member_of(parameter));
@@ -184,7 +189,8 @@ class FunctionWriter {
       if (!mismatches.empty())
         fail_if(out_.value(join(Op::Or, mismatches)), "SL_ERROR_SHAPE",
                 fmt::format("{} must have the shape {}", parameter.name,
-                            describe_shape(parameter.shape)));
+                            describe_shape(parameter.shape)),
+                parameter.span);
     }
   }
 
@@ -220,7 +226,8 @@ class FunctionWriter {
 std::string host_functions(const LoweredPipeline &lowered, const Exports &exports,
                            const HostContext &context) {
   const std::string on_buffers = FunctionWriter(lowered, context).buffer_form(exports);
-  return on_buffers + plain_function(lowered, exports, context);
+  return context.printer.from({{lowered.pipeline.span}, true},
+                              on_buffers + plain_function(lowered, exports, context));
 }
 
 std::string plain_function(const LoweredPipeline &lowered, const Exports &exports,

@@ -6,6 +6,12 @@
 
 namespace sluice {
 
+void HostText::from(const Origin &origin, const std::function<void()> &write) {
+  const size_t start = text.size();
+  write();
+  text.replace(start, std::string::npos, context.printer.from(origin, text.substr(start)));
+}
+
 void HostText::remark(const Comment &source, const std::string &sentence) {
   text += "\n" + comment(source, sentence, context.printer.depth());
 }

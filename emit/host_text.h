@@ -21,6 +21,8 @@ class HostText {
   void attempt(fmt::format_string<Args...> format, Args &&...args) {
     line("SL_TRY({});", fmt::format(format, std::forward<Args>(args)...));
   }
+  /// Marks the lines that `write` adds as coming from `origin`.
+  void from(const Origin &origin, const std::function<void()> &write);
   /// Starts a paragraph.
   void remark(const Comment &source, const std::string &sentence);
 

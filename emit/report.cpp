@@ -2,11 +2,12 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <llvm/Support/CheckedArithmetic.h>
 
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "emit/report_entries.h"
+#include "emit/report_lifetimes.h"
 #include "ir/print.h"
 
 namespace sluice {
@@ -40,8 +41,24 @@ std::set<std::string> sources_of(const Program &program, ArrayId id) {
   return names;
 }
 
-Json report_kernel(const Program &program, const Group &group, const Target &target,
-                   const EntryValues &known) {
+/// Names repeat, so each input says which placement or buffer it is.
+Json inputs_of(const Program &program, const Plan &plan, const Group &group, ArrayId id) {
+  Json inputs = Json::array();
+  for (const ArrayId source : effects_of(program, {}, {Define{id}}).reads) {
+    Json input{{"array", program[source].name}};
+    const auto own = std::ranges::find(group.placements, source, &Placement::array);
+    if (own != group.placements.end()) {
+      input["placement"] = own - group.placements.begin();
+    } else if (plan.homes.contains(source)) {
+      input["buffer"] = plan.homes.at(source);
+    }
+    inputs.push_back(std::move(input));
+  }
+  return inputs;
+}
+
+Json report_kernel(const Program &program, const LoweredPipeline &lowered, const Group &group,
+                   const Target &target, const EntryValues &known) {
   constexpr std::array kinds{"inlined", "staged", "written"};
   Json kernel{{"name", group.name},
               {"stages", Json::array()},
@@ -57,11 +74,15 @@ Json report_kernel(const Program &program, const Group &group, const Target &tar
     const Array &stage = program[placement.array];
     if (std::ranges::count(kernel["stages"], Json(stage.name)) == 0)
       kernel["stages"].push_back(stage.name);
-    kernel["placements"].push_back({{"stage", stage.name},
-                                    {"line", stage.span.line()},
-                                    {"kind", kinds[static_cast<size_t>(placement.kind)]},
-                                    {"reason", placement.reason},
-                                    {"reads", sources_of(program, placement.array)}});
+    kernel["placements"].push_back(
+        located({{"stage", stage.name},
+                 {"kind", kinds[static_cast<size_t>(placement.kind)]},
+                 {"reason", placement.reason},
+                 {"reads", sources_of(program, placement.array)},
+                 {"inputs", inputs_of(program, lowered.plan, group, placement.array)}},
+                stage.span, lowered.pipeline));
+    if (placement.kind == Placement::Kind::Written && lowered.plan.homes.contains(placement.array))
+      kernel["placements"].back()["buffer"] = lowered.plan.homes.at(placement.array);
     if (const auto found = group.vector_stages.find(placement.array);
         found != group.vector_stages.end()) {
       kernel["placements"].back()["lanes"] = name_of(found->second.lanes);
@@ -76,31 +97,19 @@ Json report_kernel(const Program &program, const Group &group, const Target &tar
   if (target.selects_vectors) kernel["vectorized"] = group.uses_vectors;
   if (!group.scalar_reason.empty()) kernel["scalar_reason"] = group.scalar_reason;
   for (const auto &[stage, message] : group.scalar_work)
-    kernel["warnings"].push_back({{"stage", program[stage].name},
-                                  {"line", program[stage].span.line()},
-                                  {"message", message}});
+    kernel["warnings"].push_back(located({{"stage", program[stage].name}, {"message", message}},
+                                         program[stage].span, lowered.pipeline));
   return kernel;
-}
-
-/// How much of `interval` lies below `limit`, if `known` says.
-std::optional<int64_t> length_of(const Interval &interval, std::optional<int64_t> limit,
-                                 const EntryValues &known) {
-  const auto is_unknown = [&](const Expr &node) {
-    return node->op == Op::Variable && !known.contains(node->vars[0]);
-  };
-  if (!limit || !interval.lo) return limit;
-  if (contains(interval.lo, is_unknown) || contains(interval.hi, is_unknown)) return std::nullopt;
-  const int64_t begin = std::clamp<int64_t>(evaluate_entry(interval.lo, known).integer, 0, *limit);
-  return std::clamp(evaluate_entry(interval.hi, known).integer, begin, *limit) - begin;
 }
 
 std::string describe_range(const Interval &interval) {
   return describe(interval.lo) + ".." + describe(interval.hi);
 }
 
-Json report_crossing(const Plan &plan, const Crossing &crossing, const EntryValues &known) {
+Json report_crossing(const LoweredPipeline &lowered, const Crossing &crossing,
+                     const EntryValues &known) {
   const Transfer &transfer = crossing.transfer;
-  const Buffer &buffer = plan.buffers[transfer.buffer];
+  const Buffer &buffer = lowered.plan.buffers[transfer.buffer];
   std::vector<std::string> ranges;
   std::optional<int64_t> elements = 1;
   for (size_t axis = 0; axis < buffer.shape.size(); axis++) {
@@ -108,36 +117,36 @@ Json report_crossing(const Plan &plan, const Crossing &crossing, const EntryValu
     const Interval &part =
         axis < transfer.box.size() && transfer.box[axis].lo ? transfer.box[axis] : whole;
     ranges.push_back(describe_range(part));
-    const std::optional<int64_t> length =
-        length_of(part, length_of(whole, INT64_MAX, known), known);
-    elements = elements && length ? llvm::checkedMul(*elements, *length) : std::nullopt;
+    elements = product_of(elements, length_of(part, length_of(whole, INT64_MAX, known), known));
   }
   Json report{{"array", buffer.name},
               {"direction", transfer.on_device ? "to_device" : "to_host"},
               {"region", fmt::format("[{}]", fmt::join(ranges, ", "))},
-              {"line", crossing.span.line()},
               {"reason", transfer.reason}};
   if (transfer.elements.lo) report["elements"] = describe_range(transfer.elements);
   if (transfer.is_hoisted) report["hoisted"] = true;
   elements = length_of(transfer.elements, elements, known);
-  if (const auto bytes =
-          elements ? llvm::checkedMul<int64_t>(*elements, bytes_of(buffer.type)) : std::nullopt)
-    report["bytes"] = *bytes;
-  return report;
+  if (const auto bytes = product_of(elements, bytes_of(buffer.type))) report["bytes"] = *bytes;
+  return located(report, crossing.span, lowered.pipeline);
 }
 
 std::string text_of(const Json &value) {
   return value.is_string() ? value.get<std::string>() : value.dump();
 }
 
+std::string place_of(const Json &entry) {
+  return "line " + text_of(entry["line"]) +
+         (entry.contains("file") ? " of " + text_of(entry["file"]) : "");
+}
+
 std::string crossing_as_text(const Json &crossing) {
   const auto optional = [&](const char *key, std::string_view format) {
     return crossing.contains(key) ? fmt::format(fmt::runtime(format), text_of(crossing[key])) : "";
   };
-  return fmt::format("  {}{}{} to the {}{} (line {}): {}{}\n", text_of(crossing["array"]),
+  return fmt::format("  {}{}{} to the {}{} ({}): {}{}\n", text_of(crossing["array"]),
                      text_of(crossing["region"]), optional("elements", ", elements {},"),
                      crossing["direction"] == "to_device" ? "device" : "host",
-                     optional("bytes", ", {} bytes"), text_of(crossing["line"]),
+                     optional("bytes", ", {} bytes"), place_of(crossing),
                      text_of(crossing["reason"]), optional("hoisted", "; hoisted out of its loop"));
 }
 
@@ -158,9 +167,8 @@ std::string kernel_as_text(const Json &kernel) {
   for (const Json &input : kernel["copied_inputs"])
     text += fmt::format("  {} is copied to fast memory\n", text_of(input));
   for (const Json &placement : kernel["placements"]) {
-    text += fmt::format("  {} (line {}) is {}: {}\n", text_of(placement["stage"]),
-                        text_of(placement["line"]), text_of(placement["kind"]),
-                        text_of(placement["reason"]));
+    text += fmt::format("  {} ({}) is {}: {}\n", text_of(placement["stage"]), place_of(placement),
+                        text_of(placement["kind"]), text_of(placement["reason"]));
     if (placement.contains("lanes")) {
       const auto instructions = placement["instructions"].get<std::vector<std::string>>();
       text += fmt::format("    in {} lanes{}{}\n", text_of(placement["lanes"]),
@@ -169,8 +177,8 @@ std::string kernel_as_text(const Json &kernel) {
   }
   for (const Json &warning : kernel.value("warnings", Json::array())) {
     if (!kernel.contains("scalar_reason"))
-      text += fmt::format("  {} (line {}) {}\n", text_of(warning["stage"]),
-                          text_of(warning["line"]), text_of(warning["message"]));
+      text += fmt::format("  {} ({}) {}\n", text_of(warning["stage"]), place_of(warning),
+                          text_of(warning["message"]));
   }
   return text;
 }
@@ -187,24 +195,26 @@ Json report_plan(const Program &program, const LoweredPipeline &lowered, const T
               {"not_fused", Json::array()},
               {"checks", Json::array()}};
   for (const Group &group : lowered.plan.groups)
-    report["kernels"].push_back(report_kernel(program, group, group.runs_on(target), known));
+    report["kernels"].push_back(
+        report_kernel(program, lowered, group, group.runs_on(target), known));
   for (const Crossing &crossing : lowered.plan.crossings)
-    report["transfers"].push_back(report_crossing(lowered.plan, crossing, known));
+    report["transfers"].push_back(report_crossing(lowered, crossing, known));
   for (const Crossing &crossing : lowered.plan.spared)
-    report["removed_transfers"].push_back(report_crossing(lowered.plan, crossing, known));
+    report["removed_transfers"].push_back(report_crossing(lowered, crossing, known));
   for (const Boundary &boundary : lowered.plan.boundaries) {
     const Array &producer = program[boundary.producer];
-    report["not_fused"].push_back({{"producer", producer.name},
-                                   {"consumer", program[boundary.consumer].name},
-                                   {"line", producer.span.line()},
-                                   {"reason", boundary.reason}});
+    report["not_fused"].push_back(located({{"producer", producer.name},
+                                           {"consumer", program[boundary.consumer].name},
+                                           {"reason", boundary.reason}},
+                                          producer.span, lowered.pipeline));
     if (!boundary.advice.empty()) report["not_fused"].back()["advice"] = boundary.advice;
   }
   for (const Check &check : lowered.pipeline.checks) {
     // An index has a check for each end of its range.
-    const Json entry{{"line", check.span.line()}, {"error", check.message}};
+    const Json entry = located({{"error", check.message}}, check.span, lowered.pipeline);
     if (std::ranges::count(report["checks"], entry) == 0) report["checks"].push_back(entry);
   }
+  report["lifetimes"] = report_lifetimes(program, lowered, known);
   return report;
 }
 
@@ -237,14 +247,14 @@ std::string report_as_text(const Json &report) {
   for (const Json &crossing : report["removed_transfers"]) text += crossing_as_text(crossing);
   text += report["not_fused"].empty() ? "\nnothing is left unfused\n" : "\nnot fused\n";
   for (const Json &pair : report["not_fused"]) {
-    text += fmt::format("  {} (line {}) into {}: {}\n", text_of(pair["producer"]),
-                        text_of(pair["line"]), text_of(pair["consumer"]), text_of(pair["reason"]));
+    text += fmt::format("  {} ({}) into {}: {}\n", text_of(pair["producer"]), place_of(pair),
+                        text_of(pair["consumer"]), text_of(pair["reason"]));
     if (pair.contains("advice"))
       text += fmt::format("    to fuse them, {}\n", text_of(pair["advice"]));
   }
   if (!report["checks"].empty()) text += "\nchecked on entry; a call fails if\n";
   for (const Json &check : report["checks"])
-    text += fmt::format("  {} (line {})\n", text_of(check["error"]), text_of(check["line"]));
+    text += fmt::format("  {} ({})\n", text_of(check["error"]), place_of(check));
   return text;
 }
 

@@ -1,0 +1,38 @@
+// Finds the source of a kernel's statements. Rewriting loses many an expression's span, but a
+// variable keeps the name of the array that it is made for, so both are used.
+#pragma once
+
+#include "emit/trace.h"
+#include "ir/kernel.h"
+
+namespace sluice {
+
+class StatementOrigins {
+ public:
+  /// For code outside kernels, which has only its expressions to go by.
+  StatementOrigins() = default;
+  StatementOrigins(const Program &program, const LoweredPipeline &lowered, size_t group);
+
+  /// One for each statement. One with no source of its own supports its paragraph's result.
+  [[nodiscard]] std::vector<Origin> of(const Block &block) const;
+
+ private:
+  struct NamedArray {
+    Type type = Type::I32;
+    Span span;
+  };
+
+  [[nodiscard]] std::vector<Span> named_by(const Var &var) const;
+  [[nodiscard]] std::vector<Span> own_spans(const Statement &statement) const;
+  /// Those of the last store that has any, at any depth.
+  [[nodiscard]] std::vector<Span> result_of(std::span<const Statement> statements) const;
+
+  std::multimap<std::string, NamedArray> arrays_;
+};
+
+/// The statements that define what a group writes.
+std::vector<Span> results_of(const Program &program, const Group &group);
+/// Where the module's kernels and functions call imported C.
+std::vector<Span> calls_of_imports(const Module &module);
+
+}  // namespace sluice
