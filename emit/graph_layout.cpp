@@ -1,6 +1,7 @@
 #include "emit/graph_layout.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/Support/MathExtras.h>
 
 #include <algorithm>
 #include <map>
@@ -8,7 +9,7 @@
 namespace sluice {
 namespace {
 
-constexpr size_t columns_per_row = 6;
+constexpr size_t most_columns = 7;
 constexpr int node_height = 36;
 constexpr int node_gap = 10;
 constexpr int column_gap = 36;
@@ -100,19 +101,38 @@ class Placer {
     lane->echoes.push_back(echo);
   }
 
-  void fill_rows(size_t box) {
-    const size_t first_row = rows_.size();
+  /// Each node goes just before its first reader in the box, so that few edges are long.
+  [[nodiscard]] std::map<size_t, size_t> depths_in(size_t box) const {
     std::map<size_t, size_t> depths;
     for (size_t node = 0; node < nodes_.size(); node++) {
       if (nodes_[node].box != box) continue;
-      size_t depth = 0;
+      size_t &depth = depths[node];
       for (const size_t input : nodes_[node].inputs) {
         if (depths.contains(input)) depth = std::max(depth, depths[input] + 1);
       }
-      depths[node] = depth;
-      const size_t row = row_of_[node] = first_row + depth / columns_per_row;
-      if (row == rows_.size()) rows_.push_back({box});
-      Cell cell{Cell::Kind::Node, node, depth % columns_per_row + 1};
+    }
+    std::map<size_t, size_t> first_readers;
+    for (auto &[node, depth] : llvm::reverse(depths)) {
+      if (first_readers.contains(node)) depth = first_readers[node] - 1;
+      for (const size_t input : nodes_[node].inputs) {
+        size_t &first = first_readers.emplace(input, depth).first->second;
+        first = std::min(first, depth);
+      }
+    }
+    return depths;
+  }
+
+  void fill_rows(size_t box) {
+    const std::map<size_t, size_t> depths = depths_in(box);
+    size_t columns = 0;
+    for (const size_t depth : llvm::make_second_range(depths))
+      columns = std::max(columns, depth + 1);
+    const size_t first_row = rows_.size();
+    const size_t per_row = llvm::divideCeil(columns, llvm::divideCeil(columns, most_columns));
+    rows_.resize(first_row + llvm::divideCeil(columns, per_row), {box});
+    for (const auto &[node, depth] : depths) {
+      const size_t row = row_of_[node] = first_row + depth / per_row;
+      Cell cell{Cell::Kind::Node, node, depth % per_row + 1};
       for (const size_t input : nodes_[node].inputs) {
         if (!rows_[row].carriers.contains(input)) add_echo(row, input);
         cell.inputs.push_back(reach(rows_[row], input, cell.column - 1));

@@ -91,6 +91,7 @@ class Drawing {
     std::string name;
     std::string summary;
     bool is_kernel = false;
+    std::set<std::string> copied_inputs;
   };
   struct Label {
     std::string name;
@@ -153,7 +154,9 @@ class Drawing {
       if (placement.contains("buffer")) written[placement["buffer"]] = own.back();
     }
     for (const auto &[buffer, node] : written) contents_[buffer] = node;
-    if (!own.empty()) boxes_.push_back({kernel["name"], summary_of(kernel), true});
+    if (!own.empty())
+      boxes_.push_back({kernel["name"], summary_of(kernel), true,
+                        kernel["copied_inputs"].get<std::set<std::string>>()});
   }
 
   [[nodiscard]] std::string box(const Box &box, const Rectangle &area) const {
@@ -170,11 +173,16 @@ class Drawing {
     std::string note = label.kind;
     if (const std::optional<size_t> home = nodes_[shape.node].box; home && shape.is_echo)
       note = home == shape.box ? "as above" : "in memory";
+    std::string classes = shape.is_echo ? "echo" : label.kind;
+    if (shape.is_echo && note != "as above" &&
+        boxes_[shape.box].copied_inputs.contains(label.name)) {
+      note = "staged";
+      classes += " staged";
+    }
     const bool has_reason = label.entry != nullptr && label.entry->contains("reason");
     const std::string markup = fmt::format(
         R"(<g class="node {0}">{1}{2}<text x="{3}" y="{4}">{5}</text><text class="note" x="{3}" y="{6}">{7}</text></g>)",
-        shape.is_echo ? "echo" : label.kind,
-        has_reason ? "<title>" + escaped_value((*label.entry)["reason"]) + "</title>" : "",
+        classes, has_reason ? "<title>" + escaped_value((*label.entry)["reason"]) + "</title>" : "",
         rectangle(area, shape.is_echo ? 16 : 5), area.left + area.width / 2, area.top + 16,
         escaped(label.name), area.top + 29, note);
     return (label.entry != nullptr ? linked_to_source(markup, *label.entry, listing_) : markup) +
@@ -196,12 +204,14 @@ class Drawing {
       const int top = layout_.boxes[first].top + margin;
       const int bottom = layout_.boxes[end - 1].bottom() - margin;
       const int side = layout_.boxes[first].right();
-      markup += linked_to_source(
-          fmt::format(
-              R"svg(<g class="loop"><path class="edge" d="{}"/><text transform="translate({} {}) rotate(90)">loop</text></g>)svg",
-              path_data({{side, bottom}, {x, bottom}, {x, top}, {side, top}}), x + 5,
-              (top + bottom) / 2),
-          loop, listing_);
+      markup +=
+          linked_to_source(
+              fmt::format(
+                  R"svg(<g class="loop"><path class="edge" d="{}"/><text transform="translate({} {}) rotate(90)">loop</text></g>)svg",
+                  path_data({{side, bottom}, {x, bottom}, {x, top}, {side, top}}), x + 5,
+                  (top + bottom) / 2),
+              loop, listing_) +
+          "\n";
     }
     return markup;
   }

@@ -30,6 +30,13 @@ std::vector<const Block *> blocks_within(const Statement &statement) {
   return {};
 }
 
+/// Whether it only sets memory aside, points at it, or fetches from it.
+bool is_preparation(const Statement &statement) {
+  if (const auto *move = std::get_if<Move>(&statement)) return !move->is_store;
+  const auto *declaration = std::get_if<Declare>(&statement);
+  return declaration != nullptr && (!declaration->value || declaration->what.is_pointer);
+}
+
 bool is_remark(const Statement &statement) { return std::holds_alternative<Remark>(statement); }
 
 }  // namespace
@@ -49,7 +56,7 @@ StatementOrigins::StatementOrigins(const Program &program, const LoweredPipeline
                           ? lowered.pipeline.parameters[*buffer.parameter].span
                           : whole_statement(array.span);
     for (const std::string &name : {array.name, buffer.name}) {
-      if (!arrays_.contains(name)) arrays_.insert({name, {array.type, span}});
+      if (is_read || !arrays_.contains(name)) arrays_.insert({name, {array.type, span}});
     }
   };
   const Effects effects = effects_of(program, plan, {Launch{group}});
@@ -62,10 +69,11 @@ std::vector<Span> StatementOrigins::named_by(const Var &var) const {
   while (!arrays_.contains(name) && name.find('_') != std::string::npos)
     name.erase(name.rfind('_'));
   // A kernel's own `left` or `row` is not a stage of that name.
-  const bool may_be_index = var->type == Type::I32 || var->type == Type::I64;
+  const bool may_be_index =
+      var->type == Type::I32 || var->type == Type::I64 || var->type == Type::Bool;
   std::vector<Span> spans;
   for (const auto &[key, array] : llvm::make_range(arrays_.equal_range(name))) {
-    if (!may_be_index || (array.type == var->type)) spans.push_back(array.span);
+    if (!may_be_index || array.type == var->type) spans.push_back(array.span);
   }
   return spans;
 }
@@ -80,7 +88,8 @@ std::vector<Span> StatementOrigins::own_spans(const Statement &statement) const 
     });
   });
   const Var var = variable_set_by(statement);
-  const std::vector<Span> named = var ? named_by(var) : std::vector<Span>();
+  std::vector<Span> named = var ? named_by(var) : std::vector<Span>();
+  if (is_preparation(statement) && !named.empty()) return named;
   // Of several assignments to one name, the expressions tell which this is.
   const auto is_seen = [&](const Span &stage) {
     return std::ranges::any_of(spans, [&](const Span &span) { return overlap(stage, span); });
@@ -96,10 +105,8 @@ std::vector<Span> StatementOrigins::result_of(std::span<const Statement> stateme
   for (const Statement &statement : llvm::reverse(statements)) {
     if (std::holds_alternative<Declare>(statement)) continue;
     const Var var = variable_set_by(statement);
-    if (var && !named_by(var).empty()) {
-      std::vector<Span> spans = named_by(var);
+    if (std::vector<Span> spans = var ? named_by(var) : std::vector<Span>(); !spans.empty())
       return spans.size() == 1 ? spans : own_spans(statement);
-    }
     for (const Block *inner : blocks_within(statement)) {
       if (std::vector<Span> spans = result_of(*inner); !spans.empty()) return spans;
     }
@@ -116,7 +123,7 @@ std::vector<Origin> StatementOrigins::of(const Block &block) const {
     const auto *remark = std::get_if<Remark>(&*at);
     const bool is_users = remark != nullptr && !remark->source.empty() && at + 1 != block.end();
     Origin origin{own_spans(is_users ? at[1] : *at)};
-    origin.is_support = origin.spans.empty() || is_users;
+    origin.is_support = origin.spans.empty() || is_users || is_preparation(*at);
     if (origin.spans.empty()) origin.spans = result_of({at, at + 1});
     if (origin.spans.empty()) origin.spans = paragraph;
     origins.push_back(std::move(origin));
