@@ -7,17 +7,31 @@
 #include "driver/commands.h"
 #include "driver/files.h"
 #include "emit/fastrpc.h"
+#include "emit/fortran.h"
 #include "emit/report.h"
 
 namespace sluice {
 namespace {
 
+/// As both Make and Ninja read it.
 std::string escaped_for_make(const std::string &path) {
+  if (path.find_first_of("\r\n") != std::string::npos)
+    throw InputError(path, "a depfile cannot name a path that has a line break; rename it");
   std::string text;
+  size_t backslashes = 0;
   for (const char c : path) {
+    if (c == ' ') text.append(backslashes, '\\');
     if (c == ' ' || c == '#' || c == ':') text += '\\';
     text.append(c == '$' ? 2 : 1, c);
+    backslashes = c == '\\' ? backslashes + 1 : 0;
   }
+  return text;
+}
+
+/// Make would take a target with a % for a pattern.
+std::string escaped_as_target(const std::string &path) {
+  std::string text;
+  for (const char c : escaped_for_make(path)) text += c == '%' ? "\\%" : std::string(1, c);
   return text;
 }
 
@@ -27,13 +41,22 @@ void add_sources(const Program &program, std::set<std::string> &paths) {
   paths.insert(program.c_code.paths.begin(), program.c_code.paths.end());
 }
 
+bool is_same_file(const std::string &one, const std::string &other) {
+  std::error_code ignored;
+  return std::filesystem::equivalent(one, other, ignored);
+}
+
 /// The runtime's headers are Sluice's own, even where an imported header has found them.
-void require_sources_kept(const std::string &path, const std::set<std::string> &sources) {
+void require_sources_kept(const std::string &path, const std::set<std::string> &sources,
+                          const Options &options) {
   if (std::ranges::count(common_runtime_headers, std::filesystem::path(path).filename().string()) !=
       0)
     return;
+  if (is_same_file(path, options.file))
+    throw InputError(options.file,
+                     "a generated file would replace this one; end its name in .pipe");
   for (const std::string &source : sources) {
-    if (std::error_code error; std::filesystem::equivalent(path, source, error))
+    if (is_same_file(path, source))
       throw InputError(
           source,
           "a generated file would replace this imported header; name another folder with -o");
@@ -42,20 +65,35 @@ void require_sources_kept(const std::string &path, const std::set<std::string> &
 
 OutputFile depfile_for(const std::vector<OutputFile> &files, const std::set<std::string> &sources,
                        const Options &options) {
+  const auto require_kept = [&](const std::string &path) {
+    if (std::filesystem::weakly_canonical(std::filesystem::absolute(path)) ==
+        std::filesystem::weakly_canonical(std::filesystem::absolute(options.depfile)))
+      throw InputError(path, "the depfile would replace this file; give --depfile another name");
+  };
   std::string rule;
-  for (const OutputFile &file : files)
-    rule += (rule.empty() ? "" : " ") + escaped_for_make(file.path);
-  rule += ": " + escaped_for_make(options.file);
-  if (!options.style_file.empty()) rule += " " + escaped_for_make(options.style_file);
-  for (const std::string &source : sources) rule += " " + escaped_for_make(source);
+  for (const OutputFile &file : files) {
+    require_kept(file.path);
+    rule += (rule.empty() ? "" : " ") + escaped_as_target(file.path);
+  }
+  std::vector<std::string> inputs{options.file};
+  if (!options.style_file.empty()) inputs.push_back(options.style_file);
+  inputs.insert(inputs.end(), sources.begin(), sources.end());
+  rule += ":";
+  for (const std::string &input : inputs) {
+    require_kept(input);
+    rule += " " + escaped_for_make(input);
+  }
+  // With a rule of its own, a file that has since been deleted does not stop Make.
+  for (const std::string &source : sources) rule += "\n" + escaped_as_target(source) + ":";
   return {options.depfile, rule + "\n"};
 }
 
 }  // namespace
 
 int compile_command(const Compilation &compilation, const Options &options, Console console) {
-  if (options.writes_fortran) throw InputError(options.file, "--fortran is not supported yet");
   EmitOptions emit_options = compilation.emit_options();
+  if (options.writes_fortran && emit_options.stem == "sluice_fortran")
+    throw InputError(options.file, "--fortran needs this name for the runtime; rename this file");
   emit_options.prefix = options.prefix;
   emit_options.style_file = options.style_file;
   std::vector<OutputFile> files;
@@ -68,6 +106,8 @@ int compile_command(const Compilation &compilation, const Options &options, Cons
     std::vector<GeneratedFile> generated = emit(module, target, emit_options);
     if (options.writes_fastrpc && target.id == Target::Id::Hvx)
       std::ranges::move(emit_fastrpc(module, emit_options), std::back_inserter(generated));
+    if (options.writes_fortran)
+      std::ranges::move(emit_fortran(module, emit_options), std::back_inserter(generated));
     for (GeneratedFile &file : generated) {
       const std::string path = std::filesystem::path(options.output_folder) / file.name;
       const auto known = std::ranges::find(files, path, &OutputFile::path);
@@ -80,7 +120,7 @@ int compile_command(const Compilation &compilation, const Options &options, Cons
       }
     }
   }
-  for (const OutputFile &file : files) require_sources_kept(file.path, sources);
+  for (const OutputFile &file : files) require_sources_kept(file.path, sources, options);
   if (options.checks_only) {
     std::erase_if(files, is_current);
     for (const OutputFile &file : files)
@@ -89,8 +129,11 @@ int compile_command(const Compilation &compilation, const Options &options, Cons
                                                          : ": error: missing\n");
     return files.empty() ? 0 : 1;
   }
+  if (!options.depfile.empty()) {
+    files.push_back(depfile_for(files, sources, options));
+    create_folder(std::filesystem::absolute(options.depfile).parent_path());
+  }
   create_folder(options.output_folder);
-  if (!options.depfile.empty()) files.push_back(depfile_for(files, sources, options));
   write_files(files);
   return 0;
 }

@@ -65,6 +65,8 @@ void write_files(const std::vector<OutputFile> &files) {
     replacements.push_back(
         {file, destination + ".sluice-" + std::to_string(getpid()), destination});
     write_to(replacements.back().aside, file);
+    if (const llvm::ErrorOr<fs::perms> permissions = fs::getPermissions(destination))
+      std::ignore = fs::setPermissions(replacements.back().aside, *permissions);
   }
   for (const auto &[file, aside, destination] : replacements)
     require_written(file, fs::rename(aside, destination));

@@ -17,6 +17,7 @@ std::string read_file(const std::string &path);
 /// Whether the file exists and has exactly these bytes.
 bool is_current(const OutputFile &file);
 /// Replaces no file until all have been written aside, and leaves alone those that are current.
+/// A file that is replaced keeps its permissions.
 void write_files(const std::vector<OutputFile> &files);
 
 /// With its parents. Throws InputError if it cannot.

@@ -3,3 +3,5 @@ file(GLOB runtime_headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime_header
 sluice_embed(sluice_emit runtime_header ${runtime_headers})
 file(GLOB page_files CONFIGURE_DEPENDS page/*)
 sluice_embed(sluice_emit page_file ${page_files})
+file(GLOB fortran_runtime CONFIGURE_DEPENDS fortran_runtime/*)
+sluice_embed(sluice_emit fortran_runtime_file ${fortran_runtime})

@@ -21,7 +21,8 @@ FormatStyle users_style(const std::string &path) {
   llvm::Expected<FormatStyle> style =
       clang::format::getStyle("file:" + path, "generated.cpp", "none");
   if (!style) throw InputError(path, llvm::toString(style.takeError()));
-  return *style;
+  // The printer leaves all indentation to the style.
+  return style->DisableFormat ? own_style() : *style;
 }
 
 }  // namespace
