@@ -1,6 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(Sluice VERSION 0.1.0 LANGUAGES C CXX)
 
+option(SLUICE_BUILD_TESTS "Build the tests by default, which needs doctest" OFF)
 option(SLUICE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -26,5 +27,17 @@ add_subdirectory(passes)
 add_subdirectory(emit)
 add_subdirectory(driver)
 
+include(cmake/install.cmake)
+include(cmake/packages.cmake)
+
 enable_testing()
-add_subdirectory(tests)
+if(SLUICE_BUILD_TESTS)
+  find_package(doctest REQUIRED)
+  add_subdirectory(tests)
+else()
+  # The target sluice_tests can still be asked for by name.
+  find_package(doctest QUIET)
+  if(doctest_FOUND)
+    add_subdirectory(tests EXCLUDE_FROM_ALL)
+  endif()
+endif()

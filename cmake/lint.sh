@@ -4,9 +4,13 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 folders=(ir frontend passes emit runtime_headers driver tests)
-find "${folders[@]}" examples/heat bench -name '*.[ch]' -o -name '*.cpp' -o -name '*.cu' |
+find "${folders[@]}" examples/heat examples/callers bench -name '*.[ch]' -o -name '*.cpp' -o -name '*.cu' |
   xargs clang-format-19 --dry-run --Werror
 (cd bench && ruff check && ruff format --check && mypy)
+callers_in_python=(examples/callers tests/downstream)
+ruff check --config bench/pyproject.toml "${callers_in_python[@]}"
+ruff format --check --config bench/pyproject.toml "${callers_in_python[@]}"
+mypy --config-file bench/pyproject.toml "${callers_in_python[@]}"
 
 find "${folders[@]}" -name '*.cpp' | xargs -n 1 -P "$(nproc)" clang-tidy-19 --quiet -p build
 
@@ -21,6 +25,9 @@ tidy_c tests/callers/*.c driver/harness/{harness,hosted_system,cuda_emulator,cud
 read -ra mpi <<<"$(mpicc --showme:compile | sed 's/-I/-isystem /g')"
 build/sluice compile examples/heat/heat.pipe --target c -o build/heat
 tidy_c driver/harness/single_rank.c examples/heat/main.c -- "${mpi[@]}" -isystem build/heat
+tidy_c emit/fortran_runtime/*.c examples/callers/*.c -- -isystem examples/generated
+clang-tidy-19 --quiet examples/callers/*.cpp -- -std=c++17 -Wall -Wextra -Wshadow -Wconversion \
+  -isystem examples/generated -isystem /usr/include/opencv4
 tidy_c driver/harness/hexagon_*.c -- "${hexagon[@]}"
 tidy_c runtime_headers/sluice_{c,opencl}.h -- -x c
 tidy_c runtime_headers/sluice_hvx.h -- -x c "${hexagon[@]}"

@@ -1,0 +1,123 @@
+# sluice_add_pipeline(<name> SOURCE <file.pipe> TARGET c|cuda|opencl|hvx
+#                     [PREFIX <text>] [PIPELINES <pipeline>...] [INCLUDE_DIRECTORIES <folder>...]
+#                     [STRICT_FP] [FORTRAN])
+#
+# Makes <name> a static library of the generated code. See docs/install.md.
+
+# A function keeps the policies of its definition, whatever the caller's project asks for.
+cmake_policy(VERSION 3.25)
+
+function(_sluice_require_language name language)
+  if(NOT CMAKE_${language}_COMPILER_LOADED)
+    message(FATAL_ERROR "sluice_add_pipeline(${name}): add ${language} to project(LANGUAGES)")
+  endif()
+endfunction()
+
+# Gives the library the flags and libraries that its target's code needs.
+function(_sluice_build_for name target)
+  if(target STREQUAL "hvx")
+    include(CheckSymbolExists)
+    check_symbol_exists(__hexagon__ "" SLUICE_COMPILES_FOR_HEXAGON)
+    if(NOT SLUICE_COMPILES_FOR_HEXAGON)
+      message(FATAL_ERROR "sluice_add_pipeline(${name}): hvx needs a C compiler for Hexagon; "
+        "configure with a toolchain file")
+    endif()
+    # Public, since a caller may include sluice_hvx.h.
+    target_compile_options(${name} PUBLIC -mhvx -mhvx-length=128b)
+    target_compile_options(${name} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O2>)
+    if(CMAKE_C_COMPILER_VERSION MATCHES "^19\\.")
+      # That release can lose a register across a call; see docs/hvx.md.
+      target_compile_options(${name} PRIVATE "SHELL:-mllvm -rdf-opt=false")
+    endif()
+    return()
+  endif()
+
+  set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  target_link_libraries(${name} PRIVATE $<$<BOOL:${UNIX}>:m>)
+  if(target STREQUAL "opencl")
+    find_package(OpenCL REQUIRED)
+    target_link_libraries(${name} PUBLIC OpenCL::OpenCL)
+  elseif(target STREQUAL "c")
+    # The loops are written for the vectoriser, which -O2 holds back.
+    target_compile_options(${name} PRIVATE
+      $<$<AND:$<COMPILE_LANG_AND_ID:C,GNU,Clang>,$<NOT:$<CONFIG:Debug>>>:-O3>)
+    find_package(OpenMP COMPONENTS C)
+    if(OpenMP_C_FOUND)
+      target_link_libraries(${name} PRIVATE OpenMP::OpenMP_C)
+    endif()
+  endif()
+endfunction()
+
+function(sluice_add_pipeline name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg
+    "STRICT_FP;FORTRAN" "SOURCE;TARGET;PREFIX" "PIPELINES;INCLUDE_DIRECTORIES")
+  if(DEFINED arg_UNPARSED_ARGUMENTS)
+    message(FATAL_ERROR "sluice_add_pipeline(${name}): unknown argument ${arg_UNPARSED_ARGUMENTS}")
+  endif()
+  if(NOT DEFINED arg_SOURCE OR NOT arg_TARGET MATCHES "^(c|cuda|opencl|hvx)$")
+    message(FATAL_ERROR
+      "sluice_add_pipeline(${name}): give SOURCE <file.pipe> and TARGET c, cuda, opencl or hvx")
+  endif()
+
+  cmake_path(ABSOLUTE_PATH arg_SOURCE NORMALIZE OUTPUT_VARIABLE source)
+  cmake_path(GET source STEM LAST_ONLY stem)
+  cmake_path(GET source PARENT_PATH include_folders)
+  set(root "${CMAKE_CURRENT_BINARY_DIR}/sluice_generated")
+  set(folder "${root}/${name}")
+
+  set(language C)
+  if(arg_TARGET STREQUAL "cuda")
+    set(language CUDA)
+    set(outputs "${folder}/${stem}.cu")
+  elseif(arg_TARGET STREQUAL "c")
+    set(outputs "${folder}/${stem}.c")
+  else()
+    set(outputs "${folder}/${stem}_${arg_TARGET}.c")
+  endif()
+  _sluice_require_language(${name} ${language})
+
+  set(options "")
+  if(DEFINED arg_PREFIX)
+    list(APPEND options --prefix "${arg_PREFIX}")
+  endif()
+  foreach(pipeline IN LISTS arg_PIPELINES)
+    list(APPEND options --pipeline "${pipeline}")
+  endforeach()
+  foreach(include_folder IN LISTS arg_INCLUDE_DIRECTORIES)
+    cmake_path(ABSOLUTE_PATH include_folder NORMALIZE)
+    list(APPEND options -I "${include_folder}")
+    list(APPEND include_folders "${include_folder}")
+  endforeach()
+  if(arg_STRICT_FP)
+    list(APPEND options --strict-fp)
+  endif()
+  if(arg_FORTRAN)
+    _sluice_require_language(${name} C)
+    _sluice_require_language(${name} Fortran)
+    list(APPEND options --fortran)
+    list(APPEND outputs "${folder}/${stem}.f90" "${folder}/sluice.f90" "${folder}/sluice_fortran.c")
+  endif()
+
+  # Sluice leaves an unchanged file alone, and Make would then run it on every build. The header
+  # is not touched, so callers are rebuilt only when it changes.
+  list(GET outputs 0 kernels)
+  add_custom_command(
+    OUTPUT ${outputs}
+    BYPRODUCTS "${folder}/${stem}.h"
+    COMMAND Sluice::sluice compile "${source}" --target ${arg_TARGET} -o "${folder}"
+      --depfile "${folder}.d" ${options}
+    COMMAND "${CMAKE_COMMAND}" -E touch "${kernels}"
+    DEPENDS "${source}" Sluice::sluice
+    DEPFILE "${folder}.d"
+    COMMENT "Generating ${name} with Sluice"
+    VERBATIM)
+
+  add_library(${name} STATIC ${outputs})
+  set_target_properties(${name} PROPERTIES
+    C_STANDARD 11 Fortran_MODULE_DIRECTORY "${folder}" Fortran_PREPROCESS OFF)
+  # The generated header comes first, since an imported one may have its name.
+  foreach(include_folder IN ITEMS "${folder}" "${root}" ${include_folders})
+    target_include_directories(${name} PUBLIC "$<BUILD_INTERFACE:${include_folder}>")
+  endforeach()
+  _sluice_build_for(${name} ${arg_TARGET})
+endfunction()

@@ -1,0 +1,21 @@
+# What `cmake --install` installs. The runtime's headers and the harness are inside the compiler.
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+# LLVM may be somewhere that the loader does not look.
+set_target_properties(sluice PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS sluice EXPORT SluiceTargets)
+
+set(package_folder ${CMAKE_INSTALL_DATADIR}/cmake/Sluice)
+install(EXPORT SluiceTargets NAMESPACE Sluice:: DESTINATION ${package_folder})
+# Nothing is linked with the compiler, so it also suits a project for a 32-bit DSP.
+write_basic_package_version_file(SluiceConfigVersion.cmake
+  COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
+install(FILES cmake/SluiceConfig.cmake cmake/SluiceAddPipeline.cmake
+  ${PROJECT_BINARY_DIR}/SluiceConfigVersion.cmake DESTINATION ${package_folder})
+
+# These keep their places beside one another, since they link to one another.
+set(manual_folder ${CMAKE_INSTALL_DATADIR}/doc/sluice)
+install(FILES README.md DESTINATION ${manual_folder})
+install(DIRECTORY docs examples DESTINATION ${manual_folder}
+  REGEX "/(__pycache__|\\.(mypy|ruff)_cache)$" EXCLUDE)
