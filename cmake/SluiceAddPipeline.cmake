@@ -98,15 +98,16 @@ function(sluice_add_pipeline name)
     list(APPEND outputs "${folder}/${stem}.f90" "${folder}/sluice.f90" "${folder}/sluice_fortran.c")
   endif()
 
-  # Sluice leaves an unchanged file alone, and Make would then run it on every build. The header
-  # is not touched, so callers are rebuilt only when it changes.
+  # As a byproduct the header is never touched, so callers are rebuilt only when it changes.
   list(GET outputs 0 kernels)
   add_custom_command(
     OUTPUT ${outputs}
     BYPRODUCTS "${folder}/${stem}.h"
     COMMAND Sluice::sluice compile "${source}" --target ${arg_TARGET} -o "${folder}"
       --depfile "${folder}.d" ${options}
-    COMMAND "${CMAKE_COMMAND}" -E touch "${kernels}"
+    COMMAND "${CMAKE_COMMAND}" "-DOUTPUT=${kernels}" "-DDEPFILE=${folder}.d"
+      "-DRECORD=${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${name}.dir/compiler_depend.internal"
+      -P "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/SluiceAfterCompile.cmake"
     DEPENDS "${source}" Sluice::sluice
     DEPFILE "${folder}.d"
     COMMENT "Generating ${name} with Sluice"

@@ -11,7 +11,7 @@ install(EXPORT SluiceTargets NAMESPACE Sluice:: DESTINATION ${package_folder})
 # Nothing is linked with the compiler, so it also suits a project for a 32-bit DSP.
 write_basic_package_version_file(SluiceConfigVersion.cmake
   COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
-install(FILES cmake/SluiceConfig.cmake cmake/SluiceAddPipeline.cmake
+install(FILES cmake/SluiceConfig.cmake cmake/SluiceAddPipeline.cmake cmake/SluiceAfterCompile.cmake
   ${PROJECT_BINARY_DIR}/SluiceConfigVersion.cmake DESTINATION ${package_folder})
 
 # These keep their places beside one another, since they link to one another.

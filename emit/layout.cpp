@@ -14,6 +14,9 @@ FormatStyle own_style() {
   style.ColumnLimit = 100;
   style.AllowShortIfStatementsOnASingleLine = FormatStyle::SIS_WithoutElse;
   style.KeepEmptyLines.AtStartOfBlock = false;
+  // Comments and messages stay as they were written.
+  style.ReflowComments = false;
+  style.BreakStringLiterals = false;
   return style;
 }
 
@@ -27,11 +30,10 @@ FormatStyle users_style(const std::string &path) {
 
 }  // namespace
 
-std::string lay_out(const std::string &code, const std::string &style_file) {
+std::string lay_out(std::string code, const std::string &style_file) {
+  // OpenCL's source is laid out and then quoted, and a style's CRLF would end each string early.
+  std::erase(code, '\r');
   FormatStyle style = style_file.empty() ? own_style() : users_style(style_file);
-  // Comments and messages stay as they were written.
-  style.ReflowComments = false;
-  style.BreakStringLiterals = false;
   // Each would parse the file again, for what generated code does not have.
   style.FixNamespaceComments = false;
   style.SortUsingDeclarations = FormatStyle::SUD_Never;

@@ -6,6 +6,6 @@
 namespace sluice {
 
 /// `style_file` is a .clang-format file, or empty for Sluice's own style.
-std::string lay_out(const std::string &code, const std::string &style_file);
+std::string lay_out(std::string code, const std::string &style_file);
 
 }  // namespace sluice

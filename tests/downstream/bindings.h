@@ -1,0 +1,4 @@
+typedef struct {
+  int count;
+  double *values;
+} series;
