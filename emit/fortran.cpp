@@ -184,7 +184,8 @@ std::string module_text(const Module &module, const EmitOptions &options) {
   const std::vector<Exports> labels = claim_exports(module, options, namer);
   FortranNames names = names_beside_kinds();
   std::vector<Exports> functions(labels.size());
-  for (size_t i = 0; i < labels.size(); i++) functions[i].name = names.claim(labels[i].name);
+  for (size_t i = 0; i < labels.size(); i++)
+    functions[i].name = names.claim_for_function(labels[i].name);
   for (size_t i = 0; i < labels.size(); i++)
     functions[i].host_name = names.claim(labels[i].host_name);
   const std::string module_name =

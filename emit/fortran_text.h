@@ -13,6 +13,8 @@ class FortranNames {
  public:
   /// `wanted`, or the nearest name that is legal and free.
   std::string claim(const std::string &wanted);
+  /// The same, for a name that would hide an intrinsic from whoever uses the module.
+  std::string claim_for_function(const std::string &wanted);
 
  private:
   std::set<std::string> taken_;

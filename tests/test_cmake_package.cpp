@@ -47,8 +47,8 @@ void check_rebuilds(const std::string &generator) {
   const std::string imports = "use \"tens.pipe\"; import \"outer.h\";\n";
   write_pipeline(imports, "1 + tens + hundreds");
   project.write("shared/tens.pipe", "const tens = 10;");
-  project.write("shared/outer.h", "#include \"in #1$.h\"\n");
-  project.write("shared/in #1$.h", "enum { hundreds = 100 };\n");
+  project.write("shared/outer.h", "#include \"the inner.h\"\n");
+  project.write("shared/the inner.h", "enum { hundreds = 100 };\n");
   project.write("main.c", R"(#include <stdio.h>
       #include "the total.h"
       int main(void) {
@@ -80,7 +80,7 @@ void check_rebuilds(const std::string &generator) {
   CHECK_FALSE(has(check_gives("112"), "main.c"));
   project.write("shared/tens.pipe", "const tens = 20;");
   check_gives("122");
-  project.write("shared/in #1$.h", "enum { hundreds = 200 };\n");
+  project.write("shared/the inner.h", "enum { hundreds = 200 };\n");
   check_gives("222");
   project.write("shared/tens.pipe", "const tens = 20; // This changes no output.");
   check_gives("222");

@@ -50,7 +50,8 @@ void check_reproducible(const std::vector<std::string> &paths) {
   REQUIRE(output_of(abroad + Command{"locale", "decimal_point"}) == ",\n");
   for (const fs::path path : paths) {
     INFO(path);
-    fs::copy(path.parent_path(), copy, fs::copy_options::skip_existing);
+    fs::copy(path.parent_path(), copy,
+             fs::copy_options::recursive | fs::copy_options::skip_existing);
     require_success(Command{compiler(), "compile", path, "--fortran", "-o", folder / "first"} +
                     all_targets());
     require_success(in_folder(copy) + abroad +

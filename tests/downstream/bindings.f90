@@ -133,13 +133,13 @@ contains
 
   subroutine renamed()
     integer(c_int32_t) :: d(5), ends(2)
-    call ok(Scale_host(ctx, w=[1, 2], n=30, N_2=20, user_ctx=100, ctx_2=200, c_ptr_2=300, &
-                       SCALE_2=400, names_pipe_2=1000, end=ends, W_2=2))
+    call ok(Gain_host(ctx, w=[1, 2], n=30, N_2=20, user_ctx=100, ctx_2=200, c_ptr_2=300, &
+                       GAIN_2=400, names_pipe_2=1000, end=ends, W_2=2))
     call expect(all(ends == [2011, 2012]), "arguments' names")
-    call ok(scale_2(ctx, d(1)))
+    call ok(gain_2(ctx, d(1)))
     call ok(user_Sl_wrap(ctx, d(2)))
     call ok(c_int32_T_2(ctx, d(3)))
-    call ok(transpose(ctx, d(4)))
+    call ok(transpose_(ctx, d(4)))
     call ok(a_name_that_is_far_longer_than_the_sixty_three_characters_of_fo(ctx, 5, d(5)))
     call expect(all(d == [2, 3, 4, 5, 6]), "functions' names")
   end subroutine
