@@ -16,8 +16,9 @@ set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# Beside the libraries: `import` reads Clang's and the C library's headers, and `run` calls cc.
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "libclang-common-19-dev, libc6-dev, gcc")
+# dpkg-shlibdeps misses LLVM, which it finds through a link in llvm-19-dev. `import` reads Clang's
+# and the C library's headers, and `run` calls cc.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libllvm19, libclang-common-19-dev, libc6-dev, gcc")
 # For running cuda with no GPU, hvx, and opencl.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS
   "g++, clang-19, lld-19, qemu-user, ocl-icd-opencl-dev, pocl-opencl-icd | opencl-icd")
