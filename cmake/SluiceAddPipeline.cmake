@@ -114,8 +114,7 @@ function(sluice_add_pipeline name)
     VERBATIM)
 
   add_library(${name} STATIC ${outputs})
-  set_target_properties(${name} PROPERTIES
-    C_STANDARD 11 Fortran_MODULE_DIRECTORY "${folder}" Fortran_PREPROCESS OFF)
+  set_target_properties(${name} PROPERTIES C_STANDARD 11 Fortran_MODULE_DIRECTORY "${folder}")
   # The generated header comes first, since an imported one may have its name.
   foreach(include_folder IN ITEMS "${folder}" "${root}" ${include_folders})
     target_include_directories(${name} PUBLIC "$<BUILD_INTERFACE:${include_folder}>")

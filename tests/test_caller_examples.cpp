@@ -14,7 +14,9 @@ void check_examples(const std::string &target_name, const std::string &generator
        "-DCMAKE_BUILD_TYPE=Debug", "-DBLUR_TARGET=" + target_name, "-DCMAKE_C_FLAGS=" + warnings,
        "-DCMAKE_CXX_FLAGS=" + warnings, "-DCMAKE_Fortran_FLAGS=-std=f2018 " + warnings}));
   require_success(cmake({"--build", folder / "build"}));
-  CHECK_FALSE(has(output_of(cmake({"--build", folder / "build"})), "Building"));
+  const std::string idle = output_of(cmake({"--build", folder / "build"}));
+  CHECK_MESSAGE(!has(idle, "Generating"), idle);
+  CHECK_MESSAGE(!has(idle, "Building"), idle);
 
   CHECK(output_of({folder / "build/from_c"}) ==
         " 10 10 10  0  0  0\n"
