@@ -30,10 +30,9 @@ def check(name: str, calls: dict[str, Call], work: Workload) -> None:
     expected = output_of(calls[first], work)
     share = {"float32": 1e-3, "float16": 4e-3}.get(work.output.dtype.name, 0)
     for label in others:
-        # OpenCV and `pow` round in their own ways.
-        slack = (
-            1 if work.output.dtype == np.uint8 and (label == "OpenCV" or name == "camera") else 0
-        )
+        # OpenCV rounds in its own way, and so does each side that gets its bytes from floats.
+        rounds = label == "OpenCV" or name in ("camera", "sauvola", "separable")
+        slack = 1 if work.output.dtype == np.uint8 and rounds else 0
         tolerance = slack + share * np.maximum(np.abs(expected), np.abs(expected).mean())
         error = np.abs(output_of(calls[label], work) - expected)
         if not (error <= tolerance).all():

@@ -159,3 +159,61 @@ def rotate() -> Algorithm:
     return Algorithm(
         [source, cosine, sine], dst, choices("tiles {} wide", in_tiles, (64, 256, 2560))
     )
+
+
+def sauvola() -> Algorithm:
+    (source, src), bias = image(BYTE), hl.Param(FLOAT)
+    window = range(-7, 8)
+    wide = stage(hl.u16(src[x, y]))
+    columns = stage(total(wide[x, y + j] for j in window))
+    squared = stage(total(hl.i32(wide[x, y + j] * wide[x, y + j]) for j in window))
+    mean = hl.f32(total(columns[x + i, y] for i in window)) / 225
+    squares = hl.f32(total(squared[x + i, y] for i in window)) / 225
+    deviation = hl.sqrt(hl.max(squares - mean * mean, 0))
+    threshold = mean * (1 + bias * (deviation / 128 - 1))
+    dst = stage(hl.u8(hl.clamp(128 + 16 * (hl.f32(source[x, y]) - threshold), 0, 255)))
+    stagings = {"columns": [columns, squared], "padded columns": [wide, columns, squared]}
+    return Algorithm([source, bias], dst, sliding(dst, stagings, lanes(WORD)))
+
+
+def bilateral() -> Algorithm:
+    (source, src), sigma = image(FLOAT), hl.Param(FLOAT)
+    falloff = hl.f32(-0.5) / (sigma * sigma)
+    places = [(i, j) for j in range(-2, 3) for i in range(-2, 3)]
+    values = [src[x + i, y + j] for i, j in places]
+    weights = [
+        hl.fast_exp(falloff * (value - src[x, y]) * (value - src[x, y]) - hl.f32(i * i + j * j) / 8)
+        for value, (i, j) in zip(values, places, strict=True)
+    ]
+    dst = stage(total(w * value for w, value in zip(weights, values, strict=True)) / total(weights))
+    return Algorithm(
+        [source, sigma], dst, sliding(dst, {"direct": [], "padded": [src]}, lanes(FLOAT))
+    )
+
+
+def feather() -> Algorithm:
+    (front, _), (back, _), (mask, padded) = image(BYTE, 3), image(BYTE, 3), image(BYTE)
+    columns = stage(total(hl.u16(padded[x, y + j]) for j in range(-2, 3)))
+    alpha = stage(total(columns[x + i, y] for i in range(-2, 3)) / 25)
+    mixed = hl.u16(front[c, x, y]) * alpha[x, y] + hl.u16(back[c, x, y]) * (255 - alpha[x, y])
+    dst = stage(hl.u8((mixed + 127) / 255), c, x, y)
+    for pixels in front, back, dst.output_buffer():
+        pixels.dim(0).set_bounds(0, 3)
+        pixels.dim(1).set_stride(3)
+    dst.bound(c, 0, 3)
+
+    def in_strips(choice: tuple[int, int]) -> None:
+        slide(dst.unroll(c), [columns, alpha], *choice)
+
+    sizes = [(width, height) for width in (lanes(WORD), lanes(BYTE)) for height in (32, 128)]
+    return Algorithm([front, back, mask], dst, choices("lanes and rows {}", in_strips, sizes))
+
+
+def separable() -> Algorithm:
+    (source, src), (taps, _) = image(BYTE), image(FLOAT, 1)
+    wide = stage(hl.f32(src[x, y]))
+    down = stage(total(taps[j] * wide[x, y + j - 5] for j in range(11)))
+    across = total(taps[i] * down[x + i - 5, y] for i in range(11))
+    dst = stage(hl.u8(hl.clamp(across + hl.f32(0.5), 0, 255)))
+    stagings = {"columns": [down], "padded columns": [wide, down]}
+    return Algorithm([source, taps], dst, sliding(dst, stagings, lanes(WORD)))

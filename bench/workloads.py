@@ -26,9 +26,20 @@ SUITE = [
     "softmax",
     "diffusion",
 ]
-EXTRAS = ["gaussian5", "sobel", "guided_filter", "thin_edges", "stereo", "motion_mask"]
+EXTRAS = [
+    "gaussian5",
+    "sobel",
+    "guided_filter",
+    "thin_edges",
+    "stereo",
+    "motion_mask",
+    "optical_flow",
+    "block_dct",
+    "rotate",
+    "sauvola",
+]
 #: No pass has been tuned on these.
-UNTUNED = ["optical_flow", "block_dct", "rotate"]
+UNTUNED = ["separable", "bilateral", "feather"]
 
 
 @dataclass
@@ -146,5 +157,14 @@ def workload_of(name: str, scale: float = 1) -> Workload:
             return workload(gray(), {}, frame=rgb(), background=background, threshold=np.uint8(20))
         case "rotate":
             return filter_of(gray(real) / 255, cosine=np.int16(3956), sine=np.int16(1060))
+        case "sauvola":
+            return filter_of(gray(), bias=real(0.2))
+        case "separable":
+            bell = np.exp(-(np.arange(-5, 6) ** 2) / 8)
+            return workload(gray(), {}, src=gray(), taps=(bell / bell.sum()).astype(real))
+        case "bilateral":
+            return filter_of(gray(real) / 255, sigma=real(0.1))
+        case "feather":
+            return workload(rgb(), {}, front=rgb(), back=rgb()[::-1], mask=gray())
         case _:
             return filter_of(gray())

@@ -69,7 +69,9 @@ constexpr auto portable_helpers = std::to_array<Helper>({
     {"skip", any, "Jumps over the columns from `begin` up to `end`.", "x,begin,end",
      "return x >= begin && x < end ? end : x;"},
     {"inside", any, "", "i,n", "return i >= 0 && i < n;"},
-    {"clamp_index", any, "", "i,n", "return i < 0 ? 0 : i < n ? i : n - 1;"},
+    // Compilers would make branches of a single expression.
+    {"clamp_index", any, "", "i,n",
+     "const $T positive = i > 0 ? i : 0; return positive < n - 1 ? positive : n - 1;"},
     // These accept an empty axis, since a row's address is worked out before the guard on its read.
     {"wrap_index", any, "", "i,n",
      "if (i >= 0 && i < n) return i; if (n <= 1) return 0; return i < 0 ? n - 1 - (-1 - i) % n : i "

@@ -73,22 +73,19 @@ Backend hvx_backend() {
   // Clang 19's software pipeliner has faults where rounds depend on each other.
   dialect.in_order = "#pragma clang loop unroll(disable) pipeline(disable)";
   const auto any = [](Type, Type) { return true; };
-  dialect.helpers = {
-      {"clamp_index", any, "", "i,n",
-       "const $T positive = i > 0 ? i : 0; return positive < n - 1 ? positive : n - 1;"},
-      {"wrap_index", any, "", "i,n",
-       "if (i >= 0 && i < n) return i; if (n <= 1) return 0; const $T phase = "
-       "($T)sl_hvx_remainder(($U)(i < 0 ? -1 - i : i), ($U)n); return i < 0 ? n - 1 "
-       "- phase : phase;"},
-      {"mirror_index", any, "Reflects about the first and last elements.", "i,n",
-       "if (i >= 0 && i < n) return i; if (n <= 1) return 0; const $U period = 2 * "
-       "($U)(n - 1); const $U phase = sl_hvx_remainder(i < 0 ? 0u - ($U)i : ($U)i, "
-       "period); return ($T)(phase < ($U)n ? phase : period - phase);"},
-      {"reflect_index", any, "Reflects about the edges, so the first and last elements repeat.",
-       "i,n",
-       "if (i >= 0 && i < n) return i; if (n <= 1) return 0; const $U period = 2 * "
-       "($U)n; const $U phase = sl_hvx_remainder(($U)(i < 0 ? -1 - i : i), period); "
-       "return ($T)(phase < ($U)n ? phase : period - 1 - phase);"}};
+  dialect.helpers = {{"wrap_index", any, "", "i,n",
+                      "if (i >= 0 && i < n) return i; if (n <= 1) return 0; const $T phase = "
+                      "($T)sl_hvx_remainder(($U)(i < 0 ? -1 - i : i), ($U)n); return i < 0 ? n - 1 "
+                      "- phase : phase;"},
+                     {"mirror_index", any, "Reflects about the first and last elements.", "i,n",
+                      "if (i >= 0 && i < n) return i; if (n <= 1) return 0; const $U period = 2 * "
+                      "($U)(n - 1); const $U phase = sl_hvx_remainder(i < 0 ? 0u - ($U)i : ($U)i, "
+                      "period); return ($T)(phase < ($U)n ? phase : period - phase);"},
+                     {"reflect_index", any,
+                      "Reflects about the edges, so the first and last elements repeat.", "i,n",
+                      "if (i >= 0 && i < n) return i; if (n <= 1) return 0; const $U period = 2 * "
+                      "($U)n; const $U phase = sl_hvx_remainder(($U)(i < 0 ? -1 - i : i), period); "
+                      "return ($T)(phase < ($U)n ? phase : period - 1 - phase);"}};
   return {
       .dialect = dialect,
       .runtime_headers = {"sluice_hvx.h", "sluice_hvx_lanes.h", "sluice_hvx_rows.h",

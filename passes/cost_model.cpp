@@ -43,6 +43,18 @@ bool leaves_inner_loop(const Use &use, const Target &target) {
   });
 }
 
+/// Plain C computes before its loop over a point's channels what is the same for them all.
+double channels_sharing(const Use &use, const Target &target) {
+  if (!target.is_plain_c() || use.is_guarded || use.repeats != 1) return 1;
+  double channels = 1;
+  for (const StepAxis &axis : use.step->axes) {
+    if (axis.role != Role::Fixed) continue;
+    if (uses(use.read, axis.var)) return 1;
+    channels *= static_cast<double>(axis.halo() + 1);
+  }
+  return channels;
+}
+
 }  // namespace
 
 double work_of(const Program &program, const Expr &e) {
@@ -124,7 +136,7 @@ double reads_per_point(const Group &group, const std::vector<Use> &uses, const T
         group.spans_rows && !sluice::uses(use.read, group.output().axis(Role::Column)->var);
     const double sharers = target.is_gpu ? points_per_thread : points_per_row;
     reads += use.repeats * density_of(group, *use.step, target) /
-             (is_shared || is_for_row ? sharers : 1);
+             (is_shared || is_for_row ? sharers : channels_sharing(use, target));
   }
   return reads;
 }

@@ -45,14 +45,15 @@ double nodes_in(const Expr &e) {
   return nodes;
 }
 
-/// A C compiler spends an instruction or two on each narrow value that it reads and widens.
-double widening_work(const Expr &e, const Target &target) {
-  double work = 0;
-  for_each_node(e, [&](const Expr &node) {
+/// A C compiler also spends an instruction or two on each narrow value that it reads and widens.
+double work_of_stage(const Program &program, const Array &stage, const Target &target) {
+  double work = work_of(program, stage.definition);
+  if (!target.is_plain_c()) return work;
+  for_each_node(stage.definition, [&](const Expr &node) {
     if (node->op == Op::Cast && node->args[0]->op == Op::Read && bytes_of(node->args[0]->type) == 1)
       work++;
   });
-  return target.is_plain_c() ? work : 0;
+  return work;
 }
 
 class OptionFinder {
@@ -68,7 +69,7 @@ class OptionFinder {
         must_stage_(directive_for(schedule, Directive::Kind::Stage, stage_.name) != nullptr),
         must_inline_(directive_for(schedule, Directive::Kind::Inline, stage_.name) != nullptr),
         is_scheduled_(!schedule.empty()),
-        work_(work_of(program, stage_.definition) + widening_work(stage_.definition, target)) {}
+        work_(work_of_stage(program, stage_, target)) {}
 
   FusionOption run() {
     const bool crosses = std::ranges::any_of(uses_, [&](const Use &use) {
@@ -203,9 +204,14 @@ class OptionFinder {
     return work;
   }
 
+  /// How often inlining would compute each value.
+  [[nodiscard]] double inlined_repeats() const {
+    return option_.load_cost / typical_points(shape_in_memory(stage_));
+  }
+
   /// What inlining costs on `c` beyond the stage's own work.
   [[nodiscard]] double cost_behind() const {
-    const double repeats = option_.load_cost / typical_points(shape_in_memory(stage_));
+    const double repeats = inlined_repeats();
     return target_.is_plain_c() && !group_.spans_rows && repeats > 1
                ? option_.load_cost * (1 - 1 / repeats) * work_behind()
                : 0;
@@ -247,7 +253,7 @@ class OptionFinder {
       option_ = {.cost = HUGE_VAL, .obstacle = obstacle};
       return;
     }
-    const double repeats = option_.load_cost / typical_points(shape_in_memory(stage_));
+    const double repeats = inlined_repeats();
     if (!option_.staged) option_.cost += cost_behind();
     obstacle.reason += fmt::format(", and inlining would compute each value {} times",
                                    repeats > 99 ? "many" : fmt::format("about {:.2g}", repeats));
@@ -284,7 +290,7 @@ std::optional<Obstacle> obstacle_to_fusing(const Program &program, const Array &
     return option.is_last_resort && !is_forced ? HUGE_VAL : option.cost;
   };
   double saving =
-      cost_of_memory(shape, stage.storage_type(), work_of(program, stage.definition), target);
+      cost_of_memory(shape, stage.storage_type(), work_of_stage(program, stage, target), target);
   for (const FusionOption &option : options) saving += option.load_cost - cost_of(option);
   const bool is_possible = std::ranges::all_of(
       options, [](const FusionOption &option) { return std::isfinite(option.cost); });

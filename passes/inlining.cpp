@@ -15,8 +15,10 @@ namespace {
 bool is_plain(const Expr &index) {
   return std::ranges::all_of(linearize(index).terms, [](const Linear::Term &term) {
     const Expr &atom = term.atom;
-    const bool is_scaled = (atom->op == Op::Div || atom->op == Op::Shr) &&
-                           as_integer(atom->args[1]).value_or(max_extent) <= 4;
+    const int64_t operand = atom->op == Op::Div || atom->op == Op::Shr
+                                ? as_integer(atom->args[1]).value_or(max_extent)
+                                : max_extent;
+    const bool is_scaled = operand <= 4 || operand == term.factor;
     return atom->op == Op::Variable ||
            ((is_index_remap(atom->op) || is_scaled) && is_plain(atom->args[0]));
   });

@@ -111,6 +111,18 @@ KernelBuilder::KernelBuilder(Module &module, const LoweredPipeline &lowered, siz
   // Every buffer is a parameter, until tidying drops those that are not used.
   for (size_t i = 0; i < plan_.buffers.size(); i++) add_memory(i);
   add_entry_values(lowered);
+  for_each_node(tuple(group_.expressions()), [&](const Expr &e) {
+    for (const Var &var : e->vars) source_names_.insert(var->name);
+    if (e->op == Op::Load) source_names_.insert(program()[e->array].name);
+  });
+  for (const ArrayId id : group_.written()) source_names_.insert(program()[id].name);
+}
+
+std::string KernelBuilder::edge_name(const std::string &edge) const {
+  const bool is_any_taken =
+      std::ranges::any_of(std::array{"left", "top", "right", "bottom"},
+                          [&](const char *name) { return source_names_.contains(name); });
+  return is_any_taken ? "tile_" + edge : edge;
 }
 
 void KernelBuilder::set_threads(int64_t count) {
@@ -308,8 +320,9 @@ void KernelBuilder::locate_tile(Expr tile, const Expr &rows) {
   for (const StepAxis *each : axes) {
     const StepAxis &axis = *each;
     if (axis.role == Role::Column && group_.takes_whole_rows()) {
-      starts_[axis.role] =
-          group_.spans_rows ? integer(0) : value_of(make_var("left", Type::I32, axis.var->range));
+      starts_[axis.role] = group_.spans_rows
+                               ? integer(0)
+                               : value_of(make_var(edge_name("left"), Type::I32, axis.var->range));
       continue;
     }
     const Expr count = tiles_along(axis, rows);
@@ -333,7 +346,7 @@ void KernelBuilder::locate_tile(Expr tile, const Expr &rows) {
       declare(kernel_.body, axis.var, cast(Type::I32, place));
     } else {
       const Var start =
-          make_var(lies_across(axis.role) ? "left" : "top", Type::I32, axis.var->range);
+          make_var(edge_name(lies_across(axis.role) ? "left" : "top"), Type::I32, axis.var->range);
       starts_[axis.role] = declare(kernel_.body, start,
                                    make_exact(Op::Mul, {cast(Type::I32, place), count->args[1]}));
     }
@@ -353,7 +366,7 @@ void KernelBuilder::locate_strip() {
 Expr KernelBuilder::declare_end(Role role) {
   if (role == Role::Column && group_.spans_rows) return extent_along(*group_.output().axis(role));
   const Expr full = make_exact(Op::Add, {tile_start(role), tile_extent(role)});
-  return declare(kernel_.body, count_variable(role == Role::Row ? "bottom" : "right"),
+  return declare(kernel_.body, count_variable(edge_name(role == Role::Row ? "bottom" : "right")),
                  make(Op::Min, {full, extent_along(*group_.output().axis(role))}));
 }
 

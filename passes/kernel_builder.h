@@ -39,6 +39,10 @@ class KernelBuilder {
   /// Gets the first try at each reduction.
   ReductionLowering lower_reduction;
 
+  /// `word`, or `fuller` if the source has a better claim to that name in this kernel.
+  [[nodiscard]] std::string own_name(const std::string &word, const std::string &fuller) const {
+    return source_names_.contains(word) ? fuller : word;
+  }
   /// Makes parameters of those that `value` uses.
   void add_entry_values(const Expr &value);
   /// A named constant of the module. Kernels that agree on its value share it.
@@ -88,6 +92,7 @@ class KernelBuilder {
   void declare_tile(const Step &step, Declaration what);
   /// Whether the axis goes along the rows of the arrays, which is what it is named for.
   [[nodiscard]] bool lies_across(StepAxis::Role role) const;
+  [[nodiscard]] std::string edge_name(const std::string &edge) const;
   /// How many tiles there are along an axis.
   Expr tiles_along(const StepAxis &axis, const Expr &rows);
 
@@ -99,6 +104,7 @@ class KernelBuilder {
   /// How much of the kernel's name its constants can do without.
   size_t name_prefix_;
   int64_t thread_count_ = 1;
+  std::set<std::string> source_names_;
   std::map<ArrayId, Var> memory_;
   std::map<ArrayId, Exprs> strides_;
   std::map<ArrayId, Declaration> staging_;

@@ -10,6 +10,7 @@ namespace {
 using Role = StepAxis::Role;
 
 constexpr int most_zoom = 2;
+constexpr int64_t widest_block = 16;
 
 std::optional<int> exponent_of(Int128 factor) {
   if (factor < 1 || factor > 1 << most_zoom || !std::has_single_bit(static_cast<unsigned>(factor)))
@@ -82,6 +83,23 @@ std::optional<Offset> scaled_offset_of(const Step &step, const Expr &index) {
     return offset;
   }
   return linear_offset(step, linear);
+}
+
+std::optional<BlockOffset> block_offset_of(const Step &step, const Expr &index) {
+  const Linear linear = linearize(index);
+  for (const auto &[atom, size] : linear.terms) {
+    if (atom->op != Op::Div && atom->op != Op::Shr) continue;
+    if (size < 2 || size > widest_block || !std::has_single_bit(static_cast<unsigned>(size)) ||
+        as_integer(atom->args[1]) !=
+            (atom->op == Op::Div ? size : std::countr_zero(static_cast<unsigned>(size))))
+      continue;
+    const std::optional<Offset> point = offset_of(step, atom->args[0]);
+    const std::optional<Offset> rest = linear_offset(step, linear - Linear::of(atom) * size);
+    if (point && point->axis != nullptr && point->axis->is_tiled() && point->axis->zoom == 0 &&
+        is_ref(atom->args[0], point->axis->var) && rest && rest->axis == nullptr)
+      return BlockOffset{point->axis, static_cast<int64_t>(size), rest->lo, rest->hi};
+  }
+  return std::nullopt;
 }
 
 std::optional<Offset> offset_of(const Step &step, const Expr &index) {

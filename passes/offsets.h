@@ -32,6 +32,17 @@ std::optional<Offset> scaled_offset_of(const Step &step, const Expr &index);
 /// The same, if it has no zoom.
 std::optional<Offset> offset_of(const Step &step, const Expr &index);
 
+/// An index such as `x / 8 * 8 + i`: lo to hi past the start of the block that the axis is in.
+struct BlockOffset {
+  const StepAxis *axis = nullptr;
+  int64_t size = 1;
+  int64_t lo = 0;
+  int64_t hi = 0;
+};
+
+/// Only for a size that is a power of two, and that divides every tile's width.
+std::optional<BlockOffset> block_offset_of(const Step &step, const Expr &index);
+
 /// `e` + `offset`, where that cannot wrap.
 Expr plus(const Expr &e, int64_t offset);
 

@@ -16,9 +16,28 @@ constexpr int64_t most_table_points = 1024;
 constexpr int most_zoom = 3;
 constexpr int64_t widest_mended_border = 64;
 
+StepAxis reach_in_blocks(const BlockOffset &offset) {
+  const auto start_of = [&](int64_t position) { return position & -offset.size; };
+  StepAxis reach = *offset.axis;
+  // A strip starts at the edge of a block of columns, but each row has its own place in a block.
+  const bool is_row = reach.role == Role::Row;
+  reach.lo = (is_row ? reach.lo - (offset.size - 1) : start_of(reach.lo)) + offset.lo;
+  reach.hi = (is_row ? reach.hi : start_of(reach.hi - 1) + 1) + offset.hi;
+  reach.first = start_of(reach.first) + offset.lo;
+  const Linear last_block = floor_quotient(linearize(reach.end) - 1, Linear::of(offset.size));
+  reach.end = to_exact_expr(last_block * offset.size + offset.hi + 1);
+  return reach;
+}
+
 /// The part of one axis that `use` reads, or nothing if it does not move with the tile.
-std::optional<StepAxis> reach_of(const Use &use, size_t axis, const Target &target) {
-  const std::optional<Offset> offset = scaled_offset_of(*use.step, use.read->args[axis]);
+std::optional<StepAxis> reach_of(const Group &group, const Use &use, size_t axis,
+                                 const Target &target) {
+  const Expr &index = use.read->args[axis];
+  if (target.is_plain_c() && !group.given_tile && !group.update) {
+    if (const std::optional<BlockOffset> in_block = block_offset_of(*use.step, index))
+      return reach_in_blocks(*in_block);
+  }
+  const std::optional<Offset> offset = scaled_offset_of(*use.step, index);
   if (!offset) return std::nullopt;
   // Line buffers advance by one row at a time.
   if (offset->zoom != 0 && !target.is_gpu &&
@@ -130,7 +149,7 @@ std::variant<Step, Obstacle> covering_step(const Group &group, const std::vector
   for (size_t axis = 0; axis < axis_names.size(); axis++) {
     std::optional<StepAxis> cover;
     for (const Use &use : uses) {
-      const std::optional<StepAxis> reach = reach_of(use, axis, target);
+      const std::optional<StepAxis> reach = reach_of(group, use, axis, target);
       if (!reach || (cover && !moves_alike(*cover, *reach))) {
         return Obstacle{
             fmt::format("its index {} is not a fixed distance from the point being computed",

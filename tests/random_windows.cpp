@@ -50,6 +50,14 @@ class Generator : Dice {
                 {test(), near(), test(), near(), one_of({"0", "300", "a[y, x] / 3"})});
   }
 
+  std::string block() {
+    return fill(one_of({"{0}[y, x / {1} * {1} + {2}] - {3}", "{0}[y / {1} * {1} + {2}, x] + {3}",
+                        "sum(i in 0..{1}: {0}[y, x / {1} * {1} + i] * b[x % {1}, i])",
+                        "sum(j in 0..{1}: {0}[y / {1} * {1} + j, x] * b[y % {1}, j])",
+                        "max(j in -1..3, i in 0..2: {0}[y / 4 * 4 + j, (x >> 3) * 8 + i])"}),
+                {image(), one_of({"2", "4", "8", "16"}), one_of({"0", "1", "-3", "9"}), near()});
+  }
+
   std::string search(const std::string &name) {
     body_ += fill("  let {0}_gap[k, y, x] = absdiff(i32({1}[y, x]), i32({2}[y, x - k])) >> {3};\n",
                   {name, image(), one_of({"a", "b"}), one_of({"0", "6"})});
@@ -62,11 +70,12 @@ class Generator : Dice {
 
   void add_stage() {
     const std::string name = fmt::format("s{}", images_.size());
-    const size_t kind = below(8);
+    const size_t kind = below(10);
     const std::string value =
         kind < 3   ? window()
         : kind < 5 ? choice()
         : kind < 6 ? search(name)
+        : kind < 8 ? block()
                    : fill(one_of({"{0} + 2 * {1} - {2}", "{0} - a[H - 1 - y, W - 1 - x]",
                                   "{0} + b[y, x + y]"}),
                           {near(), near(), near()});

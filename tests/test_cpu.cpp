@@ -79,6 +79,7 @@ TEST_CASE("the applications fuse on c") {
                                       {"softmax", 1},
                                       {"stereo", 1},
                                       {"motion_mask", 1},
+                                      {"sauvola", 1},
                                       {"laplacian", 14}})
     CHECK_MESSAGE(plan_of(application(name), "c")["kernels"].size() == kernels, name);
   CHECK(placement_of(plan_of(application("camera"), "c"), "clipped") == "staged");
@@ -139,6 +140,39 @@ TEST_CASE("stages share a loop only if they share reads, and none reads another'
   CHECK(loops_in("s[y, x] * b[y, x]") == 2);
   CHECK(loops_in("b[y, x] * b[y, x + 2]") == 3);
   CHECK(loops_in("s[y, x + 1] * a[y, x]") == 3);
+}
+
+TEST_CASE("a stage joins a later loop, unless one between them reads it") {
+  const auto loops_in = [](const std::string &between) {
+    const Compilation compilation = compile_text(fmt::format(
+        R"(pipeline p(a: f32[H, W] border clamp, b: f32[H, W] border clamp, out d: f32[H, W]) {{
+          let s[y, x] = a[y, x] * a[y + 1, x];
+          let m[y, x] = {};
+          let t[y, x] = a[y, x] - a[y + 1, x];
+          d[y, x] = s[y, x - 1] * s[y, x + 1] + m[y, x] + t[y, x - 1] * t[y, x + 1];
+        }}
+        schedule p {{ stage s; stage m; stage t; }})",
+        between));
+    CHECK_MESSAGE(difference_on(compilation, "c") == "", between);
+    return llvm::StringRef(Generated(compilation, "c").files[0].text).count("SL_VECTORIZE_BY");
+  };
+  CHECK(loops_in("b[y, x] * b[y, x + 1]") == 3);
+  CHECK(loops_in("s[y, x] * s[y, x + 1]") == 4);
+}
+
+TEST_CASE("what a point's channels share is computed once, with no line buffer") {
+  CHECK(placement_of(plan_of(application("unsharp"), "c"), "gain") == "inlined");
+}
+
+TEST_CASE("stages that are read in blocks are staged, and no further than the last block") {
+  const std::string text = R"(
+      pipeline p(a: u8[H, W], k: i8[8, 8], out d: i32[H / 8 * 8, W / 8 * 8]) {
+        let across[y, x] = sum(i in 0..8: k[x % 8, i] * a[y, x / 8 * 8 + i]);
+        let down[y, x] = sum(j in 0..8: k[y % 8, j] * across[y / 8 * 8 + j, x]) >> 4;
+        d[y, x] = sum(i in 0..8: k[i, x % 8] * down[y, x / 8 * 8 + i]); })";
+  CHECK(plan_of(compile_text(text), "c")["kernels"].size() == 1);
+  const ScopedVariable compiler("CC", "gcc -fsanitize=address");
+  check_shape(text, "k_by_lane");
 }
 
 TEST_CASE("a search through stencils of stages goes around the tile") {

@@ -8,7 +8,10 @@ enum { tile_width = 4096, tile_height = 64 };
 
 static inline int32_t sl_ceil_div(int32_t a, int32_t b) { return (a + b - 1) / b; }
 
-static inline int32_t sl_clamp_index(int32_t i, int32_t n) { return i < 0 ? 0 : i < n ? i : n - 1; }
+static inline int32_t sl_clamp_index(int32_t i, int32_t n) {
+  const int32_t positive = i > 0 ? i : 0;
+  return positive < n - 1 ? positive : n - 1;
+}
 
 static inline int32_t sl_max(int32_t a, int32_t b) { return a > b ? a : b; }
 

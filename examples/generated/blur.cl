@@ -4,7 +4,10 @@ enum { block_threads = 256, tile_height = 32, tile_width = 128 };
 
 static int sl_ceil_div(int a, int b) { return (a + b - 1) / b; }
 
-static int sl_clamp_index(int i, int n) { return i < 0 ? 0 : i < n ? i : n - 1; }
+static int sl_clamp_index(int i, int n) {
+  const int positive = i > 0 ? i : 0;
+  return positive < n - 1 ? positive : n - 1;
+}
 
 static void sl_load_local_u16x8(ushort *run, __local const ushort *memory) {
   vstore8(*(__local const ushort8 *)memory, 0, run);

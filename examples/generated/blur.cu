@@ -11,7 +11,8 @@ static __host__ __device__ inline int32_t sl_ceil_div(int32_t a, int32_t b) {
 }
 
 static __device__ inline int32_t sl_clamp_index(int32_t i, int32_t n) {
-  return i < 0 ? 0 : i < n ? i : n - 1;
+  const int32_t positive = i > 0 ? i : 0;
+  return positive < n - 1 ? positive : n - 1;
 }
 
 // Computes dst, fused with rows. Each block takes a tile of 32 rows by 128 columns, and each thread

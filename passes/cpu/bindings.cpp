@@ -24,8 +24,9 @@ class EarlyReads {
 
   Expr run(const Expr &e) {
     const bool binds = e->op == Op::Let;
+    const auto earlier = std::ssize(taken_);
     Expr result = take(binds ? e->args[0] : e, false);
-    const std::vector<std::pair<Var, Expr>> taken = std::exchange(taken_, {});
+    const std::vector taken(taken_.begin() + earlier, taken_.end());
     if (binds) result = with_args(e, {result, run(e->args[1])});
     for (const auto &[var, read] : llvm::reverse(taken)) result = let(var, read, result);
     return result;
@@ -34,8 +35,12 @@ class EarlyReads {
  private:
   Expr take(const Expr &e, bool is_chosen) {
     if (e->guards || e->op == Op::Let || e->op == Op::Reduce) return e;
-    if (is_read(e))
+    if (is_read(e)) {
+      for (const auto &[var, known] : taken_) {
+        if (equal(known, e)) return value_of(var);
+      }
       return is_chosen && bytes_of(program_[e->array].storage_type()) < 4 ? bind(e) : e;
+    }
     Exprs args;
     for (const Expr &arg : e->args)
       args.push_back(take(arg, is_chosen || (e->op == Op::Select && !args.empty())));
@@ -43,9 +48,6 @@ class EarlyReads {
   }
 
   Expr bind(const Expr &read) {
-    for (const auto &[var, known] : taken_) {
-      if (equal(known, read)) return value_of(var);
-    }
     const std::string name = program_[read->array].name + position_suffix(step_, read->args);
     return value_of(taken_.emplace_back(Ranges(program_).variable_for(name, read, {}), read).first);
   }

@@ -1,5 +1,7 @@
 #include "passes/cpu/joint_steps.h"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <llvm/ADT/STLExtras.h>
 
 #include "passes/cost_model.h"
@@ -13,7 +15,7 @@ namespace {
 using Role = StepAxis::Role;
 
 /// Past this, a loop runs out of registers.
-constexpr double most_joint_work = 80;
+constexpr double most_joint_work = 128;
 
 /// Whether the step is one plain loop along the row.
 bool is_plain(const Group &group, const Step &step) {
@@ -35,7 +37,7 @@ bool cover_same_points(const Step &a, const Step &b) {
     return one == nullptr || other == nullptr
                ? one == other
                : one->lo == other->lo && one->hi == other->hi && one->zoom == other->zoom &&
-                     equal(one->end, other->end);
+                     one->first == other->first && equal(one->end, other->end);
   });
 }
 
@@ -77,28 +79,49 @@ bool should_lead(const Program &program, const Group &group, const Step &step,
          std::ranges::any_of(joint, [&](const Step *later) { return saves_loads(*later, step); });
 }
 
+bool reads(const Step &reader, const Step &step) {
+  return contains(reader.value, [&](const Expr &e) {
+    return e->op == Op::Read && llvm::is_contained(step.arrays, e->array);
+  });
+}
+
+/// The first of the later loops, which are listed last first, that the step can wait for and join.
+JointSteps *loop_for(const KernelBuilder &builder, const Step &step,
+                     std::vector<JointSteps> &later) {
+  const auto is_ordered = [&](const Step *other) {
+    return reads(*other, step) || reads(step, *other);
+  };
+  for (JointSteps &joint : llvm::reverse(later)) {
+    if (should_lead(builder.program(), builder.group(), step, joint)) return &joint;
+    if (std::ranges::any_of(joint, is_ordered)) break;
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 std::vector<JointSteps> join_steps(const KernelBuilder &builder,
                                    std::span<const Step *const> steps) {
   std::vector<JointSteps> all;
   for (const Step *step : llvm::reverse(steps)) {
-    if (all.empty() || !builder.target().is_plain_c() ||
-        !should_lead(builder.program(), builder.group(), *step, all.back()))
-      all.emplace_back();
-    all.back().insert(all.back().begin(), step);
+    JointSteps *joint = builder.target().is_plain_c() ? loop_for(builder, *step, all) : nullptr;
+    if (joint == nullptr) joint = &all.emplace_back();
+    joint->insert(joint->begin(), step);
   }
   std::ranges::reverse(all);
   return all;
 }
 
 Remark introduce(const KernelBuilder &builder, const JointSteps &steps) {
-  Remark all = builder.introduce(*steps[0]);
-  for (const Step *step : llvm::drop_begin(steps)) {
-    const Remark next = builder.introduce(*step);
-    llvm::append_range(all.source, next.source);
-    all.text += " " + next.text;
+  if (steps.size() == 1) return builder.introduce(*steps[0]);
+  Remark all;
+  std::vector<std::string> names;
+  for (const Step *step : steps) {
+    llvm::append_range(all.source, builder.introduce(*step).source);
+    names.push_back(builder.program()[step->arrays[0]].name);
   }
+  all.text = fmt::format("Keep {} in line buffers. They share a loop, and so what they read.",
+                         fmt::join(names, ", "));
   return all;
 }
 

@@ -9,7 +9,7 @@ namespace sluice::cpu {
 
 using JointSteps = std::vector<const Step *>;
 
-/// `steps`, in their order, with neighbours together where that is safe and pays.
+/// `steps`, producers first, and together where that is safe and pays.
 std::vector<JointSteps> join_steps(const KernelBuilder &builder,
                                    std::span<const Step *const> steps);
 

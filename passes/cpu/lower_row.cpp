@@ -8,6 +8,7 @@
 #include "passes/cost_model.h"
 #include "passes/cpu/bindings.h"
 #include "passes/cpu/kept_terms.h"
+#include "passes/cpu/lane_tables.h"
 #include "passes/cpu/parity.h"
 #include "passes/cpu/register_blocks.h"
 #include "passes/cpu/strip_shapes.h"
@@ -68,7 +69,7 @@ class RowLowerer {
         return run_keeping(*kept, std::move(hoisted), value);
     }
     llvm::append_range(block_, hoisted);
-    if (!has_border && !width)
+    if (!has_border && (!width || has_whole_cells()))
       return llvm::append_range(block_, fast_loop(value, pointers_, start_, end_));
 
     if (!has_border) interior = {value, start_, end_};
@@ -144,6 +145,14 @@ class RowLowerer {
     return cell_ > 1 ? integer(cell_) : nullptr;
   }
 
+  [[nodiscard]] bool has_whole_cells() const {
+    const auto is_whole = [&](Int128 count) { return count % cell_ == 0; };
+    const Linear end = linearize(column_.end);
+    return cell_ > 1 && column_.zoom == 0 && is_whole(builder_.group().tile_width) &&
+           is_whole(column_.lo) && is_whole(column_.hi) && is_whole(end.constant) &&
+           std::ranges::all_of(end.terms, is_whole, &Linear::Term::factor);
+  }
+
   void declare_interior(const Interior &interior, const Expr &width) {
     Expr start = interior.start;
     Expr end = interior.end;
@@ -175,7 +184,7 @@ class RowLowerer {
     block_.emplace_back(in_rows(std::move(edges)));
   }
 
-  [[nodiscard]] For in_rows(For loop) const {
+  [[nodiscard]] Statement in_rows(Statement loop) const {
     if (!bottom_) return loop;
     return counted_loop(step_.axis(Role::Row)->var, builder_.tile_start(Role::Row), bottom_,
                         {std::move(loop)});
@@ -225,7 +234,8 @@ class RowLowerer {
     return {If{is_even, {loop_for(0)}, {loop_for(1)}}};
   }
 
-  For column_loop(const Expr &value, RowPointers &pointers, const Expr &start, const Expr &end) {
+  Statement column_loop(const Expr &value, RowPointers &pointers, const Expr &start,
+                        const Expr &end) {
     if (cell_ > 2) return cell_loop(value, pointers, start, end);
     For loop = cell_ == 2 ? pair_loop(value, pointers, start, end)
                           : counted_loop(column_.var, start, end, fast_point(value, pointers));
@@ -262,7 +272,8 @@ class RowLowerer {
     return counted_loop(pair, half(start), half(end), std::move(body));
   }
 
-  For cell_loop(const Expr &value, RowPointers &pointers, const Expr &start, const Expr &end) {
+  Statement cell_loop(const Expr &value, RowPointers &pointers, const Expr &start,
+                      const Expr &end) {
     const Range &columns = column_.var->range;
     const auto width = static_cast<long double>(cell_);
     const Var cell = make_var(column_.var->name + "_cell", Type::I32,
@@ -271,11 +282,18 @@ class RowLowerer {
     For lanes = counted_loop(lane, integer(0), integer(cell_), {});
     declare(lanes.body, column_.var,
             to_exact_expr(Linear::of(value_of(cell)) * cell_ + Linear::of(value_of(lane))));
-    llvm::append_range(lanes.body,
-                       fast_point(in_cell(value, column_.var, cell_, cell, lane), pointers));
+    If tabled{make(Op::Lt, {start, end})};
+    Expr own = in_cell(value, column_.var, cell_, cell, lane);
+    // An update may change what it reads.
+    if (!builder_.group().update)
+      own = with_lane_tables(program(), own, lane, invariants_, pointers, tabled.then);
+    llvm::append_range(lanes.body, fast_point(own, pointers));
     lanes.hint = hint_for(value);
     const auto cell_of = [&](const Expr &e) { return make(Op::Div, {e, integer(cell_)}); };
-    return counted_loop(cell, cell_of(start), cell_of(end), {std::move(lanes)});
+    For cells = counted_loop(cell, cell_of(start), cell_of(end), {std::move(lanes)});
+    if (tabled.then.empty()) return cells;
+    tabled.then.emplace_back(std::move(cells));
+    return tabled;
   }
 
   KernelBuilder &builder_;

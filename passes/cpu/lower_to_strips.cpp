@@ -65,16 +65,16 @@ class StripLowerer {
     for (const Step *step : steps)
       lead = std::max(lead, strip_.bottom ? step->axis(Role::Row)->halo() : 0);
     const bool is_single = steps.size() == 1;
-    const Var row =
-        is_single && strip_.bottom ? steps[0]->axis(Role::Row)->var : make_var("row", Type::I32);
+    const Var row = is_single && strip_.bottom
+                        ? steps[0]->axis(Role::Row)->var
+                        : make_var(builder_.own_name("row", "strip_row"), Type::I32);
     Block body;
     for (const cpu::JointSteps &joint : cpu::join_steps(builder_, steps)) {
       body.emplace_back(cpu::introduce(builder_, joint));
       const Step *step = joint[0];
       If scope;
       if (const StepAxis *axis = step->axis(Role::Row); axis != nullptr && !is_single) {
-        if (axis->halo() < lead)
-          scope.condition = make(Op::Ge, {value_of(row), plus(top(), -axis->halo())});
+        scope.condition = when_due(*axis, value_of(row), lead);
         declare(scope.then, axis->var, plus(value_of(row), axis->hi));
       }
       if (joint.size() > 1) {
@@ -86,6 +86,17 @@ class StripLowerer {
     }
     if (!strip_.bottom) return body;
     return {counted_loop(row, plus(top(), -lead), strip_.bottom, std::move(body))};
+  }
+
+  /// The test of whether a step has a row to compute at `row`, or null if it always has.
+  [[nodiscard]] Expr when_due(const StepAxis &axis, const Expr &row, int64_t lead) const {
+    Exprs tests;
+    if (axis.halo() < lead) tests.push_back(make(Op::Ge, {row, plus(top(), -axis.halo())}));
+    // Rows that are read in blocks end where the blocks do.
+    if (axis.first > axis.lo) tests.push_back(make(Op::Ge, {row, integer(axis.first - axis.hi)}));
+    if (linearize(axis.end) != linearize(builder_.extent_along(axis)) + axis.hi)
+      tests.push_back(make(Op::Lt, {row, plus(axis.end, -axis.hi)}));
+    return tests.empty() ? nullptr : join(Op::And, tests);
   }
 
   void one_row(const Step &step, Block &block) {

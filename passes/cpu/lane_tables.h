@@ -1,0 +1,13 @@
+// In a loop over cells of columns, a read such as `basis[x % 8, i]` is the same in every cell.
+#pragma once
+
+#include "passes/row_pointers.h"
+
+namespace sluice::cpu {
+
+/// `value`, with each such read that goes across an array's rows taken from a small array instead,
+/// where it is one vector. `block` gets the statements that fill those in.
+Expr with_lane_tables(const Program &program, const Expr &value, const Var &lane,
+                      Invariants invariants, RowPointers &pointers, Block &block);
+
+}  // namespace sluice::cpu
