@@ -403,7 +403,7 @@ class RunLowerer {
   const StepAxis &column_;
   Expr first_;
   bool is_staged_;
-  Var i_ = make_counter("i", 0, step_.run - 1);
+  Var i_ = make_counter(builder_.own_name("i", "slot"), 0, step_.run - 1);
   std::vector<Window> windows_;
   std::vector<std::pair<Expr, Var>> loaded_;
   std::vector<std::pair<Expr, Var>> common_;

@@ -94,7 +94,7 @@ class Visit {
   Var first_ =
       step_.run == 1
           ? column_.var
-          : make_var("first", Type::I32,
+          : make_var(point.builder.own_name("first", "first_column"), Type::I32,
                      {static_cast<long double>(step_.origin),
                       std::min<long double>(column_.var->range.hi + step_.width, INT32_MAX)});
   LoweredRun run_;
@@ -103,13 +103,15 @@ class Visit {
 /// Declares the row and the first column of the `number`th run of `run` columns in the tile.
 void declare_places(Visit &visit, const Expr &number, int64_t run, Block &block) {
   ThreadPoint &point = visit.point;
+  const auto place = [&](const std::string &word, const Expr &value) {
+    return declare(block, count_variable(point.builder.own_name(word, word + "_in_tile")), value);
+  };
   if (is_transposed(point.step)) {
     // Neighbouring threads go down the tile, and so along a row of memory.
     const Expr height = visit.points_along(*point.step.axis(Role::Row));
-    const Expr column = declare(block, count_variable("column"), make(Op::Div, {number, height}));
+    const Expr column = place("column", make(Op::Div, {number, height}));
     point.places = {{Role::Column, column},
-                    {Role::Row, declare(block, count_variable("row"),
-                                        remainder_after(number, column, height))}};
+                    {Role::Row, place("row", remainder_after(number, column, height))}};
     return;
   }
   Expr along = number;
@@ -117,12 +119,12 @@ void declare_places(Visit &visit, const Expr &number, int64_t run, Block &block)
   if (point.step.axis(Role::Row) != nullptr) {
     const Expr width = visit.points_along(*point.step.axis(Role::Column));
     const Expr runs = run == 1 ? width : make(Op::Div, {width, integer(run)});
-    point.places[Role::Row] = declare(block, count_variable("row"), make(Op::Div, {number, runs}));
+    point.places[Role::Row] = place("row", make(Op::Div, {number, runs}));
     along = remainder_after(number, point.places[Role::Row], runs);
   }
   point.places[Role::Column] = along == number && run == 1 && number->op == Op::Variable
                                    ? number
-                                   : declare(block, count_variable("column"), times(along, run));
+                                   : place("column", times(along, run));
 }
 
 /// How many runs of `run` columns the step has in a tile.

@@ -34,8 +34,9 @@ void name_extents(Module &module, const Target & /*target*/) {
               return e->op == Op::Max || e->op == Op::Select || e->op == Op::SatCast;
             }))
           continue;
-        const Var var =
-            entry_variable(axis.var->name + "_extent", Type::I32, range_of_entry(extent));
+        const std::string &array = module.program[group.written().back()].name;
+        const Var var = entry_variable(array + "_" + axis.var->name + "_extent", Type::I32,
+                                       range_of_entry(extent));
         rename_in_ends(group, extent, var);
         before.push_back(
             {Compute{.var = var, .value = std::exchange(extent, value_of(var))}, instruction.span});

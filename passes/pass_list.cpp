@@ -51,9 +51,11 @@ constexpr auto transformations = std::to_array<Pass<Target>>({
     {"lower_to_kernels", lower_to_kernels},
     {"lower_host_code", lower_host_code},
     {"narrow_variables", narrow_variables},
+    {"name_border_indices", name_border_indices},
     {"legalize", legalize},
     {"convert_halves_in_runs", convert_halves_in_runs},
     {"tidy_kernels", tidy_kernels},
+    {"drop_namesakes", drop_namesakes},
     {"choose_lanes", choose_lanes},
     {"outline_scopes", outline_scopes},
 });

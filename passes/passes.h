@@ -71,12 +71,16 @@ void lower_to_kernels(Module &module, const Target &target);
 void lower_host_code(Module &module, const Target &target);
 /// On `c`, declares the variables of vector loops with 16 bits where those suffice.
 void narrow_variables(Module &module, const Target &target);
+/// Declares once each index that a border maps, where several reads use it.
+void name_border_indices(Module &module, const Target &target);
 /// Rewrites the operations that C defines differently, or not at all.
 void legalize(Module &module, const Target &target);
 /// Has loops of plain C convert f16 a run at a time, which processors have instructions for.
 void convert_halves_in_runs(Module &module, const Target &target);
 /// Declares the source's constants by name, and drops whatever is not used.
 void tidy_kernels(Module &module, const Target &target);
+/// Does without the constants whose names are taken, where it can.
+void drop_namesakes(Module &module, const Target &target);
 /// Says how many rounds of each loop of plain C fill the widest vectors.
 void choose_lanes(Module &module, const Target &target);
 /// Moves each scope that has a name into a function.

@@ -36,7 +36,7 @@ Var RowPointers::pointer_to(const Expr &start, const Expr &access, const Exprs &
     if (equal(known, start) && pointer->type == type) return pointer;
   }
   const Array &array = builder_.program()[access->array];
-  const std::string name = array.name + (access->op == Op::Load ? "_row" : "_line") +
+  const std::string name = (access->op == Op::Load ? base->name + "_row" : array.name + "_line") +
                            position_suffix(step_, row_indices);
   const Var pointer = make_var(name, type, array.range);
   const bool is_written = access->op == Op::Load ? builder_.writes_memory_of(access->array)

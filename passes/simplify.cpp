@@ -138,6 +138,9 @@ class Simplifier {
   /// Compilers warn about a comparison that types alone decide.
   Expr comparison(const Expr &e) {
     if (is_float(e->args[0]->type)) return e;
+    if ((e->op == Op::Eq || e->op == Op::Ne) && e->args[0]->op == Op::Constant &&
+        e->args[1]->op != Op::Constant)
+      return comparison(with_args(e, {e->args[1], e->args[0]}));
     const Range a = ranges_.of(e->args[0]);
     const Range b = ranges_.of(e->args[1]);
     const bool is_same = equal(e->args[0], e->args[1]);

@@ -61,12 +61,14 @@ void declare_named_constants(Block &body) {
     return rewrite(root, [&](const Expr &e) {
       if (e->op != Op::Constant || e->vars.empty()) return e;
       const Variable &label = *e->vars[0];
+      Variable own{.name = label.name, .type = e->type, .comment = label.comment};
       for (const auto &[value, var] : known) {
-        if (var->name == label.name && equal(value, e)) return value_of(var);
+        if (value->vars[0]->name != label.name) continue;
+        if (equal(value, e)) return value_of(var);
+        own = {.name = label.name + "_" + std::string(name_of(e->type)), .type = e->type};
       }
-      if (!label.comment.empty()) declarations.emplace_back(Remark{label.comment});
-      known.emplace_back(e, std::make_shared<Variable>(Variable{
-                                .name = label.name, .type = e->type, .comment = label.comment}));
+      if (!own.comment.empty()) declarations.emplace_back(Remark{own.comment});
+      known.emplace_back(e, std::make_shared<Variable>(std::move(own)));
       return declare(declarations, known.back().second, constant(e->type, e->value));
     });
   });

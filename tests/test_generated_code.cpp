@@ -54,6 +54,31 @@ TEST_CASE("the output keeps names and comments and numbers nothing") {
   }
 }
 
+TEST_CASE("the compiler's own names give way to the source's") {
+  const Compilation compilation = compile_text(R"(
+      pipeline p(first: f32[H, W] border clamp, out d: f32[H, W]) {
+        let left[y, x] = first[y, x - 1] * first[y, x];
+        let row[y, x] = first[y + 1, x] * left[y, x];
+        let column[y, x] = sqrt(row[y, x]) + left[y, x];
+        d[y, x] = column[y - 1, x] + column[y + 1, x + 1] * left[y, x] - row[y, x]; })");
+  for (const Target &each : targets) {
+    const std::string code = Generated(compilation, each.name).files[0].text;
+    CHECK_MESSAGE(has(code, "tile_left"), each.name);
+    CHECK_MESSAGE(!std::regex_search(code, std::regex("(left|row|column|first)_value")), each.name);
+  }
+}
+
+TEST_CASE("a border's index is worked out once for all the reads that use it") {
+  const std::string code = Generated(compile_text(R"(
+      pipeline p(a: u8[H, W] border clamp, out d: i32[H, W]) {
+        d[y, x] = a[y - 1, x - 2] * a[y, x - 2] + a[y + 1, x - 2]; })"),
+                                     "c")
+                               .files[0]
+                               .text;
+  CHECK(has(code, "clamped_x_minus2 = sl_clamp_index(x - 2, W);"));
+  CHECK(code.find("(x - 2, W)") == code.rfind("(x - 2, W)"));
+}
+
 TEST_CASE("generated C builds with no warning under GCC and Clang") {
   // An imported header includes <math.h>, which a user has from the Hexagon SDK.
   const TemporaryFolder sdk;

@@ -3,6 +3,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/linear.h"
+#include "passes/footprint.h"
 #include "passes/kernel_builder.h"
 #include "passes/passes.h"
 
@@ -120,7 +121,9 @@ class RunConverter {
   Var declare_run(const Expr &start) {
     std::string name = start->vars[0]->name;
     if (name.ends_with("_row")) name.resize(name.size() - 4);
-    const Var floats = make_var(name + "_run", Type::F32);
+    const auto distance = static_cast<int64_t>(linearize(start->args.back()).constant);
+    const Var floats =
+        make_var(name + distance_word(distance, "left", "right") + "_run", Type::F32);
     before_.emplace_back(Declare{
         {.var = floats, .dimensions = {capacity_}, .is_writable = true, .is_aligned = true}});
     return floats;

@@ -82,7 +82,9 @@ class StripLowerer {
     for (const auto &[step, value] : loops_)
       lead = std::max(lead, row != nullptr ? step->axis(Role::Row)->halo() : 0);
 
-    const Var counter = is_single && row != nullptr ? row->var : make_var("row", Type::I32);
+    const Var counter = is_single && row != nullptr
+                            ? row->var
+                            : make_var(builder_.own_name("row", "strip_row"), Type::I32);
     Block pass;
     for (const auto &[step, value] : loops_) {
       const Remark remark = builder_.introduce(*step);

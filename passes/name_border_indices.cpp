@@ -1,0 +1,101 @@
+// An index that a border brings inside its array is worked out once, however many reads use it.
+#include <llvm/ADT/STLExtras.h>
+
+#include <set>
+
+#include "ir/linear.h"
+#include "ir/value_ranges.h"
+#include "passes/passes.h"
+
+namespace sluice {
+namespace {
+
+/// Such as `clamped_x_minus2`.
+std::string name_for(const Expr &index) {
+  std::string name = index->op == Op::ClampIndex    ? "clamped"
+                     : index->op == Op::MirrorIndex ? "mirrored"
+                     : index->op == Op::WrapIndex   ? "wrapped"
+                                                    : "reflected";
+  const Linear position = linearize(index->args[0]);
+  for (const Linear::Term &term : position.terms) name += "_" + term.atom->vars[0]->name;
+  const auto distance = static_cast<int64_t>(position.constant);
+  if (distance == 0) return name;
+  return name + (distance < 0 ? "_minus" : "_plus") + std::to_string(std::abs(distance));
+}
+
+class IndexNamer {
+ public:
+  explicit IndexNamer(const Program &program) : ranges_(program) {}
+
+  /// Outer blocks come first.
+  void run(Block &block) {
+    Exprs seen;
+    std::vector<size_t> first_users;
+    Exprs repeated;
+    for (const auto &[place, statement] : llvm::enumerate(block)) {
+      for (const Expr &index : indices_in(statement)) {
+        const size_t known = seen.size();
+        add_unique(seen, index);
+        if (seen.size() == known) add_unique(repeated, index);
+        first_users.resize(seen.size(), place);
+      }
+    }
+    for (size_t i = seen.size(); i-- > 0;) {
+      const auto is_it = [&](const Expr &e) { return equal(e, seen[i]); };
+      if (std::ranges::none_of(repeated, is_it)) continue;
+      const Var var = ranges_.variable_for(name_for(seen[i]), seen[i]);
+      for (Statement &statement : llvm::drop_begin(block, first_users[i])) {
+        if (Expr *value = value_in(statement))
+          *value = rewrite(*value, [&](const Expr &e) { return is_it(e) ? value_of(var) : e; });
+      }
+      block.insert(block.begin() + static_cast<ptrdiff_t>(first_users[i]), Declare{{var}, seen[i]});
+    }
+  }
+
+ private:
+  static Expr *value_in(Statement &statement) {
+    if (auto *assign = std::get_if<Assign>(&statement)) return &assign->value;
+    auto *declaration = std::get_if<Declare>(&statement);
+    return declaration != nullptr && declaration->value ? &declaration->value : nullptr;
+  }
+
+  Exprs indices_in(Statement &statement) {
+    if (const auto *declaration = std::get_if<Declare>(&statement);
+        declaration != nullptr && declaration->what.is_writable)
+      writable_.insert(declaration->what.var);
+    Exprs indices;
+    if (const Expr *value = value_in(statement)) add_indices(*value, indices);
+    return indices;
+  }
+
+  /// Only what is computed whenever `e` is.
+  void add_indices(const Expr &e, Exprs &indices) const {
+    if (is_index_remap(e->op) && is_nameable(e)) return indices.push_back(e);
+    for (const Expr &arg : std::span(e->args).first(e->guards ? 1 : e->args.size()))
+      add_indices(arg, indices);
+  }
+
+  [[nodiscard]] bool is_nameable(const Expr &index) const {
+    const Linear position = linearize(index->args[0]);
+    return !position.is_constant() && is_entry_value(index->args[1]) &&
+           std::ranges::all_of(position.terms, [&](const Linear::Term &term) {
+             return term.factor == 1 && term.atom->op == Op::Variable &&
+                    !writable_.contains(term.atom->vars[0]);
+           });
+  }
+
+  Ranges ranges_;
+  std::set<Var> writable_;
+};
+
+}  // namespace
+
+void name_border_indices(Module &module, const Target & /*target*/) {
+  IndexNamer namer(module.program);
+  for (LoweredPipeline &lowered : module.pipelines) {
+    for (Kernel &kernel : lowered.kernels)
+      for_each_block(kernel.body, [&](Block &block) { namer.run(block); });
+  }
+}
+
+}  // namespace sluice
