@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "driver/errors.h"
+#include "ir/diagnostic.h"
 #include "ir/print.h"
 
 namespace sluice {
@@ -66,11 +67,15 @@ void complete_entry(const Pipeline &pipeline, const std::map<std::string, Tensor
 
 EntryValues given_sizes(const Pipeline &pipeline, const Sizes &sizes) {
   EntryValues entry;
+  std::vector<std::string> names;
+  names.reserve(pipeline.sizes.size());
+  for (const Size &size : pipeline.sizes) names.push_back(size.var->name);
   for (const auto &[name, value] : sizes) {
     const auto size = std::ranges::find_if(
         pipeline.sizes, [&](const Size &each) { return each.var->name == name; });
     if (size == pipeline.sizes.end())
-      throw UsageError(fmt::format("--size {0}: {1} has no size '{0}'", name, pipeline.name));
+      throw UsageError(fmt::format("--size {0}: {1} has no size '{0}'", name, pipeline.name),
+                       closest_name(name, names));
     if (value < 0 || value > max_extent)
       throw UsageError(fmt::format("--size {}: a size must be from 0 to {}", name, max_extent));
     entry[size->var] = {value};
@@ -87,14 +92,15 @@ void require_valid_entry(const Pipeline &pipeline, const EntryValues &entry) {
     if (elements > 0x1p48 || std::ranges::any_of(shape, [](int64_t extent) {
           return extent < 0 || extent > max_extent;
         })) {
-      throw InputError(parameter.span,
+      throw InputError(Code::BadInput, parameter.span,
                        fmt::format("{} cannot have the shape [{}]{}", parameter.name,
                                    fmt::join(shape, ", "), values_in(parameter.shape, entry)));
     }
   }
   for (const Check &check : pipeline.checks) {
     if (evaluate_entry(check.condition, entry).integer == 0)
-      throw InputError(check.span, check.message + values_in({check.condition}, entry));
+      throw InputError(Code::FailedCheck, check.span,
+                       check.message + values_in({check.condition}, entry));
   }
 }
 
@@ -112,7 +118,7 @@ Call make_call(const Pipeline &pipeline, const std::map<std::string, Tensor> &in
   const auto mismatch = [&](const Parameter &parameter, const std::string &values) {
     const Tensor &tensor = inputs.at(parameter.name);
     return InputError(
-        parameter.span,
+        Code::BadInput, parameter.span,
         fmt::format("{} must be {}{}{}, but {} holds {}[{}]", parameter.name,
                     name_of(parameter.type),
                     parameter.shape.empty() ? "" : describe_shape(parameter.shape), values,

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <llvm/ADT/StringRef.h>
 #include <llvm/Support/thread.h>
 
@@ -6,6 +7,7 @@
 
 #include "driver/commands.h"
 #include "driver/errors.h"
+#include "driver/help_examples.h"
 #include "emit/namer.h"
 #include "frontend/frontend.h"
 
@@ -28,6 +30,7 @@ class CommandLine {
   CommandLine() {
     app_.require_subcommand(1);
     app_.set_version_flag("--version", "sluice " SLUICE_VERSION);
+    app_.footer(help_examples("sluice"));
     const std::vector<std::string> names{"cuda", "opencl", "hvx", "c"};
 
     CLI::App *compile =
@@ -71,6 +74,11 @@ class CommandLine {
         bundle_command, {"cuda"}, false);
     bundle->add_option("-o", options_.output_folder, "The folder to write to")->required();
 
+    CLI::App *format = add_subcommand("fmt", "Lay .pipe files out in the usual style");
+    format->add_option("files", files_to_format_, "The .pipe files, which are rewritten")
+        ->required();
+    format->add_flag("--check", options_.checks_only, "Write nothing; fail if a file would change");
+
     for (CLI::App *command : {run, explain, verify, bundle})
       add_assignments(*command, "--size", "NAME=N, for a size that no input fixes", sizes_);
     for (CLI::App *command : {verify, bundle})
@@ -83,14 +91,37 @@ class CommandLine {
       command->add_option("--link", options_.link_files, "A C file that defines host calls")
           ->allow_extra_args(false);
     }
+    for (CLI::App *command : {compile, run, explain, verify, bundle, format}) {
+      command
+          ->add_option("--diagnostics", "How to write errors and warnings; json gives one a line")
+          ->type_name("TEXT")
+          ->check(CLI::IsMember({"text", "json"}));
+      command->add_option("--color", "Whether to colour them; auto does on a terminal")
+          ->type_name("TEXT")
+          ->check(CLI::IsMember({"auto", "always", "never"}));
+    }
+  }
+
+  /// It holds even for an error in the rest of the command line.
+  [[nodiscard]] Console styled(Console console) const {
+    const std::string color = value_given("--color");
+    if (value_given("--diagnostics") == "json") {
+      console.style = Console::Style::Json;
+    } else if (color == "always" || (color != "never" && console.wants_color())) {
+      console.style = Console::Style::ColoredText;
+    }
+    return console;
   }
 
   int execute(const std::vector<std::string> &arguments, Console console) {
     try {
       app_.parse(std::vector(arguments.rbegin(), arguments.rend()));
+    } catch (const CLI::Success &request) {
+      return app_.exit(request, console.out, console.err);
     } catch (const CLI::ParseError &error) {
-      return app_.exit(error, console.out, console.err) == 0 ? 0 : 2;
+      throw usage_error(error, arguments);
     }
+    if (app_.got_subcommand("fmt")) return fmt_command(files_to_format_, options_.checks_only);
     for (const auto &[name, text] : sizes_) {
       if (llvm::StringRef(text).getAsInteger(10, options_.sizes[name]))
         throw UsageError(fmt::format("--size {} takes a whole number, not '{}'", name, text));
@@ -103,16 +134,51 @@ class CommandLine {
     options_.source.is_for_hexagon = command_ != verify_command && options_.targets[0] == "hvx";
     const Compilation compilation(read_source(options_.file), options_.pipelines,
                                   options_.dumps_ir ? &console.err : nullptr, options_.source);
-    return command_(compilation, options_, console);
+    return command_(compilation, options_, styled(console));
   }
 
  private:
   using Action = int (*)(const Compilation &, const Options &, Console);
 
+  [[nodiscard]] std::string value_given(const std::string &flag) const {
+    for (const CLI::App *command : app_.get_subcommands()) {
+      const CLI::results_t &values = command->get_option(flag)->results();
+      if (!values.empty()) return values.back();
+    }
+    return "";
+  }
+
+  /// A misspelt command or flag comes first, since it may be why another seems to be missing.
+  [[nodiscard]] UsageError usage_error(const CLI::ParseError &error,
+                                       const std::vector<std::string> &arguments) const {
+    std::vector<std::string> known;
+    if (app_.get_subcommands().empty()) {
+      if (arguments.empty() || arguments[0].starts_with('-'))
+        return UsageError("a subcommand is required; see 'sluice --help'");
+      for (const CLI::App *command : app_.get_subcommands({})) known.push_back(command->get_name());
+      return UsageError(fmt::format("unknown command '{}'; the commands are {}", arguments[0],
+                                    fmt::join(known, ", ")),
+                        closest_name(arguments[0], known));
+    }
+    const CLI::App &command = *app_.get_subcommands().front();
+    for (const CLI::Option *option : command.get_options()) known.push_back(option->get_name());
+    for (const std::string &extra : command.remaining()) {
+      const std::string flag = extra.substr(0, extra.find('='));
+      if (flag.starts_with('-') && flag != "--")
+        return UsageError(fmt::format("{} has no option '{}'", command.get_name(), flag),
+                          closest_name(flag, known));
+    }
+    return UsageError(fmt::format("{}; see 'sluice {} --help'", error.what(), command.get_name()));
+  }
+
+  CLI::App *add_subcommand(const std::string &name, const std::string &help) {
+    return app_.add_subcommand(name, help)->footer(help_examples(name));
+  }
+
+  /// One that compiles a file.
   CLI::App *add_command(const std::string &name, const std::string &help, Action action,
                         const std::vector<std::string> &target_names, bool takes_many) {
-    CLI::App *command =
-        app_.add_subcommand(name, help)->callback([this, action] { command_ = action; });
+    CLI::App *command = add_subcommand(name, help)->callback([this, action] { command_ = action; });
     command->add_option("file", options_.file, "The .pipe file")->required();
     CLI::Option *target = command->add_option(
         "--target", options_.targets, takes_many ? "Targets, with commas between" : "The target");
@@ -148,28 +214,31 @@ class CommandLine {
   CLI::App app_{"Compiles .pipe files to CUDA, OpenCL, Hexagon HVX and C.", "sluice"};
   Options options_;
   std::map<std::string, std::string> sizes_;
+  std::vector<std::string> files_to_format_;
   Action command_ = nullptr;
 };
 
 int report_failures(const std::vector<std::string> &arguments, Console console) {
-  const auto fail = [&](int status, std::string_view prefix, std::string_view message) {
-    console.err << prefix << message << "\n";
+  CommandLine command_line;
+  const auto fail = [&](int status, const std::vector<Diagnostic> &errors) {
+    for (const Diagnostic &error : errors) command_line.styled(console).report(error);
     return status;
   };
   try {
-    return CommandLine().execute(arguments, console);
+    return command_line.execute(arguments, console);
   } catch (const InputError &error) {
-    return fail(1, "", error.what());
+    return fail(1, error.diagnostics());
   } catch (const RunError &error) {
-    return fail(1, "sluice: error: ", error.what());
+    return fail(1, {{.code = Code::RunFailed, .message = error.what()}});
   } catch (const UsageError &error) {
-    return fail(2, "sluice: error: ", error.what());
+    return fail(2,
+                {{.code = Code::Usage, .message = error.what(), .suggestion = error.suggestion}});
   } catch (const MissingTool &error) {
-    return fail(3, "sluice: error: ", error.what());
+    return fail(3, {{.code = Code::MissingTool, .message = error.what()}});
   } catch (const std::bad_alloc &) {
-    return fail(1, "sluice: error: ", "out of memory");
+    return fail(1, {{.code = Code::RunFailed, .message = "out of memory"}});
   } catch (const std::exception &error) {
-    return fail(1, "sluice: internal error: ", error.what());
+    return fail(1, {{.severity = Diagnostic::Severity::InternalError, .message = error.what()}});
   }
 }
 

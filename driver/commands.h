@@ -2,9 +2,9 @@
 #pragma once
 
 #include <map>
-#include <ostream>
 
 #include "driver/compilation.h"
+#include "driver/console.h"
 
 namespace sluice {
 
@@ -35,16 +35,13 @@ struct Options {
   uint64_t seed = 1;
 };
 
-struct Console {
-  std::ostream &out;
-  std::ostream &err;
-};
-
 int compile_command(const Compilation &compilation, const Options &options, Console console);
 int run_command(const Compilation &compilation, const Options &options, Console console);
 int explain_command(const Compilation &compilation, const Options &options, Console console);
 int verify_command(const Compilation &compilation, const Options &options, Console console);
 int bundle_command(const Compilation &compilation, const Options &options, Console console);
+/// Changes no file if any has an error.
+int fmt_command(const std::vector<std::string> &paths, bool checks_only);
 
 /// All of `sluice`, given the arguments after its name.
 int run_command_line(const std::vector<std::string> &arguments, Console console);

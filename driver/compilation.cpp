@@ -8,6 +8,7 @@
 
 #include "driver/c_environment.h"
 #include "driver/errors.h"
+#include "ir/diagnostic.h"
 #include "passes/passes.h"
 
 namespace sluice {
@@ -26,14 +27,16 @@ Program Compilation::check(bool is_for_hexagon) const {
       check_source(*source_, search_options(options_.include_folders, is_for_hexagon));
   program.is_strict = options_.is_strict;
   std::vector<Pipeline> &pipelines = program.pipelines;
-  if (pipelines.empty()) throw InputError(Span{source_.get()}, "this file has no pipeline");
+  if (pipelines.empty())
+    throw InputError(Code::NoPipeline, Span{source_.get()}, "this file has no pipeline");
   std::vector<std::string> names;
   names.reserve(pipelines.size());
   for (const Pipeline &each : pipelines) names.push_back(each.name);
   for (const std::string &name : only_) {
     if (std::ranges::count(names, name) == 0)
       throw UsageError(fmt::format("{} has no pipeline '{}'; it has {}", source_->path, name,
-                                   fmt::join(names, ", ")));
+                                   fmt::join(names, ", ")),
+                       closest_name(name, names));
   }
   std::erase_if(pipelines, [&](const Pipeline &each) {
     return !only_.empty() && std::ranges::count(only_, each.name) == 0;

@@ -8,6 +8,7 @@
 
 #include "driver/array_files.h"
 #include "driver/errors.h"
+#include "ir/diagnostic.h"
 
 namespace sluice {
 namespace {
@@ -37,8 +38,9 @@ Tensor read_input(const Parameter &parameter, const std::string &text) {
     return read_array(text, parameter.shape.size());
   const std::optional<Scalar> value = parse_scalar(parameter.type, text);
   if (!value)
-    throw InputError(parameter.span, fmt::format("{} is {}, and '{}' is not a value of that type",
-                                                 parameter.name, name_of(parameter.type), text));
+    throw InputError(Code::BadInput, parameter.span,
+                     fmt::format("{} is {}, and '{}' is not a value of that type", parameter.name,
+                                 name_of(parameter.type), text));
   Tensor tensor(parameter.type, {});
   tensor.set(0, *value);
   return tensor;
@@ -46,14 +48,19 @@ Tensor read_input(const Parameter &parameter, const std::string &text) {
 
 void require_parameters(const Pipeline &pipeline, const std::map<std::string, std::string> &given,
                         bool are_outputs) {
+  std::vector<std::string> names;
+  for (const Parameter &each : pipeline.parameters) {
+    if (are_outputs ? each.is_output && each.has_array() : each.is_input)
+      names.push_back(each.name);
+  }
   for (const auto &[name, text] : given) {
     const auto found = std::ranges::find(pipeline.parameters, name, &Parameter::name);
-    const bool exists = found != pipeline.parameters.end();
-    if (exists && found->is_record)
+    if (found != pipeline.parameters.end() && found->is_record)
       throw UsageError(fmt::format("{0} is a record; name its members, as in {0}.MEMBER", name));
-    if (!exists || !(are_outputs ? found->is_output && found->has_array() : found->is_input))
+    if (std::ranges::count(names, name) == 0)
       throw UsageError(fmt::format("{} has no {} named '{}'", pipeline.name,
-                                   are_outputs ? "output" : "input", name));
+                                   are_outputs ? "output" : "input", name),
+                       closest_name(name, names));
   }
 }
 

@@ -11,7 +11,6 @@
 #include "driver/inputs.h"
 #include "driver/reference.h"
 #include "driver/runner.h"
-#include "emit/report.h"
 
 namespace sluice {
 namespace {
@@ -60,7 +59,7 @@ int run_command(const Compilation &compilation, const Options &options, Console 
   nlohmann::ordered_json launches;
   if (const Target *target = target_named(options.targets[0])) {
     const Module module = compilation.lower(*target);
-    console.err << warnings_in(module);
+    console.report_warnings(module);
     const EmitOptions emit_options = compilation.emit_options();
     Runner runner(module, *target, emit_options, emit(module, *target, emit_options),
                   {options.seed, options.counts_accesses}, linkage);

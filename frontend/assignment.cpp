@@ -30,7 +30,7 @@ Value whole_value(const ast::Expr &e, const Array &target, const Exprs &point, S
     return scope.check(e);
   const Array &array = builder.program[symbol->id];
   if (array.is_shapeless())
-    throw InputError(e.span,
+    throw InputError(Code::NeedsShape, e.span,
                      fmt::format("'{}' has no shape, so give indices on both sides", e.name.text));
   builder.require_same_shape(
       array.shape, target.shape,
@@ -73,7 +73,7 @@ class AssignmentChecker {
   void classify_axes() {
     axes_.assign(point_.size(), Axis::Whole);
     if (source_.subscripts.empty()) return;
-    require_index_count(name_.text, point_.size(), source_.subscripts.size(), name_.span);
+    scope_.require_index_count(name_.text, point_.size(), source_.subscripts.size(), name_.span);
     for (const ast::Expr &range : source_.ranges) index_names_.insert(range.name.text);
     for (size_t axis = 0; axis < axes_.size(); axis++) {
       const ast::Expr &index = source_.subscripts[axis];
@@ -129,7 +129,7 @@ class AssignmentChecker {
   void require_independent(const ast::Expr &index) {
     for (const std::string &name : survey(index, scope_.file()).mentioned) {
       if (index_names_.contains(name))
-        throw InputError(index.span,
+        throw InputError(Code::NeedsScatter, index.span,
                          fmt::format("this depends on the index '{0}', which only a scatter "
                                      "allows; end the statement with 'for {0} in start..end'",
                                      name));

@@ -18,8 +18,8 @@ Body Builder::collect(const Expr &condition, const std::function<void()> &work) 
   Body collected;
   const llvm::SaveAndRestore inner(body, &collected);
   conditions_.push_back(condition);
+  const auto leave = llvm::make_scope_exit([&] { conditions_.pop_back(); });
   work();
-  conditions_.pop_back();
   return collected;
 }
 
@@ -96,11 +96,12 @@ void Builder::require_extents(const Exprs &shape, const std::string &name, const
 
 void Builder::require_same_shape(const Exprs &a, const Exprs &b, const std::string &mismatch,
                                  const Span &place) {
-  if (a.size() != b.size()) throw InputError(place, mismatch);
+  if (a.size() != b.size()) throw InputError(Code::ShapeMismatch, place, mismatch);
   for (const auto &[one, other] : llvm::zip(a, b)) {
     if (equal(one, other)) continue;
     const Expr agree = fold(make(Op::Eq, {one, other}));
-    if (is_integer_value(agree, 0) && is_at_top_level()) throw InputError(place, mismatch);
+    if (is_integer_value(agree, 0) && is_at_top_level())
+      throw InputError(Code::ShapeMismatch, place, mismatch);
     require(agree, mismatch, place);
   }
 }

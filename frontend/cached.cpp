@@ -84,16 +84,18 @@ class CacheBuilder {
 ArrayId define_cached(Array stage, Builder &builder) {
   if (stage.is_shapeless())
     throw InputError(
-        stage.span,
+        Code::NeedsShape, stage.span,
         fmt::format("'{}' has no shape, so it cannot be cached; give each index an extent",
                     stage.name));
   CacheBuilder cache(builder);
   const std::optional<ArrayId> obstacle = cache.obstacle_in(stage.definition);
   if (obstacle && builder.callers.size() == 1)
-    throw InputError(stage.span,
-                     fmt::format("'{}' depends on '{}', but what is cached may use only constants, "
-                                 "sizes, 'in' parameters and 'let's of those",
-                                 stage.name, builder.program[*obstacle].name));
+    throw InputError(
+        error_at(Code::NotCacheable, stage.span,
+                 fmt::format("'{}' depends on '{}', but what is cached may use only constants, "
+                             "sizes, 'in' parameters and 'let's of those",
+                             stage.name, builder.program[*obstacle].name))
+            .label(builder.program[*obstacle].span, "it gets its value here"));
   return obstacle || !builder.is_at_top_level() ? builder.define(std::move(stage))
                                                 : cache.define(std::move(stage));
 }

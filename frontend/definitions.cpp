@@ -19,10 +19,11 @@ void add_elements(Array &table, const ast::Expr &e, size_t axis, Scope &scope) {
   }
   const int64_t extent = table.shape[axis]->value.integer;
   if (e.kind != ast::Expr::Kind::Table)
-    throw InputError(e.span, fmt::format("expected a list of {} in [ ]", extent));
+    throw InputError(Code::BadShape, e.span, fmt::format("expected a list of {} in [ ]", extent));
   if (std::ssize(e.args) != extent)
-    throw InputError(e.span, fmt::format("this list has {} items, but the shape of '{}' says {}",
-                                         e.args.size(), table.name, extent));
+    throw InputError(Code::BadShape, e.span,
+                     fmt::format("this list has {} items, but the shape of '{}' says {}",
+                                 e.args.size(), table.name, extent));
   for (const ast::Expr &item : e.args) add_elements(table, item, axis + 1, scope);
 }
 
@@ -51,7 +52,7 @@ Symbol check_constant(const ast::Definition &source, FileScope &file) {
   Scope scope(file);
   if (source.type && !source.shape.empty()) return check_table(source, *source.type, scope);
   if (source.value.kind == ast::Expr::Kind::Table) {
-    throw InputError(source.name.span,
+    throw InputError(Code::BadShape, source.name.span,
                      fmt::format("a table needs a type and a shape, as in 'const {}: i32[{}]'",
                                  source.name.text, source.value.args.size()));
   }

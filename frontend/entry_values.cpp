@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "ir/diagnostic_codes.h"
 #include "ir/interpreter.h"
 
 namespace sluice {
@@ -51,7 +52,8 @@ Expr as_entry_value(const Program &program, const Expr &e) {
 Expr entry_value(const Program &program, const Expr &e, const Span &span, std::string_view role) {
   Expr expanded = as_entry_value(program, e);
   if (!expanded)
-    throw InputError(span, fmt::format("{} may use only constants, sizes and 'in' scalars", role));
+    throw InputError(Code::NotEntryValue, span,
+                     fmt::format("{} may use only constants, sizes and 'in' scalars", role));
   return expanded;
 }
 

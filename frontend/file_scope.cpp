@@ -1,21 +1,26 @@
 #include "frontend/file_scope.h"
 
 #include <fmt/format.h>
+#include <llvm/ADT/STLExtras.h>
 
 #include <utility>
 
 #include "frontend/definitions.h"
+#include "frontend/lexer.h"
 #include "frontend/operators.h"
+#include "frontend/parser.h"
 
 namespace sluice {
 namespace {
 
-InputError defined_twice(const std::string &name, Span earlier, Span later) {
-  if (earlier.file != later.file)
-    return {earlier, fmt::format("'{}' is already defined, on line {} of {}", name, later.line(),
-                                 later.file->path)};
-  if (later.begin < earlier.begin) std::swap(earlier, later);
-  return {later, fmt::format("'{}' is already defined, on line {}", name, earlier.line())};
+/// Of two in one file, the second is at fault. Otherwise it is the one that uses the other's file.
+Diagnostic defined_twice(const std::string &name, Span earlier, Span later) {
+  const bool is_same_file = earlier.file == later.file;
+  if (!is_same_file || later.begin < earlier.begin) std::swap(earlier, later);
+  return error_at(Code::DuplicateName, later,
+                  fmt::format("'{}' is already defined, on line {}{}", name, earlier.line(),
+                              is_same_file ? "" : " of " + earlier.file->path))
+      .label(earlier, "first defined here");
 }
 
 Value imported_constant(const ast::Name &name, const CConstant &source) {
@@ -32,22 +37,30 @@ Value imported_constant(const ast::Name &name, const CConstant &source) {
 
 }  // namespace
 
-FileScope::FileScope(const Sources &sources, const SearchOptions &options, Program &program)
-    : program_(program), imports_(sources, options, program.c_code) {
+FileScope::FileScope(const Sources &sources, const SearchOptions &options, Program &program,
+                     Faults &faults)
+    : program_(program), faults_(faults), imports_(sources, options, program.c_code) {
   for (const ast::File &file : sources.files) {
     for (const ast::Definition &source : file.constants)
-      add(source.name, [this, &source] { return check_constant(source, *this); });
+      add(source.name, NameRole::Value, [this, &source] { return check_constant(source, *this); });
     for (const ast::Function &source : file.functions)
-      add(source.name, [this, &source] { return check_function(source, *this); });
-    for (const ast::Pipeline &source : file.pipelines)
-      add(source.name, [&source] { return PipelineSymbol{&source}; });
-    for (const ast::Record &source : file.records) add_record(source);
+      add(source.name, NameRole::Callee, [this, &source] { return check_function(source, *this); });
+    for (const ast::Pipeline &source : file.pipelines) {
+      add(source.name, NameRole::Callee, [&source] { return PipelineSymbol{&source}; });
+      pipeline_names_.push_back(source.name.text);
+    }
+    for (const ast::Record &source : file.records) faults.attempt([&] { add_record(source); });
   }
+  // A record that fits no struct leaves every use of its members in doubt.
+  if (faults.failures() != 0) faults.throw_if_any();
 }
 
-void FileScope::add(const ast::Name &name, std::function<Symbol()> check) {
-  const auto [entry, is_new] = entries_.try_emplace(name.text, Entry{name.span, std::move(check)});
-  if (!is_new) throw defined_twice(name.text, entry->second.span, name.span);
+void FileScope::add(const ast::Name &name, NameRole role, std::function<Symbol()> check) {
+  const auto [entry, is_new] =
+      entries_.try_emplace(name.text, Entry{name.span, role, std::move(check)});
+  if (is_new) return;
+  faults_.add(defined_twice(name.text, entry->second.span, name.span));
+  entry->second.symbol = Faulty{};
 }
 
 void FileScope::add_record(const ast::Record &record) {
@@ -55,10 +68,12 @@ void FileScope::add_record(const ast::Record &record) {
   const std::optional<CType> type = imports_.find_type(name.text);
   if (!type || !type->is_struct)
     throw InputError(
-        name.span, fmt::format("'{}' is not an imported struct; import the header that defines it",
-                               name.text));
+        error_at(Code::UnknownType, name.span,
+                 fmt::format("'{}' is not an imported struct; import the header that defines it",
+                             name.text))
+            .suggest(name.text, imports_.names(NameRole::Type)));
   const auto [entry, is_new] = records_.try_emplace(type->identity, &record);
-  if (!is_new) throw defined_twice(name.text, entry->second->name.span, name.span);
+  if (!is_new) throw InputError(defined_twice(name.text, entry->second->name.span, name.span));
 }
 
 const Symbol *FileScope::find(const ast::Name &name) {
@@ -67,10 +82,13 @@ const Symbol *FileScope::find(const ast::Name &name) {
   Entry &entry = found->second;
   if (entry.symbol) return &*entry.symbol;
   if (std::exchange(entry.is_started, true))
-    throw InputError(name.span, fmt::format("'{}' is defined in terms of itself; there is no "
-                                            "recursion, so use a reduction or a loop",
-                                            name.text));
-  return &entry.symbol.emplace(entry.check());
+    throw InputError(Code::Recursion, name.span,
+                     fmt::format("'{}' is defined in terms of itself; there is no "
+                                 "recursion, so use a reduction or a loop",
+                                 name.text));
+  Symbol checked = Faulty{};
+  faults_.attempt([&] { checked = entry.check(); });
+  return &entry.symbol.emplace(std::move(checked));
 }
 
 const Symbol *FileScope::find_callee(const ast::Name &name) {
@@ -100,6 +118,20 @@ Symbol FileScope::imported_symbol(const ast::Name &name, const CName &meaning) {
   return ArraySymbol{program_.add(std::move(table))};
 }
 
+std::vector<std::string> FileScope::names(NameRole role) const {
+  std::vector<std::string> found;
+  for (const auto &[name, entry] : entries_) {
+    if (entry.role == role) found.push_back(name);
+  }
+  if (role == NameRole::Type) llvm::append_range(found, scalar_type_names());
+  if (role == NameRole::Callee) {
+    llvm::append_range(found, builtin_names());
+    llvm::append_range(found, reduction_names());
+  }
+  llvm::append_range(found, imports_.names(role));
+  return found;
+}
+
 std::optional<std::string> FileScope::foreign_origin(const ast::Name &name) const {
   const auto found = entries_.find(name.text);
   if (found == entries_.end()) return imports_.origin_of(name.text);
@@ -109,16 +141,23 @@ std::optional<std::string> FileScope::foreign_origin(const ast::Name &name) cons
 
 CType FileScope::imported_type(const ast::Name &name) {
   if (std::optional<CType> type = imports_.find_type(name.text)) return std::move(*type);
-  throw InputError(
-      name.span,
-      fmt::format(
-          "unknown type '{}'; expected one such as u8, i32 or f32, or one from an imported header",
-          name.text));
+  throw InputError(error_at(Code::UnknownType, name.span,
+                            fmt::format("unknown type '{}'; expected one such as u8, i32 or f32, "
+                                        "or one from an imported header",
+                                        name.text))
+                       .suggest(name.text, names(NameRole::Type)));
 }
 
 const ast::Record *FileScope::record_for(const CType &type) const {
   const auto found = records_.find(type.identity);
   return found == records_.end() ? nullptr : found->second;
+}
+
+InputError declared_twice(const ast::Name &later, const Span &earlier) {
+  return InputError(
+      error_at(Code::DuplicateName, later.span,
+               fmt::format("'{}' is already declared, on line {}", later.text, earlier.line()))
+          .label(earlier, "first declared here"));
 }
 
 }  // namespace sluice

@@ -13,7 +13,8 @@ void check_definitions(const ast::File &source, FileScope &file) {
   for (const ast::Definition &constant : source.constants) file.find(constant.name);
   for (const ast::Function &function : source.functions) file.find(function.name);
   for (const ast::Record &record : source.records)
-    members_of(record.name.text, file.imported_type(record.name), file);
+    file.faults().attempt(
+        [&] { members_of(record.name.text, file.imported_type(record.name), file); });
   for (const ast::Schedule &schedule : source.schedules) check_schedule_head(schedule, file);
 }
 
@@ -22,7 +23,8 @@ void check_definitions(const ast::File &source, FileScope &file) {
 Program check_source(const SourceFile &file, const SearchOptions &options) {
   const Sources sources = load_sources(file, options);
   Program program{.libraries = sources.libraries};
-  FileScope names(sources, options, program);
+  Faults faults;
+  FileScope names(sources, options, program, faults);
   for (const ast::File &source : sources.files) check_definitions(source, names);
 
   const ast::File &own = sources.files.front();
@@ -34,7 +36,11 @@ Program check_source(const SourceFile &file, const SearchOptions &options) {
   size_t host_calls = 0;
   const auto check = [&](const ast::Pipeline &source) {
     const size_t first_array = program.arrays.size();
-    Pipeline pipeline = check_pipeline(source, names, host_calls);
+    const size_t failures = faults.failures();
+    Pipeline pipeline;
+    faults.attempt([&] { pipeline = check_pipeline(source, names, host_calls); });
+    // A faulty statement leaves out the array that a schedule may name.
+    if (faults.failures() != failures || names.is_faulty(source.name)) return pipeline;
     for (const ast::File &each : sources.files) {
       for (const ast::Schedule &schedule : each.schedules) {
         if (schedule.pipeline.text == pipeline.name)
@@ -50,6 +56,7 @@ Program check_source(const SourceFile &file, const SearchOptions &options) {
   for (const ast::File &library : llvm::drop_begin(sources.files)) {
     for (const ast::Pipeline &source : library.pipelines) check(source);
   }
+  faults.throw_if_any();
   return result;
 }
 

@@ -19,11 +19,13 @@ struct SearchOptions {
   std::function<std::vector<std::string>()> find_mpi;
 };
 
-/// Throws InputError if the file cannot be read.
+constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+
+/// Leaves out a byte-order mark. Throws InputError if the file cannot be read.
 SourceFile read_source(const std::string &path);
 
-/// Throws InputError at the first fault. The program points into `file`, and has its pipelines
-/// only.
+/// Throws InputError with every fault that it finds. The program points into `file`, and has its
+/// pipelines only.
 Program check_source(const SourceFile &file, const SearchOptions &options = {});
 
 }  // namespace sluice

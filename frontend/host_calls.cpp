@@ -62,8 +62,9 @@ class HostCallChecker {
  private:
   [[nodiscard]] InputError mismatch(size_t i, std::string_view what) const {
     const CParameter &parameter = function_.parameters[i];
-    return {source_.args[i].span, fmt::format("argument {} of '{}' is '{}', {}", i + 1,
-                                              source_.name.text, parameter.spelling, what)};
+    return {Code::BadArgument, source_.args[i].span,
+            fmt::format("argument {} of '{}' is '{}', {}", i + 1, source_.name.text,
+                        parameter.spelling, what)};
   }
 
   [[nodiscard]] const Symbol *symbol_in(const ast::Expr &e) {
@@ -124,7 +125,7 @@ class HostCallChecker {
     if (std::ranges::any_of(all, [&](const Parameter &member) {
           return member.record == given.position && member.is_output;
         }))
-      throw InputError(source_.args[i].span,
+      throw InputError(Code::BadArgument, source_.args[i].span,
                        fmt::format("this pipeline assigns members of '{}', so a host call cannot "
                                    "take it whole; pass the members",
                                    own.name));

@@ -4,6 +4,9 @@
 
 #include <algorithm>
 
+#include "frontend/lexer.h"
+#include "ir/diagnostic.h"
+
 namespace sluice {
 namespace {
 
@@ -23,8 +26,14 @@ Type common_type(std::span<const Value> operands, const Span &span) {
   const Type type = has(Type::U64) ? Type::U64 : Type::U32;
   for (const Value &value : operands) {
     if (value.typed && is_signed_integer(value.typed->type)) {
-      throw InputError(span, fmt::format("this mixes {} with {}; cast one of them", name_of(type),
-                                         name_of(value.typed->type)));
+      Diagnostic error = error_at(Code::MixedSigns, span,
+                                  fmt::format("this mixes {} with {}; cast one of them",
+                                              name_of(type), name_of(value.typed->type)));
+      for (const Value &operand : operands) {
+        if (operand.typed)
+          error.label(operand.span, fmt::format("this is {}", name_of(operand.typed->type)));
+      }
+      throw InputError(error);
     }
   }
   return type;
@@ -117,10 +126,16 @@ Value arithmetic(Op op, std::vector<Value> operands, const Span &span) {
   return in_type(op, common_type(operands, span), operands, span);
 }
 
+std::vector<Op> functions() {
+  std::vector<Op> ops{Op::IsNan};
+  for (auto i = static_cast<int>(Op::Min); i <= static_cast<int>(Op::Lerp); i++)
+    ops.push_back(static_cast<Op>(i));
+  return ops;
+}
+
 std::optional<Op> function_named(const std::string &name) {
-  if (name == name_of(Op::IsNan)) return Op::IsNan;
-  for (auto i = static_cast<int>(Op::Min); i <= static_cast<int>(Op::Lerp); i++) {
-    if (name_of(static_cast<Op>(i)) == name) return static_cast<Op>(i);
+  for (const Op op : functions()) {
+    if (name_of(op) == name) return op;
   }
   return std::nullopt;
 }
@@ -169,20 +184,23 @@ Value function(Op op, std::vector<Value> operands, const Span &span) {
 
 void require_bool(const Value &value) {
   if (!value.is_bool())
-    throw InputError(value.span, fmt::format("expected a bool, found {}; compare it with 0",
-                                             name_of(value.natural_type())));
+    throw InputError(
+        Code::WrongType, value.span,
+        fmt::format("expected a bool, found {}; compare it with 0", name_of(value.natural_type())));
 }
 
 void require_number(const Value &value) {
   if (value.is_bool())
-    throw InputError(value.span, "a bool is not a number; write i32(...) to get 0 or 1");
+    throw InputError(Code::WrongType, value.span,
+                     "a bool is not a number; write i32(...) to get 0 or 1");
 }
 
 void require_integer(const Value &value, std::string_view role) {
   require_number(value);
   if (value.is_floating())
-    throw InputError(value.span, fmt::format("{} must be an integer, not {}", role,
-                                             name_of(value.natural_type())));
+    throw InputError(
+        Code::WrongType, value.span,
+        fmt::format("{} must be an integer, not {}", role, name_of(value.natural_type())));
 }
 
 Value apply_operator(Op op, std::vector<Value> operands, const Span &span) {
@@ -209,11 +227,21 @@ bool is_builtin(const std::string &name) {
   return name == "clamp" || function_named(name) || cast_named(name);
 }
 
+std::vector<std::string> builtin_names() {
+  std::vector<std::string> names{"clamp"};
+  for (const Op op : functions()) names.emplace_back(name_of(op));
+  for (const std::string &type : scalar_type_names()) {
+    if (cast_named("sat_" + type)) names.push_back("sat_" + type);
+  }
+  return names;
+}
+
 Value apply_builtin(const std::string &name, std::vector<Value> operands, const Span &span) {
   const auto takes = [&](size_t count) {
     if (operands.size() != count)
-      throw InputError(span, fmt::format("'{}' takes {} argument{}, not {}", name, count,
-                                         count == 1 ? "" : "s", operands.size()));
+      throw InputError(Code::ArgumentCount, span,
+                       fmt::format("'{}' takes {} argument{}, not {}", name, count,
+                                   count == 1 ? "" : "s", operands.size()));
   };
   if (const std::optional<Type> type = cast_named(name)) {
     takes(1);

@@ -11,6 +11,8 @@ Value apply_operator(Op op, std::vector<Value> operands, const Span &span);
 
 /// Whether `name` is a built-in function or a cast.
 bool is_builtin(const std::string &name);
+/// All of those but the types.
+std::vector<std::string> builtin_names();
 Value apply_builtin(const std::string &name, std::vector<Value> operands, const Span &span);
 
 /// Throws unless `value` is of the kind named.

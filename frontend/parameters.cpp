@@ -9,7 +9,7 @@ void require_known_sizes(const ast::Expr &e, Scope &scope) {
   if (e.kind == ast::Expr::Kind::Name && !scope.names_data(e.name) &&
       e.name.text.find('.') == std::string::npos)
     throw InputError(
-        e.span,
+        Code::UnfixedSize, e.span,
         fmt::format("the size '{}' must stand alone as an extent at least once", e.name.text));
   if (e.kind == ast::Expr::Kind::Reduce) return;
   for (const ast::Expr &arg : e.args) require_known_sizes(arg, scope);
@@ -23,7 +23,7 @@ std::variant<Type, CType> type_of(const ast::Definition &parameter, FileScope &f
   if (type.scalar) return *type.scalar;
   if (parameter.is_output && !type.is_struct)
     throw InputError(
-        parameter.name.span,
+        Code::WrongKind, parameter.name.span,
         fmt::format("'{}' is neither a scalar nor a struct, so it can only be an 'in' parameter",
                     type.spelling));
   return type;

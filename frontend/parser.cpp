@@ -6,7 +6,7 @@
 
 #include <map>
 
-#include "frontend/lexer.h"
+#include "frontend/token_stream.h"
 
 namespace sluice {
 namespace {
@@ -25,6 +25,9 @@ const std::map<std::string_view, Op> unary_operators{
 const std::map<std::string_view, Op> updates{
     {"+=", Op::Add}, {"-=", Op::Sub}, {"*=", Op::Mul}, {"min", Op::Min}, {"max", Op::Max}};
 
+const std::vector<std::string> statement_words{"let", "var",   "cached", "require",
+                                               "for", "while", "if"};
+
 std::optional<Op> infix_operator(const std::string &text) {
   for (auto i = static_cast<int>(Op::And); i <= static_cast<int>(Op::BitXor); i++) {
     const auto op = static_cast<Op>(i);
@@ -40,20 +43,22 @@ std::optional<Reduction> reduction_named(const std::string &text) {
   return std::nullopt;
 }
 
-class Parser {
+class Parser : TokenStream {
   // It comes first, since its type is deduced.
   [[nodiscard]] auto nest() {
-    if (++depth_ > max_nesting)
-      throw InputError(peek().span, fmt::format("this is nested more than {} deep", max_nesting));
+    if (depth_ == max_nesting)
+      throw InputError(Code::TooDeep, peek().span,
+                       fmt::format("this is nested more than {} deep", max_nesting));
+    depth_++;
     return llvm::make_scope_exit([this] { depth_--; });
   }
 
  public:
-  explicit Parser(const SourceFile &file) : tokens_(tokenize(file)) {}
+  using TokenStream::TokenStream;
 
   ast::File file() {
     ast::File result;
-    while (peek().kind != Token::Kind::End) {
+    each_definition([&] {
       if (accept("const")) {
         result.constants.push_back(constant());
       } else if (accept("fn")) {
@@ -69,51 +74,14 @@ class Parser {
       } else if (accept("schedule")) {
         result.schedules.push_back(schedule());
       } else {
-        throw expected("'pipeline', 'fn', 'const', 'record', 'schedule', 'use' or 'import'");
+        throw expected("'pipeline', 'fn', 'const', 'record', 'schedule', 'use' or 'import'",
+                       definition_words());
       }
-    }
+    });
     return result;
   }
 
  private:
-  [[nodiscard]] const Token &peek(size_t ahead = 0) const {
-    return tokens_[std::min(at_ + ahead, tokens_.size() - 1)];
-  }
-  [[nodiscard]] bool sees(std::string_view text, size_t ahead = 0) const {
-    return peek(ahead).text == text;
-  }
-  [[nodiscard]] Span since(const Span &first) const { return first.to(tokens_[at_ - 1].span); }
-
-  const Token &take() {
-    comment_.insert(comment_.end(), peek().comment.begin(), peek().comment.end());
-    return tokens_[at_++];
-  }
-
-  /// The `///` lines on the tokens taken since the last call.
-  Comment take_comment() { return std::exchange(comment_, {}); }
-
-  bool accept(std::string_view text) {
-    if (!sees(text)) return false;
-    take();
-    return true;
-  }
-
-  [[nodiscard]] InputError expected(std::string_view what) const {
-    const std::string found =
-        peek().kind == Token::Kind::End ? "the end of the file" : "'" + peek().text + "'";
-    return {peek().span, fmt::format("expected {}, found {}", what, found)};
-  }
-
-  void expect(std::string_view text) {
-    if (accept(text)) return;
-    // A forgotten semicolon belongs on the line before the token that reveals it.
-    if (const Span &last = tokens_[at_ - 1].span;
-        text == ";" && last.line() != peek().span.line()) {
-      throw InputError(Span{last.file, last.end, last.end}, "expected ';' at the end of this line");
-    }
-    throw expected(fmt::format("'{}'", text));
-  }
-
   template <class Item>
   void list(std::string_view close, const Item &item) {
     do item();
@@ -123,7 +91,7 @@ class Parser {
 
   ast::Name name() {
     if (peek().kind == Token::Kind::Keyword)
-      throw InputError(peek().span,
+      throw InputError(Code::ReservedWord, peek().span,
                        fmt::format("expected a name, found the reserved word '{}'", peek().text));
     if (peek().kind != Token::Kind::Name) throw expected("a name");
     const Token &token = take();
@@ -148,14 +116,14 @@ class Parser {
   ast::Record record() {
     ast::Record result{.name = name()};
     expect("{");
-    while (!accept("}")) {
+    each_statement([&] {
       ast::Definition &member =
           result.members.emplace_back(ast::Definition{.name = with_members(name())});
       expect(":");
       type_and_borders(member);
       expect(";");
       member.comment = take_comment();
-    }
+    });
     return result;
   }
 
@@ -166,19 +134,18 @@ class Parser {
     } else {
       expect("{");
     }
-    while (!accept("}")) result.lines.push_back(schedule_line());
+    each_statement([&] { result.lines.push_back(schedule_line()); });
     take_comment();
     return result;
   }
 
   ast::ScheduleLine schedule_line() {
     using Verb = Directive::Kind;
-    // In the order of Directive::Kind.
-    const std::vector<std::string_view> verbs{"tile", "stage",   "inline", "materialize",
-                                              "fuse", "reorder", "host"};
+    const std::vector<std::string> verbs = directive_names();
     const auto verb = std::ranges::find(verbs, peek().text);
     if (verb == verbs.end())
-      throw expected("tile, stage, inline, materialize, fuse, reorder, host or '}'");
+      throw expected("tile, stage, inline, materialize, fuse, reorder, host or '}'", verbs,
+                     Code::UnknownDirective);
     const Span first = take().span;
     ast::ScheduleLine line{static_cast<Verb>(verb - verbs.begin()), with_members(name())};
     if (line.kind == Verb::Tile || line.kind == Verb::Reorder) {
@@ -202,15 +169,17 @@ class Parser {
 
   Type scalar() {
     const std::optional<Type> type = scalar_type_named(peek().text);
-    if (!type) throw expected("a type such as u8, i32 or f32");
+    if (!type)
+      throw expected("a type such as u8, i32 or f32", scalar_type_names(), Code::UnknownType);
     take();
     return *type;
   }
 
   static void check_rank(size_t rank, const ast::Name &array) {
     if (rank > ast::max_rank)
-      throw InputError(array.span, fmt::format("'{}' has {} axes; the most is {}", array.text, rank,
-                                               ast::max_rank));
+      throw InputError(
+          Code::BadShape, array.span,
+          fmt::format("'{}' has {} axes; the most is {}", array.text, rank, ast::max_rank));
   }
 
   void type_and_borders(ast::Definition &definition) {
@@ -222,6 +191,8 @@ class Parser {
 
   std::vector<ast::Border> borders() {
     std::vector<ast::Border> modes;
+    if (peek().kind == Token::Kind::Name && !closest_name(peek().text, {"border"}).empty())
+      expect("border");
     if (!accept("border")) return modes;
     if (accept("(")) {
       list(")", [&] { modes.push_back(border()); });
@@ -233,7 +204,9 @@ class Parser {
 
   ast::Border border() {
     const auto found = border_modes.find(peek().text);
-    if (found == border_modes.end()) throw expected("clamp, mirror, reflect, wrap or constant");
+    if (found == border_modes.end())
+      throw expected("clamp, mirror, reflect, wrap or constant", border_names(),
+                     Code::UnknownBorder);
     ast::Border result{.mode = found->second, .span = take().span};
     if (result.mode == Op::Inside) {
       expect("(");
@@ -276,7 +249,7 @@ class Parser {
       if (accept(":")) let.type = scalar();
       value(let, false);
     }
-    if (!accept("return")) throw expected("'let' or 'return'");
+    if (!accept("return")) throw expected("'let' or 'return'", {"let", "return"});
     result.result = expr();
     expect(";");
     expect("}");
@@ -300,7 +273,7 @@ class Parser {
     } while (!accept(")"));
     expect("{");
     append_comment(result.comment);
-    while (!accept("}")) result.body.push_back(statement());
+    each_statement([&] { result.body.push_back(statement()); });
     append_comment(result.body.empty() ? result.comment : result.body.back().definition.comment);
     return result;
   }
@@ -324,7 +297,7 @@ class Parser {
     expect("{");
     append_comment(owner.definition.comment);
     std::vector<ast::Statement> body;
-    while (!accept("}")) body.push_back(statement());
+    each_statement([&] { body.push_back(statement()); });
     append_comment((body.empty() ? owner : body.back()).definition.comment);
     return body;
   }
@@ -332,7 +305,7 @@ class Parser {
   ast::Statement statement() {
     using Statement = ast::Statement::Kind;
     ast::Statement result{.span = peek().span, .is_cached = accept("cached")};
-    if (result.is_cached && !sees("let")) throw expected("'let'");
+    if (result.is_cached && !sees("let")) expect("let");
     if (accept("let")) {
       result.definition = let();
       return result;
@@ -370,8 +343,8 @@ class Parser {
       result.definition.value = expr();
     } else if (accept("break")) {
       result.kind = Statement::Break;
-    } else if (peek().kind != Token::Kind::Name) {
-      throw expected("a statement or '}'");
+    } else if (peek().kind != Token::Kind::Name || sees_misspelt_keyword()) {
+      throw expected("a statement or '}'", statement_words);
     } else if (sees("(", 1)) {
       result.kind = Statement::Call;
       result.definition.value = primary();
@@ -381,6 +354,12 @@ class Parser {
     expect(";");
     append_comment(result.definition.comment);
     return result;
+  }
+
+  /// As in `lett x`: only `min=` and `max=` put a second name after an assignment's first.
+  [[nodiscard]] bool sees_misspelt_keyword() const {
+    return peek(1).kind == Token::Kind::Name && !updates.contains(peek(1).text) &&
+           !closest_name(peek().text, statement_words).empty();
   }
 
   ast::Statement conditional() {
@@ -453,7 +432,7 @@ class Parser {
     check_rank(definition.indices.size(), definition.name);
     if (!definition.shape.empty() && definition.shape.size() != definition.indices.size()) {
       throw InputError(
-          definition.name.span,
+          Code::BadShape, definition.name.span,
           fmt::format("give an extent for every index of '{}', or for none", definition.name.text));
     }
     if (accept(":")) definition.type = scalar();
@@ -554,14 +533,34 @@ class Parser {
     expect(")");
   }
 
-  std::vector<Token> tokens_;
-  size_t at_ = 0;
   int depth_ = 0;
-  Comment comment_;
 };
 
 }  // namespace
 
-ast::File parse(const SourceFile &file) { return Parser(file).file(); }
+ast::File parse(const SourceFile &file) {
+  Faults faults;
+  ast::File result = Parser(file, faults).file();
+  faults.throw_if_any();
+  return result;
+}
+
+std::vector<std::string> border_names() {
+  std::vector<std::string> names;
+  names.reserve(border_modes.size());
+  for (const auto &[name, mode] : border_modes) names.emplace_back(name);
+  return names;
+}
+
+std::vector<std::string> reduction_names() {
+  std::vector<std::string> names;
+  for (int i = 0; i <= static_cast<int>(Reduction::ArgMax); i++)
+    names.emplace_back(name_of(static_cast<Reduction>(i)));
+  return names;
+}
+
+std::vector<std::string> directive_names() {
+  return {"tile", "stage", "inline", "materialize", "fuse", "reorder", "host"};
+}
 
 }  // namespace sluice

@@ -5,7 +5,13 @@
 
 namespace sluice {
 
-/// Throws InputError at the first fault.
+/// Throws InputError with every syntax error that it finds.
 ast::File parse(const SourceFile &file);
+
+/// Words that have a meaning in one place, and are names elsewhere.
+std::vector<std::string> border_names();
+std::vector<std::string> reduction_names();
+/// In the order of Directive::Kind.
+std::vector<std::string> directive_names();
 
 }  // namespace sluice

@@ -33,9 +33,10 @@ class Inliner {
 
   void run() {
     if (llvm::is_contained(builder_.callers, &callee_))
-      throw InputError(call_.span, fmt::format("this calls '{}' from within itself, and there is "
-                                               "no recursion; use a 'for' or a 'while' loop",
-                                               callee_.name.text));
+      throw InputError(Code::Recursion, call_.span,
+                       fmt::format("this calls '{}' from within itself, and there is "
+                                   "no recursion; use a 'for' or a 'while' loop",
+                                   callee_.name.text));
     require_argument_count(call_, callee_.parameters.size());
     for (const auto &[parameter, argument] : llvm::zip(callee_.parameters, call_.args))
       bind(parameter, argument);
@@ -67,8 +68,10 @@ class Inliner {
 
   [[nodiscard]] InputError mismatch(const ast::Definition &parameter, const ast::Expr &argument,
                                     std::string_view what) const {
-    return {argument.span, fmt::format("the parameter '{}' of '{}' {}", parameter.name.text,
-                                       callee_.name.text, what)};
+    return InputError(error_at(Code::BadArgument, argument.span,
+                               fmt::format("the parameter '{}' of '{}' {}", parameter.name.text,
+                                           callee_.name.text, what))
+                          .label(parameter.name.span, "declared here"));
   }
 
   void bind(const ast::Definition &parameter, const ast::Expr &argument) {
@@ -154,8 +157,9 @@ class Inliner {
                         callee_.name.text);
         const Expr disjoint = are_disjoint(earlier.slice, later.slice, program_);
         if (is_integer_value(disjoint, 0))
-          throw InputError(later.slice.span,
-                           outputs + " may overlap; give one of them a 'var' of its own");
+          throw InputError(error_at(Code::OverlappingOutputs, later.slice.span,
+                                    outputs + " may overlap; give one of them a 'var' of its own")
+                               .label(earlier.slice.span, "the other output"));
         builder_.require(disjoint, outputs + " overlap", later.slice.span);
       }
     }

@@ -12,16 +12,23 @@ namespace {
 const CMember &declared_member(const ast::Definition &source, const CType &owner) {
   const ast::Name &name = source.name;
   const auto member = std::ranges::find(owner.members, name.text, &CMember::path);
-  if (member == owner.members.end())
+  if (member == owner.members.end()) {
+    std::vector<std::string> paths;
+    paths.reserve(owner.members.size());
+    for (const CMember &each : owner.members) paths.push_back(each.path);
     throw InputError(
-        name.span,
-        fmt::format("'{}' has no member '{}' that is a scalar, an array or a pointer to scalars",
-                    owner.spelling, name.text));
+        error_at(Code::UnknownMember, name.span,
+                 fmt::format(
+                     "'{}' has no member '{}' that is a scalar, an array or a pointer to scalars",
+                     owner.spelling, name.text))
+            .suggest(name.text, paths));
+  }
   if (!c_memory_holds(member->type, source.type.value_or(Type::I32)))
-    throw InputError(name.span, fmt::format("'{}' holds {} in C", name.text,
-                                            name_of(member->type.value_or(Type::U8))));
+    throw InputError(
+        Code::BadRecord, name.span,
+        fmt::format("'{}' holds {} in C", name.text, name_of(member->type.value_or(Type::U8))));
   if (source.shape.empty() != (member->kind == CMember::Kind::Scalar))
-    throw InputError(name.span,
+    throw InputError(Code::BadRecord, name.span,
                      fmt::format("'{}' is {}", name.text,
                                  source.shape.empty() ? "not a scalar in C, so give it a shape"
                                                       : "a scalar in C, so it has no shape"));
@@ -39,8 +46,9 @@ Member array_member(const std::string &owner, const CMember &member, const ast::
   if (source == nullptr) return result;
   const Exprs shape = scope.shape(*source);
   if (parameter.is_embedded && !equal(shape, parameter.shape))
-    throw InputError(source->name.span, fmt::format("'{}' has the shape [{}] in C", member.path,
-                                                    fmt::join(member.shape, ", ")));
+    throw InputError(
+        Code::BadRecord, source->name.span,
+        fmt::format("'{}' has the shape [{}] in C", member.path, fmt::join(member.shape, ", ")));
   parameter.type = source->type.value_or(parameter.type);
   parameter.shape = shape;
   parameter.comment = source->comment;
@@ -55,10 +63,7 @@ std::vector<Member> members_of(const std::string &owner, const CType &type, File
   if (const ast::Record *record = file.record_for(type)) {
     for (const ast::Definition &source : record->members) {
       const auto [entry, is_new] = definitions.emplace(&declared_member(source, type), &source);
-      if (!is_new)
-        throw InputError(source.name.span,
-                         fmt::format("'{}' is already declared, on line {}", source.name.text,
-                                     entry->second->name.span.line()));
+      if (!is_new) throw declared_twice(source.name, entry->second->name.span);
     }
   }
   std::vector<Member> members;

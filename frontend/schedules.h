@@ -5,7 +5,7 @@
 
 namespace sluice {
 
-/// Checks the names of its pipeline and its targets.
+/// Checks the names of its pipeline and its targets. Both functions add to the file's faults.
 void check_schedule_head(const ast::Schedule &schedule, FileScope &file);
 
 /// Adds the schedule's lines to `pipeline`, which has the program's arrays from `first_array` on.

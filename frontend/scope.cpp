@@ -1,6 +1,7 @@
 #include "frontend/scope.h"
 
 #include <fmt/format.h>
+#include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringRef.h>
 
 #include <charconv>
@@ -18,7 +19,7 @@ using Kind = ast::Expr::Kind;
 Value parse_integer(const ast::Name &literal) {
   uint64_t value = 0;
   if (llvm::StringRef(literal.text).getAsInteger(0, value))
-    throw InputError(literal.span, "this number needs more than 64 bits");
+    throw InputError(Code::BadNumber, literal.span, "this number needs more than 64 bits");
   return integer_literal(value, literal.span);
 }
 
@@ -26,7 +27,7 @@ Value parse_real(const ast::Name &literal) {
   double value = 0;
   const std::string &text = literal.text;
   if (std::from_chars(text.data(), text.data() + text.size(), value).ec != std::errc()) {
-    throw InputError(literal.span, "this number is outside the range of f64");
+    throw InputError(Code::BadNumber, literal.span, "this number is outside the range of f64");
   }
   return real_literal(value, literal.span);
 }
@@ -49,23 +50,32 @@ Expr narrow_index(const Expr &index, const Array &array, size_t axis) {
 
 void require_argument_count(const ast::Expr &call, size_t count) {
   if (call.args.size() != count)
-    throw InputError(call.span, fmt::format("'{}' takes {} argument{}, not {}", call.name.text,
-                                            count, count == 1 ? "" : "s", call.args.size()));
+    throw InputError(Code::ArgumentCount, call.span,
+                     fmt::format("'{}' takes {} argument{}, not {}", call.name.text, count,
+                                 count == 1 ? "" : "s", call.args.size()));
 }
 
-void require_index_count(const std::string &array, size_t rank, size_t given, const Span &span) {
+void Scope::require_index_count(const std::string &array, size_t rank, size_t given,
+                                const Span &span) {
   if (given == rank) return;
-  if (rank == 0) throw InputError(span, fmt::format("'{}' is not an array", array));
-  throw InputError(span, fmt::format("'{}' takes {} {}, not {}", array, rank,
-                                     rank == 1 ? "index" : "indices", given));
+  reported_.insert(array);
+  if (rank == 0)
+    throw InputError(Code::WrongKind, span, fmt::format("'{}' is not an array", array));
+  throw InputError(
+      Code::IndexCount, span,
+      fmt::format("'{}' takes {} {}, not {}", array, rank, rank == 1 ? "index" : "indices", given));
 }
 
 void Scope::declare(const ast::Name &name, const Symbol &symbol) {
   const auto [entry, is_new] = locals_.try_emplace(name.text, symbol, name.span);
-  if (!is_new)
-    throw InputError(name.span, fmt::format("'{}' is already declared, on line {}", name.text,
-                                            entry->second.second.line()));
+  if (!is_new) throw declared_twice(name, entry->second.second);
   order_.push_back(name.text);
+  reported_.erase(name.text);
+}
+
+void Scope::declare_faulty(const ast::Name &name) {
+  if (find_local(name.text) == nullptr) return declare(name, Faulty{});
+  reported_.insert(name.text);
 }
 
 void Scope::forget_after(size_t count) {
@@ -78,20 +88,39 @@ Symbol *Scope::find_local(const std::string &name) {
 }
 
 const Symbol &Scope::resolve(const ast::Name &name) {
-  if (const Symbol *local = find_local(name.text)) return *local;
-  if (const Symbol *global = file_.find(name)) return *global;
-  const size_t dot = name.text.find('.');
-  const std::string owner = name.text.substr(0, dot);
-  if (std::get_if<ImportedParameter>(find_local(owner)) != nullptr)
-    throw InputError(
-        name.span,
-        fmt::format("'{}' has no member '{}' that is a scalar, or that a 'record' gives a shape",
-                    owner, name.text.substr(dot + 1)));
-  throw InputError(name.span, fmt::format("unknown name '{}'", name.text));
+  if (reported_.contains(name.text)) throw AlreadyReported();
+  const Symbol *symbol = find_local(name.text);
+  if (symbol == nullptr) symbol = file_.find(name);
+  if (symbol == nullptr) throw InputError(unknown(name));
+  if (std::holds_alternative<Faulty>(*symbol)) throw AlreadyReported();
+  return *symbol;
+}
+
+Diagnostic Scope::unknown(const ast::Name &name) {
+  if (!reported_.insert(name.text).second) throw AlreadyReported();
+  const auto [owner, member] = llvm::StringRef(name.text).split('.');
+  if (std::get_if<ImportedParameter>(find_local(owner.str())) == nullptr) {
+    std::vector<std::string> known(order_.rbegin(), order_.rend());
+    llvm::append_range(known, file_.names(NameRole::Value));
+    return error_at(Code::UnknownName, name.span, fmt::format("unknown name '{}'", name.text))
+        .suggest(name.text, known);
+  }
+  std::vector<std::string> members;
+  for (const std::string &local : order_) {
+    if (local.starts_with(owner.str() + ".")) members.push_back(local.substr(owner.size() + 1));
+  }
+  Diagnostic error = error_at(
+      Code::UnknownMember, name.span,
+      fmt::format("'{}' has no member '{}' that is a scalar, or that a 'record' gives a shape",
+                  owner.str(), member.str()));
+  if (const std::string meant = closest_name(member, members); !meant.empty())
+    error.suggestion = owner.str() + "." + meant;
+  return error;
 }
 
 bool Scope::names_data(const ast::Name &name) {
   if (find_local(name.text) != nullptr) return true;
+  if (file_.is_faulty(name)) throw AlreadyReported();
   const Symbol *symbol = file_.find(name);
   return std::get_if<Value>(symbol) != nullptr || std::get_if<ArraySymbol>(symbol) != nullptr;
 }
@@ -102,25 +131,31 @@ bool Scope::introduces(const ast::Expr &e, std::string_view role) {
   if (e.is_parenthesized || find_local(e.name.text) != nullptr) return false;
   const std::optional<std::string> origin = file_.foreign_origin(e.name);
   if (origin && std::holds_alternative<Value>(resolve(e.name)))
-    throw InputError(e.span, fmt::format("'{0}' looks like {1}, but is a constant from {2}; write "
-                                         "({0}) to mean the constant, or choose another name",
-                                         e.name.text, role, *origin));
+    throw InputError(Code::AmbiguousName, e.span,
+                     fmt::format("'{0}' looks like {1}, but is a constant from {2}; write "
+                                 "({0}) to mean the constant, or choose another name",
+                                 e.name.text, role, *origin));
   return origin.has_value();
 }
 
 ArraySymbol &Scope::assignable(const ast::Name &name) {
+  if (!names_data(name) && name.text.find('.') == std::string::npos) {
+    Diagnostic error = unknown(name);
+    error.message += "; to define a stage, start with 'let'";
+    throw InputError(error);
+  }
+  resolve(name);
   auto *target = std::get_if<ArraySymbol>(find_local(name.text));
   if (target != nullptr && target->is_assignable) return *target;
-  if (!names_data(name) && name.text.find('.') == std::string::npos)
-    throw InputError(
-        name.span,
-        fmt::format("unknown name '{}'; to define a stage, start with 'let'", name.text));
-  resolve(name);
+  reported_.insert(name.text);
+  const auto local = locals_.find(name.text);
   throw InputError(
-      name.span,
-      fmt::format(
-          "'{}' is read-only; only a 'var', or an 'out' or 'inout' parameter, can be assigned",
-          name.text));
+      error_at(
+          Code::ReadOnly, name.span,
+          fmt::format(
+              "'{}' is read-only; only a 'var', or an 'out' or 'inout' parameter, can be assigned",
+              name.text))
+          .label(local == locals_.end() ? Span{} : local->second.second, "declared here"));
 }
 
 Scope::Versions Scope::versions() {
@@ -145,7 +180,8 @@ std::vector<Value> Scope::check_all(const std::vector<ast::Expr> &list) {
 
 Value Scope::check(const ast::Expr &e) {
   if (e.is_output)
-    throw InputError(e.span, "'out' marks only an argument that a pipeline or a host call writes");
+    throw InputError(Code::Misplaced, e.span,
+                     "'out' marks only an argument that a pipeline or a host call writes");
   switch (e.kind) {
     case Kind::Integer: return parse_integer(e.name);
     case Kind::Real: return parse_real(e.name);
@@ -156,12 +192,12 @@ Value Scope::check(const ast::Expr &e) {
     case Kind::Operator: return operation(e);
     case Kind::Reduce: return reduction(e);
     case Kind::Range:
-      throw InputError(e.span,
+      throw InputError(Code::Misplaced, e.span,
                        "a slice can only be an argument of a pipeline or of a host call; give an "
                        "index, or 'name in start..end' on the left");
     case Kind::Table: break;
   }
-  throw InputError(e.span, "expected a single value, found a list");
+  throw InputError(Code::BadShape, e.span, "expected a single value, found a list");
 }
 
 Expr Scope::condition(const ast::Expr &e) {
@@ -190,7 +226,8 @@ Value Scope::named(const ast::Expr &e) {
     detail = "; it is " + unusable->reason;
   if (std::holds_alternative<COpaque>(symbol) || std::holds_alternative<ImportedParameter>(symbol))
     detail = " that Sluice knows; it can only be passed to a host call";
-  throw InputError(e.span, fmt::format("'{}' is not a value{}", e.name.text, detail));
+  throw InputError(Code::WrongKind, e.span,
+                   fmt::format("'{}' is not a value{}", e.name.text, detail));
 }
 
 Value Scope::subscript(const ast::Expr &e) {
@@ -223,17 +260,23 @@ Value Scope::call(const ast::Expr &e) {
   const std::string &name = e.name.text;
   // Only functions can be called, so a value of the same name does not hide one.
   const Symbol *symbol = file_.find_callee(e.name);
+  if (std::get_if<Faulty>(symbol) != nullptr) throw AlreadyReported();
   if (const auto *callee = std::get_if<FunctionSymbol>(symbol)) return call_function(e, callee->id);
   if (is_builtin(name)) return apply_builtin(name, check_all(e.args), e.span);
   if (const auto *function = std::get_if<CFunction>(symbol)) return call_c(e, *function);
-  if (symbol == nullptr && find_local(name) == nullptr)
-    throw InputError(e.name.span, fmt::format("unknown function '{}'", name));
+  if (symbol == nullptr && find_local(name) == nullptr) {
+    if (!reported_.insert(name).second) throw AlreadyReported();
+    throw InputError(
+        error_at(Code::UnknownFunction, e.name.span, fmt::format("unknown function '{}'", name))
+            .suggest(name, file_.names(NameRole::Callee)));
+  }
   std::string detail;
   if (std::holds_alternative<ArraySymbol>(resolve(e.name))) detail = "; index an array with [ ]";
   if (std::get_if<PipelineSymbol>(symbol) != nullptr)
     detail = "; call a pipeline in a statement of its own";
   if (const auto *unusable = std::get_if<CUnusable>(symbol)) detail = "; it is " + unusable->reason;
-  throw InputError(e.name.span, fmt::format("'{}' is not a function{}", name, detail));
+  throw InputError(Code::WrongKind, e.name.span,
+                   fmt::format("'{}' is not a function{}", name, detail));
 }
 
 Value Scope::call_function(const ast::Expr &e, FunctionId id) {
@@ -249,14 +292,14 @@ Value Scope::call_function(const ast::Expr &e, FunctionId id) {
 Value Scope::call_c(const ast::Expr &e, const CFunction &function) {
   if (!function.impurity.empty() && host_ == nullptr)
     throw InputError(
-        e.span,
+        Code::HostOnly, e.span,
         fmt::format(
             "'{0}' runs on the host, because {1}, so an array expression, a reduction or a 'fn' "
             "cannot call it; call it first, as in 'let v = {0}(...);', or in a 'for' loop",
             e.name.text, function.impurity));
   if (!function.result)
     throw InputError(
-        e.span,
+        Code::WrongKind, e.span,
         fmt::format("'{}' returns no scalar; call it in a statement of its own", e.name.text));
   if (!function.impurity.empty()) return host_->call(e, function);
   require_argument_count(e, function.parameters.size());
@@ -285,12 +328,12 @@ ReductionRange Scope::range(const ast::Expr &e) {
   ReductionRange result{.start = bound(e.args[0]), .end = bound(e.args[1])};
   const std::optional<int64_t> step = as_integer(bound(e.args[2]));
   if (!step || *step <= 0)
-    throw InputError(e.args[2].span, "a step must be a constant greater than 0");
+    throw InputError(Code::BadRange, e.args[2].span, "a step must be a constant greater than 0");
   result.step = *step;
   result.var = Ranges(program_).counter_for(e.name.text, result.start, result.end, result.step);
   if (result.var->is_counter &&
       static_cast<int64_t>(result.var->range.hi) + result.step > highest_integer(Type::I32))
-    throw InputError(e.args[1].span, "this range steps past the largest i32");
+    throw InputError(Code::BadRange, e.args[1].span, "this range steps past the largest i32");
   return result;
 }
 
@@ -303,7 +346,8 @@ ReductionRange Scope::declare_range(const ast::Expr &e) {
 Value Scope::reduction(const ast::Expr &e) {
   const Reduction kind = e.reduction;
   if (finds_position(kind) && e.args.size() > 2)
-    throw InputError(e.args[1].name.span, fmt::format("'{}' takes one range", name_of(kind)));
+    throw InputError(Code::BadRange, e.args[1].name.span,
+                     fmt::format("'{}' takes one range", name_of(kind)));
   const auto names = block();
   const auto pointwise = use_host(nullptr);
   std::vector<ReductionRange> ranges;
@@ -325,7 +369,8 @@ Exprs Scope::shape(const ast::Definition &definition) {
     extents.push_back(
         entry_value(program_, position(source, "an extent"), source.span, "an extent"));
     if (const auto count = as_integer(extents.back()); count && (*count < 0 || *count > max_extent))
-      throw InputError(source.span, fmt::format("an extent must be from 0 to {}", max_extent));
+      throw InputError(Code::BadShape, source.span,
+                       fmt::format("an extent must be from 0 to {}", max_extent));
   }
   return extents;
 }
@@ -337,10 +382,12 @@ std::vector<Border> Scope::borders(const ast::Definition &definition, Type type)
   const Span &span = definition.borders[0].span;
   if (rank == 0)
     throw InputError(
-        span, fmt::format("'{}' has no shape, so it cannot have a border", definition.name.text));
+        Code::NeedsShape, span,
+        fmt::format("'{}' has no shape, so it cannot have a border", definition.name.text));
   if (given != 1 && given != rank)
-    throw InputError(span, fmt::format("give one border mode, or one for each axis: '{}' has {}",
-                                       definition.name.text, rank));
+    throw InputError(Code::BadShape, span,
+                     fmt::format("give one border mode, or one for each axis: '{}' has {}",
+                                 definition.name.text, rank));
   std::vector<Border> result;
   for (size_t axis = 0; axis < rank; axis++) {
     const ast::Border &border = definition.borders[given == 1 ? 0 : axis];

@@ -41,10 +41,13 @@ class Scope {
   void declare(const ast::Name &name, const Var &var) {
     declare(name, typed_value(value_of(var), name.span));
   }
+  /// After an error in the declaration of `name`, so that its uses give no more.
+  void declare_faulty(const ast::Name &name);
   [[nodiscard]] Symbol *find_local(const std::string &name);
   const Symbol &resolve(const ast::Name &name);
   /// Throws unless `name` can be assigned.
   ArraySymbol &assignable(const ast::Name &name);
+  void require_index_count(const std::string &array, size_t rank, size_t given, const Span &span);
   /// Whether `name` has a value here.
   [[nodiscard]] bool names_data(const ast::Name &name);
   /// Whether `e`, an extent or a left-hand index, declares a name. Throws if that is in doubt.
@@ -66,6 +69,7 @@ class Scope {
 
  private:
   void forget_after(size_t count);
+  [[nodiscard]] Diagnostic unknown(const ast::Name &name);
   std::vector<Value> check_all(const std::vector<ast::Expr> &list);
   Value named(const ast::Expr &e);
   Value subscript(const ast::Expr &e);
@@ -80,9 +84,10 @@ class Scope {
   HostEffects *host_ = nullptr;
   std::map<std::string, std::pair<Symbol, Span>> locals_;
   std::vector<std::string> order_;
+  /// Names with an error that may lie in their declaration, and so is not given again.
+  std::set<std::string> reported_;
 };
 
 void require_argument_count(const ast::Expr &call, size_t count);
-void require_index_count(const std::string &array, size_t rank, size_t given, const Span &span);
 
 }  // namespace sluice

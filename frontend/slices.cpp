@@ -34,13 +34,14 @@ std::optional<Slice> slice_in(const ast::Expr &e, Scope &scope) {
   if (symbol == nullptr) return std::nullopt;
   if (scope.program()[symbol->id].is_shapeless())
     throw InputError(
-        e.span, fmt::format("'{}' has no shape, so it cannot be passed; give each index an extent",
-                            e.name.text));
+        Code::NeedsShape, e.span,
+        fmt::format("'{}' has no shape, so it cannot be passed; give each index an extent",
+                    e.name.text));
   Slice slice{.name = e.name, .span = e.span};
   if (e.kind == Kind::Name) return slice;
 
   const Exprs shape = scope.program()[symbol->id].shape;
-  require_index_count(e.name.text, shape.size(), e.args.size(), e.span);
+  scope.require_index_count(e.name.text, shape.size(), e.args.size(), e.span);
   bool is_whole = true;
   for (const auto &[index, extent] : llvm::zip(e.args, shape)) {
     Slice::Axis axis{.range = {.start = integer(0), .end = extent},

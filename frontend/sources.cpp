@@ -5,6 +5,7 @@
 
 #include <filesystem>
 
+#include "frontend/faults.h"
 #include "frontend/lexer.h"
 #include "frontend/parser.h"
 
@@ -16,7 +17,7 @@ SourceFile read_source(const std::string &path) {
   const auto file = llvm::MemoryBuffer::getFile(path);
   if (!file) throw InputError(path, "cannot read this file: " + file.getError().message());
   llvm::StringRef text = (*file)->getBuffer();
-  text.consume_front("\xEF\xBB\xBF");
+  text.consume_front(byte_order_mark);
   return {path, text.str()};
 }
 
@@ -42,19 +43,22 @@ Sources load_sources(const SourceFile &file, const SearchOptions &options) {
   std::error_code ignored;
   loaded.insert(fs::canonical(file.path, ignored));
   add(file);
+  const auto use = [&](const ast::Name &name) {
+    const std::optional<std::string> path = find_file(name, options.include_folders);
+    if (!path)
+      throw InputError(
+          Code::FileNotFound, name.span,
+          fmt::format("cannot find '{}'; put it beside this file, or name its folder with -I",
+                      name.text));
+    if (!loaded.insert(fs::canonical(*path, ignored)).second) return;
+    add(*sources.libraries.emplace_back(std::make_shared<SourceFile>(read_source(*path))));
+  };
+  Faults faults;
   for (size_t next = 0; next < sources.files.size();
        next++) {  // NOLINT(modernize-loop-convert): it grows.
-    for (const ast::Name &name : sources.files[next].uses) {
-      const std::optional<std::string> path = find_file(name, options.include_folders);
-      if (!path)
-        throw InputError(
-            name.span,
-            fmt::format("cannot find '{}'; put it beside this file, or name its folder with -I",
-                        name.text));
-      if (!loaded.insert(fs::canonical(*path, ignored)).second) continue;
-      add(*sources.libraries.emplace_back(std::make_shared<SourceFile>(read_source(*path))));
-    }
+    for (const ast::Name &name : sources.files[next].uses) faults.attempt([&] { use(name); });
   }
+  faults.throw_if_any();
   return sources;
 }
 

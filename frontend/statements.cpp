@@ -34,7 +34,11 @@ class StatementChecker : public HostEffects {
 
   void block(const std::vector<ast::Statement> &statements) {
     const auto names = scope_.block();
-    for (const ast::Statement &each : statements) if_reached([&] { statement(each); });
+    for (const ast::Statement &each : statements) {
+      if (attempt([&] { if_reached([&] { statement(each); }); })) continue;
+      if (each.kind == Kind::Let || each.kind == Kind::Var)
+        scope_.declare_faulty(each.definition.name);
+    }
   }
 
   Value call(const ast::Expr &e, const CFunction &function) override {
@@ -70,6 +74,15 @@ class StatementChecker : public HostEffects {
     Body body;
     Versions versions;
   };
+
+  bool attempt(llvm::function_ref<void()> work) { return scope_.file().faults().attempt(work); }
+
+  /// A faulty one has a stand-in, so that the blocks under it are still checked.
+  Expr test_of(const ast::Expr &e) {
+    Expr test;
+    if (attempt([&] { test = scope_.condition(e); })) return test;
+    return value_of(make_var("faulty", Type::Bool));
+  }
 
   /// What follows a break is checked, and dropped.
   void if_reached(const std::function<void()> &work) {
@@ -124,7 +137,7 @@ class StatementChecker : public HostEffects {
   void let(const ast::Statement &source) {
     if (source.is_cached && builder_.body != top_level_)
       throw InputError(
-          source.span,
+          Code::Misplaced, source.span,
           "a 'cached let' must stand at the top level of its pipeline; move it out of this block");
     Array stage = stage_of(source.definition);
     scope_.declare(source.definition.name,
@@ -145,7 +158,7 @@ class StatementChecker : public HostEffects {
     } else {
       scope_.check(e);
       throw InputError(
-          e.span,
+          Code::UnusedValue, e.span,
           fmt::format("'{}' only gives a value; assign it, or name it with 'let'", e.name.text));
     }
     if (commented == body.size()) return;
@@ -192,7 +205,7 @@ class StatementChecker : public HostEffects {
   }
 
   void conditional(const ast::Statement &source) {
-    const Expr condition = scope_.condition(source.definition.value);
+    const Expr condition = test_of(source.definition.value);
     branch(condition,
            {arm(condition, [&] { block(source.body); }),
             arm(negation_of(condition), [&] { block(source.otherwise); })},
@@ -208,14 +221,15 @@ class StatementChecker : public HostEffects {
   }
 
   void leave_loop(const Comment &comment) {
-    if (loop_merges_ == nullptr) throw InputError(builder_.span, "'break' must be inside a loop");
+    if (loop_merges_ == nullptr)
+      throw InputError(Code::Misplaced, builder_.span, "'break' must be inside a loop");
     carry_into(*loop_merges_);
     builder_.emit(Break{}, comment);
   }
 
   void leave_loop_unless(const ast::Expr &test) {
     const llvm::SaveAndRestore place(builder_.span, test.span);
-    const Expr is_done = negation_of(scope_.condition(test));
+    const Expr is_done = negation_of(test_of(test));
     if (!is_integer_value(is_done, 0))
       builder_.emit(Branch{is_done, arm(is_done, [&] { leave_loop({}); }).body});
   }
@@ -236,8 +250,11 @@ class StatementChecker : public HostEffects {
     std::set<std::string> assigned = survey(source.body, scope_.file()).assigned;
     const std::set<std::string> assigned_by_head = survey(head, scope_.file()).assigned;
     if (source.kind == Kind::For) {
-      const ReductionRange range = scope_.declare_range(head);
-      result = {range.var, range.start, range.end, range.step, source.is_reversed};
+      const bool has_range = attempt([&] {
+        const ReductionRange range = scope_.declare_range(head);
+        result = {range.var, range.start, range.end, range.step, source.is_reversed};
+      });
+      if (!has_range) scope_.declare_faulty(head.name);
     } else {
       assigned.insert(assigned_by_head.begin(), assigned_by_head.end());
     }

@@ -28,7 +28,10 @@ struct ImportedParameter {
   std::string identity;
 };
 
+/// A name whose definition has an error. Its uses are passed over.
+struct Faulty {};
+
 using Symbol = std::variant<Value, ArraySymbol, FunctionSymbol, PipelineSymbol, ImportedParameter,
-                            CFunction, COpaque, CUnusable>;
+                            CFunction, COpaque, CUnusable, Faulty>;
 
 }  // namespace sluice

@@ -6,6 +6,8 @@
 #include <array>
 #include <cmath>
 
+#include "ir/diagnostic_codes.h"
+
 namespace sluice {
 namespace {
 
@@ -17,7 +19,7 @@ Int128 exact_integer(Op op, Int128 a, Int128 b, const Span &span) {
   Int128 result = 0;
   bool overflows = false;
   if ((op == Op::Shl || op == Op::Shr) && b < 0)
-    throw InputError(span, "this shifts a literal by a negative count");
+    throw InputError(Code::DoesNotFit, span, "this shifts a literal by a negative count");
   constexpr Int128 widest_shift = 126;
   switch (op) {
     case Op::Neg: overflows = __builtin_sub_overflow(0, a, &result); break;
@@ -40,7 +42,7 @@ Int128 exact_integer(Op op, Int128 a, Int128 b, const Span &span) {
   }
   const Int128 limit = Int128{1} << widest_shift;
   if (overflows || result >= limit || result <= -limit)
-    throw InputError(span, "this constant is too large to compute");
+    throw InputError(Code::DoesNotFit, span, "this constant is too large to compute");
   return result;
 }
 
@@ -138,7 +140,7 @@ Expr with_type(const Value &value, Type type) {
   if (value.typed) return cast(type, value.typed);
   if (!fits(value, type)) {
     throw InputError(
-        value.span,
+        Code::DoesNotFit, value.span,
         fmt::format("{} does not fit {}",
                     value.is_literal() && !value.is_real ? to_string(value.integer) : "this value",
                     name_of(type)));
@@ -153,8 +155,9 @@ Expr stored_as(const Value &value, Type type) {
         is_integer(type) && is_integer(value.typed->type)
             ? fmt::format("{0}(...) to wrap or sat_{0}(...) to saturate", name)
             : fmt::format("{}(...)", name);
-    throw InputError(value.span, fmt::format("this is {}, which {} cannot always hold; write {}",
-                                             name_of(value.typed->type), name, casts));
+    throw InputError(Code::NeedsCast, value.span,
+                     fmt::format("this is {}, which {} cannot always hold; write {}",
+                                 name_of(value.typed->type), name, casts));
   }
   return with_type(value, type);
 }

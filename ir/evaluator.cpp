@@ -5,6 +5,8 @@
 
 #include <cmath>
 
+#include "ir/diagnostic_codes.h"
+
 namespace sluice {
 namespace {
 
@@ -89,7 +91,7 @@ void Evaluator::apply_update(ArrayId id, Tensor &target) {
       const int64_t index = evaluate(store.args[axis]).integer;
       if (index < 0 || index >= target.shape[axis]) {
         if (store.node->op == Op::Scatter) return;
-        throw InputError(store.node->span,
+        throw InputError(sluice::Code::OutOfBounds, store.node->span,
                          fmt::format("'{}' is written at {} on an axis of extent {}",
                                      program_[id].name, index, target.shape[axis]));
       }
@@ -197,8 +199,9 @@ Scalar Evaluator::read(const Code &code) {
           array.borders.empty() || code.node->op == Op::Load ? nullptr : &array.borders[axis];
       if (border != nullptr && border->outside) return evaluate_entry(border->outside, entry_);
       if (border == nullptr || extent == 0) {
-        throw InputError(code.node->span, fmt::format("'{}' is read at {} on an axis of extent {}",
-                                                      array.name, index, extent));
+        throw InputError(
+            sluice::Code::OutOfBounds, code.node->span,
+            fmt::format("'{}' is read at {} on an axis of extent {}", array.name, index, extent));
       }
       const std::array position{Scalar{index}, Scalar{extent}};
       index = apply(border->mode, Type::I32, Type::I32, position.data()).integer;

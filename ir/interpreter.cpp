@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "ir/diagnostic_codes.h"
 #include "ir/evaluator.h"
 
 namespace sluice {
@@ -212,7 +213,8 @@ class Interpreter {
     }
     for (size_t axis = 0; axis < shape.size() && element_count(shape) > 0; axis++) {
       if (origin[axis] < 0 || origin[axis] + shape[axis] > source.shape[axis])
-        throw InputError(span, fmt::format("a slice of '{}' is out of range", program_[id].name));
+        throw InputError(Code::OutOfBounds, span,
+                         fmt::format("a slice of '{}' is out of range", program_[id].name));
     }
     return {source, origin, shape};
   }

@@ -1,37 +1,23 @@
 #include "ir/source.h"
 
-#include <fmt/format.h>
-#include <llvm/Support/JSON.h>
-
-#include <algorithm>
+#include "ir/diagnostic.h"
 
 namespace sluice {
 namespace {
 
-bool starts_character(char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) != 0x80U; }
+std::string text_of(const std::vector<Diagnostic> &diagnostics) {
+  std::string text;
+  for (const Diagnostic &each : diagnostics) text += (text.empty() ? "" : "\n") + to_text(each);
+  return text;
+}
 
 }  // namespace
 
 std::string diagnostic(const Span &span, const std::string &severity, const std::string &message) {
-  if (span.file == nullptr) return "sluice: " + severity + ": " + message;
-  const std::string &text = span.file->text;
-  const size_t start = span.begin == 0 ? 0 : text.find_last_of("\r\n", span.begin - 1) + 1;
-  const size_t stop = std::min(text.find_first_of("\r\n", span.begin), text.size());
-
-  // Tabs are kept so that the caret lines up however wide the terminal draws them.
-  std::string caret;
-  for (size_t at = start; at < span.begin; at++) {
-    if (starts_character(text[at])) caret += text[at] == '\t' ? '\t' : ' ';
-  }
-  const size_t column = caret.size() + 1;
-  caret += '^';
-  for (size_t at = span.begin + 1; at < std::min(span.end, stop); at++) {
-    if (starts_character(text[at])) caret += '~';
-  }
-  std::string line = llvm::json::fixUTF8(text.substr(start, stop - start));
-  std::ranges::replace_if(line, [](char c) { return c >= 0 && c < ' ' && c != '\t'; }, '?');
-  return fmt::format("{}:{}:{}: {}: {}\n{}\n{}", span.file->path, span.line(), column, severity,
-                     message, line, caret);
+  const bool is_warning = severity == name_of(Diagnostic::Severity::Warning);
+  Diagnostic result = error_at(is_warning ? Code::ScalarCode : Code::Refused, span, message);
+  if (is_warning) result.severity = Diagnostic::Severity::Warning;
+  return to_text(result);
 }
 
 int Span::line() const {
@@ -44,10 +30,19 @@ int Span::line() const {
   return number;
 }
 
+InputError::InputError(Code code, const Span &span, const std::string &message)
+    : InputError(error_at(code, span, message)) {}
+
 InputError::InputError(const Span &span, const std::string &message)
-    : std::runtime_error(diagnostic(span, "error", message)) {}
+    : InputError(Code::Refused, span, message) {}
 
 InputError::InputError(const std::string &path, const std::string &message)
-    : std::runtime_error(path + ": error: " + message) {}
+    : InputError(Diagnostic{.code = Code::BadFile, .message = message, .path = path}) {}
+
+InputError::InputError(const Diagnostic &diagnostic) : InputError(std::vector{diagnostic}) {}
+
+InputError::InputError(const std::vector<Diagnostic> &diagnostics)
+    : std::runtime_error(text_of(diagnostics)),
+      diagnostics_(std::make_shared<std::vector<Diagnostic>>(diagnostics)) {}
 
 }  // namespace sluice

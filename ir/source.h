@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <memory>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -28,13 +30,25 @@ struct Span {
 /// The lines of a `///` comment, without their slashes.
 using Comment = std::vector<std::string>;
 
-/// A fault in what the user gave us. what() is the whole diagnostic, ready to print.
+// Both are in ir/diagnostic.h, so that a new code does not rebuild everything.
+enum class Code : uint8_t;
+struct Diagnostic;
+
+/// One or more faults in what the user gave us. what() is their text, ready to print.
 class InputError : public std::runtime_error {
  public:
+  InputError(Code code, const Span &span, const std::string &message);
+  /// A valid program that cannot be built or run as asked.
   InputError(const Span &span, const std::string &message);
+  /// A fault in a file as a whole.
   InputError(const std::string &path, const std::string &message);
-  /// For diagnostics that are already laid out.
-  explicit InputError(const std::string &text) : std::runtime_error(text) {}
+  explicit InputError(const Diagnostic &diagnostic);
+  explicit InputError(const std::vector<Diagnostic> &diagnostics);
+
+  [[nodiscard]] const std::vector<Diagnostic> &diagnostics() const { return *diagnostics_; }
+
+ private:
+  std::shared_ptr<const std::vector<Diagnostic>> diagnostics_;
 };
 
 /// `file:line:column: severity: message`, then the line and a caret.

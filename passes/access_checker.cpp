@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "ir/diagnostic.h"
 #include "ir/print.h"
 
 namespace sluice {
@@ -214,11 +215,14 @@ void AccessChecker::require_inside(const Expr &access, ArrayId id, size_t axis,
   const bool is_plain_read = access->op == Op::Read;
   if (is_unbounded(bounds)) {
     throw InputError(
-        span,
-        is_plain_read
-            ? fmt::format("this index has no bound; clamp it, guard it, or give '{}' a border",
-                          array.name)
-            : "this index has no bound; clamp it, or guard it with 'if'");
+        error_at(
+            Code::UnboundedIndex, span,
+            is_plain_read
+                ? fmt::format("this index has no bound; clamp it, guard it, or give '{}' a border",
+                              array.name)
+                : "this index has no bound; clamp it, or guard it with 'if'")
+            .label(is_plain_read ? array.span : Span{},
+                   fmt::format("'{}' has no border", array.name)));
   }
   const std::string message =
       fmt::format("{} is {} from {} to {}{}, but has the extent {}{}", array.name,
@@ -238,7 +242,7 @@ void AccessChecker::require(const Linear &value, const Place &place, const Span 
   if (place.prover().is_nonnegative(value)) return;
   Exprs excuses = excuses_at(place);
   if (excuses.empty() && place.prover().is_nonnegative(value * -1 - 1))
-    throw InputError(span, message);
+    throw InputError(Code::OutOfBounds, span, message);
   for (const Expr &count : place.counts()) add_unique(excuses, is_empty(count));
   if (!value.is_constant()) excuses.push_back(nonnegative_condition(value));
   const Expr condition = join(Op::Or, excuses);

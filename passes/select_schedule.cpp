@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>
 
+#include "ir/diagnostic.h"
 #include "passes/cost_model.h"
 #include "passes/passes.h"
 
@@ -200,8 +201,10 @@ void check_names(const Program &program, const Pipeline &pipeline, const Directi
   for (const Directive::Axis &axis : line.axes) {
     if (!names.contains(axis.name))
       throw InputError(
-          axis.span, fmt::format("{} has no index or reduction variable '{}'",
-                                 line.kind == Kind::Stage ? pipeline.name : line.array, axis.name));
+          error_at(Code::UnknownName, axis.span,
+                   fmt::format("{} has no index or reduction variable '{}'",
+                               line.kind == Kind::Stage ? pipeline.name : line.array, axis.name))
+              .suggest(axis.name, {names.begin(), names.end()}));
   }
 }
 

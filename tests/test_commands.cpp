@@ -1,3 +1,6 @@
+#include <llvm/ADT/ScopeExit.h>
+#include <llvm/ADT/StringExtras.h>
+
 #include <filesystem>
 #include <nlohmann/json.hpp>
 #include <regex>
@@ -257,7 +260,34 @@ TEST_CASE("wrong usage exits with 2") {
   check_fails({"run", blur(), "--target", "c", "--in", "source=a.png"}, 2,
               "no input named 'source'");
   check_fails({"run", blur(), "--target", "c", "--in", "a.png"}, 2, "NAME=VALUE");
-  CHECK(sluice({"--help"}).status == 0);
+  check_fails({"complie", blur()}, 2, "did you mean 'compile'? [usage]\n");
+  check_fails({"explain", blur(), "--traget", "c"}, 2, "did you mean '--target'?");
+  check_fails({"run", blur(), "--target", "c", "--in", "scr=a.png"}, 2, "did you mean 'src'?");
+  check_fails({"explain", blur(), "--target", "c", "--size", "h=1"}, 2, "did you mean 'H'?");
+}
+
+TEST_CASE("--version names the release and the examples in --help work") {
+  CHECK(std::regex_match(sluice({"--version"}).output, std::regex(R"(sluice \d+\.\d+\.\d+\n)")));
+  const TemporaryFolder folder;
+  write_files({{folder / "blur.pipe", read_file(blur())},
+               {folder / "photo.png", encode_array("photo.png", random_bytes({8, 8}))}});
+  const auto go_back = llvm::make_scope_exit([from = std::filesystem::current_path()] {
+    std::error_code ignored;
+    std::filesystem::current_path(from, ignored);
+  });
+  std::filesystem::current_path(folder / "");
+  for (const std::string name : {"", "compile", "run", "explain", "verify", "bundle", "fmt"}) {
+    const Outcome help = sluice(name.empty() ? Command{"--help"} : Command{name, "--help"});
+    CHECK(help.status == 0);
+    CHECK(has(help.output, "\n  sluice " + name));
+    for (llvm::StringRef line : llvm::split(help.output, '\n')) {
+      if (!line.consume_front("  sluice ")) continue;
+      Command example;
+      for (const llvm::StringRef word : llvm::split(line, ' ')) example.push_back(word.str());
+      const Outcome outcome = sluice(example);
+      CHECK_MESSAGE(outcome.status == 0, line.str(), "\n", outcome.errors);
+    }
+  }
 }
 
 TEST_CASE("a missing toolchain or device exits with 3") {

@@ -1,5 +1,11 @@
+// What tests/diagnostics cannot show: faults that hide one another, and the forms of output.
 #include <fmt/format.h>
+#include <llvm/ADT/StringExtras.h>
 
+#include <nlohmann/json.hpp>
+
+#include "frontend/lexer.h"
+#include "ir/diagnostic.h"
 #include "tests/support.h"
 
 namespace sluice::testing {
@@ -20,6 +26,7 @@ void check_fault(const std::string &marked, const std::string &message) {
   INFO(marked, "\n", error);
   CHECK(error.starts_with(fmt::format("test.pipe:{}:{}: error: ", line, column)));
   CHECK(has(error, message));
+  CHECK(llvm::StringRef(error).count(": error: ") == 1);
 }
 
 void check_statements(const std::vector<Fault> &faults) {
@@ -34,91 +41,39 @@ void check_files(const std::vector<Fault> &faults) {
   for (const auto &[source, message] : faults) check_fault(source, message);
 }
 
+Outcome explain(const std::string &name, const Command &flags) {
+  return sluice(
+      Command{"explain", project_file("tests/diagnostics/" + name + ".pipe"), "--target", "c"} +
+      flags);
+}
+
+std::vector<nlohmann::json> json_lines(const Outcome &outcome) {
+  std::vector<nlohmann::json> lines;
+  for (const llvm::StringRef line : llvm::split(llvm::StringRef(outcome.errors).rtrim(), '\n'))
+    lines.push_back(nlohmann::json::parse(line.str()));
+  return lines;
+}
+
+size_t errors_in(const std::string &text) {
+  try {
+    compile_text(text);
+  } catch (const InputError &error) {
+    return error.diagnostics().size();
+  }
+  return 0;
+}
+
 }  // namespace
-
-TEST_CASE("a diagnostic shows its line and a caret") {
-  CHECK(error_in("pipeline p(out d: u8[N]) {\n\t/* é */ d[i] = oops + 1;\n}") ==
-        "test.pipe:2:17: error: unknown name 'oops'\n\t/* é */ d[i] = oops + 1;\n\t               "
-        "^~~~");
-}
-
-TEST_CASE("syntax errors are located") {
-  check_statements({
-      {"d[y, x] = a[y, x]@", "expected ';'"},
-      {"d[y, x] = a[y, x@;", "expected ',' or ']'"},
-      {"d[y, x] = @;", "expected an expression"},
-      {"d[y, x] @/= 2;", "expected '='"},
-      {"let @in = 1;", "reserved word"},
-      {"let k = @012;", "no octal"},
-      {"let k = @1.;", "digit after its point"},
-      {"let k = @.5;", "digit before its point"},
-      {"let k = @1.0f;", "no suffix"},
-      {"let k = 2 @\u2212 1;", "U+2212"},
-      {"@/* never closed", "never closed"},
-      {"let @t[y: H, x] = 1;", "every index"},
-      {"let t[y: H] border @repeat = 1;", "expected clamp"},
-      {"let k = " + std::string(256, '(') + "@" + std::string(99, '(') + "1;", "nested more than"},
-  });
-  check_files({{"pipeline p(a: u8[N]) {@", "end of the file"},
-               {"// caf@\xE9\n", "not UTF-8"},
-               {"@", "no pipeline"},
-               {"pipeline p(@a: u8[1, 1, 1, 1, 1, 1, 1]) {}", "7 axes"}});
-}
-
-TEST_CASE("type errors are located") {
-  check_statements({
-      {"d[y, x] = @a[y, x] + 1;", "sat_u8"},
-      {"d[y, x] = @256;", "256 does not fit u8"},
-      {"d[y, x] = @x > 0 ? 1 : -1;", "does not fit u8"},
-      {"d[y, x] = @0.5;", "does not fit u8"},
-      {"d[y, x] += @f[y, x];", "must be an integer"},
-      {"let t[y, x] = @u + x;", "mixes u32 with i32"},
-      {"let t[y, x] = u + @-1;", "does not fit u32"},
-      {"let t[y, x] = 1 + (@x > 0);", "bool is not a number"},
-      {"let t[y, x] = @x ? 1 : 2;", "expected a bool"},
-      {"let t[y, x] = @f[y, x] % 2;", "must be an integer"},
-      {"let t[y, x] = a[y, @0.5];", "must be an integer"},
-      {"let t[y, x] = @a[y];", "takes 2 indices"},
-      {"let t[y, x]: f32 = @x;", "cannot always hold"},
-      {"let k = @min(1);", "takes 2 arguments"},
-      {"let k = @3000000000;", "does not fit i32"},
-      {"let k = argmin(i in 0..2, @j in 0..2: i);", "one range"},
-      {"let k = sum(i in 0..2 step @0: i);", "greater than 0"},
-      {"let t[x] border @clamp = x;", "no shape"},
-      {"let t[x: @n[0]] = x;", "only constants, sizes"},
-      {"d = @n;", "has the shape [W]"},
-  });
-  check_files({{"const t: u8[3] = @[1, 2];", "has 2 items"},
-               {"fn f() -> u8 { return @1 - 2; }", "does not fit"}});
-}
-
-TEST_CASE("name errors are located") {
-  check_statements({
-      {"d[y, x] = @b[y, x];", "unknown name 'b'"},
-      {"d[y, x] = @blur(1);", "unknown function"},
-      {"d[y, x] = @a(y, x);", "index an array with [ ]"},
-      {"@e[y, x] = 1;", "start with 'let'"},
-      {"@a[y, x] = 1;", "read-only"},
-      {"let @W = 1;", "already declared, on line 1"},
-      {"let t[x] = sum(@x in 0..2: x);", "already declared"},
-      {"let t[x] = @t[x - 1];", "unknown name 't'"},
-  });
-  check_files({
-      {"pipeline p(a: u8[@N + 1]) {}", "must stand alone"},
-      {"const a = b;\nconst b = @a;", "in terms of itself"},
-      {"fn f(v: i32) -> i32 { return @f(v); }", "in terms of itself"},
-      {"fn f() -> u8 { return 1; }\nconst @f = 1;", "already defined"},
-  });
-}
 
 TEST_CASE("a read that cannot be in range is a located error") {
   check_statements({
-      {"d[y, x] = a[y, @n[x]];", "no bound"},
+      {"d[y, @n[0]] = 1;", "no bound"},
+      {"@d[y, W] = 1;", "is written from W to W"},
       {"d[y, x] = a[y, @max(n[x], 0)];", "no bound"},
       {"d[y, x] = n[x] < W ? a[y, @n[x]] : 0;", "no bound"},
       {"d[y, x] = a[y, @i32(f[y, x])];", "no bound"},
       {"let t[x] = @a[0, x];\nd[y, x] = t[n[x]];", "no bound"},
-      {"d[y, x] = a[y, @x + 1];", "read from 1 to W on axis 1"},
+
       {"d[y, x] = x > 0 ? a[y, @x - 2] : 0;", "no border"},
   });
   check_files({{"pipeline p(t: u8[8], a: u8[N], out d: u8[N]) { d[i] = t[@a[i] >> 4]; }",
@@ -128,50 +83,118 @@ TEST_CASE("a read that cannot be in range is a located error") {
                 "read from 0 to 2"}});
 }
 
-TEST_CASE("faults in statements are located") {
-  check_statements({
-      {"@break;", "inside a loop"},
-      {"if @W { }", "expected a bool"},
-      {"require @n[0] > 0;", "only constants, sizes"},
-      {"for i in 0..2 { @cached let k = 1; }", "top level"},
-      {"var v: i32[W]; v[0] = 1; cached let @k = v[0];", "depends on 'v'"},
-      {"d[y, @y + 1] = 1;", "only a scatter"},
-      {"d[y, @n[0]] = 1;", "no bound"},
-      {"@d[y, W] = 1;", "is written from W to W"},
-      {"for i in 0..2 { @i = 1; }", "read-only"},
-  });
+TEST_CASE("a diagnostic after parsing has the code of its kind") {
+  check_files(
+      {{"const t: u8[3] = @[1, 2];", "has 2 items, but the shape of 't' says 3 [bad-shape]"},
+       {"const k = @99999999999999999999;", "more than 64 bits [bad-number]"},
+       {"pipeline p(k: @i23) {}", "did you mean 'i32'?"},
+       {"import \"host.h\";\npipeline p(k: @uint8t) {}", "did you mean 'uint8_t'?"},
+       {"import @\"absent.h\";\npipeline p(k: i32) {}", "-I [file-not-found]"}});
 }
 
-TEST_CASE("faults in calls and imports are located and say what to do") {
-  const std::string host = "import \"host.h\";\npipeline p(a: i32[N], out d: i32[N]) { ";
-  check_files({
-      {"pipeline p(out d: u8[N]) { @p(d); }", "use a 'for' or a 'while' loop"},
-      {"pipeline q(out a: u8[N], out b: u8[N]) {}\npipeline p(out d: u8[N]) { q(d, @d); }",
-       "overlap"},
-      {"pipeline q(a: u8[N]) {}\npipeline p(a: i8[N]) { q(@a); }", "u8"},
-      {"import @\"absent.h\";\npipeline p(k: i32) {}", "-I"},
-      {"use @\"absent.pipe\";\npipeline p(k: i32) {}", "-I"},
-      {host + "d[i] = @checksum(a, i); }", "call it first"},
-      {host + "count_up(@a, N, 0); }", "read-only"},
-      {host + "var f: f32[N]; count_up(@f, N, 0); }", "holds f32"},
-      {"use \"library/filters.pipe\";\npipeline p(out d: u8[4]) { d[@gain] = 1; }", "gain"},
-  });
+TEST_CASE("one slip gives one diagnostic") {
+  const SourceFile file{"test.pipe", R"(const taps: i32[3] = [1, 2, 1];
+fn quarter(v: i32) -> u8 { return sat_u8((v + 2) >> 2); }
+pipeline smooth(in src: u8[H, W] border mirror, out dst: u8[H, W]) {
+  let total[y, x] = sum(k in 0..3: taps[k] * src[y, x + k - 1]);
+  var rounds: i32;
+  do {
+    if rounds > 1 {
+      break;
+    } else {
+      dst[y, x] = quarter(total[y, x] + total[y - 1, x]);
+    }
+    rounds += 1;
+  } while rounds < 3;
+  for i in 1..H { dst[i, x] max= dst[i - 1, x]; }
+}
+schedule smooth for cuda {
+  tile dst (y: 32, x: 32);
+  inline total;
+})"};
+  REQUIRE(errors_in(file.text) == 0);
+  for (const Token &token : tokenize(file)) {
+    for (const char *slip : {"", "zzz", "{", "}", ";", "$"}) {
+      std::string text = file.text;
+      text.replace(token.span.begin, token.text.size(), fmt::format(" {} ", slip));
+      CHECK_MESSAGE(errors_in(text) <= 1, error_in(text));
+    }
+  }
 }
 
-TEST_CASE("Clang's errors keep their own places") {
+TEST_CASE("a diagnostic suggests only a name that is close") {
+  const std::vector<std::string> known{"src", "weights", "W", "x"};
+  CHECK(closest_name("scr", known) == "src");
+
+  CHECK(closest_name("weight", known) == "weights");
+  CHECK(closest_name("w", known) == "W");
+  CHECK(closest_name("y", known) == "");
+  CHECK(closest_name("dst", known) == "");
+}
+
+TEST_CASE("diagnostics as JSON have their ranges and labels and suggestions") {
+  const auto errors = json_lines(explain("mixed-signs", {"--diagnostics", "json"}));
+  REQUIRE(errors.size() == 2);
+  nlohmann::json expected = nlohmann::json::parse(R"({
+    "severity": "error", "code": "mixed-signs", "suggestion": null,
+    "message": "this mixes u32 with i32; cast one of them",
+    "line": 3, "column": 17, "end_line": 4, "end_column": 21, "labels": [
+      {"line": 3, "column": 17, "end_line": 3, "end_column": 18, "message": "this is u32"},
+      {"line": 4, "column": 17, "end_line": 4, "end_column": 21, "message": "this is i32"}]})");
+  expected["file"] = project_file("tests/diagnostics/mixed-signs.pipe");
+  for (nlohmann::json &label : expected["labels"]) label["file"] = expected["file"];
+  CHECK(errors[1] == expected);
+  CHECK(json_lines(explain("unknown-name", {"--diagnostics=json"}))[0]["suggestion"] == "src");
+
+  const auto clang = json_lines(explain("c-error", {"--diagnostics", "json"})).back();
+  CHECK(clang["file"].get<std::string>().ends_with("support/broken.h"));
+  CHECK(clang["line"] == 3);
+  CHECK(clang["column"] == 27);
+
+  const Outcome usage = sluice({"compile", "--bogus", "--diagnostics", "json"});
+  CHECK(usage.status == 2);
+  CHECK(json_lines(usage)[0]["code"] == "usage");
+  CHECK(json_lines(usage)[0]["file"].is_null());
+}
+
+TEST_CASE("a warning is a diagnostic in JSON too") {
   const TemporaryFolder folder;
-  write_files({{folder / "broken.h", "int fine(void);\nint broken(void) { return absent; }\n"},
-               {folder / "p.pipe", "import \"broken.h\";\npipeline p(k: i32) {}"}});
-  const Outcome outcome = sluice({"explain", folder / "p.pipe", "--target", "c"});
-  CHECK(outcome.status == 1);
-  CHECK(has(outcome.errors, "broken.h:2:27: error: use of undeclared identifier 'absent'"));
+  // With no compiler, the run stops after the warning.
+  const ScopedVariable path("PATH", folder / "");
+  write_files({{folder / "p.pipe", "pipeline p(out d: i32[N]) { d[i] = 1000 / i; }"}});
+  const auto lines =
+      json_lines(sluice({"run", folder / "p.pipe", "--target", "hvx", "--size", "N=1", "--stats",
+                         folder / "stats", "--diagnostics", "json"}));
+  CHECK(lines[0]["severity"] == "warning");
+  CHECK(lines[0]["code"] == "scalar-code");
+  CHECK(lines.back()["code"] == "missing-tool");
+}
+
+TEST_CASE("diagnostics have colour only when it is wanted") {
+  CHECK_FALSE(has(explain("read-only", {}).errors, "\x1b"));
+  CHECK(has(explain("read-only", {"--color", "always"}).errors, "\x1b[1;31merror:\x1b[0m"));
+  CHECK_FALSE(
+      has(explain("read-only", {"--color", "always", "--diagnostics", "json"}).errors, "\x1b"));
+}
+
+TEST_CASE("the user's text cannot steer a terminal or break a JSON diagnostic") {
+  const TemporaryFolder folder;
+  const std::string path = folder / "a\x1b[2J\n\"\xFF.pipe";
+  write_files({{path, "use \"\x1b]0;title\x07\"; // \xC2\x9B\x7F"}});
+  const std::string text = sluice({"explain", path, "--target", "c"}).errors;
+  CHECK(has(text, "a?[2J?\"\uFFFD.pipe:1:5: error: cannot find '?]0;title?'"));
+  CHECK(has(text, "\nuse \"?]0;title?\"; // ??\n"));
+  const auto lines =
+      json_lines(sluice({"explain", path, "--target", "c", "--diagnostics", "json"}));
+  REQUIRE(lines.size() == 1);
+  CHECK(has(lines[0]["message"].get<std::string>(), "'\x1b]0;title\x07'"));
 }
 
 TEST_CASE("mpi.h imports on every target but hvx") {
-  const Command explain{"explain", project_file("examples/heat/heat.pipe"), "--target"};
+  const Command command{"explain", project_file("examples/heat/heat.pipe"), "--target"};
   for (const char *name : {"c", "cuda", "opencl"})
-    CHECK(sluice(explain + Command{name}).status == 0);
-  CHECK(has(sluice(explain + Command{"hvx"}).errors, "hvx has no MPI"));
+    CHECK(sluice(command + Command{name}).status == 0);
+  CHECK(has(sluice(command + Command{"hvx"}).errors, "hvx has no MPI"));
 }
 
 }  // namespace sluice::testing

@@ -111,6 +111,7 @@ TEST_CASE("a line that cannot be honoured is a located error that says why") {
       {"tile dear (y: 512, x: 512); stage cheap;", "would not hold it"},
       {"tile cols (x: 24);", "1, 2, 4 and so on"},
       {"tile d (z: 8);", "d has no index or reduction variable 'z'"},
+      {"tile d (yy: 8);", "did you mean 'y'?"},
       {"materialize a;", "p does not compute a"}};
   for (const auto &entry : cases) {
     const std::string refusal = refusal_of(scheduled(entry.first), "cuda");
@@ -124,15 +125,6 @@ TEST_CASE("a line that cannot be honoured is a located error that says why") {
       "d[y, x] = sum(j in 0..3, i in 0..3: a[y + j, x + i]); } schedule p { reorder d (i, j); }";
   CHECK(refusal_of(compile_text(floats), "c") == "");
   CHECK(has(refusal_of(compile_text(floats, true), "c"), "--strict-fp fixes the order"));
-}
-
-TEST_CASE("a schedule's names and numbers are checked for every target") {
-  const auto error_with = [](const std::string &text) { return error_in(pipeline + text); };
-  CHECK(has(error_with("schedule q {}"), "unknown pipeline 'q'"));
-  CHECK(has(error_with("schedule p for metal {}"), "unknown target 'metal'"));
-  CHECK(has(error_with("schedule p for hvx { inline nothing; }"), "'p' has no array 'nothing'"));
-  CHECK(has(error_with("schedule p { tile d (y: 0); }"), "a constant from 1 to 65536"));
-  CHECK(has(error_with("schedule p { reorder d (y, y); }"), "'y' is named twice"));
 }
 
 TEST_CASE("a few random schedules change no result") {

@@ -288,6 +288,26 @@ std::optional<CType> Imports::find_type(const std::string &name) {
   return result;
 }
 
+std::vector<std::string> Imports::names(NameRole role) const {
+  std::vector<std::string> found;
+  if (!state_->unit) return found;
+  for (const auto &[name, declaration] : state_->names) {
+    const bool is_type = llvm::isa<clang::TypedefNameDecl>(declaration);
+    const bool is_function = llvm::isa<clang::FunctionDecl>(declaration);
+    if (is_type == (role == NameRole::Type) && is_function == (role == NameRole::Callee))
+      found.push_back(name);
+  }
+  if (role == NameRole::Type) {
+    for (const auto &[name, tag] : state_->tags) found.push_back(name);
+  } else if (role == NameRole::Value) {
+    for (const auto &[name, state] : state_->unit->getPreprocessor().macros())
+      found.push_back(name->getName().str());
+  }
+  // Clang keeps its macros in no fixed order.
+  std::ranges::sort(found);
+  return found;
+}
+
 std::string Imports::origin_of(const std::string &name) const {
   const clang::MacroInfo *macro = state_->macro(name);
   const clang::SourceManager &files = state_->unit->getSourceManager();

@@ -88,6 +88,9 @@ inline bool c_memory_holds(std::optional<Type> declared, Type type) {
   return !declared || declared == type || (declared == Type::U16 && type == Type::F16);
 }
 
+/// Where a name can stand, as far as a suggestion needs to know.
+enum class NameRole : uint8_t { Value, Callee, Type };
+
 class Imports {
  public:
   /// Reads the headers that `sources` import, and notes them in `code`. Throws Clang's errors.
@@ -96,6 +99,7 @@ class Imports {
 
   [[nodiscard]] std::optional<CName> find(const std::string &name);
   [[nodiscard]] std::optional<CType> find_type(const std::string &name);
+  [[nodiscard]] std::vector<std::string> names(NameRole role) const;
   /// The header that declares a name which find() knows.
   [[nodiscard]] std::string origin_of(const std::string &name) const;
   /// Adds the definition of a pure function, and all that it needs, to the code.

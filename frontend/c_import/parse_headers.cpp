@@ -1,6 +1,6 @@
 #include <clang/Basic/DiagnosticLex.h>
 #include <clang/Frontend/ASTUnit.h>
-#include <clang/Frontend/TextDiagnosticPrinter.h>
+#include <clang/Lex/Lexer.h>
 #include <clang/Tooling/Tooling.h>
 #include <fmt/format.h>
 #include <llvm/ADT/StringExtras.h>
@@ -8,6 +8,7 @@
 #include <filesystem>
 
 #include "frontend/c_import/clang_ast.h"
+#include "frontend/faults.h"
 
 namespace sluice {
 namespace {
@@ -18,44 +19,82 @@ constexpr const char *built_in_folder = "/sluice-built-in";
 /// Each import is a #line and an #include.
 constexpr unsigned lines_per_import = 2;
 
-/// Keeps the headers' errors as Clang prints them. A macro that is no value fails only its probe.
+/// Keeps the headers' errors, each at its own place. A macro that is no value fails only its probe.
 class ErrorCollector : public clang::DiagnosticConsumer {
  public:
-  explicit ErrorCollector(size_t imports) : imports_(imports) {}
+  ErrorCollector(const std::vector<ast::Name> &imports, const SearchOptions &options)
+      : imports_(imports), options_(options) {}
 
-  void BeginSourceFile(const clang::LangOptions &language,
-                       const clang::Preprocessor *preprocessor) override {
-    printer_.BeginSourceFile(language, preprocessor);
+  void BeginSourceFile(const clang::LangOptions &language, const clang::Preprocessor *) override {
+    language_ = language;
   }
-  void EndSourceFile() override { printer_.EndSourceFile(); }
 
   void HandleDiagnostic(clang::DiagnosticsEngine::Level level,
                         const clang::Diagnostic &info) override {
-    std::optional<size_t> import;
-    if (info.getLocation().isValid()) {
-      const clang::SourceManager &files = info.getSourceManager();
-      const clang::SourceLocation place = files.getExpansionLoc(info.getLocation());
-      if (files.isWrittenInMainFile(place))
-        import = (files.getSpellingLineNumber(place) - 1) / lines_per_import;
+    const clang::FullSourceLoc place =
+        info.getLocation().isValid()
+            ? clang::FullSourceLoc(info.getLocation(), info.getSourceManager()).getExpansionLoc()
+            : clang::FullSourceLoc();
+    const bool is_note = level == clang::DiagnosticsEngine::Note;
+    const bool is_in_probe = import_at(place) >= imports_.size();
+    if (!is_note) is_ignoring_ = is_in_probe || errors.size() == most_kept;
+    if (is_ignoring_ || is_in_probe) return;
+
+    llvm::SmallString<128> message;
+    info.FormatDiagnostic(message);
+    if (is_note) {
+      errors.back().label(span_at(place), message.str().str());
+      return;
     }
-    if (level != clang::DiagnosticsEngine::Note) is_in_probe_ = import >= imports_;
-    if (is_in_probe_) return;
-    if (info.getID() == clang::diag::err_pp_file_not_found) {
-      missing = info.getArgStdStr(0);
-      missing_import = import;
-    }
-    printer_.HandleDiagnostic(level, info);
+    errors.push_back(info.getID() == clang::diag::err_pp_file_not_found
+                         ? not_found(info.getArgStdStr(0), place)
+                         : error_at(Code::CError, span_at(place), message.str().str()));
+    if (place.isInvalid() || import_at(place)) return;
+    clang::FullSourceLoc includer = place;
+    while (includer.isValid() && !import_at(includer))
+      includer = clang::FullSourceLoc(place.getManager().getIncludeLoc(includer.getFileID()),
+                                      place.getManager());
+    errors.back().label(span_at(includer), "imported here");
   }
 
-  std::string text;
-  std::string missing;
-  std::optional<size_t> missing_import;
+  std::vector<Diagnostic> errors;
+  bool lacks_mpi = false;
 
  private:
-  llvm::raw_string_ostream stream_{text};
-  clang::TextDiagnosticPrinter printer_{stream_, new clang::DiagnosticOptions};
-  size_t imports_;
-  bool is_in_probe_ = false;
+  /// A file that is not C at all has an error on every line.
+  static constexpr size_t most_kept = 100;
+
+  /// None within a header. The probes come after the last import.
+  static std::optional<size_t> import_at(const clang::FullSourceLoc &place) {
+    if (place.isInvalid() || !place.getManager().isWrittenInMainFile(place)) return std::nullopt;
+    return (place.getSpellingLineNumber() - 1) / lines_per_import;
+  }
+
+  Span span_at(const clang::FullSourceLoc &place) {
+    if (place.isInvalid()) return {};
+    if (const std::optional<size_t> import = import_at(place)) return imports_[*import].span;
+    const clang::SourceManager &files = place.getManager();
+    header_ = {files.getBufferName(place).str(), place.getBufferData().str()};
+    const size_t begin = place.getFileOffset();
+    return {&header_, begin, begin + clang::Lexer::MeasureTokenLength(place, files, language_)};
+  }
+
+  Diagnostic not_found(const std::string &header, const clang::FullSourceLoc &place) {
+    lacks_mpi = header == "mpi.h";
+    const char *advice = "put it beside this file, or name its folder with -I";
+    if (options_.is_for_hexagon)
+      advice = lacks_mpi ? "hvx has no MPI, so compile this file for another target"
+                         : "name its folder with -I (hvx does not use this machine's C library)";
+    return error_at(Code::FileNotFound, span_at(place),
+                    fmt::format("cannot find the header '{}'; {}", header, advice));
+  }
+
+  const std::vector<ast::Name> &imports_;
+  const SearchOptions &options_;
+  clang::LangOptions language_;
+  /// What the latest span points into.
+  SourceFile header_;
+  bool is_ignoring_ = true;
 };
 
 std::vector<std::string> clang_arguments(const SearchOptions &options, const CCode &code) {
@@ -77,7 +116,7 @@ std::vector<ast::Name> find_headers(const Sources &sources, const SearchOptions 
   for (const ast::File &file : sources.files) {
     for (const ast::Name &name : file.imports) {
       if (name.text.empty() || name.text.find_first_of("\\>") != std::string::npos)
-        throw InputError(name.span, "C cannot #include a header of this name");
+        throw InputError(Code::BadImport, name.span, "C cannot #include a header of this name");
       Header header{.name = name.text, .is_system = true};
       if (const std::optional<std::string> path = find_file(name, options.include_folders)) {
         header = {name.text, fs::canonical(*path), read_source(*path).text};
@@ -90,7 +129,7 @@ std::vector<ast::Name> find_headers(const Sources &sources, const SearchOptions 
           }))
         continue;
       if (std::ranges::count(code.headers, header.name, &Header::name) != 0)
-        throw InputError(name.span,
+        throw InputError(Code::BadImport, name.span,
                          fmt::format("another header is imported as '{}'; rename one", name.text));
       code.headers.push_back(std::move(header));
       imports.push_back(name);
@@ -130,31 +169,22 @@ std::unique_ptr<clang::ASTUnit> parse_headers(const Sources &sources, const Sear
     built_in.emplace_back(fmt::format("{}/{}", built_in_folder, name), text);
 
   for (bool may_add_mpi = options.find_mpi != nullptr;; may_add_mpi = false) {
-    ErrorCollector errors(imports.size());
+    ErrorCollector collector(imports, options);
     std::unique_ptr<clang::ASTUnit> unit = clang::tooling::buildASTFromCodeWithArgs(
         main_file(sources, imports, code), clang_arguments(options, code), "imports.c", "sluice",
         std::make_shared<clang::PCHContainerOperations>(),
-        clang::tooling::getClangStripDependencyFileAdjuster(), built_in, &errors);
+        clang::tooling::getClangStripDependencyFileAdjuster(), built_in, &collector);
     if (unit) unit->getDiagnostics().setClient(new clang::IgnoringDiagConsumer);
-    if (unit && errors.text.empty()) return unit;
-    const bool wants_mpi = errors.missing == "mpi.h";
-    if (wants_mpi && may_add_mpi) {
+    if (unit && collector.errors.empty()) return unit;
+    if (collector.lacks_mpi && may_add_mpi) {
       for (std::string &folder : options.find_mpi())
         code.include_folders.push_back(std::move(folder));
       continue;
     }
-    const std::string advice =
-        wants_mpi && options.is_for_hexagon
-            ? "hvx has no MPI, so compile this file for another target"
-        : options.is_for_hexagon
-            ? "name its folder with -I (hvx does not use this machine's C library)"
-            : "put it beside this file, or name its folder with -I";
-    if (errors.missing_import)
-      throw InputError(imports[*errors.missing_import].span,
-                       fmt::format("cannot find the header '{}'; {}",
-                                   imports[*errors.missing_import].text, advice));
-    throw InputError(llvm::StringRef(errors.text).rtrim().str() +
-                     (errors.missing.empty() ? "" : "\nnote: " + advice));
+    Faults faults;
+    for (const Diagnostic &error : collector.errors) faults.add(error);
+    faults.throw_if_any();
+    throw InternalError("Clang did not read the imported headers, and gave no reason");
   }
 }
 

@@ -1,0 +1,3 @@
+#include <stdlib.h>
+
+static inline void leave(void) { _Exit(9); }
