@@ -54,8 +54,8 @@ Sources load_sources(const SourceFile &file, const SearchOptions &options) {
     add(*sources.libraries.emplace_back(std::make_shared<SourceFile>(read_source(*path))));
   };
   Faults faults;
-  for (size_t next = 0; next < sources.files.size();
-       next++) {  // NOLINT(modernize-loop-convert): it grows.
+  // NOLINTNEXTLINE(modernize-loop-convert): it grows.
+  for (size_t next = 0; next < sources.files.size(); next++) {
     for (const ast::Name &name : sources.files[next].uses) faults.attempt([&] { use(name); });
   }
   faults.throw_if_any();
