@@ -67,10 +67,11 @@ std::string summary_of(const Json &kernel) {
                          ? fmt::format("tiles of {} whole rows", tile[0].dump())
                          : fmt::format("tiles of {} by {}", tile[0].dump(), tile[1].dump());
   if (kernel["shared_bytes"] != 0)
-    text += fmt::format(", {} bytes of shared memory", escaped_value(kernel["shared_bytes"]));
+    text += fmt::format(", with {} bytes of shared memory", escaped_value(kernel["shared_bytes"]));
   if (kernel["line_buffer_bytes"] != 0)
-    text += fmt::format(", {} bytes of line buffers", escaped_value(kernel["line_buffer_bytes"]));
-  if (kernel.contains("scalar_reason")) text += ", scalar code";
+    text +=
+        fmt::format(", with {} bytes of line buffers", escaped_value(kernel["line_buffer_bytes"]));
+  if (kernel.contains("scalar_reason")) text += ", as scalar code";
   return kernel.contains("on_host") ? text + ", on the host" : text;
 }
 

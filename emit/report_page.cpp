@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <llvm/Support/Path.h>
+#include <llvm/Support/Regex.h>
 
 #include <nlohmann/json.hpp>
 
@@ -18,6 +19,14 @@ using Json = nlohmann::ordered_json;
 using Cells = std::vector<std::string>;
 
 std::string code(const Json &value) { return "<code>" + escaped_value(value) + "</code>"; }
+
+/// A reason quotes code in backticks.
+std::string prose(const Json &value) {
+  const llvm::Regex quoted("`([^`]+)`");
+  std::string markup = escaped_value(value);
+  while (quoted.match(markup)) markup = quoted.sub("<code>\\1</code>", markup);
+  return markup;
+}
 
 std::string note(const std::string &markup) { return "<p class=\"note\">" + markup + "</p>\n"; }
 
@@ -121,7 +130,7 @@ class Page {
   }
 
   [[nodiscard]] std::string kernel(const Json &entry) const {
-    std::string facts = fmt::format("In {}. It reads about {} bytes, and writes about {}.",
+    std::string facts = fmt::format("It runs in {}. It reads about {} bytes, and writes about {}.",
                                     summary_of(entry), escaped_value(entry["estimated_bytes_read"]),
                                     escaped_value(entry["estimated_bytes_written"]));
     for (const Json &input : entry["copied_inputs"])
@@ -133,14 +142,14 @@ class Page {
       markup += "<p class=\"warning\">" + text + ".</p>\n";
     };
     if (entry.contains("scalar_reason")) {
-      warn("This is scalar code, because " + escaped_value(entry["scalar_reason"]));
+      warn("This is scalar code, because " + prose(entry["scalar_reason"]));
     } else {
       for (const Json &warning : entry.value("warnings", Json::array()))
-        warn(code(warning["stage"]) + " " + escaped_value(warning["message"]));
+        warn(code(warning["stage"]) + " " + prose(warning["message"]));
     }
     std::vector<Cells> rows;
     for (const Json &placement : entry["placements"]) {
-      std::string why = escaped_value(placement["reason"]);
+      std::string why = prose(placement["reason"]);
       if (placement.contains("lanes")) {
         why += fmt::format("<br>in {} lanes", code(placement["lanes"]));
         if (!placement["instructions"].empty()) why += ", with";
@@ -168,8 +177,7 @@ class Page {
           {code(entry["array"]) + code(entry["region"]) +
                (entry.contains("elements") ? ", elements " + code(entry["elements"]) : ""),
            entry["direction"] == "to_device" ? "device" : "host", bytes_in(entry),
-           escaped_value(entry["reason"]) +
-               (entry.contains("hoisted") ? "; hoisted out of its loop" : ""),
+           prose(entry["reason"]) + (entry.contains("hoisted") ? "; hoisted out of its loop" : ""),
            place_of(entry)});
     }
     return table({"array", "to", "bytes", "why", "source"}, rows);
@@ -244,9 +252,8 @@ class Page {
     for (const Json &pair : report_["not_fused"]) {
       rows.push_back(
           {code(pair["producer"]), code(pair["consumer"]),
-           escaped_value(pair["reason"]) +
-               (pair.contains("advice") ? "<br>to fuse them, " + escaped_value(pair["advice"])
-                                        : ""),
+           prose(pair["reason"]) +
+               (pair.contains("advice") ? "<br>to fuse them, " + prose(pair["advice"]) : ""),
            place_of(pair)});
     }
     return table({"producer", "consumer", "why", "source"}, rows);

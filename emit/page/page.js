@@ -18,7 +18,7 @@ function link(line, other) {
   line.classList.add("linked");
 }
 
-// Neighbouring source lines get hues far apart. A generated line takes that of its last source.
+// Neighbouring statements get hues far apart. A generated line takes that of its last source.
 function connectLines() {
   for (const line of linesIn("generated")) {
     for (const id of line.dataset.from?.split(" ") ?? []) {
@@ -26,12 +26,16 @@ function connectLines() {
       link(byId(id), line);
     }
   }
-  linesIn("source").filter((line) => counterparts.has(line)).forEach((line, count) => {
+  let hue = 73;
+  let before = [];
+  for (const line of linesIn("source").filter((each) => counterparts.has(each))) {
+    const own = counterparts.get(line);
+    const continuesStatement = own[0] === before[0] && own.at(-1) === before.at(-1);
+    if (!continuesStatement) hue = (hue + 137) % 360;
+    for (const each of [line, ...own]) each.style.setProperty("--hue", hue);
     line.tabIndex = 0;
-    for (const each of [line, ...counterparts.get(line)]) {
-      each.style.setProperty("--hue", (210 + count * 137) % 360);
-    }
-  });
+    before = own;
+  }
 }
 
 const keywords =
