@@ -72,18 +72,17 @@ int lane_bytes_of(const Workspace &workspace, ArrayId array) {
   return bytes;
 }
 
+std::string row_name(const Program &program, const Access &access) {
+  const Linear index =
+      access.rolling || access.outer.empty() ? Linear() : linearize(access.outer.back().base);
+  const Int128 row = index.is_constant() ? 0 : index.constant;
+  return program[access.array].name + distance_word(static_cast<int64_t>(row), "above", "below");
+}
+
 }  // namespace
 
 int64_t Sources::parity_of(const Access &access) const {
   return access.is_halved ? frame_.phase.value_or(0) & 1 : 0;
-}
-
-std::string Sources::name_of(const Access &access) const {
-  const Linear index =
-      access.rolling || access.outer.empty() ? Linear() : linearize(access.outer.back().base);
-  const Int128 row = index.is_constant() ? 0 : index.constant;
-  return workspace_.program[access.array].name +
-         distance_word(static_cast<int64_t>(row), "above", "below");
 }
 
 void Sources::note(Access access) {
@@ -140,7 +139,7 @@ void Sources::open(Source &source) {
   if (before > 0) fields.push_back(field("before", integer(before)));
   if (after > 0) fields.push_back(field("after", integer(after)));
   const Expr span = scalars_.record(
-      name_of(access) + "_span", "sl_hvx_span",
+      row_name(workspace_.program, access) + "_span", "sl_hvx_span",
       span_of(workspace_, access,
               pixel_at(access, plus(frame_.first, -parity_of(access)), source.origin), count,
               fields));
@@ -158,7 +157,7 @@ void Sources::open_rows(Source &source, const Expr &span, int64_t line_vectors) 
         values_.depends_on(index.base, frame_.row))
       index.border = Op::ClampIndex;
   }
-  const std::string name = name_of(access);
+  const std::string name = row_name(workspace_.program, access);
   const int64_t count = source.bottom - source.top + 1;
   const auto ring = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(count)));
   const Var lines =
@@ -282,7 +281,9 @@ Expr Sources::value_at(const Access &access) {
   const std::string phase =
       ways == 1 ? "" : fmt::format("_{}{}", access.stride == 1 ? "c" : "phase", stream.phase);
   return value_of_stream(
-      access.array, name_of(access) + distance_word(row, "above", "below") + phase, stream, shift);
+      access.array,
+      row_name(workspace_.program, access) + distance_word(row, "above", "below") + phase, stream,
+      shift);
 }
 
 Expr Sources::value_in_lines(const Expr &read) {
@@ -361,7 +362,8 @@ Expr staged_row(const Workspace &workspace, ArrayId array, const Exprs &indices)
 
 Lanes load_loosely(Workspace &workspace, Scalars &scalars, LaneWriter &writer, const Access &access,
                    const Expr &column, const Expr &count) {
-  const std::string &name = workspace.program[access.array].name;
+  const std::string name =
+      row_name(workspace.program, access) + distance_word(access.column.offset, "left", "right");
   const int bytes = lane_bytes_of(workspace, access.array);
   const int64_t ways = access.stride * access.elements_per_pixel();
   const int64_t vector_count = ways * bytes / workspace.unit;

@@ -60,7 +60,6 @@ class Sources {
   /// A halved row is read from an even column, which may be the one before the loop's first.
   [[nodiscard]] int64_t parity_of(const Access &access) const;
   /// The array's name, and a word for a row that is read apart from its neighbours.
-  [[nodiscard]] std::string name_of(const Access &access) const;
   void open(Source &source);
   void open_rows(Source &source, const Expr &span, int64_t line_vectors);
   Expr value_of_stream(ArrayId array, const std::string &name, Stream stream, int64_t shift);
