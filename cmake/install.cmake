@@ -10,7 +10,7 @@ set(package_folder ${CMAKE_INSTALL_DATADIR}/cmake/Sluice)
 install(EXPORT SluiceTargets NAMESPACE Sluice:: DESTINATION ${package_folder})
 # Nothing is linked with the compiler, so it also suits a project for a 32-bit DSP.
 write_basic_package_version_file(SluiceConfigVersion.cmake
-  COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
+  COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
 install(FILES cmake/SluiceConfig.cmake cmake/SluiceAddPipeline.cmake cmake/SluiceAfterCompile.cmake
   ${PROJECT_BINARY_DIR}/SluiceConfigVersion.cmake DESTINATION ${package_folder})
 

@@ -8,7 +8,6 @@
 #include "driver/files.h"
 #include "emit/fastrpc.h"
 #include "emit/fortran.h"
-#include "emit/report.h"
 
 namespace sluice {
 namespace {
@@ -102,7 +101,7 @@ int compile_command(const Compilation &compilation, const Options &options, Cons
     const Target &target = *target_named(name);
     const Module module = compilation.lower(target);
     add_sources(module.program, sources);
-    console.err << warnings_in(module);
+    console.report_warnings(module);
     std::vector<GeneratedFile> generated = emit(module, target, emit_options);
     if (options.writes_fastrpc && target.id == Target::Id::Hvx)
       std::ranges::move(emit_fastrpc(module, emit_options), std::back_inserter(generated));

@@ -31,6 +31,7 @@ class BodyWriter {
         is_after_comment_ = !instruction.comment.empty();
         std::visit([&](const auto &kind) { this->perform(kind); }, instruction.kind);
       });
+      is_after_transfer_ = instruction.as<Transfer>() != nullptr;
     }
   }
 
@@ -167,10 +168,12 @@ class BodyWriter {
   }
 
   void perform(const Transfer &transfer) {
-    if (!out_.context.target.is_gpu)
+    if (!out_.context.target.is_gpu) {
+      if (!is_after_transfer_) remark("These copy nothing, unless other code uses a device.");
       return out_.attempt(
           "{}({})", transfer.kind == Transfer::Kind::Need ? "sl_update_host" : "sl_claim_for_host",
           out_.buffers.at(transfer.buffer));
+    }
     remark(transfer.reason + (transfer.is_hoisted ? "; once is enough for the whole loop." : "."));
     out_.attempt("sl_{}_on_{}({})", transfer.kind == Transfer::Kind::Need ? "need" : "overwrite",
                  transfer.on_device ? "device" : "host",
@@ -316,6 +319,7 @@ class BodyWriter {
   Namer &namer_;
   CPrinter &printer_;
   bool is_after_comment_ = false;
+  bool is_after_transfer_ = false;
 };
 
 }  // namespace

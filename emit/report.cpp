@@ -218,23 +218,6 @@ Json report_plan(const Program &program, const LoweredPipeline &lowered, const T
   return report;
 }
 
-std::string warnings_in(const Module &module) {
-  std::vector<std::string> warnings;
-  for (const LoweredPipeline &lowered : module.pipelines) {
-    for (const Group &group : lowered.plan.groups) {
-      for (const auto &[id, message] : group.scalar_work) {
-        const Array &stage = module.program[id];
-        std::string text =
-            diagnostic(stage.span.file != nullptr ? stage.span : lowered.pipeline.span, "warning",
-                       stage.name + " " + message) +
-            "\n";
-        if (std::ranges::count(warnings, text) == 0) warnings.push_back(std::move(text));
-      }
-    }
-  }
-  return fmt::format("{}", fmt::join(warnings, ""));
-}
-
 std::string report_as_text(const Json &report) {
   const size_t kernels = report["kernels"].size();
   std::string text = fmt::format("{} on {}: {} kernel{}\n", text_of(report["pipeline"]),

@@ -15,7 +15,4 @@ nlohmann::ordered_json report_plan(const Program &program, const LoweredPipeline
 /// The same report as text.
 std::string report_as_text(const nlohmann::ordered_json &report);
 
-/// A diagnostic for each stage that is scalar code on a target with vectors.
-std::string warnings_in(const Module &module);
-
 }  // namespace sluice

@@ -13,13 +13,6 @@ std::string text_of(const std::vector<Diagnostic> &diagnostics) {
 
 }  // namespace
 
-std::string diagnostic(const Span &span, const std::string &severity, const std::string &message) {
-  const bool is_warning = severity == name_of(Diagnostic::Severity::Warning);
-  Diagnostic result = error_at(is_warning ? Code::ScalarCode : Code::Refused, span, message);
-  if (is_warning) result.severity = Diagnostic::Severity::Warning;
-  return to_text(result);
-}
-
 int Span::line() const {
   if (file == nullptr) return 0;
   int number = 1;

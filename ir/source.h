@@ -51,9 +51,6 @@ class InputError : public std::runtime_error {
   std::shared_ptr<const std::vector<Diagnostic>> diagnostics_;
 };
 
-/// `file:line:column: severity: message`, then the line and a caret.
-std::string diagnostic(const Span &span, const std::string &severity, const std::string &message);
-
 /// A fault in the compiler itself.
 class InternalError : public std::logic_error {
   using std::logic_error::logic_error;

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/Support/MathExtras.h>
+#include <llvm/Support/Path.h>
 
 #include "ir/linear.h"
 #include "ir/value_ranges.h"
@@ -63,6 +64,15 @@ Block take_shared_values(Block &block, const Step &step) {
   return shared;
 }
 
+/// The one that the file is named for, or else its first.
+const std::string &main_pipeline_of(const Module &module) {
+  for (const LoweredPipeline &lowered : module.pipelines) {
+    const Pipeline &pipeline = lowered.pipeline;
+    if (llvm::sys::path::stem(pipeline.span.file->path) == pipeline.name) return pipeline.name;
+  }
+  return module.pipelines.front().pipeline.name;
+}
+
 std::string stride_name(const Exprs &shape, size_t axis) {
   constexpr std::array words{"pixel", "row", "plane", "volume", "batch", "outer"};
   if (shape.size() == 2) return "stride";
@@ -105,7 +115,8 @@ KernelBuilder::KernelBuilder(Module &module, const LoweredPipeline &lowered, siz
       group_(plan_.groups[group]),
       target_(group_.runs_on(target)),
       kernel_{.name = group_.name, .group = group},
-      name_prefix_(module.pipelines.size() == 1 ? lowered.pipeline.name.size() + 1 : 0) {
+      pipeline_name_(lowered.pipeline.name),
+      constant_prefix_(pipeline_name_ == main_pipeline_of(module) ? "" : pipeline_name_ + "_") {
   const auto &tables = group_.is_on_host ? module.host_tables : module.tables;
   memory_.insert(tables.begin(), tables.end());
   // Every buffer is a parameter, until tidying drops those that are not used.
@@ -268,9 +279,11 @@ void KernelBuilder::add_staging(const Step &step, int64_t &scratch_bytes) {
 }
 
 Expr KernelBuilder::named_constant(const std::string &name, int64_t value) {
-  std::string unique = name;
+  const std::string shared = constant_prefix_ + name;
+  std::string unique = shared;
   for (const auto &[var, known] : module_.constants) {
-    if (var->name == name && known != value) unique = group_.name.substr(name_prefix_) + "_" + name;
+    if (var->name == shared && known != value)
+      unique = constant_prefix_ + group_.name.substr(pipeline_name_.size() + 1) + "_" + name;
     if (var->name == unique && known == value) return value_of(var);
   }
   module_.constants.push_back({make_var(unique, Type::I32, Range::between(value, value)), value});

@@ -101,8 +101,9 @@ class KernelBuilder {
   const Group &group_;
   const Target &target_;
   Kernel kernel_;
-  /// How much of the kernel's name its constants can do without.
-  size_t name_prefix_;
+  const std::string &pipeline_name_;
+  /// Goes before the names of its constants, so that no other pipeline's can change them.
+  std::string constant_prefix_;
   int64_t thread_count_ = 1;
   std::set<std::string> source_names_;
   std::map<ArrayId, Var> memory_;

@@ -1,13 +1,21 @@
 #include <fmt/format.h>
 
 #include <regex>
+#include <sstream>
 
 #include "driver/comparison.h"
+#include "driver/console.h"
 #include "driver/samples.h"
 #include "tests/plans.h"
 
 namespace sluice::testing {
 namespace {
+
+std::string warnings_in(const Module &module) {
+  std::ostringstream text;
+  Console{text, text}.report_warnings(module);
+  return text.str();
+}
 
 /// For 1024x256 output pixels, with the call's own checks.
 void check_packets(const std::string &name, double most_for_128_pixels, const Sizes &sizes) {

@@ -76,14 +76,6 @@ std::set<std::string> anchors_in(const fs::path &path) {
   return anchors;
 }
 
-/// An example may show a record without the import of its header.
-std::string with_imports(std::string text) {
-  if (has(text, "import \"")) return text;
-  for (const std::string &record : matches_in(text, "^record ([a-z_]+)"))
-    text += "import \"" + record + ".h\";\n";
-  return text;
-}
-
 /// Runs in `folder`, with the sluice that was built with these tests, and no one's Git settings.
 std::string run_script(const TemporaryFolder &folder, const std::string &script) {
   const std::string prelude = R"(
@@ -110,7 +102,7 @@ TEST_CASE("the manual's pipelines compile for every target") {
           matches_in(block.text, R"(^(pipeline) [A-Za-z_0-9]+\()").empty() ||
           has(block.text, ": error"))
         continue;
-      write_files({{folder / "shown.pipe", with_imports(block.text)}});
+      write_files({{folder / "shown.pipe", block.text}});
       const Outcome outcome =
           sluice({"compile", folder / "shown.pipe", "--target", "cuda,opencl,hvx,c", "-I",
                   project_file("examples"), "-o", folder / "out"});

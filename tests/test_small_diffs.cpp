@@ -92,7 +92,7 @@ TEST_CASE("a pipeline added at the end leaves the first one's kernel alone") {
   const std::string second =
       "pipeline invert(a: u8[H, W], out b: u8[H, W]) { b[y, x] = u8(255 - a[y, x]); }\n";
   // What changes is the list of tile sizes, and the end of OpenCL's embedded source.
-  for (const char *name : {"blur", "harris"})
+  for (const char *name : {"blur", "harris", "tone", "equalize"})
     check_edit(source_of(name), source_of(name) + second, 3);
 }
 
