@@ -81,6 +81,8 @@ sl_status blur(sl_context *ctx, sl_buffer *src, sl_buffer *dst) {
   if (sl_extent(dst, 0) != H || sl_extent(dst, 1) != W) {
     return sl_fail(ctx, SL_ERROR_SHAPE, "blur: dst must have the shape [H, W]");
   }
+
+  // These copy nothing, unless other code uses a device.
   SL_TRY(sl_update_host(src));
   SL_TRY(sl_claim_for_host(dst));
 
