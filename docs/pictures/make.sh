@@ -9,7 +9,8 @@ trap 'rm -r "$work"' EXIT
 
 for name in harris converge tone channels field half_chain; do
   sluice explain "$examples/$name.pipe" --target cuda --format html >"$work/page.html"
-  sed -n '/^<svg /,/^<\/svg>/p' "$work/page.html" >"$out/$name.svg"
+  # The links lead into the page, and would change with each line of generated code.
+  sed -n '/^<svg /,/^<\/svg>/{s/ href="[^"]*"//g;p}' "$work/page.html" >"$out/$name.svg"
 done
 
 for small in "$work/camera.png" "$out/camera.jpg"; do

@@ -65,12 +65,14 @@ __typeof__(sqrt) sqrt __attribute__((const));
 #define SL_WIDE
 #endif
 
-// The same, for a loop that is mostly look-ups. With AVX-512, Clang would use gathers, which are
+// The same, for a loop that is mostly look-ups. GCC, and Clang with AVX-512, would gather, which is
 // slower than plain loads.
 #if defined(__clang__) && defined(__AVX512F__)
 #define SL_LOOKS_UP SL_PRAGMA(clang loop vectorize(disable))
 #elif defined(__clang__)
 #define SL_LOOKS_UP SL_VECTORIZE
+#elif defined(__GNUC__) && defined(_OPENMP)
+#define SL_LOOKS_UP SL_PRAGMA(omp simd simdlen(1))
 #else
 #define SL_LOOKS_UP
 #endif
