@@ -38,8 +38,8 @@ std::string c_type(Type type);
 std::string runtime_type(Type type);
 
 /// The files of runtime_headers/ that every target needs.
-constexpr auto common_runtime_headers =
-    std::to_array<std::string_view>({"sluice.h", "sluice_buffers.h", "sluice_calls.h"});
+constexpr auto common_runtime_headers = std::to_array<std::string_view>(
+    {"sluice.h", "sluice_buffers.h", "sluice_access.h", "sluice_calls.h"});
 /// The text of a file in runtime_headers/.
 std::string_view runtime_header(std::string_view name);
 

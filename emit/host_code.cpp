@@ -37,7 +37,7 @@ class FunctionWriter {
     find_used_values();
     read_records();
     wrap_members();
-    begin_call();
+    const std::string arguments = begin_call();
     check_shapes();
     for (const Check &check : pipeline_.checks)
       fail_if(out_.value(negation_of(check.condition)), "SL_ERROR_SHAPE", check.message,
@@ -46,8 +46,8 @@ class FunctionWriter {
       out_.attempt("{}(ctx)", out_.context.backend.start);
     write_body(out_);
     end_call();
-    return fmt::format("{}{} {{\n{}return SL_OK;\n}}\n\n", comment(pipeline_.comment),
-                       signature.text, out_.text);
+    return fmt::format("{}{} {{\n{}return sl_end_call({});\n}}\n\n", comment(pipeline_.comment),
+                       signature.text, out_.text, arguments);
   }
 
   std::string plain_form(const Exports &exports) {
@@ -154,7 +154,8 @@ class FunctionWriter {
     }
   }
 
-  void begin_call() {
+  /// Returns the list of arguments and its length, as the runtime takes them.
+  std::string begin_call() {
     std::vector<std::string> arguments;
     for (size_t i = 0; i < pipeline_.parameters.size(); i++) {
       const Parameter &parameter = pipeline_.parameters[i];
@@ -165,7 +166,9 @@ class FunctionWriter {
     const std::string list = arguments.empty() ? "NULL" : namer_.claim("arguments");
     if (!arguments.empty())
       out_.line("const sl_argument {}[] = {{{}}};", list, fmt::join(arguments, ", "));
-    out_.attempt("sl_begin_call(ctx, \"{}\", {}, {})", pipeline_.name, list, arguments.size());
+    std::string counted = fmt::format("{}, {}", list, arguments.size());
+    out_.attempt("sl_begin_call(ctx, \"{}\", {})", pipeline_.name, counted);
+    return counted;
   }
 
   void check_shapes() {

@@ -66,7 +66,7 @@ static inline sl_status sl_rpc_report(sl_context *ctx, sl_status status, const c
                                       const char *fault, int error) {
   char message[sizeof ctx->message];
   snprintf(message, sizeof message, "%s: FastRPC error 0x%x: %s", pipeline, (unsigned)error, fault);
-  return sl_report(ctx, status, message);
+  return sl_fail(ctx, status, message);
 }
 
 // Shared memory.
@@ -179,7 +179,7 @@ static inline sl_status sl_rpc_start(sl_context *ctx) {
   if (ctx->device.api == SL_API_FASTRPC) return SL_OK;
   SL_TRY(sl_require_no_device(ctx));
   void *state = sl_allocate_zeroed(&ctx->host_allocator, sizeof(sl_rpc_state));
-  if (state == NULL) return sl_report(ctx, SL_ERROR_MEMORY, "out of memory");
+  if (state == NULL) return sl_fail(ctx, SL_ERROR_MEMORY, "out of memory");
   const sl_device device = {SL_API_FASTRPC,   state,       sl_rpc_allocate, sl_rpc_release,
                             sl_rpc_can_adopt, sl_rpc_copy, sl_rpc_fill,     sl_rpc_wait,
                             sl_rpc_stop};
@@ -211,7 +211,7 @@ static inline sl_status sl_rpc_connect(sl_context *ctx, const sl_rpc_request *re
   while (connection != NULL && connection->remote != request->remote) connection = connection->next;
   if (connection == NULL) {
     connection = (sl_rpc_connection *)sl_allocate_zeroed(&ctx->host_allocator, sizeof *connection);
-    if (connection == NULL) return sl_report(ctx, SL_ERROR_MEMORY, "out of memory");
+    if (connection == NULL) return sl_fail(ctx, SL_ERROR_MEMORY, "out of memory");
     const int error = request->remote->open(request->remote->uri, &connection->handle);
     if (error != 0) {
       sl_free(ctx, connection);
@@ -300,6 +300,8 @@ static inline void sl_rpc_take_output(const sl_argument *argument, const sl_rpc_
   }
   sl_buffer *buffer = (sl_buffer *)argument->pointer;
   const int side = sl_rpc_side(buffer);
+  // A call that is refused writes nothing.
+  if (status != SL_ERROR_MEMORY) buffer->stamp_at_call = 0;
   if (status == SL_OK) {
     sl_renew(buffer, side);
   } else if (sl_stale_on(buffer, sl_other(side))->count == 0) {
@@ -325,8 +327,8 @@ static inline sl_status sl_rpc_finish(sl_context *ctx, const sl_rpc_request *req
       sl_rpc_take_output(&request->arguments[i], &sl_rpc_values(header)[i], header->status);
   }
   header->message[sizeof header->message - 1] = '\0';
-  return header->status == SL_OK ? (sl_status)SL_OK
-                                 : sl_report(ctx, header->status, header->message);
+  return header->status == SL_OK ? sl_end_call(request->arguments, request->count)
+                                 : sl_fail(ctx, header->status, header->message);
 }
 
 #endif

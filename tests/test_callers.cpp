@@ -1,43 +1,11 @@
 // C programs that use generated code through the documented interface, as applications do.
 #include <fmt/format.h>
 
-#include "tests/support.h"
+#include "tests/application.h"
 
 namespace sluice::testing {
 namespace {
 
-/// Pipelines, each compiled from a file of its own, and a program that calls them.
-class Application {
- public:
-  explicit Application(std::string target_name) : target_(std::move(target_name)) {}
-
-  Application &add(const std::string &stem, const std::string &text) {
-    write_files({{folder_ / (stem + ".pipe"), text}});
-    const Outcome compiled =
-        sluice(Command{"compile", folder_ / (stem + ".pipe"), "-I", project_file("tests/callers"),
-                       "--target", target_, "-o", folder_ / "."});
-    REQUIRE_MESSAGE(compiled.status == 0, compiled.errors);
-    sources_.push_back(folder_ / (stem + (target_ == "cuda" ? ".cu" : "_opencl.c")));
-    return *this;
-  }
-
-  void run(const std::string &caller) {
-    const Command files = sources_ + Command{project_file("tests/callers/" + caller)};
-    const Command rest{"-I", folder_ / ".",      "-I", project_file("tests/callers"),
-                       "-o", folder_ / "program"};
-    require_success(target_ == "cuda" ? cuda_emulator_command(folder_, files, 1) + rest
-                                      : Command{find_tool("gcc", "gcc")} + strict_warnings() +
-                                            files + rest + Command{"-lOpenCL"});
-    require_success({folder_ / "program"});
-  }
-
- private:
-  std::string target_;
-  TemporaryFolder folder_;
-  Command sources_;
-};
-
-constexpr std::array gpu_targets{"cuda", "opencl"};
 constexpr const char *increment =
     "pipeline increment(a: i32[N], out d: i32[N]) { d[i] = a[i] + 1; }";
 
@@ -107,9 +75,23 @@ TEST_CASE("parts of a padded buffer stay right through swaps and random access")
   }
 }
 
+TEST_CASE("buffers agree with plain arrays through any use, apart or over the same memory") {
+  for (const char *name : hosted_targets) {
+    Application(name)
+        .add("model", R"(import "members.h";
+            record sheet { cells: i32[rows, columns]; }
+            pipeline raise_rows(inout s: sheet) { s.cells[y in s.first..s.rows, x] += 1; }
+            pipeline fold(a: i32[H, W], out d: i32[H, W]) {
+              cached let turned[y: H, x: W] = a[H - 1 - y, W - 1 - x];
+              d[y, x] = (a[y, x] + 2 * turned[y, x]) & 1023;
+            })")
+        .run("model.c");
+  }
+}
+
 TEST_CASE("kernels launch past 65535 blocks and reach past element 2147483648" *
           doctest::test_suite("long")) {
-  for (const char *name : gpu_targets) {
+  for (const char *name : hosted_targets) {
     Application(name)
         .add("ramp",
              "pipeline ramp(out d: u8[H, W], out ends: u8[H]) { d[y, x] = u8(x + 3 * y); ends[y] = "

@@ -3,7 +3,8 @@
 //  - each thread is a fiber, and runs to its next barrier before another starts;
 //  - a shuffle waits only for its own warp;
 //  - blocks, warps, and the threads of a warp run in an order that depends on the seed;
-//  - shared memory is garbage when a block starts.
+//  - shared memory is garbage when a block starts;
+//  - the source of an upload must stay as it is until the next wait, as pinned memory must.
 #include <setjmp.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -75,6 +76,38 @@ static void shuffle(size_t *order, size_t count) {
     order[i] = i;
     order[i] = order[other];
     order[other] = i;
+  }
+}
+
+// Uploads that have not been waited for.
+
+typedef struct upload {
+  struct upload *next;
+  const char *from;
+  size_t pitch, width, rows;
+  char sent[];
+} upload;
+
+static upload *uploads;
+
+static void begin_upload(const char *from, size_t pitch, size_t width, size_t rows) {
+  upload *fresh = malloc(sizeof *fresh + width * rows);
+  if (fresh == NULL) abort();
+  *fresh = (upload){uploads, from, pitch, width, rows};
+  for (size_t row = 0; row < rows; row++)
+    memcpy(fresh->sent + row * width, from + row * pitch, width);
+  uploads = fresh;
+}
+
+static void finish_uploads(void) {
+  while (uploads != NULL) {
+    upload *each = uploads;
+    for (size_t row = 0; row < each->rows; row++) {
+      if (memcmp(each->sent + row * each->width, each->from + row * each->pitch, each->width) != 0)
+        fail(cudaErrorLaunchFailure, "host memory changed while an upload was reading it");
+    }
+    uploads = each->next;
+    free(each);
   }
 }
 
@@ -160,6 +193,9 @@ cudaError_t cudaMemcpy2DAsync(void *to, size_t to_pitch, const void *from, size_
       is_device_range(from, (rows - 1) * from_pitch + width) == (kind == cudaMemcpyHostToDevice)) {
     return fail(cudaErrorInvalidValue, "a copy goes the wrong way, or past an allocation");
   }
+  if (kind == cudaMemcpyHostToDevice) begin_upload(from, from_pitch, width, rows);
+  // A download comes after them in the stream, and may write what they read.
+  if (kind == cudaMemcpyDeviceToHost) finish_uploads();
   allow_access(true);
   for (size_t row = 0; row < rows; row++)
     memcpy((char *)to + row * to_pitch, (const char *)from + row * from_pitch, width);
@@ -202,6 +238,7 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   (void)stream;
+  finish_uploads();
   return sticky_error;
 }
 

@@ -98,7 +98,7 @@ sl_status blur(sl_context *ctx, sl_buffer *src, sl_buffer *dst) {
     }
   }
   sl_count_launch(ctx);
-  return SL_OK;
+  return sl_end_call(arguments, 2);
 }
 
 sl_status blur_host(sl_context *ctx, const uint8_t *src, uint8_t *dst, int32_t H, int32_t W) {

@@ -117,7 +117,7 @@ sl_status blur(sl_context *ctx, sl_buffer *src, sl_buffer *dst) {
         static_cast<uint8_t *>(dst->device.data), dst->device.stride[0], H, W);
     SL_TRY(sl_cuda_launched(ctx));
   }
-  return SL_OK;
+  return sl_end_call(arguments, 2);
 }
 
 sl_status blur_host(sl_context *ctx, const uint8_t *src, uint8_t *dst, int32_t H, int32_t W) {

@@ -177,7 +177,7 @@ sl_status blur(sl_context *ctx, sl_buffer *src, sl_buffer *dst) {
                                          H,
                                          W};
   SL_TRY(sl_hvx_launch(ctx, sl_tile_blur_dst, &values, tiles, 14336, SL_SIDE_BY_SIDE));
-  return SL_OK;
+  return sl_end_call(arguments, 2);
 }
 
 sl_status blur_host(sl_context *ctx, const uint8_t *src, uint8_t *dst, int32_t H, int32_t W) {

@@ -164,7 +164,7 @@ sl_status blur(sl_context *ctx, sl_buffer *src, sl_buffer *dst) {
                                     SL_VALUE(H),
                                     SL_VALUE(W)};
   SL_TRY(sl_opencl_launch(ctx, blur_source, "blur_dst", tiles, block_threads, values, 6));
-  return SL_OK;
+  return sl_end_call(arguments, 2);
 }
 
 sl_status blur_host(sl_context *ctx, const uint8_t *src, uint8_t *dst, int32_t H, int32_t W) {

@@ -19,7 +19,7 @@ void *memset(void *to, int byte, size_t bytes);
 #endif
 
 /// Changes whenever the structs below do. Files of different versions refuse each other's handles.
-#define SL_ABI_VERSION 3
+#define SL_ABI_VERSION 4
 #define SL_MAX_RANK 6
 #define SL_MAX_EXTENT 2146435072
 
@@ -258,6 +258,12 @@ struct sl_buffer {
   /// For each side, what is newer on the other.
   sl_boxes stale[2];
   bool is_attached;
+  /// False only if none of the caller's other buffers has memory in common with it.
+  bool may_share;
+  /// Whether a call failed after it began to write it.
+  bool is_lost;
+  /// While it is a running call's output: its stamp when that began.
+  uint64_t stamp_at_call;
   sl_buffer *next;
   sl_buffer **link;
 
@@ -464,7 +470,7 @@ static inline void sl_count_launch(sl_context *ctx) { ctx->stats.launches++; }
 static inline sl_status sl_extend(sl_context *ctx, size_t bytes, void (*close)(sl_context *ctx)) {
   SL_TRY(sl_context_status(ctx));
   if (ctx->extension == NULL) ctx->extension = sl_allocate_zeroed(&ctx->host_allocator, bytes);
-  if (ctx->extension == NULL) return sl_report(ctx, SL_ERROR_MEMORY, "out of memory");
+  if (ctx->extension == NULL) return sl_fail(ctx, SL_ERROR_MEMORY, "out of memory");
   ctx->close_extension = close;
   return SL_OK;
 }
@@ -533,7 +539,8 @@ static inline sl_f16 sl_f16_from_double(double value) {
 #endif
 
 #include "sluice_buffers.h"
-// This one builds on the last.
+// Each of these builds on the last.
+#include "sluice_access.h"
 #include "sluice_calls.h"
 
 #ifdef SL_LIMITS_OPTIMIZATION

@@ -402,40 +402,6 @@ static inline sl_status sl_claim_for_host(sl_buffer *buffer) {
   return sl_finish_uploads(buffer->ctx, &buffer->host);
 }
 
-// Access from outside.
-
-enum { SL_IN = 1, SL_OUT = 2, SL_INOUT = SL_IN | SL_OUT };
-
-static inline void *sl_access(sl_part part, int side, int direction) {
-  if (sl_buffer_status(part.buffer) != SL_OK) return NULL;
-  if ((direction & SL_IN) != 0 && sl_need(part, side) != SL_OK) return NULL;
-  if ((direction & SL_OUT) != 0 && sl_overwrite(part, side) != SL_OK) return NULL;
-  return sl_memory_on(part.buffer, side)->data;
-}
-
-// clang-format off
-static inline const void *sl_host_read_part(sl_part part) { return sl_access(part, SL_HOST, SL_IN); }
-static inline void *sl_host_write_part(sl_part part) { return sl_access(part, SL_HOST, SL_INOUT); }
-static inline void *sl_host_overwrite_part(sl_part part) { return sl_access(part, SL_HOST, SL_OUT); }
-static inline void *sl_device_read_part(sl_part part) { return sl_access(part, SL_DEVICE, SL_IN); }
-static inline void *sl_device_write_part(sl_part part) { return sl_access(part, SL_DEVICE, SL_INOUT); }
-static inline void *sl_device_overwrite_part(sl_part part) { return sl_access(part, SL_DEVICE, SL_OUT); }
-
-static inline const void *sl_host_read(sl_buffer *buffer) { return sl_host_read_part(sl_whole(buffer)); }
-static inline void *sl_host_write(sl_buffer *buffer) { return sl_host_write_part(sl_whole(buffer)); }
-static inline void *sl_host_overwrite(sl_buffer *buffer) { return sl_host_overwrite_part(sl_whole(buffer)); }
-static inline void *sl_device_read(sl_buffer *buffer) { return sl_device_read_part(sl_whole(buffer)); }
-static inline void *sl_device_write(sl_buffer *buffer) { return sl_device_write_part(sl_whole(buffer)); }
-static inline void *sl_device_overwrite(sl_buffer *buffer) { return sl_device_overwrite_part(sl_whole(buffer)); }
-
-static inline sl_context *sl_context_of(const sl_buffer *buffer) { return buffer->ctx; }
-static inline sl_type sl_element_type(const sl_buffer *buffer) { return buffer->type; }
-static inline int sl_rank(const sl_buffer *buffer) { return buffer->rank; }
-static inline int32_t sl_extent(const sl_buffer *buffer, int axis) { return buffer->whole.end[axis]; }
-static inline int64_t sl_stride(const sl_buffer *buffer, int axis) { return buffer->host.stride[axis]; }
-static inline int64_t sl_device_stride(const sl_buffer *buffer, int axis) { return buffer->device.stride[axis]; }
-// clang-format on
-
 // Swaps.
 
 /// Assigning whole structs would make freestanding code need memmove.
@@ -543,7 +509,11 @@ static inline sl_status sl_settle(sl_buffer *buffer) {
 
 /// A call that fails settles nothing itself, and the caller may then free a plain pointer.
 static inline void sl_abandon_call(sl_context *ctx) {
-  for (sl_buffer *each = ctx->wrapped; each != NULL; each = each->next) sl_restore(each, false);
+  for (sl_buffer *each = ctx->wrapped; each != NULL; each = each->next) {
+    if (each->stamp_at_call != 0 && each->stamp_at_call != each->stamp) each->is_lost = true;
+    each->stamp_at_call = 0;
+    sl_restore(each, false);
+  }
   for (sl_buffer *each = ctx->slots; each != NULL; each = each->next) {
     sl_restore(each, false);
     sl_finish_uploads(ctx, &each->host);

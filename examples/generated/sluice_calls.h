@@ -85,32 +85,6 @@ static inline sl_status sl_set_strides(sl_buffer *buffer, int side, const int64_
   return SL_OK;
 }
 
-/// Addresses that an array covers, with axes from `axis` on.
-typedef struct {
-  uintptr_t start;
-  size_t element_bytes;
-  int axis;
-  int rank;
-  const int32_t *extent;
-  const int64_t *stride;
-} sl_region;
-
-static inline sl_region sl_region_of(sl_buffer *buffer, int side) {
-  const sl_memory *memory = sl_memory_on(buffer, side);
-  const sl_region region = {
-      (uintptr_t)memory->data, sl_element_bytes(buffer->type), 0, buffer->rank, buffer->whole.end,
-      memory->stride};
-  return region;
-}
-
-/// The bytes from the first to the last of a region that is not empty.
-static inline size_t sl_span(const sl_region *region) {
-  int64_t span = 1;
-  for (int axis = region->axis; axis < region->rank; axis++)
-    span += (region->extent[axis] - 1) * region->stride[axis];
-  return (size_t)span * region->element_bytes;
-}
-
 /// Gives the buffer the caller's memory on one side, and the contents of that.
 static inline sl_status sl_bind(sl_buffer *buffer, int side, const void *data) {
   sl_context *ctx = buffer->ctx;
@@ -130,7 +104,9 @@ static inline sl_status sl_bind(sl_buffer *buffer, int side, const void *data) {
   memory->data = (void *)data;
   memory->capacity = SIZE_MAX;
   memory->home = buffer->holder[side - 1] = buffer;
+  buffer->is_lost = false;
   sl_renew(buffer, side);
+  sl_note_sharing(buffer);
   return SL_OK;
 }
 
@@ -217,95 +193,6 @@ static inline sl_status sl_rebind(sl_buffer *buffer, const void *data) {
 static inline sl_status sl_rebind_device(sl_buffer *buffer, void *memory) {
   SL_TRY(sl_require_callers(buffer));
   return sl_bind(buffer, SL_DEVICE, memory);
-}
-
-// Arguments.
-
-/// Whether two regions share a byte. Windows into one image may interleave without doing so.
-static inline bool sl_overlap(sl_region a, sl_region b) {
-  const size_t a_span = sl_span(&a);
-  const size_t b_span = sl_span(&b);
-  if (a.start >= b.start + b_span || b.start >= a.start + a_span) return false;
-  const bool a_is_row = a.axis >= a.rank - 1;
-  const bool b_is_row = b.axis >= b.rank - 1;
-  if (a_is_row && b_is_row) return true;
-  if (a_is_row || (!b_is_row && b_span > a_span)) return sl_overlap(b, a);
-  const uintptr_t count = (uintptr_t)a.extent[a.axis];
-  const uintptr_t step = (uintptr_t)a.stride[a.axis++] * a.element_bytes;
-  uintptr_t i = b.start > a.start && count > 1 ? (b.start - a.start) / step : 0;
-  for (a.start += i * step; i < count && a.start < b.start + b_span; i++, a.start += step) {
-    if (sl_overlap(a, b)) return true;
-  }
-  return false;
-}
-
-static inline bool sl_share_memory(sl_buffer *a, sl_buffer *b, int side) {
-  if (a->bytes == 0 || b->bytes == 0 || !sl_has_memory(a, side) || !sl_has_memory(b, side))
-    return false;
-  if (side == SL_DEVICE && a->ctx->device.api == SL_API_OPENCL)
-    return a->device.data == b->device.data;
-  return sl_overlap(sl_region_of(a, side), sl_region_of(b, side));
-}
-
-typedef struct {
-  const char *name;
-  /// The buffer or, at rank 0, the scalar.
-  const void *pointer;
-  sl_type type;
-  int rank;
-  int direction;
-} sl_argument;
-
-static inline bool sl_arguments_overlap(const sl_argument *a, const sl_argument *b) {
-  if (a->rank > b->rank) return sl_arguments_overlap(b, a);
-  sl_buffer *buffer = (sl_buffer *)b->pointer;
-  if (a->rank > 0)
-    return sl_share_memory((sl_buffer *)a->pointer, buffer, SL_HOST) ||
-           sl_share_memory((sl_buffer *)a->pointer, buffer, SL_DEVICE);
-  const sl_region scalar = {(uintptr_t)a->pointer, sl_element_bytes(a->type), 0, 0, NULL, NULL};
-  const sl_region other = {(uintptr_t)b->pointer, sl_element_bytes(b->type), 0, 0, NULL, NULL};
-  if (b->rank == 0) return sl_overlap(scalar, other);
-  return buffer->bytes > 0 && sl_has_memory(buffer, SL_HOST) &&
-         sl_overlap(scalar, sl_region_of(buffer, SL_HOST));
-}
-
-static inline sl_status sl_check_argument(sl_context *ctx, const char *pipeline,
-                                          const sl_argument *argument) {
-  static const char *const types[] = {"bool", "u8",  "i8",  "u16", "i16", "u32",
-                                      "i32",  "u64", "i64", "f16", "f32", "f64"};
-  const char *name = argument->name;
-  const char rank[] = {(char)('0' + argument->rank), '\0'};
-  if (argument->pointer == NULL)
-    return sl_refuse(ctx, SL_ERROR_ARGUMENT, pipeline, name, " is NULL", "");
-  if (argument->rank == 0) return SL_OK;
-  sl_buffer *buffer = (sl_buffer *)argument->pointer;
-  if (buffer->abi_version != SL_ABI_VERSION)
-    return sl_refuse(ctx, SL_ERROR_VERSION, pipeline, name,
-                     " comes from another release of sluice.h", "");
-  if (buffer->ctx != ctx)
-    return sl_refuse(ctx, SL_ERROR_ARGUMENT, pipeline, name, " belongs to another context", "");
-  if (buffer->type != argument->type)
-    return sl_refuse(ctx, SL_ERROR_ARGUMENT, pipeline, name, " must hold ", types[argument->type]);
-  if (buffer->rank != argument->rank)
-    return sl_refuse(ctx, SL_ERROR_SHAPE, pipeline, name, " must have rank ", rank);
-  // A host call may pass on a buffer that its own pipeline has swapped.
-  return sl_restore(buffer, false);
-}
-
-static inline sl_status sl_begin_call(sl_context *ctx, const char *pipeline,
-                                      const sl_argument *arguments, int count) {
-  SL_TRY(sl_context_status(ctx));
-  ctx->calls++;
-  for (int i = 0; i < count; i++) {
-    SL_TRY(sl_check_argument(ctx, pipeline, &arguments[i]));
-    for (int j = 0; j < i; j++) {
-      if (((arguments[i].direction | arguments[j].direction) & SL_OUT) != 0 &&
-          sl_arguments_overlap(&arguments[i], &arguments[j]))
-        return sl_refuse(ctx, SL_ERROR_ARGUMENT, pipeline, arguments[i].name, " overlaps ",
-                         arguments[j].name);
-    }
-  }
-  return SL_OK;
 }
 
 // Slots: the buffers that a context keeps from call to call. `owner` is a function's __func__.
@@ -416,6 +303,8 @@ static inline sl_status sl_finish_member(sl_buffer *buffer) {
 static inline sl_status sl_detach(sl_buffer *buffer) {
   SL_TRY(sl_require_callers(buffer));
   buffer->is_attached = false;
+  SL_TRY(sl_require_contents(buffer));
+  SL_TRY(sl_take_turn(buffer, SL_IN));
   return sl_finish_member(buffer);
 }
 

@@ -52,11 +52,26 @@ static inline cl_command_queue sl_opencl_queue(const sl_context *ctx) {
   return sl_opencl(ctx)->queue;
 }
 
+/// Those that are no fault of the generated code. OpenCL has no function for this.
+static inline const char *sl_opencl_meaning(cl_int error) {
+  switch (error) {
+    case CL_DEVICE_NOT_AVAILABLE: return " (the device is not available)";
+    case CL_COMPILER_NOT_AVAILABLE: return " (the device has no compiler)";
+    case CL_MEM_OBJECT_ALLOCATION_FAILURE: return " (out of device memory)";
+    case CL_OUT_OF_RESOURCES: return " (out of device resources)";
+    case CL_OUT_OF_HOST_MEMORY: return " (out of host memory)";
+    case CL_BUILD_PROGRAM_FAILURE: return " (the device's compiler refused them)";
+    case CL_INVALID_WORK_GROUP_SIZE: return " (the device runs only smaller work-groups)";
+    case CL_INVALID_BUFFER_SIZE: return " (larger than the device allows one array to be)";
+    default: return "";
+  }
+}
+
 static inline sl_status sl_opencl_report(sl_context *ctx, sl_status status, const char *action,
                                          cl_int error) {
   if (error == CL_SUCCESS) return SL_OK;
-  char code[16];
-  (void)snprintf(code, sizeof code, "%d", (int)error);
+  char code[80];
+  (void)snprintf(code, sizeof code, "%d%s", (int)error, sl_opencl_meaning(error));
   return sl_refuse(ctx, status, "OpenCL", action, " failed with error ", code);
 }
 

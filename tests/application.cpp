@@ -1,0 +1,31 @@
+#include "tests/application.h"
+
+namespace sluice::testing {
+
+Application &Application::add(const std::string &stem, const std::string &text) {
+  write_files({{folder_ / (stem + ".pipe"), text}});
+  const Outcome compiled =
+      sluice(Command{"compile", folder_ / (stem + ".pipe"), "-I", project_file("tests/callers"),
+                     "--target", target_, "-o", folder_ / "."});
+  REQUIRE_MESSAGE(compiled.status == 0, compiled.errors);
+  const char *ending = target_ == "cuda" ? ".cu" : target_ == "c" ? ".c" : "_opencl.c";
+  return with({folder_ / (stem + ending)});
+}
+
+Application &Application::with(const Command &arguments) {
+  arguments_ = arguments_ + arguments;
+  return *this;
+}
+
+void Application::run(const std::string &caller) {
+  INFO(caller, " on ", target_);
+  const Command files = arguments_ + Command{project_file("tests/callers/" + caller)};
+  const Command rest{"-I", folder_ / ".",      "-I", project_file("tests/callers"),
+                     "-o", folder_ / "program"};
+  require_success(target_ == "cuda" ? cuda_emulator_command(folder_, files, 1) + rest
+                                    : Command{find_tool("gcc", "gcc")} + strict_warnings() + files +
+                                          rest + Command{target_ == "c" ? "-lm" : "-lOpenCL"});
+  require_success({folder_ / "program"});
+}
+
+}  // namespace sluice::testing
