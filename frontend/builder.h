@@ -38,6 +38,8 @@ class Builder {
   Span span = pipeline.span;
   /// The pipelines that are being checked, outermost first.
   std::vector<const ast::Pipeline *> callers;
+  /// How many have been checked.
+  size_t statements = 0;
 
  private:
   size_t &host_calls_;

@@ -1,6 +1,7 @@
 #include "frontend/check_pipeline.h"
 
 #include "frontend/entry_values.h"
+#include "frontend/limits.h"
 #include "frontend/parameters.h"
 #include "frontend/records.h"
 #include "frontend/statements.h"
@@ -38,6 +39,7 @@ class PipelineChecker {
     for (const Parameter &parameter : pipeline_.parameters) start(parameter);
 
     check_body(source_, scope_, builder_);
+    require_workable_size(program_, pipeline_);
     for (const Parameter &parameter : pipeline_.parameters) {
       if (!parameter.has_array() || !parameter.is_output) continue;
       const ArrayId latest = symbol_of(parameter).id;

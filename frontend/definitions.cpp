@@ -4,6 +4,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "frontend/entry_values.h"
+#include "frontend/limits.h"
 #include "frontend/operators.h"
 #include "frontend/scope.h"
 
@@ -90,6 +91,7 @@ Symbol check_function(const ast::Function &source, FileScope &file) {
   function.body = stored_as(scope.check(source.result), source.type);
   for (const auto &[var, value] : llvm::reverse(lets))
     function.body = let(var, value, function.body);
+  require_workable_size(scope.program(), function.body, source.name.span);
   scope.program().functions.push_back(std::move(function));
   return FunctionSymbol{static_cast<FunctionId>(scope.program().functions.size() - 1)};
 }

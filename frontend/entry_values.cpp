@@ -31,7 +31,10 @@ Expr expand_within(const Program &program, const Expr &e, int &budget) {
     const bool is_open = scalar.kind == Array::Kind::Stage && budget-- > 0;
     return is_open ? expand_within(program, scalar.definition, budget) : e;
   }
-  if (e->op == Op::Call) return expand_within(program, expand_call(program, e), budget);
+  if (e->op == Op::Call) {
+    const Expr body = budget-- > 0 ? expand_call(program, e) : nullptr;
+    return body ? expand_within(program, body, budget) : e;
+  }
   const Expr expanded =
       map_args(e, [&](const Expr &arg) { return expand_within(program, arg, budget); });
   return is_closed(program, expanded) ? expand_within(program, expanded, budget) : expanded;

@@ -2,11 +2,13 @@
 
 #include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/Support/SaveAndRestore.h>
 
 #include <utility>
 
 #include "frontend/definitions.h"
 #include "frontend/lexer.h"
+#include "frontend/limits.h"
 #include "frontend/operators.h"
 #include "frontend/parser.h"
 
@@ -81,6 +83,12 @@ const Symbol *FileScope::find(const ast::Name &name) {
   if (found == entries_.end()) return find_import(name);
   Entry &entry = found->second;
   if (entry.symbol) return &*entry.symbol;
+  if (depth_ == most_nesting)
+    throw InputError(
+        Code::TooDeep, name.span,
+        fmt::format("more than {} definitions each need a later one; define '{}' first",
+                    most_nesting, name.text));
+  const llvm::SaveAndRestore deeper(depth_, depth_ + 1);
   if (std::exchange(entry.is_started, true))
     throw InputError(Code::Recursion, name.span,
                      fmt::format("'{}' is defined in terms of itself; there is no "

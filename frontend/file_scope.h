@@ -50,6 +50,8 @@ class FileScope {
   Program &program_;
   Faults &faults_;
   Imports imports_;
+  /// How many definitions are waiting for one that they use.
+  size_t depth_ = 0;
   std::map<std::string, Entry> entries_;
   std::map<std::string, Symbol> imported_;
   std::vector<std::string> pipeline_names_;

@@ -8,7 +8,8 @@
 #include <algorithm>
 #include <array>
 
-#include "ir/diagnostic_codes.h"
+#include "frontend/limits.h"
+#include "ir/diagnostic.h"
 #include "ir/type.h"
 
 namespace sluice {
@@ -175,7 +176,16 @@ class Lexer {
 
 }  // namespace
 
-std::vector<Token> tokenize(const SourceFile &file) { return Lexer(file).run(); }
+std::vector<Token> tokenize(const SourceFile &file) {
+  if (file.text.size() > most_source_bytes) {
+    throw InputError(Diagnostic{
+        .code = Code::TooLarge,
+        .message = fmt::format("this file is larger than {} MiB; pass long tables as inputs",
+                               most_source_bytes >> 20),
+        .path = file.path});
+  }
+  return Lexer(file).run();
+}
 
 const std::vector<std::string> &keywords() {
   static const std::vector<std::string> words{

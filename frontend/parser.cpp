@@ -6,14 +6,13 @@
 
 #include <map>
 
+#include "frontend/limits.h"
 #include "frontend/token_stream.h"
 
 namespace sluice {
 namespace {
 
 using Kind = ast::Expr::Kind;
-
-constexpr int max_nesting = 256;
 
 const std::map<std::string_view, Op> border_modes{{"clamp", Op::ClampIndex},
                                                   {"mirror", Op::MirrorIndex},
@@ -46,9 +45,9 @@ std::optional<Reduction> reduction_named(const std::string &text) {
 class Parser : TokenStream {
   // It comes first, since its type is deduced.
   [[nodiscard]] auto nest() {
-    if (depth_ == max_nesting)
+    if (depth_ == most_nesting)
       throw InputError(Code::TooDeep, peek().span,
-                       fmt::format("this is nested more than {} deep", max_nesting));
+                       fmt::format("this is nested more than {} deep", most_nesting));
     depth_++;
     return llvm::make_scope_exit([this] { depth_--; });
   }
@@ -471,8 +470,14 @@ class Parser : TokenStream {
   ast::Expr binary(int least_precedence) {
     const Span first = peek().span;
     ast::Expr left = unary();
+    size_t operands = 1;
     for (auto op = infix_operator(peek().text); op && precedence_of(*op) >= least_precedence;
          op = infix_operator(peek().text)) {
+      if (++operands > most_operands)
+        throw InputError(
+            Code::TooLarge, peek().span,
+            fmt::format("this joins more than {} operands; use a table and a reduction",
+                        most_operands));
       take();
       ast::Expr right = binary(precedence_of(*op) + 1);
       left = operation(*op, first, std::move(left), std::move(right));
@@ -533,7 +538,7 @@ class Parser : TokenStream {
     expect(")");
   }
 
-  int depth_ = 0;
+  size_t depth_ = 0;
 };
 
 }  // namespace

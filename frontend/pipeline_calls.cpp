@@ -6,6 +6,7 @@
 #include <span>
 
 #include "frontend/entry_values.h"
+#include "frontend/limits.h"
 #include "frontend/parameters.h"
 #include "frontend/slices.h"
 #include "frontend/statements.h"
@@ -37,6 +38,9 @@ class Inliner {
                        fmt::format("this calls '{}' from within itself, and there is "
                                    "no recursion; use a 'for' or a 'while' loop",
                                    callee_.name.text));
+    if (builder_.callers.size() == most_nesting)
+      throw InputError(Code::TooDeep, call_.span,
+                       fmt::format("calls are nested more than {} deep here", most_nesting));
     require_argument_count(call_, callee_.parameters.size());
     for (const auto &[parameter, argument] : llvm::zip(callee_.parameters, call_.args))
       bind(parameter, argument);

@@ -7,6 +7,7 @@
 
 #include "frontend/faults.h"
 #include "frontend/lexer.h"
+#include "frontend/limits.h"
 #include "frontend/parser.h"
 
 namespace sluice {
@@ -18,7 +19,8 @@ SourceFile read_source(const std::string &path) {
   if (!file) throw InputError(path, "cannot read this file: " + file.getError().message());
   llvm::StringRef text = (*file)->getBuffer();
   text.consume_front(byte_order_mark);
-  return {path, text.str()};
+  // One byte past the limit is enough for the lexer to refuse it.
+  return {path, text.take_front(most_source_bytes + 1).str()};
 }
 
 std::optional<std::string> find_file(const ast::Name &name,

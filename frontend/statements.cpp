@@ -8,6 +8,7 @@
 #include "frontend/cached.h"
 #include "frontend/entry_values.h"
 #include "frontend/host_calls.h"
+#include "frontend/limits.h"
 #include "frontend/operators.h"
 #include "frontend/pipeline_calls.h"
 #include "frontend/survey.h"
@@ -35,6 +36,7 @@ class StatementChecker : public HostEffects {
   void block(const std::vector<ast::Statement> &statements) {
     const auto names = scope_.block();
     for (const ast::Statement &each : statements) {
+      count_statement();
       if (attempt([&] { if_reached([&] { statement(each); }); })) continue;
       if (each.kind == Kind::Let || each.kind == Kind::Var)
         scope_.declare_faulty(each.definition.name);
@@ -76,6 +78,14 @@ class StatementChecker : public HostEffects {
   };
 
   bool attempt(llvm::function_ref<void()> work) { return scope_.file().faults().attempt(work); }
+
+  void count_statement() {
+    if (++builder_.statements <= most_statements) return;
+    throw InputError(Code::TooLarge, builder_.pipeline.span,
+                     fmt::format("with those of its calls, '{}' has more than {} statements; use a "
+                                 "loop, or divide it",
+                                 builder_.pipeline.name, most_statements));
+  }
 
   /// A faulty one has a stand-in, so that the blocks under it are still checked.
   Expr test_of(const ast::Expr &e) {

@@ -11,6 +11,7 @@ std::string_view name_of(Code code) {
     case Code::Syntax: return "syntax";
     case Code::ReservedWord: return "reserved-word";
     case Code::TooDeep: return "too-deep";
+    case Code::TooLarge: return "too-large";
     case Code::UnknownName: return "unknown-name";
     case Code::UnknownFunction: return "unknown-function";
     case Code::UnknownType: return "unknown-type";

@@ -16,6 +16,7 @@ enum class Code : uint8_t {
   Syntax,
   ReservedWord,
   TooDeep,
+  TooLarge,
   UnknownName,
   UnknownFunction,
   UnknownType,

@@ -46,16 +46,33 @@ Exprs values_of(const std::vector<Var> &vars) {
   return values;
 }
 
+namespace {
+
+/// Stops counting once the budget is spent, since shared operands make a tree far larger than it is
+/// in memory.
+bool fits(const Expr &e, int &budget) {
+  return --budget >= 0 &&
+         std::ranges::all_of(e->args, [&](const Expr &arg) { return fits(arg, budget); });
+}
+
+Expr if_small(Expr e) {
+  int budget = 10'000;
+  return fits(e, budget) ? std::move(e) : nullptr;
+}
+
+}  // namespace
+
 Expr expand_call(const Program &program, const Expr &call) {
   const Function &function = program[call->function];
   std::vector<Var> vars = function.parameters;
   Exprs values = call->args;
   Expr body = function.body;
   for (; body->op == Op::Let; body = body->args[1]) {
-    values.push_back(substitute(body->args[0], vars, values));
+    values.push_back(if_small(substitute(body->args[0], vars, values)));
+    if (!values.back()) return nullptr;
     vars.push_back(body->vars[0]);
   }
-  return substitute(body, vars, values);
+  return if_small(substitute(body, vars, values));
 }
 
 Expr table_element(const Program &program, const Expr &read) {

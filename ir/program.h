@@ -168,7 +168,8 @@ bool is_known_on_entry(const Pipeline &pipeline, const Expr &e);
 std::vector<Var> implicit_indices(size_t rank);
 Exprs values_of(const std::vector<Var> &vars);
 
-/// A Call with the function's body in its place, and the values of its `let`s in theirs.
+/// A Call with the function's body in its place, and the values of its `let`s in theirs. Null if
+/// that is huge, as for a hash whose every round reads the last twice.
 Expr expand_call(const Program &program, const Expr &call);
 /// The element that a Read of a table at constant indices gives, or null if it is no such read.
 Expr table_element(const Program &program, const Expr &read);

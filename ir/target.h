@@ -27,6 +27,8 @@ struct Target {
   int64_t fast_bytes;
   /// Holds any offset into an array.
   Type offset_type;
+  /// What one launch can pass to a kernel.
+  int64_t argument_bytes = INT32_MAX;
 
   /// Whether the kernels are loops for a C compiler to vectorise.
   [[nodiscard]] constexpr bool is_plain_c() const { return id == Id::C; }
@@ -43,8 +45,8 @@ constexpr int64_t hvx_vector_bytes = 128;
 // resident.
 constexpr std::array<Target, 4> targets{{
     {Target::Id::C, "c", false, false, 64, 4096, 256, 262144, Type::I64},
-    {Target::Id::Cuda, "cuda", true, false, 32, 64, 32, 32768, Type::I64},
-    {Target::Id::OpenCl, "opencl", true, false, 32, 64, 32, 32768, Type::I64},
+    {Target::Id::Cuda, "cuda", true, false, 32, 64, 32, 32768, Type::I64, 4096},
+    {Target::Id::OpenCl, "opencl", true, false, 32, 64, 32, 32768, Type::I64, 1024},
     {Target::Id::Hvx, "hvx", false, true, 128, 2048, 256, 131072, Type::I32},
 }};
 
