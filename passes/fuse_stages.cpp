@@ -6,6 +6,7 @@
 #include <cmath>
 #include <map>
 
+#include "passes/arguments.h"
 #include "passes/cost_model.h"
 #include "passes/cpu/strip_shapes.h"
 #include "passes/fusion_options.h"
@@ -272,6 +273,11 @@ class Fuser {
       if (const std::optional<ArrayId> lost = source_lost_before(id, moment_of(i))) {
         option.cost = HUGE_VAL;
         option.obstacle = changed_source(*lost);
+      }
+      if (overflows_arguments(program_, plan_.groups[i], id, plan_.groups[i].runs_on(target_))) {
+        option.cost = HUGE_VAL;
+        option.obstacle = {
+            fmt::format("a launch passes at most {} bytes of arguments", target_.argument_bytes)};
       }
       if (plan_.groups[i].is_on_host && !forced_.contains(id) && !is_zero(program_[id])) {
         option.is_last_resort = true;

@@ -84,8 +84,10 @@ class OptionFinder {
       if (work_ <= trivial_work && !contains(stage_.definition, is_read) &&
           std::isfinite(option_.cost))
         return inlined(1);
-      if (std::ranges::any_of(uses_,
-                              [](const Use &use) { return cpu::count_look_ups(*use.step) > 0; }))
+      std::set<const Step *> readers;
+      for (const Use &use : uses_) readers.insert(use.step);
+      if (std::ranges::any_of(readers,
+                              [](const Step *step) { return cpu::count_look_ups(*step) > 0; }))
         option_ = inlined(1 + (work_ - 1) * scalar_penalty);
     }
     if (std::optional<RowStage> shared = row_stage_for(program_, group_, id_, uses_, target_)) {

@@ -34,6 +34,8 @@ void form_recurrences(Module &module, const Target &target);
 void resolve_updates(Module &module, const Target &target);
 void name_operands(Module &module, const Target &target);
 void split_reductions(Module &module, const Target &target);
+/// Gives a stage of its own to part of a value that needs more arguments than a launch can pass.
+void split_wide_values(Module &module, const Target &target);
 /// Decides which scalars the host holds. From here on, those are entry values too.
 void place_scalars(Module &module, const Target &target);
 void carry_recurrences(Module &module, const Target &target);
@@ -79,6 +81,8 @@ void legalize(Module &module, const Target &target);
 void convert_halves_in_runs(Module &module, const Target &target);
 /// Declares the source's constants by name, and drops whatever is not used.
 void tidy_kernels(Module &module, const Target &target);
+/// Throws InputError for a kernel that still needs more arguments than a launch can pass.
+void check_arguments(Module &module, const Target &target);
 /// Does without the constants whose names are taken, where it can.
 void drop_namesakes(Module &module, const Target &target);
 /// Says how many rounds of each loop of plain C fill the widest vectors.
