@@ -24,6 +24,7 @@ void find_uses(const Expr &e, ArrayId array, Use context, std::vector<Use> &uses
       uses, [&](const Use &use) { return use.step == context.step && equal(use.read, e); });
   context.read = e;
   if (same == uses.end()) return uses.push_back(context);
+  if (same->is_guarded) same->guarded_again++;
   same->is_guarded = same->is_guarded && context.is_guarded;
 }
 

@@ -15,6 +15,8 @@ struct Use {
   /// How often reductions repeat it at each point of the step.
   double repeats = 1;
   bool is_guarded = false;
+  /// Further places under a guard where it stands. Inlining may need a copy for each.
+  size_t guarded_again = 0;
 };
 
 std::vector<Use> uses_of(const Group &group, ArrayId array);

@@ -18,6 +18,8 @@ namespace {
 
 /// Inlining stops here whatever it saves, so that kernels stay readable and compile quickly.
 constexpr size_t most_inlined_copies = 256;
+/// Branches cannot share what is inlined in them, so their copies multiply down a chain of stages.
+constexpr size_t most_guarded_repeats = 16;
 constexpr double most_inlined_work = 100'000;
 /// What a GPU pays at each read of an inlined stage to apply its border.
 constexpr double border_work = 4;
@@ -163,12 +165,18 @@ class OptionFinder {
                     : uses_.size() == 1 && uses_[0].repeats == 1
                         ? "it is read once at each point"
                         : "computing it again costs less than keeping it";
-    if (uses_.size() > most_inlined_copies ||
+    size_t copies = uses_.size();
+    for (const Use &use : uses_) copies += use.guarded_again;
+    if (copies > uses_.size() + most_guarded_repeats) {
+      option.is_last_resort = true;
+      option.obstacle = {"many branches would each need a copy of its definition"};
+    }
+    if (copies > most_inlined_copies ||
         (uses_.size() > 1 &&
-         static_cast<double>(uses_.size()) * nodes_in(stage_.definition) > most_inlined_work)) {
+         static_cast<double>(copies) * nodes_in(stage_.definition) > most_inlined_work)) {
       option.cost = HUGE_VAL;
       option.obstacle = {
-          fmt::format("{} copies of its definition would make the kernel too large", uses_.size())};
+          fmt::format("{} copies of its definition would make the kernel too large", copies)};
     }
     return option;
   }

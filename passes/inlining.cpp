@@ -1,5 +1,6 @@
 #include "passes/inlining.h"
 
+#include <llvm/ADT/ArrayRef.h>
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/linear.h"
@@ -22,6 +23,31 @@ bool is_plain(const Expr &index) {
     return atom->op == Op::Variable ||
            ((is_index_remap(atom->op) || is_scaled) && is_plain(atom->args[0]));
   });
+}
+
+Exprs certain_reads(const Expr &e, ArrayId stage);
+
+/// The reads of `stage` that a `?:` makes whichever way it goes.
+Exprs reads_in_both_branches(const Expr &select, ArrayId stage) {
+  Exprs reads = certain_reads(select->args[1], stage);
+  if (reads.empty()) return reads;
+  const Exprs others = certain_reads(select->args[2], stage);
+  std::erase_if(reads, [&](const Expr &read) {
+    return std::ranges::none_of(others, [&](const Expr &other) { return equal(read, other); });
+  });
+  return reads;
+}
+
+/// The reads of `stage` that `e` always makes, at indices which are known outside it.
+Exprs certain_reads(const Expr &e, ArrayId stage) {
+  if (e->op == Op::Reduce) return {};
+  if (e->op == Op::Read && e->array == stage) return {e};
+  Exprs reads = e->guards && e->op == Op::Select ? reads_in_both_branches(e, stage) : Exprs();
+  for (const Expr &arg : llvm::ArrayRef(e->args).take_front(e->guards ? 1 : e->args.size()))
+    llvm::append_range(reads, certain_reads(arg, stage));
+  if (e->op == Op::Let)
+    std::erase_if(reads, [&](const Expr &read) { return uses(read, e->vars[0]); });
+  return reads;
 }
 
 class Inliner {
@@ -53,6 +79,10 @@ class Inliner {
 
   Expr replace(const Expr &e) {
     if (e->op == Op::Let) return scope(e);
+    // With a copy in each branch, a chain of partial updates would double at each link.
+    if (e->guards && e->op == Op::Select) {
+      for (const Expr &read : reads_in_both_branches(e, stage_)) replace(read);
+    }
     Exprs args;
     for (const Expr &arg : e->args) {
       const bool opens_scope = (e->guards && !args.empty()) || e->op == Op::Reduce;
