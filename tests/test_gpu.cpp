@@ -28,11 +28,12 @@ constexpr const char *empty_upload = "sl_need_on_device(sl_narrow(sl_whole(src),
 
 /// What running blur with one edit to its generated code gives: a difference, or an error.
 std::string emulate_edited_blur(const std::string &old, const std::string &replacement,
-                                uint64_t seed = 1) {
+                                uint64_t seed = 1, const std::string &file = "blur.cu") {
   const ScopedVariable no_gpu("CUDA_VISIBLE_DEVICES", "");
   const Compilation blur = example("blur");
   Generated generated(blur, "cuda");
-  generated.files[0].text = replace_first(generated.files[0].text, old, replacement);
+  std::string &text = std::ranges::find(generated.files, file, &GeneratedFile::name)->text;
+  text = replace_first(text, old, replacement);
   Runner runner = generated.build({seed});
   try {
     return difference_in(blur, runner,
@@ -97,6 +98,12 @@ TEST_CASE("the CUDA emulator catches a removed copy") {
   CHECK(has(emulate_edited_blur("const int64_t tiles",
                                 "*(volatile char *)dst->device.data = 0; const int64_t tiles"),
             "Segmentation fault"));
+}
+
+TEST_CASE("the CUDA emulator catches a read that does not wait for its download") {
+  CHECK(has(emulate_edited_blur("copy->to.side == SL_HOST ? sl_cuda_wait(ctx) : (sl_status)SL_OK",
+                                "SL_OK", 1, "sluice_cuda.h"),
+            "but ref gives"));
 }
 
 TEST_CASE("the CUDA emulator enforces the limits of a launch") {

@@ -4,7 +4,8 @@
 //  - a shuffle waits only for its own warp;
 //  - blocks, warps, and the threads of a warp run in an order that depends on the seed;
 //  - shared memory is garbage when a block starts;
-//  - the source of an upload must stay as it is until the next wait, as pinned memory must.
+//  - as with pinned memory, the source of an upload must stay as it is until the next wait, and a
+//    download arrives only then.
 #include <setjmp.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -79,34 +80,40 @@ static void shuffle(size_t *order, size_t count) {
   }
 }
 
-// Uploads that have not been waited for.
+// Copies to or from the host that have not been waited for.
 
-typedef struct upload {
-  struct upload *next;
+typedef struct transfer {
+  struct transfer *next;
+  /// Null in an upload.
+  char *to;
   const char *from;
-  size_t pitch, width, rows;
+  size_t host_pitch, width, rows;
   char sent[];
-} upload;
+} transfer;
 
-static upload *uploads;
+static transfer *transfers;
 
-static void begin_upload(const char *from, size_t pitch, size_t width, size_t rows) {
-  upload *fresh = malloc(sizeof *fresh + width * rows);
+static void begin_transfer(transfer head, size_t from_pitch) {
+  transfer *fresh = malloc(sizeof head + head.width * head.rows);
   if (fresh == NULL) abort();
-  *fresh = (upload){uploads, from, pitch, width, rows};
-  for (size_t row = 0; row < rows; row++)
-    memcpy(fresh->sent + row * width, from + row * pitch, width);
-  uploads = fresh;
+  *fresh = head;
+  for (size_t row = 0; row < head.rows; row++)
+    memcpy(fresh->sent + row * head.width, head.from + row * from_pitch, head.width);
+  transfers = fresh;
 }
 
-static void finish_uploads(void) {
-  while (uploads != NULL) {
-    upload *each = uploads;
+static void finish_transfers(void) {
+  while (transfers != NULL) {
+    transfer *each = transfers;
     for (size_t row = 0; row < each->rows; row++) {
-      if (memcmp(each->sent + row * each->width, each->from + row * each->pitch, each->width) != 0)
+      const char *sent = each->sent + row * each->width;
+      if (each->to != NULL) {
+        memcpy(each->to + row * each->host_pitch, sent, each->width);
+      } else if (memcmp(sent, each->from + row * each->host_pitch, each->width) != 0) {
         fail(cudaErrorLaunchFailure, "host memory changed while an upload was reading it");
+      }
     }
-    uploads = each->next;
+    transfers = each->next;
     free(each);
   }
 }
@@ -193,12 +200,18 @@ cudaError_t cudaMemcpy2DAsync(void *to, size_t to_pitch, const void *from, size_
       is_device_range(from, (rows - 1) * from_pitch + width) == (kind == cudaMemcpyHostToDevice)) {
     return fail(cudaErrorInvalidValue, "a copy goes the wrong way, or past an allocation");
   }
-  if (kind == cudaMemcpyHostToDevice) begin_upload(from, from_pitch, width, rows);
-  // A download comes after them in the stream, and may write what they read.
-  if (kind == cudaMemcpyDeviceToHost) finish_uploads();
+  // The stream orders a download with the copies around it, which may use the same host memory.
+  if (kind == cudaMemcpyDeviceToHost || (transfers != NULL && transfers->to != NULL))
+    finish_transfers();
+  if (kind == cudaMemcpyHostToDevice)
+    begin_transfer((transfer){transfers, NULL, from, from_pitch, width, rows}, from_pitch);
   allow_access(true);
-  for (size_t row = 0; row < rows; row++)
-    memcpy((char *)to + row * to_pitch, (const char *)from + row * from_pitch, width);
+  if (kind == cudaMemcpyDeviceToHost) {
+    begin_transfer((transfer){transfers, to, from, to_pitch, width, rows}, from_pitch);
+  } else {
+    for (size_t row = 0; row < rows; row++)
+      memcpy((char *)to + row * to_pitch, (const char *)from + row * from_pitch, width);
+  }
   allow_access(false);
   return cudaSuccess;
 }
@@ -224,7 +237,7 @@ cudaError_t cudaMemsetAsync(void *to, int byte, size_t bytes, cudaStream_t strea
   return cudaMemset2DAsync(to, bytes, byte, bytes, 1, stream);
 }
 
-// Streams. Work is done as soon as it is enqueued.
+// Streams. Work on the device is done as soon as it is enqueued.
 
 cudaError_t cudaStreamCreate(cudaStream_t *stream) {
   *stream = malloc(1);
@@ -238,7 +251,7 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   (void)stream;
-  finish_uploads();
+  finish_transfers();
   return sticky_error;
 }
 

@@ -86,8 +86,10 @@ static void serve_request(void) {
   } else {
     write_error(sl_error(ctx));
   }
+  // A release waits for the device, which would hide a wait that is missing above.
+  for (size_t i = 0; i < count && status == SL_OK; i++)
+    sl_harness_write(arguments[i].block, arguments[i].bytes);
   for (size_t i = 0; i < count; i++) {
-    if (status == SL_OK) sl_harness_write(arguments[i].block, arguments[i].bytes);
     sl_release(arguments[i].buffer);
     free(arguments[i].block);
   }

@@ -94,6 +94,8 @@ static inline sl_status sl_cuda_adopt_stream(sl_context *ctx, cudaStream_t strea
 /// Unless the context has a stream, makes one on the thread's current device.
 static inline sl_status sl_cuda_start(sl_context *ctx) {
   SL_TRY(sl_context_status(ctx));
+  // A launch reports through the thread's last error, which the caller's own work may have set.
+  (void)cudaGetLastError();
   if (ctx->device.api == SL_API_CUDA) return SL_OK;
   SL_TRY(sl_require_no_device(ctx));
   cudaStream_t stream = NULL;

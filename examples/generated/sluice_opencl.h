@@ -210,8 +210,11 @@ static inline sl_status sl_opencl_open(sl_context *ctx) {
   SL_TRY(sl_require_no_device(ctx));
   cl_device_id chosen = sl_opencl_choose_device();
   if (chosen == NULL) return sl_fail(ctx, SL_ERROR_NO_DEVICE, "OpenCL: there is no device");
+  cl_platform_id platform = NULL;
+  clGetDeviceInfo(chosen, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), (void *)&platform, NULL);
+  const cl_context_properties where[] = {CL_CONTEXT_PLATFORM, (cl_context_properties)platform, 0};
   cl_int error;
-  cl_context context = clCreateContext(NULL, 1, &chosen, NULL, NULL, &error);
+  cl_context context = clCreateContext(where, 1, &chosen, NULL, NULL, &error);
   SL_TRY(sl_opencl_report(ctx, SL_ERROR_NO_DEVICE, "opening a device", error));
   cl_command_queue queue = clCreateCommandQueue(context, chosen, 0, &error);
   sl_status status = sl_opencl_report(ctx, SL_ERROR_NO_DEVICE, "opening a device", error);

@@ -34,6 +34,8 @@ int main(void) {
   const tensor second_half = {memory, {2}, 1, {0, 32, 1}, &length, NULL, sizeof values / 2};
   sl_buffer *a = sl_wrap_device(ctx, memory, SL_I32, 1, &length, NULL);
   sl_buffer *d = sl_wrap_dlpack(ctx, &second_half);
+  // The caller's own error is not the pipeline's.
+  EXPECT(cudaFree(values) != cudaSuccess);
   EXPECT(increment(ctx, a, d) == SL_OK);
   cudaMemcpyAsync(values, memory, sizeof values, cudaMemcpyDeviceToHost, stream);
   cudaStreamSynchronize(stream);
