@@ -5,6 +5,7 @@ cd "$(dirname "$0")/.."
 
 folders=(ir frontend passes emit runtime_headers driver tests)
 find "${folders[@]}" examples/heat examples/callers bench -name '*.[ch]' -o -name '*.cpp' -o -name '*.cu' |
+  grep -v '/released/.*/generated/' |
   xargs clang-format-19 --dry-run --Werror
 (cd bench && ruff check && ruff format --check && mypy)
 callers_in_python=(examples/callers tests/downstream)
@@ -22,6 +23,10 @@ tidy_c() {
 hexagon=(--target=hexagon -mv66 -mhvx -ffreestanding)
 tidy_c tests/callers/*.c driver/harness/{harness,hosted_system,cuda_emulator,cuda_counter,packet_counter}.c -- \
   -D_GNU_SOURCE
+for release in tests/released/*; do
+  tidy_c "$release/caller.c" -- -Itests/callers -isystem "$release/generated"
+done
+tidy_c tests/callers/faults/*.c -- -D_GNU_SOURCE -Itests/callers -Idriver/harness
 read -ra mpi <<<"$(mpicc --showme:compile | sed 's/-I/-isystem /g')"
 build/sluice compile examples/heat/heat.pipe --target c -o build/heat
 tidy_c driver/harness/single_rank.c examples/heat/main.c -- "${mpi[@]}" -isystem build/heat

@@ -1,5 +1,7 @@
 #include "tests/application.h"
 
+#include <filesystem>
+
 namespace sluice::testing {
 
 Application &Application::add(const std::string &stem, const std::string &text) {
@@ -10,6 +12,13 @@ Application &Application::add(const std::string &stem, const std::string &text) 
   REQUIRE_MESSAGE(compiled.status == 0, compiled.errors);
   const char *ending = target_ == "cuda" ? ".cu" : target_ == "c" ? ".c" : "_opencl.c";
   return with({folder_ / (stem + ending)});
+}
+
+Application &Application::replace_files(const std::string &folder) {
+  std::filesystem::copy(
+      folder, folder_ / ".",
+      std::filesystem::copy_options::overwrite_existing | std::filesystem::copy_options::recursive);
+  return *this;
 }
 
 Application &Application::with(const Command &arguments) {

@@ -1,0 +1,2 @@
+BasedOnStyle: LLVM
+IndentWidth: 4
