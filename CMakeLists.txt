@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(Sluice VERSION 0.1.0 LANGUAGES C CXX)
 
 option(SLUICE_BUILD_TESTS "Build the tests by default, which needs doctest" OFF)
-option(SLUICE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(SLUICE_SANITIZE "Build with ASan, UBSan and libFuzzer's coverage, which needs Clang" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -14,7 +14,7 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-missing-field-initializers)
 if(SLUICE_SANITIZE)
-  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -g1)
+  add_compile_options(-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all -g1)
   add_link_options(-fsanitize=address,undefined)
 endif()
 

@@ -1,0 +1,48 @@
+#include "tests/sweep.h"
+
+#include "driver/comparison.h"
+#include "driver/compilation.h"
+#include "driver/reference.h"
+#include "driver/samples.h"
+#include "tests/random_floats.h"
+#include "tests/random_indices.h"
+#include "tests/random_program.h"
+#include "tests/random_shapes.h"
+#include "tests/random_statements.h"
+#include "tests/random_windows.h"
+
+namespace sluice::testing {
+
+Trial trial_for(uint64_t seed) {
+  constexpr uint64_t generators = 7;
+  const uint64_t own = seed / generators;
+  switch (seed % generators) {
+    case 0: return {random_program(own)};
+    case 1: return {random_statements(own)};
+    case 2: return {random_shapes(own)};
+    case 3: return {random_shapes(own) + random_schedule(own, 0)};
+    case 4: return {random_windows(own)};
+    case 5: return {random_indices(own)};
+    default: return {random_floats(own), true};
+  }
+}
+
+Verdict judge(const Trial &trial, const Target &target) {
+  try {
+    const Compilation compilation({"random.pipe", trial.source}, {}, nullptr,
+                                  {{SLUICE_SOURCE_DIR "/tests/programs"}, trial.is_strict});
+    const Module module = compilation.lower(target);
+    const EmitOptions options = compilation.emit_options();
+    const std::vector<Call> calls = sample_calls(compilation.pipeline(), {}, 1);
+    Runner runner(module, target, options, emit(module, target, options));
+    const std::optional<std::string> difference = check_calls(
+        compilation.as_written(), runner, calls, Reference(compilation.as_written()).run(calls));
+    return difference ? Verdict{Verdict::Kind::Wrong, *difference} : Verdict{};
+  } catch (const InputError &error) {
+    return {Verdict::Kind::Refused, error.what()};
+  } catch (const std::exception &error) {
+    return {Verdict::Kind::Broken, error.what()};
+  }
+}
+
+}  // namespace sluice::testing

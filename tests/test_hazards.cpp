@@ -1,0 +1,99 @@
+// Kinds of fault that compilers like this one are known for, and that no other test has.
+#include <fmt/format.h>
+
+#include "tests/reducer.h"
+#include "tests/support.h"
+#include "tests/sweep.h"
+
+namespace sluice::testing {
+namespace {
+
+std::string repeated(int count, const std::string &format) {
+  std::string text;
+  for (int i = 0; i < count; i++) text += fmt::format(fmt::runtime(format), i);
+  return text;
+}
+
+/// Adds up more arrays than one launch can pass.
+std::string many_inputs(int count, const std::string &target = "d[y, x]") {
+  return fmt::format("pipeline p({}inout d: i32[H, W]) {{ {} = x{}; }}",
+                     repeated(count, "a{}: u8[H, W], "), target,
+                     repeated(count, " + {0} * a{0}[y, x]"));
+}
+
+void check_sweep(std::string_view target_name, uint64_t first, uint64_t count) {
+  for (uint64_t seed = first; seed < first + count; seed++) {
+    const Trial trial = trial_for(seed);
+    const Verdict verdict = judge(trial, target(target_name));
+    INFO("seed ", seed, " on ", target_name, ": ", verdict.message, "\n", trial.source);
+    CHECK((verdict.kind == Verdict::Kind::Right || has(verdict.message, "[refused]")));
+  }
+}
+
+}  // namespace
+
+TEST_CASE("the hazards match ref on every target") {
+  for (const std::string &path : programs_in("tests/hazards")) {
+    const Compilation compilation = compile_text(read_file(path));
+    for (const Target &each : targets)
+      CHECK_MESSAGE(difference_on(compilation, each.name) == "", path, " on ", each.name);
+  }
+}
+
+TEST_CASE("more arrays than a launch can pass take two kernels") {
+  const std::string many_outputs =
+      fmt::format("pipeline p({}a: u8[H, W]) {{ {} }}", repeated(70, "out d{}: i16[H, W], "),
+                  repeated(70, "d{0}[y, x] = i16(a[y, x] + {0});"));
+  for (const auto &[source, target_name] : {std::pair{many_inputs(70), "opencl"},
+                                            {many_outputs, "opencl"},
+                                            {many_inputs(260), "cuda"}}) {
+    const Compilation compilation = compile_text(source);
+    const Plan plan = compilation.lower(target(target_name)).pipelines[0].plan;
+    CHECK(plan.groups.size() == 2);
+    CHECK(has(plan.boundaries.at(0).reason, "bytes of arguments"));
+    CHECK(difference_on(compilation, target_name) == "");
+  }
+  const Compilation update = compile_text(many_inputs(70, "d[y in 1..H, x]"));
+  CHECK(update.lower(target("cuda")).pipelines[0].kernels.size() == 1);
+  CHECK_THROWS_WITH_AS(std::ignore = update.lower(target("opencl")),
+                       doctest::Contains("a launch on opencl passes 1024"), InputError);
+}
+
+TEST_CASE("a chain of partial updates makes code in proportion to its length") {
+  for (const char *update :
+       {"d[i in {0}..N] += a[i];", "d[i in {0}..N] += i > 99 ? d[i - 1] : 1;"}) {
+    const Compilation compilation = compile_text(
+        fmt::format("pipeline p(a: i32[N], inout d: i32[N]) {{ {} }}", repeated(40, update)));
+    for (const Target &each : targets)
+      CHECK(Generated(compilation, each.name).files[0].text.size() < 200'000);
+    CHECK(difference_on(compilation, "c") == "");
+  }
+}
+
+TEST_CASE("the reducer keeps only what a failure needs") {
+  const auto has_division = [](const std::string &source) {
+    return has(source, "/ 7") && error_in(source).empty();
+  };
+  CHECK(reduce_program("pipeline p(a: u8[N], out d: i32[N], k: i32) { let t[i] = a[i] * 3;"
+                       "if k > 0 { d[i] = max(t[i], (abs(t[i] - k) / 7)); } d[i] += 2; }",
+                       has_division) ==
+        "pipeline p(a: u8[N], out d: i32[N], k: i32) { d[i] = ((1 / 7));  }");
+}
+
+TEST_CASE("a few random floats and indices match ref") {
+  uint64_t first = 5;
+  for (const Target &each : targets) check_sweep(each.name, first += 7, 2);
+}
+
+TEST_SUITE("long") {
+  TEST_CASE("hundreds of arrays are right on c and hvx") {
+    for (const char *target_name : {"c", "hvx"})
+      CHECK(difference_on(compile_text(many_inputs(140)), target_name) == "");
+  }
+
+  TEST_CASE("a sweep of every generator matches ref on c") { check_sweep("c", 7000, 28); }
+  TEST_CASE("a sweep of every generator matches ref on cuda") { check_sweep("cuda", 8000, 14); }
+  TEST_CASE("a sweep of every generator matches ref on hvx") { check_sweep("hvx", 9000, 14); }
+}
+
+}  // namespace sluice::testing

@@ -1,0 +1,53 @@
+// Compares a target with `ref` on the random programs of a range of seeds.
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+
+#include "tests/reducer.h"
+#include "tests/sweep.h"
+
+namespace sluice::testing {
+namespace {
+
+int sweep(const Target &target, uint64_t first, uint64_t end, bool reduces) {
+  int faults = 0;
+  for (uint64_t seed = first; seed < end; seed++) {
+    Trial trial = trial_for(seed);
+    const Verdict verdict = judge(trial, target);
+    fmt::print("seed {}: {}\n", seed, verdict.message.empty() ? "right" : verdict.message);
+    if (verdict.kind == Verdict::Kind::Wrong || verdict.kind == Verdict::Kind::Broken) {
+      faults++;
+      if (reduces) {
+        trial.source = reduce_program(trial.source, [&](const std::string &source) {
+          return judge({source, trial.is_strict}, target).kind == verdict.kind;
+        });
+      }
+      fmt::print("{}{}\n", trial.is_strict ? "// With --strict-fp.\n" : "", trial.source);
+    }
+    std::ignore = std::fflush(stdout);
+  }
+  fmt::print("{} of {} programs failed on {}\n", faults, end - first, target.name);
+  return faults == 0 ? 0 : 1;
+}
+
+}  // namespace
+}  // namespace sluice::testing
+
+int main(int argc, char **argv) try {
+  CLI::App app("Compares a target with ref on random programs, and prints those that fail.");
+  std::string target;
+  uint64_t first = 0;
+  uint64_t count = 0;
+  bool reduces = false;
+  app.add_option("target", target)
+      ->required()
+      ->check(CLI::IsMember({"c", "cuda", "opencl", "hvx"}));
+  app.add_option("first", first, "The seed to start or resume at")->required();
+  app.add_option("count", count, "How many programs")->required();
+  app.add_flag("--reduce", reduces, "Make each failing program as small as it can be");
+  CLI11_PARSE(app, argc, argv);
+  return sluice::testing::sweep(*sluice::target_named(target), first, first + count, reduces);
+} catch (const std::exception &error) {
+  std::ignore = std::fputs(error.what(), stderr);
+  return 2;
+}
