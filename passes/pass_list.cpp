@@ -24,6 +24,7 @@ constexpr auto transformations = std::to_array<Pass<Target>>({
     {"separate_windows", separate_windows},
     {"simplify_stages", simplify_stages},
     {"remove_dead_code", remove_dead_code},
+    {"upload_tables", upload_tables},
     {"forward_copies", forward_copies},
     {"remove_dead_code", remove_dead_code},
     {"form_recurrences", form_recurrences},

@@ -28,6 +28,8 @@ void select_schedule(Module &module, const Target &target);
 void separate_windows(Module &module, const Target &target);
 /// Unrolls short reductions, and folds constants.
 void simplify_stages(Module &module, const Target &target);
+/// On `opencl`, moves the tables that constant memory would not hold to cached buffers.
+void upload_tables(Module &module, const Target &target);
 void forward_copies(Module &module, const Target &target);
 void remove_dead_code(Module &module, const Target &target);
 void form_recurrences(Module &module, const Target &target);

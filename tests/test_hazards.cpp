@@ -1,6 +1,7 @@
 // Kinds of fault that compilers like this one are known for, and that no other test has.
 #include <fmt/format.h>
 
+#include "driver/samples.h"
 #include "tests/reducer.h"
 #include "tests/support.h"
 #include "tests/sweep.h"
@@ -68,6 +69,25 @@ TEST_CASE("a chain of partial updates makes code in proportion to its length") {
       CHECK(Generated(compilation, each.name).files[0].text.size() < 200'000);
     CHECK(difference_on(compilation, "c") == "");
   }
+}
+
+TEST_CASE("tables past OpenCL's constant memory are uploaded once") {
+  const auto check = [](const std::string &tables, const std::string &value, int64_t bytes) {
+    const Compilation compilation =
+        compile_text(tables + "pipeline p(a: u16[N], out d: i32[N]) { d[i] = " + value + "; }");
+    Runner runner = Generated(compilation, "opencl").build();
+    CHECK(difference_in(compilation, runner, sample_calls(compilation.pipeline(), {}, 1)) == "");
+    const Call call = make_call(compilation.pipeline(), {{"a", tensor_of(Type::U16, {1}, {5})}});
+    CHECK(runner.run({{.call = &call, .repeat = 3}})[0].count("to_device_bytes") == bytes + 2);
+  };
+  const auto words = [](int count) {
+    return fmt::format(
+        "const t: i32[{}] border wrap = [{}]; fn at(k: i32) -> i32 {{ return t[k]; }}", count,
+        repeated(count, "99999 * {}, "));
+  };
+  check(words(16384), "t[a[i]]", 0);
+  check(words(16385), "t[a[i]] - at(i - 3)", 65540);
+  check(repeated(9, "const t{0}: u8[2] = [{0}, 200];"), "i" + repeated(9, " + t{}[a[i] & 1]"), 2);
 }
 
 TEST_CASE("the reducer keeps only what a failure needs") {

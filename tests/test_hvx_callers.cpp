@@ -6,10 +6,12 @@ namespace {
 
 class HexagonProgram {
  public:
-  explicit HexagonProgram(const std::string &stem)
-      : source_(project_file("tests/callers/hexagon/" + stem)),
-        files_{source_ + ".c", folder_ / ("hvx/" + stem + "_hvx.c"),
-               folder_ / ("plain/" + stem + ".c")} {
+  explicit HexagonProgram(const std::string &stem) : HexagonProgram("hexagon/", stem, stem) {}
+
+  HexagonProgram(const std::string &folder, const std::string &stem, const std::string &caller)
+      : source_(project_file("tests/callers/" + folder + stem)),
+        files_{project_file("tests/callers/" + folder + caller + ".c"),
+               folder_ / ("hvx/" + stem + "_hvx.c"), folder_ / ("plain/" + stem + ".c")} {
     REQUIRE(
         sluice({"compile", source_ + ".pipe", "--target", "hvx", "-o", folder_ / "hvx"}).status ==
         0);
@@ -31,8 +33,9 @@ class HexagonProgram {
     require_success(hexagon_compiler() + files_ +
                     Command{harness + "hexagon_system.c", harness + "hexagon_library.c",
                             harness + "hexagon_arithmetic.c", harness + "hexagon_math.c", "-I",
-                            harness, "-I", folder_ / ".", "-I", folder_ / "hvx",
-                            "-ffunction-sections", "-Wl,--gc-sections", "-o", folder_ / "program"});
+                            harness, "-I", folder_ / ".", "-I", folder_ / "hvx", "-I",
+                            project_file("tests/callers"), "-ffunction-sections",
+                            "-Wl,--gc-sections", "-o", folder_ / "program"});
     return run_program({find_tool("qemu-hexagon", "qemu-user"), folder_ / "program"});
   }
 
@@ -64,6 +67,11 @@ TEST_CASE("the canaries and guard pages catch a store and a load too many" *
 
 TEST_CASE("hvx lays tables out when they change and uses the VTCM and hooks that it is given") {
   const Outcome outcome = HexagonProgram("tables").run();
+  CHECK_MESSAGE(outcome.status == 0, outcome.output, outcome.errors);
+}
+
+TEST_CASE("each allocation on hvx can fail, with no leak and no false result") {
+  const Outcome outcome = HexagonProgram("faults/", "settle", "each_in_turn").run();
   CHECK_MESSAGE(outcome.status == 0, outcome.output, outcome.errors);
 }
 

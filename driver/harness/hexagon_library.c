@@ -193,3 +193,10 @@ size_t strlen(const char *text) {
 }
 
 int strcmp(const char *a, const char *b) { return memcmp(a, b, strlen(a) + 1); }
+
+char *strstr(const char *text, const char *part) {
+  for (; strlen(text) >= strlen(part); text++) {
+    if (memcmp(text, part, strlen(part)) == 0) return (char *)text;
+  }
+  return NULL;
+}

@@ -39,5 +39,6 @@ void *memset(void *to, int byte, size_t bytes);
 int memcmp(const void *a, const void *b, size_t bytes);
 size_t strlen(const char *text);
 int strcmp(const char *a, const char *b);
+char *strstr(const char *text, const char *part);
 
 #endif

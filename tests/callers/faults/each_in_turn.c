@@ -1,4 +1,7 @@
 // Fails each allocation, copy, fill, launch, wait and build in turn.
+#include <stdlib.h>
+#include <string.h>
+
 #include "expect.h"
 #include "faults.h"
 #include "settle.h"
