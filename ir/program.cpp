@@ -51,8 +51,8 @@ namespace {
 /// Stops counting once the budget is spent, since shared operands make a tree far larger than it is
 /// in memory.
 bool fits(const Expr &e, int &budget) {
-  return --budget >= 0 &&
-         std::ranges::all_of(e->args, [&](const Expr &arg) { return fits(arg, budget); });
+  if (--budget < 0) return false;
+  return std::ranges::all_of(e->args, [&](const Expr &arg) { return fits(arg, budget); });
 }
 
 Expr if_small(Expr e) {

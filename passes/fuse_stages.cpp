@@ -113,7 +113,9 @@ class Fuser {
     const Array &array = program_[id];
     if (is_zero(array)) return std::nullopt;
     if (!array.reason_to_store.empty()) {
-      const bool is_asked_for = line_for(Kind::Materialize, id) != nullptr || is_on_host(id);
+      const Directive *line = line_for(is_on_host(id) ? Kind::Host : Kind::Materialize, id);
+      // A pass may add a line, which is in no file.
+      const bool is_asked_for = line != nullptr && line->span.file != nullptr;
       return Obstacle{array.reason_to_store,
                       is_asked_for ? "take that line out of the schedule" : ""};
     }
