@@ -8,10 +8,10 @@ find "${folders[@]}" examples/heat examples/callers bench -name '*.[ch]' -o -nam
   grep -v '/released/.*/generated/' |
   xargs clang-format-19 --dry-run --Werror
 (cd bench && ruff check && ruff format --check && mypy)
-callers_in_python=(examples/callers tests/downstream)
-ruff check --config bench/pyproject.toml "${callers_in_python[@]}"
-ruff format --check --config bench/pyproject.toml "${callers_in_python[@]}"
-mypy --config-file bench/pyproject.toml "${callers_in_python[@]}"
+other_python=(examples/callers tests/downstream tests/tools)
+ruff check --config bench/pyproject.toml "${other_python[@]}"
+ruff format --check --config bench/pyproject.toml "${other_python[@]}"
+mypy --config-file bench/pyproject.toml "${other_python[@]}"
 
 find "${folders[@]}" -name '*.cpp' | xargs -n 1 -P "$(nproc)" clang-tidy-19 --quiet -p build
 

@@ -35,8 +35,11 @@ Verdict judge(const Trial &trial, const Target &target) {
     const EmitOptions options = compilation.emit_options();
     const std::vector<Call> calls = sample_calls(compilation.pipeline(), {}, 1);
     Runner runner(module, target, options, emit(module, target, options));
-    const std::optional<std::string> difference = check_calls(
-        compilation.as_written(), runner, calls, Reference(compilation.as_written()).run(calls));
+    // Miscompiled code may never end.
+    const Command watchdog{find_tool("timeout", "coreutils"), "120"};
+    const std::optional<std::string> difference =
+        check_calls(compilation.as_written(), runner, calls,
+                    Reference(compilation.as_written()).run(calls), watchdog);
     return difference ? Verdict{Verdict::Kind::Wrong, *difference} : Verdict{};
   } catch (const InputError &error) {
     return {Verdict::Kind::Refused, error.what()};

@@ -14,7 +14,9 @@ int sweep(const Target &target, uint64_t first, uint64_t end, bool reduces) {
   for (uint64_t seed = first; seed < end; seed++) {
     Trial trial = trial_for(seed);
     const Verdict verdict = judge(trial, target);
-    fmt::print("seed {}: {}\n", seed, verdict.message.empty() ? "right" : verdict.message);
+    constexpr std::array kinds{"right", "refused: ", "wrong: ", "broken: "};
+    fmt::print("seed {}: {}{}\n", seed, kinds.at(static_cast<size_t>(verdict.kind)),
+               verdict.message);
     if (verdict.kind == Verdict::Kind::Wrong || verdict.kind == Verdict::Kind::Broken) {
       faults++;
       if (reduces) {
