@@ -77,8 +77,11 @@ class Generator : Dice {
     const std::string name = fmt::format("s{}", images_.size());
     const Words words{name, border(), fill("{0}({1})", {type(), value()}), extent("H"),
                       extent("W")};
-    body_ += fill(below(2) == 0 ? "  let {0}[y, x] = {2};\n"
-                                : "  let {0}[y: {3}, x: {4}] border {1} = {2};\n",
+    // In the last, the border needs a wider type than the stage's own values do.
+    body_ += fill(one_of({"  let {0}[y, x] = {2};\n", "  let {0}[y, x] = {2};\n",
+                          "  let {0}[y: {3}, x: {4}] border {1} = {2};\n",
+                          "  let {0}[y: {3}, x: {4}] border {1} = {2};\n",
+                          "  let {0}[y: {3}, x: {4}] border constant(-40000) = {2} & 63;\n"}),
                   words);
     images_.push_back(name);
   }
