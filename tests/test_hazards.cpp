@@ -27,7 +27,9 @@ void check_sweep(std::string_view target_name, uint64_t first, uint64_t count) {
     const Trial trial = trial_for(seed);
     const Verdict verdict = judge(trial, target(target_name));
     INFO("seed ", seed, " on ", target_name, ": ", verdict.message, "\n", trial.source);
-    CHECK((verdict.kind == Verdict::Kind::Right || has(verdict.message, "[refused]")));
+    const bool blames_schedule =
+        verdict.kind == Verdict::Kind::Refused && has(verdict.message, "\nschedule random {");
+    CHECK((verdict.kind == Verdict::Kind::Right || blames_schedule));
   }
 }
 
