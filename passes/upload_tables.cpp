@@ -4,6 +4,7 @@
 
 #include "passes/passes.h"
 #include "passes/simplify.h"
+#include "passes/tables.h"
 
 namespace sluice {
 namespace {
@@ -19,7 +20,7 @@ void add_tables(const Program &program, const Expr &root, std::set<ArrayId> &tab
 }
 
 /// The smallest tables stay.
-std::set<ArrayId> tables_left_over(Program &program) {
+std::set<ArrayId> tables_left_over(const Program &program) {
   std::set<ArrayId> tables;
   for (const Function &function : program.functions) add_tables(program, function.body, tables);
   for (const Pipeline &pipeline : program.pipelines) {
@@ -27,10 +28,9 @@ std::set<ArrayId> tables_left_over(Program &program) {
       add_tables(program, program[id].definition, tables);
   }
   std::multimap<size_t, ArrayId> by_size;
-  for (const ArrayId id : tables) {
-    const Array &table = program[id];
-    const Type type = table.type == Type::F16 ? Type::F32 : table.storage_type();
-    by_size.emplace(table.elements.size() * static_cast<size_t>(bytes_of(type)), id);
+  for (const auto &[id, var] : table_variables(program)) {
+    if (tables.contains(id))
+      by_size.emplace(program[id].elements.size() * static_cast<size_t>(bytes_of(var->type)), id);
   }
   size_t total = 0;
   for (const auto &[count, entry] : llvm::enumerate(by_size)) {
