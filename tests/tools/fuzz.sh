@@ -11,7 +11,7 @@ fuzz() {
   find examples tests -name "*.$format" -exec cp -t "$folder/corpus" --backup=numbered {} +
   "$build/fuzz_$format" "$folder/corpus" -artifact_prefix="$folder/" -max_len=2048 -timeout=60 \
     -max_total_time="$seconds" -fork=1 -ignore_crashes=1 >"$folder/log" 2>&1 || true
-  grep -F ' cov: ' "$folder/log" | tail -n 1
+  grep -F ' cov: ' "$folder/log" | tail -n 1 || return 1
   ! find "$folder" -maxdepth 1 -name '*-*' ! -name 'slow-unit-*' | grep .
 }
 
