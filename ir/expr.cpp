@@ -82,6 +82,13 @@ Expr join(Op op, const Exprs &terms) {
   return result;
 }
 
+Exprs terms_of(Op op, const Expr &e) {
+  if (e->op != op) return {e};
+  Exprs terms = terms_of(op, e->args[0]);
+  std::ranges::copy(terms_of(op, e->args[1]), std::back_inserter(terms));
+  return terms;
+}
+
 Expr with_args(const Expr &e, Exprs args) {
   if (args == e->args) return e;
   Node node = *e;
@@ -152,6 +159,8 @@ Expr store(Op op, Exprs indices, const Expr &value, Reduction combine, const Spa
                .reduction = combine,
                .span = span});
 }
+
+const Expr &under_lets(const Expr &e) { return e->op == Op::Let ? under_lets(e->args[1]) : e; }
 
 const Expr &store_in(const Expr &definition) {
   return is_store(definition) ? definition : store_in(definition->args.back());

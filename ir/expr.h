@@ -87,6 +87,8 @@ Expr intrinsic(std::string name, Type type, Exprs args);
 Expr tuple(Exprs values);
 /// `terms` joined left to right by `op`. There must be at least one.
 Expr join(Op op, const Exprs &terms);
+/// The terms that `op` joins in `e`, in order.
+Exprs terms_of(Op op, const Expr &e);
 Expr with_args(const Expr &e, Exprs args);
 /// The opposite condition, with no `!` where it can do without.
 Expr negation_of(const Expr &test);
@@ -116,6 +118,8 @@ double points_of(const Expr &reduce);
 /// A Store or Scatter of `value`.
 Expr store(Op op, Exprs indices, const Expr &value, Reduction combine = Reduction::Each,
            const Span &span = {});
+/// What is left of `e` without the Let nodes around it.
+const Expr &under_lets(const Expr &e);
 /// The Store or Scatter inside an update's definition.
 const Expr &store_in(const Expr &definition);
 inline bool is_read(const Expr &e) { return e->op == Op::Read || e->op == Op::Load; }

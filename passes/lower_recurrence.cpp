@@ -23,8 +23,6 @@ Expr main_loop(const Expr &e) {
                                                                       : nullptr;
 }
 
-const Expr &under_lets(const Expr &e) { return e->op == Op::Let ? under_lets(e->args[1]) : e; }
-
 Expr without(const Expr &value, const Expr &loop) {
   return rewrite(value, [&](const Expr &e) { return e == loop ? tuple({}) : e; });
 }

@@ -12,8 +12,6 @@ namespace {
 
 using Role = StepAxis::Role;
 
-const Expr &under_lets(const Expr &e) { return e->op == Op::Let ? under_lets(e->args[1]) : e; }
-
 /// A load in `e`, always made, of what `store` wrote when `counter` was one less. May be null.
 Expr last_stored(const Expr &e, const Expr &store, const Var &counter) {
   const auto is_one_back = [&](const Expr &index, const Expr &target) {

@@ -17,13 +17,6 @@ std::string without_column_word(const std::string &name) {
   return stem.consume_back("_left") || stem.consume_back("_right") ? stem.str() : name;
 }
 
-Exprs conjuncts_of(const Expr &test) {
-  if (test->op != Op::And) return {test};
-  Exprs all = conjuncts_of(test->args[0]);
-  llvm::append_range(all, conjuncts_of(test->args[1]));
-  return all;
-}
-
 class Binder {
  public:
   Binder(Workspace &workspace, Values &values, const Frame &frame, Sources &sources,
@@ -126,7 +119,7 @@ class Binder {
     if (choice->args[1]->op != Op::Load || !is_entry_value(choice->args[2]) ||
         !is_integer(choice->type))
       return nullptr;
-    const Exprs tests = conjuncts_of(choice->args[0]);
+    const Exprs tests = terms_of(Op::And, choice->args[0]);
     const Array &array = workspace_.program[choice->args[1]->array];
     const Expr &outside = choice->args[2];
     if (!std::ranges::all_of(tests, [](const Expr &test) { return test->op == Op::Inside; }) ||
