@@ -173,6 +173,19 @@ TEST_CASE("compile replaces none of its sources") {
   CHECK_FALSE(fs::exists(folder / "p.c"));
 }
 
+TEST_CASE("no pipeline's header replaces one of the runtime's") {
+  const TemporaryFolder folder;
+  for (const auto &header : fs::directory_iterator(project_file("runtime_headers"))) {
+    if (header.path().extension() != ".h") continue;
+    const std::string source = folder / (header.path().stem().string() + ".pipe");
+    write_files({{source, "pipeline p(out d: i32) { d = 1; }"}});
+    CHECK_MESSAGE(has(sluice({"compile", source, "--target", "c", "-o", folder / "out"}).errors,
+                      "rename this file"),
+                  source);
+  }
+  CHECK_FALSE(fs::exists(folder / "out"));
+}
+
 TEST_CASE("Make follows the depfile") {
   const OddProject project;
   edit(project.folder / "Makefile",
