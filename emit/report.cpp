@@ -17,15 +17,20 @@ using Json = nlohmann::ordered_json;
 
 constexpr int64_t typical_size = 1024;
 
-/// The bytes that a launch reads or writes. A size that `known` lacks is taken as `typical_size`.
+Scalar typical_value(Type type) {
+  return scalar_from_integer(type, is_integer(type)
+                                       ? std::min<Int128>(typical_size, highest_integer(type))
+                                       : typical_size);
+}
+
+/// The bytes that a launch reads or writes. A value that `known` lacks is taken as typical.
 int64_t traffic_of(const Group &group, bool is_write, EntryValues known) {
   double total = 0;
   for (const Traffic &traffic : group.traffic) {
     double bytes = traffic.is_write == is_write ? traffic.bytes : 0;
     for (const Expr &count : traffic.counts) {
       for_each_node(count, [&](const Expr &e) {
-        if (e->op == Op::Variable)
-          known.emplace(e->vars[0], scalar_from_integer(e->type, typical_size));
+        if (e->op == Op::Variable) known.emplace(e->vars[0], typical_value(e->type));
       });
       bytes *= static_cast<double>(evaluate_entry(count, known).integer);
     }

@@ -155,6 +155,13 @@ TEST_CASE("the advice that explain gives does fuse the stages") {
         1);
 }
 
+TEST_CASE("an estimate gives an unknown scalar a value that fits its type") {
+  const Compilation compilation = compile_text(
+      "pipeline p(a: i32[H, W] border clamp, k: u8, out d: i32[H]) { d[y] = sum(i in 0..k: a[y, "
+      "i]); }");
+  CHECK(plan_of(compilation, "c")["kernels"][0]["estimated_bytes_read"] == 1024 * 255 * 4);
+}
+
 TEST_CASE("explain estimates traffic, and draws the plan") {
   const auto explain = [](const std::string &name, const std::string &format) {
     return sluice({"explain", project_file("examples/" + name + ".pipe"), "--target", "cuda",
