@@ -24,6 +24,8 @@ struct LaunchText {
   int64_t line_bytes = 0;
   /// The host's names for the plan's buffers.
   std::map<size_t, std::string> buffers;
+
+  [[nodiscard]] bool is_one_tile() const { return is_integer_value(kernel.tiles, 1); }
 };
 
 /// The pieces that a target's files are put together from.
@@ -36,7 +38,8 @@ struct Sections {
   /// The opening comment.
   std::string banner;
   std::string includes;
-  std::string constants;
+  /// Names and values.
+  std::vector<std::pair<std::string, int64_t>> constants;
   /// Tables, functions and kernels.
   std::string device;
   std::string host;
@@ -46,10 +49,13 @@ struct Sections {
   bool is_strict = false;
   std::function<std::string(const std::string &)> lay_out;
 
+  /// `code`, after an enum of the constants that it names.
+  [[nodiscard]] std::string with_constants(const std::string &code) const;
+
   /// For a target whose kernels and host code are in one file.
   [[nodiscard]] GeneratedFile whole_file(const std::string &suffix) const {
     return {stem + suffix,
-            lay_out(banner + includes + constants + helpers.definitions() + device + host)};
+            lay_out(banner + includes + with_constants(helpers.definitions() + device + host))};
   }
 };
 

@@ -90,6 +90,8 @@ std::string CPrinter::infix_operand(const Expr &e, size_t side) {
   const bool is_converted =
       side == 1 ? is_shift || !relies_on_conversion(e->args[0]) || relies_on_conversion(operand)
                 : !is_shift && !relies_on_conversion(e->args[1]);
+  if (is_bitwise(e->op) && operand->op == Op::Constant)
+    return constant(operand, is_converted, true);
   const Expr &shown =
       widens(operand) && (is_converted || operand->type == Type::I32) ? operand->args[0] : operand;
   const int context = precedence_of(e->op) + static_cast<int>(side);
@@ -97,12 +99,12 @@ std::string CPrinter::infix_operand(const Expr &e, size_t side) {
                                         : print(operand, context, is_converted);
 }
 
-std::string CPrinter::constant(const Expr &e, bool is_converted) {
+std::string CPrinter::constant(const Expr &e, bool is_converted, bool is_mask) {
   const bool is_small = is_integer(e->type) && bytes_of(e->type) == 8 &&
                         Range::of_value(e->type, e->value).fits(Type::I32);
   return literal(
       dialect_, is_converted && is_small ? (e->type == Type::U64 ? Type::U32 : Type::I32) : e->type,
-      e->value);
+      e->value, is_mask);
 }
 
 std::string CPrinter::call(const Expr &e) {

@@ -53,7 +53,7 @@ class CPrinter {
   std::string print(const Expr &e, int context, bool is_converted = false);
   std::string infix(const Expr &e);
   std::string infix_operand(const Expr &e, size_t side);
-  std::string constant(const Expr &e, bool is_converted);
+  std::string constant(const Expr &e, bool is_converted, bool is_mask = false);
   std::string call(const Expr &e);
   std::string arguments(const Exprs &args, bool is_converted);
   std::string subscripts(const Exprs &indices);

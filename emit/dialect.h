@@ -1,6 +1,7 @@
 // How a dialect of C spells things.
 #pragma once
 
+#include <array>
 #include <map>
 #include <string>
 #include <vector>
@@ -37,6 +38,8 @@ struct Dialect {
   /// Formats for 64-bit literals.
   std::string_view i64_literal = "INT64_C({})";
   std::string_view u64_literal = "UINT64_C({})";
+  /// What goes before _MIN and _MAX for u32, i32, u64 and i64.
+  std::array<std::string_view, 4> limits = {"UINT32", "INT32", "UINT64", "INT64"};
   std::string_view nan = "NAN";
   std::string_view restrict = "restrict";
   std::string_view global_space;

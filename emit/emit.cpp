@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <llvm/ADT/StringRef.h>
+#include <llvm/Support/Regex.h>
 
 #include "emit/carried_code.h"
 #include "emit/host_code.h"
@@ -96,12 +98,8 @@ class DeviceWriter {
     for (const LoweredPipeline &lowered : module_.pipelines) {
       for (const Kernel &each : lowered.kernels) names[&each] = namer_.claim(each.name);
     }
-    std::vector<std::string> constants;
-    constants.reserve(module_.constants.size());
     for (const auto &[var, value] : module_.constants)
-      constants.push_back(fmt::format("{} = {}", namer_.declare(var), value));
-    if (!constants.empty())
-      sections_.constants = fmt::format("enum {{ {} }};\n\n", fmt::join(constants, ", "));
+      sections_.constants.emplace_back(namer_.declare(var), value);
     for (const auto &[name, lines] : module_.program.notes) {
       sections_.device +=
           comment(lines, fmt::format("({} needs no definition in this file.)", name)) + "\n";
@@ -176,6 +174,15 @@ class DeviceWriter {
 };
 
 }  // namespace
+
+std::string Sections::with_constants(const std::string &code) const {
+  std::vector<std::string> named;
+  for (const auto &[name, value] : constants) {
+    if (llvm::Regex("[^[:alnum:]_]" + name + "[^[:alnum:]_]").match(code))
+      named.push_back(fmt::format("{} = {}", name, value));
+  }
+  return named.empty() ? code : fmt::format("enum {{ {} }};\n\n{}", fmt::join(named, ", "), code);
+}
 
 std::vector<GeneratedFile> emit(const Module &module, const Target &target,
                                 const EmitOptions &options, Trace *trace) {

@@ -268,8 +268,11 @@ class BodyWriter {
       if (parameter.what.is_pointer)
         argument = fmt::format("({} *){}", c_type(parameter.what.var->type), argument);
     }
-    return fmt::format("for (int64_t {0} = 0; {0} < {1}; {0}++) {{\n{2}({3});\n}}\n", launch.local,
-                       launch.tiles, launch.name, fmt::join(arguments, ", "));
+    if (launch.is_one_tile()) std::ranges::replace(arguments, launch.local, "0");
+    std::string call = fmt::format("{}({});\n", launch.name, fmt::join(arguments, ", "));
+    if (launch.is_one_tile()) return call;
+    return fmt::format("for (int64_t {0} = 0; {0} < {1}; {0}++) {{\n{2}}}\n", launch.local,
+                       launch.tiles, call);
   }
 
   /// `scratch` names the memory that the group's kernels share, once one has needed it.
@@ -286,28 +289,33 @@ class BodyWriter {
       out_.attempt("sl_scratch(ctx, {}, &{})", out_.value(kernel.scratch_bytes), scratch);
     }
     const Target &target = group.runs_on(out_.context.target);
-    LaunchText text{kernel, out_.context.kernel_names.at(&kernel), namer_.claim(own + "tiles"),
+    LaunchText text{kernel, out_.context.kernel_names.at(&kernel), "1",
                     kernel.threads ? out_.value(kernel.threads) : ""};
+    if (!text.is_one_tile()) text.tiles = namer_.claim(own + "tiles");
     text.local = namer_.claim(own + (target.is_gpu || target.selects_vectors ? "values" : "tile"));
     text.source_array = out_.context.source_array;
     text.line_bytes = group.fast_bytes;
     text.buffers = out_.buffers;
     for (const KernelParameter &parameter : kernel.parameters)
       text.arguments.push_back(argument(parameter, target, text.local, scratch));
-    out_.line("const int64_t {} = {};", text.tiles, out_.value(kernel.tiles));
+    if (!text.is_one_tile())
+      out_.line("const int64_t {} = {};", text.tiles, out_.value(kernel.tiles));
     out_.text += (group.is_on_host ? call_on_host : out_.context.backend.launch)(text);
   }
 
   void perform(const Launch &request) {
     const Group &group = plan_.groups[request.group];
+    for (const ArrayId id : llvm::make_first_range(group.gathered)) {
+      remark(fmt::format("{} combines its terms in {}, which starts as zeros on the device.",
+                         group.name, program_[id].name));
+      out_.attempt("sl_zero({}, SL_DEVICE)", buffer_of(id));
+    }
     const ArrayId result = group.written().back();
     const auto boundary = std::ranges::find(plan_.boundaries, result, &Boundary::producer);
     remark(boundary == plan_.boundaries.end() || group.update
                ? ""
                : fmt::format("{} is not fused with {}: {}.", program_[result].name,
                              program_[boundary->consumer].name, boundary->reason));
-    for (const ArrayId id : llvm::make_first_range(group.gathered))
-      out_.attempt("sl_zero({}, SL_DEVICE)", buffer_of(id));
     std::string scratch;
     for (const Kernel &kernel : out_.lowered.kernels) {
       if (kernel.group == request.group) launch(group, kernel, scratch);

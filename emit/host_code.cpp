@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "emit/entry_checks.h"
 #include "emit/host_body.h"
 #include "emit/literals.h"
 #include "ir/print.h"
@@ -39,9 +40,7 @@ class FunctionWriter {
     wrap_members();
     const std::string arguments = begin_call();
     check_shapes();
-    for (const Check &check : pipeline_.checks)
-      fail_if(out_.value(negation_of(check.condition)), "SL_ERROR_SHAPE", check.message,
-              check.span);
+    write_entry_checks(out_);
     if (std::ranges::any_of(lowered_.plan.buffers, &Buffer::on_device))
       out_.attempt("{}(ctx)", out_.context.backend.start);
     write_body(out_);
@@ -82,14 +81,6 @@ class FunctionWriter {
   }
 
  private:
-  void fail_if(const std::string &condition, std::string_view status, const std::string &message,
-               const Span &span) {
-    out_.from({{span}}, [&] {
-      out_.line("if ({}) {{\nreturn sl_fail(ctx, {}, {});\n}}", condition, status,
-                string_literal(pipeline_.name + ": " + message));
-    });
-  }
-
   [[nodiscard]] bool defines_size(size_t parameter, size_t axis) const {
     return std::ranges::any_of(pipeline_.sizes, [&](const Size &size) {
       return size.parameter == parameter && size.axis == axis;
@@ -133,8 +124,8 @@ class FunctionWriter {
     for (size_t i = 0; i < pipeline_.parameters.size(); i++) {
       const Parameter &parameter = pipeline_.parameters[i];
       if (parameter.is_record)
-        fail_if(out_.parameters[i] + " == NULL", "SL_ERROR_ARGUMENT", parameter.name + " is NULL",
-                parameter.span);
+        out_.fail_if(out_.parameters[i] + " == NULL", "SL_ERROR_ARGUMENT",
+                     parameter.name + " is NULL", parameter.span);
       if (parameter.record && parameter.scalar && used_.vars.contains(parameter.scalar))
         out_.line("const {} {} = {};", c_type(parameter.type), namer_.declare(parameter.scalar),
                   member_of(parameter));
@@ -195,10 +186,10 @@ class FunctionWriter {
           mismatches.push_back(make(Op::Ne, {actual, lowered_.parameter_shapes[i][axis]}));
       }
       if (!mismatches.empty())
-        fail_if(out_.value(join(Op::Or, mismatches)), "SL_ERROR_SHAPE",
-                fmt::format("{} must have the shape {}", parameter.name,
-                            describe_shape(parameter.shape)),
-                parameter.span);
+        out_.fail_if(out_.value(join(Op::Or, mismatches)), "SL_ERROR_SHAPE",
+                     fmt::format("{} must have the shape {}", parameter.name,
+                                 describe_shape(parameter.shape)),
+                     parameter.span);
     }
   }
 

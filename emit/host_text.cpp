@@ -12,6 +12,14 @@ void HostText::from(const Origin &origin, const std::function<void()> &write) {
   text.replace(start, std::string::npos, context.printer.from(origin, text.substr(start)));
 }
 
+void HostText::fail_if(const std::string &condition, std::string_view status,
+                       const std::string &message, const Span &span) {
+  from({{span}}, [&] {
+    line("if ({}) {{\nreturn sl_fail(ctx, {}, {});\n}}", condition, status,
+         string_literal(lowered.pipeline.name + ": " + message));
+  });
+}
+
 void HostText::remark(const Comment &source, const std::string &sentence) {
   text += "\n" + comment(source, sentence, context.printer.depth());
 }

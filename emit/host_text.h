@@ -21,6 +21,9 @@ class HostText {
   void attempt(fmt::format_string<Args...> format, Args &&...args) {
     line("SL_TRY({});", fmt::format(format, std::forward<Args>(args)...));
   }
+  /// Ends the function with that status and message.
+  void fail_if(const std::string &condition, std::string_view status, const std::string &message,
+               const Span &span);
   /// Marks the lines that `write` adds as coming from `origin`.
   void from(const Origin &origin, const std::function<void()> &write);
   /// Starts a paragraph.

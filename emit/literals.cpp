@@ -24,17 +24,22 @@ std::string comment_line(std::string text) {
 
 }  // namespace
 
-std::string literal(const Dialect &dialect, Type type, Scalar value) {
+std::string literal(const Dialect &dialect, Type type, Scalar value, bool is_mask) {
   if (is_float(type)) {
     if (std::isfinite(value.real)) return to_string(type, value) + (type == Type::F64 ? "" : "f");
     const std::string special(std::isnan(value.real) ? dialect.nan : "INFINITY");
     return (value.real < 0 ? "-" : "") + (type == Type::F64 ? "(double)" + special : special);
   }
   const Int128 number = integer_value(type, value);
-  // The lowest value's digits alone would not fit its type.
-  if (number < 0 && number == lowest_integer(type) && bytes_of(type) >= 4)
-    return fmt::format("({} - 1)", literal(dialect, type, {value.integer + 1}));
-  std::string digits = to_string(type, value);
+  const bool is_hexadecimal = is_mask && number > UINT16_MAX;
+  const bool is_limit =
+      number != 0 && (number == lowest_integer(type) || number == highest_integer(type));
+  if (is_limit && bytes_of(type) >= 4 && !is_hexadecimal)
+    return fmt::format("{}_{}",
+                       dialect.limits[static_cast<size_t>(type) - static_cast<size_t>(Type::U32)],
+                       number < 0 ? "MIN" : "MAX");
+  std::string digits = is_hexadecimal ? fmt::format("0x{:X}", static_cast<uint64_t>(number))
+                                      : to_string(type, value);
   switch (type) {
     case Type::U32: return digits + "u";
     case Type::I64: return fmt::format(fmt::runtime(dialect.i64_literal), digits);

@@ -92,9 +92,10 @@ std::string one_tile(const LaunchText &launch, const std::string &tile) {
 }
 
 std::string all_tiles(const LaunchText &launch) {
+  if (launch.is_one_tile()) return one_tile(launch, "0");
   std::string loop = fmt::format("for (int64_t {0} = 0; {0} < {1}; {0}++) {{\n{2}}}\n",
                                  launch.local, launch.tiles, one_tile(launch, launch.local));
-  if (launch.kernel.is_serial || is_integer_value(launch.kernel.tiles, 1)) return loop;
+  if (launch.kernel.is_serial) return loop;
   return fmt::format(
       "if ({0} == 1) {{\n// OpenMP would allocate, even for one thread.\n{1}}} else "
       "{{\nSL_PARALLEL_FOR({0} > 1)\n{2}}}\n",

@@ -99,10 +99,13 @@ std::string launch(const LaunchText &launch) {
       arguments[i] = fmt::format("__ushort_as_half({})", arguments[i]);
     }
   }
-  return fmt::format(
-      "if ({0} > 0) {{\nSL_TRY(sl_cuda_check_grid(ctx, {0}));\n{1}<<<(unsigned){0}, {2}, 0, "
-      "sl_cuda_stream(ctx)>>>({3});\nSL_TRY(sl_cuda_launched(ctx));\n}}\n",
-      launch.tiles, launch.name, launch.threads, fmt::join(arguments, ", "));
+  std::string call =
+      fmt::format("{}<<<{}{}, {}, 0, sl_cuda_stream(ctx)>>>({});\nSL_TRY(sl_cuda_launched(ctx));\n",
+                  launch.name, launch.is_one_tile() ? "" : "(unsigned)", launch.tiles,
+                  launch.threads, fmt::join(arguments, ", "));
+  if (launch.is_one_tile()) return call;
+  return fmt::format("if ({0} > 0) {{\nSL_TRY(sl_cuda_check_grid(ctx, {0}));\n{1}}}\n",
+                     launch.tiles, call);
 }
 
 /// Defined in the file, so that one with no halves need not include CUDA's long header for them.
@@ -126,9 +129,9 @@ std::string pair_functions(const std::string &code) {
 }
 
 std::vector<GeneratedFile> files(const Sections &sections) {
-  const std::string code = sections.constants +
-                           sections.helpers.definitions("static __host__ __device__ inline") +
-                           sections.device + sections.host;
+  const std::string code =
+      sections.with_constants(sections.helpers.definitions("static __host__ __device__ inline") +
+                              sections.device + sections.host);
   const bool uses_half =
       code.find("__half") != std::string::npos || code.find("2half") != std::string::npos;
   return {{sections.stem + ".cu", sections.lay_out(sections.banner + sections.includes +

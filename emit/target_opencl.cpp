@@ -33,6 +33,7 @@ Dialect opencl_dialect() {
                 "ushort", "float", "double", "", "", "", "", "void"},
       .i64_literal = "{}L",
       .u64_literal = "{}UL",
+      .limits = {"UINT", "INT", "ULONG", "LONG"},
       .nan = "(0.0f / 0.0f)",  // NAN cannot initialise a table.
       .global_space = "__global",
       .shared_space = "__local",
@@ -114,7 +115,8 @@ std::string pragmas_for(const std::string &code, bool is_strict) {
 }
 
 std::vector<GeneratedFile> files(const Sections &sections) {
-  const std::string code = sections.constants + sections.helpers.definitions() + sections.device;
+  const std::string code =
+      sections.with_constants(sections.helpers.definitions() + sections.device);
   const std::string kernels =
       sections.lay_out(sections.banner + pragmas_for(code, sections.is_strict) + code);
 
@@ -128,8 +130,9 @@ std::vector<GeneratedFile> files(const Sections &sections) {
       source += fmt::format("  {},\n", string_literal(line.str() + "\n"));
     source += fmt::format("  NULL}};\n// clang-format on\n{}", page_break);
   }
-  const std::string host = sections.banner + sections.includes + source + sections.constants +
-                           sections.host_helpers.definitions() + sections.host;
+  const std::string host =
+      sections.banner + sections.includes + source +
+      sections.with_constants(sections.host_helpers.definitions() + sections.host);
   return {{sections.stem + "_opencl.c", sections.lay_out(host)}, {sections.stem + ".cl", kernels}};
 }
 

@@ -244,6 +244,12 @@ void AccessChecker::require(const Linear &value, const Place &place, const Span 
   if (excuses.empty() && place.prover().is_nonnegative(value * -1 - 1))
     throw InputError(Code::OutOfBounds, span, message);
   for (const Expr &count : place.counts()) add_unique(excuses, is_empty(count));
+  if (std::ranges::any_of(checked_, [&](const auto &earlier) {
+        const Linear slack = value - earlier.second;
+        return slack.is_constant() && slack.constant >= 0 && equal(earlier.first, excuses);
+      }))
+    return;
+  checked_.emplace_back(excuses, value);
   if (!value.is_constant()) excuses.push_back(nonnegative_condition(value));
   const Expr condition = join(Op::Or, excuses);
   if (std::ranges::none_of(checks_,

@@ -40,6 +40,8 @@ class AccessChecker {
 
   Program &program_;
   std::vector<Check> &checks_;
+  /// For each check made here: what excuses it, and what it shows to be at least 0 otherwise.
+  std::vector<std::pair<Exprs, Linear>> checked_;
   /// The functions and shapeless stages that are safe only at some arguments.
   std::set<FunctionId> partial_functions_;
   std::set<ArrayId> partial_stages_;

@@ -73,6 +73,13 @@ const std::string &main_pipeline_of(const Module &module) {
   return module.pipelines.front().pipeline.name;
 }
 
+/// For a count of tiles, which is a plain extent or one that is divided by the tile's.
+bool is_always_one(const Expr &count) {
+  if (count->op != Op::Intrinsic || count->name != "ceil_div") return is_integer_value(count, 1);
+  const int64_t extent = as_integer(count->args[0]).value_or(0);
+  return extent > 0 && extent <= linearize(count->args[1]).range().lo;
+}
+
 std::string stride_name(const Exprs &shape, size_t axis) {
   constexpr std::array words{"pixel", "row", "plane", "volume", "batch", "outer"};
   if (shape.size() == 2) return "stride";
@@ -314,9 +321,9 @@ Expr KernelBuilder::tile_count(const Expr &rows) {
     const bool is_whole = axis.role == Role::Column && group_.takes_whole_rows();
     if (axis.role == Role::Fixed || (is_whole && !group_.spans_rows)) continue;
     const Expr along =
-        cast(Type::I64, is_whole ? fold(make(Op::Min, {extent_along(axis), integer(1)}))
-                                 : tiles_along(axis, rows));
-    count = count ? make_exact(Op::Mul, {count, along}) : along;
+        is_whole ? fold(make(Op::Min, {extent_along(axis), integer(1)})) : tiles_along(axis, rows);
+    if (is_always_one(along)) continue;
+    count = count ? make_exact(Op::Mul, {count, cast(Type::I64, along)}) : cast(Type::I64, along);
   }
   return count ? count : integer(1, Type::I64);
 }
@@ -351,12 +358,15 @@ void KernelBuilder::locate_tile(Expr tile, const Expr &rows) {
       const std::string rest = axis.role == Role::Column ? "tile_row"
                                : axis.role == Role::Row  ? "tile_plane"
                                                          : axis.var->name + "_group";
-      tile =
-          declare(kernel_.body, count_variable(rest, tile->type), make(Op::Div, {tile, divisor}));
+      // What is left over at the outermost axis is its index.
+      const bool is_index =
+          each == axes.end()[-2] && axes.back()->role == Role::Outer && tile->type == Type::I32;
+      tile = declare(kernel_.body, is_index ? axes.back()->var : count_variable(rest, tile->type),
+                     make(Op::Div, {tile, divisor}));
       place = remainder_after(place, tile, divisor);
     }
     if (axis.role == Role::Outer) {
-      declare(kernel_.body, axis.var, cast(Type::I32, place));
+      if (!is_ref(place, axis.var)) declare(kernel_.body, axis.var, cast(Type::I32, place));
     } else {
       const Var start =
           make_var(edge_name(lies_across(axis.role) ? "left" : "top"), Type::I32, axis.var->range);

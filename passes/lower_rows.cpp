@@ -128,7 +128,10 @@ class RowLowerer {
                              const Expr &segment) const {
     Expr slot = segment;
     if (lanes.row) {
-      const Expr row = make_exact(Op::Add, {make_exact(Op::Mul, {tile, rows_}), lanes.row});
+      const Step &output = group_.output();
+      const Expr row = output.axis(Role::Outer) == nullptr
+                           ? value_of(output.axis(Role::Row)->var)
+                           : make_exact(Op::Add, {make_exact(Op::Mul, {tile, rows_}), lanes.row});
       slot = make_exact(Op::Add, {make_exact(Op::Mul, {row, segments_}), segment});
     }
     if (parts_.size() > 1)
@@ -233,11 +236,20 @@ class RowLowerer {
                        ? wide(segments_)
                        : make_exact(Op::Mul, {kernel.tiles, wide(segments_)});
     // As many as can be, so that a later call at another size seldom allocates.
-    const int64_t row_bytes = std::ssize(parts_) * bytes_of(scratch_->type);
-    kernel.scratch_bytes = make(
-        Op::Select, {make(Op::Gt, {segments_, integer(1)}),
-                     fold(make_exact(Op::Mul, {rows_, integer(Int128{most_segments} * row_bytes)})),
-                     integer(0)});
+    Expr bytes = builder.named_constant("most_segments", most_segments);
+    for (const Expr &factor :
+         {rows_, integer(Int128{bytes_of(scratch_->type)} * std::ssize(parts_))}) {
+      if (!is_integer_value(factor, 1)) bytes = make_exact(Op::Mul, {bytes, factor});
+    }
+    kernel.scratch_bytes = if_split(bytes);
+  }
+
+  /// `count`, or 0 in a call that has one segment.
+  [[nodiscard]] Expr if_split(const Expr &count) const {
+    if (count->op == Op::Cast) return cast(count->type, if_split(count->args[0]));
+    if (count->type == Type::I64 && is_integer_value(count, 1)) return wide(if_split(integer(1)));
+    return make(Op::Select,
+                {make(Op::Gt, {segments_, integer(1)}), count, integer(0, count->type)});
   }
 
   void lower_combiner(KernelBuilder &builder) const {
@@ -245,6 +257,8 @@ class RowLowerer {
     kernel.name += "_combine";
     kernel.description = fmt::format(
         "Finishes {} from the parts that its blocks leave when they share rows.", group_.name);
+    std::ranges::find(kernel.parameters, KernelParameter::Source::Scratch, &KernelParameter::source)
+        ->what.is_writable = false;
     const Expr tile = make({.op = Op::BlockIndex});
     const Lanes lanes = declare_lanes(builder, tile);
     declare_totals(group_.totals, kernel.body);
@@ -260,8 +274,7 @@ class RowLowerer {
            {counted_loop(segment, lanes.lane, segments_, std::move(body), lanes.count)});
     combine_lanes(builder, group_.totals, lanes);
     lower_finish(builder, lanes, {});
-    kernel.tiles = make(
-        Op::Select, {make(Op::Gt, {segments_, integer(1)}), kernel.tiles, integer(0, Type::I64)});
+    kernel.tiles = if_split(kernel.tiles);
   }
 
   [[nodiscard]] std::string describe() const {

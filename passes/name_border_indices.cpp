@@ -1,6 +1,7 @@
 // An index that a border brings inside its array is worked out once, however many reads use it.
 #include <llvm/ADT/STLExtras.h>
 
+#include <map>
 #include <set>
 
 #include "ir/linear.h"
@@ -13,12 +14,11 @@ namespace {
 constexpr int most_factor = 16;
 
 /// Such as `clamped_x_minus2` or `clamped_2y`.
-std::string name_for(const Expr &index) {
-  std::string name = index->op == Op::ClampIndex    ? "clamped"
-                     : index->op == Op::MirrorIndex ? "mirrored"
-                     : index->op == Op::WrapIndex   ? "wrapped"
-                                                    : "reflected";
-  const Linear position = linearize(index->args[0]);
+std::string name_for(Op border, const Linear &position) {
+  std::string name = border == Op::ClampIndex    ? "clamped"
+                     : border == Op::MirrorIndex ? "mirrored"
+                     : border == Op::WrapIndex   ? "wrapped"
+                                                 : "reflected";
   for (const Linear::Term &term : position.terms)
     name += "_" + (term.factor == 1 ? "" : std::to_string(static_cast<int>(term.factor))) +
             term.atom->vars[0]->name;
@@ -55,13 +55,28 @@ class IndexNamer {
     for (size_t i = seen.size(); i-- > 0;) {
       const auto is_it = [&](const Expr &e) { return equal(e, seen[i]); };
       if (std::ranges::none_of(repeated, is_it)) continue;
-      const Var var = ranges_.variable_for(name_for(seen[i]), seen[i]);
+      const Linear position = interior_position(seen[i]);
+      const Var var = ranges_.variable_for(name_for(seen[i]->op, position), seen[i]);
+      interior_positions_[var] = position;
       for (Statement &statement : llvm::drop_begin(block, first_users[i])) {
         if (Expr *value = value_in(statement))
           *value = rewrite(*value, [&](const Expr &e) { return is_it(e) ? value_of(var) : e; });
       }
       block.insert(block.begin() + static_cast<ptrdiff_t>(first_users[i]), Declare{{var}, seen[i]});
     }
+  }
+
+  /// What the index equals where no border moves it.
+  [[nodiscard]] Linear interior_position(const Expr &index) const {
+    const Linear own = linearize(index->args[0]);
+    Linear position = Linear::of(own.constant);
+    for (const Linear::Term &term : own.terms) {
+      const auto inner = interior_positions_.find(term.atom->vars[0]);
+      position =
+          position + (inner != interior_positions_.end() ? inner->second : Linear::of(term.atom)) *
+                         term.factor;
+    }
+    return position;
   }
 
   static Expr *value_in(Statement &statement) {
@@ -97,6 +112,7 @@ class IndexNamer {
 
   Ranges ranges_;
   std::set<Var> writable_;
+  std::map<Var, Linear> interior_positions_;
 };
 
 }  // namespace

@@ -16,7 +16,7 @@ class HostTidier {
     for (bool has_changed = true; std::exchange(has_changed, false);) {
       for_each_body(pipeline_.body, [&](Body &body) {
         for (size_t i = body.size(); i-- > 0;) {
-          if (is_idle(body[i]) || merge_forward(body, i)) {
+          if (is_idle(body[i]) || is_done_by_zeroing(body, i) || merge_forward(body, i)) {
             erase_instruction(body, i);
             has_changed = true;
           }
@@ -63,6 +63,18 @@ class HostTidier {
     const auto *compute = instruction.as<Compute>();
     return compute != nullptr &&
            (is_ref(compute->value, compute->var) || readers_of(compute->var) == 0);
+  }
+
+  /// A launch that gathers terms zeroes their buffer first, and so overwrites it by itself.
+  [[nodiscard]] bool is_done_by_zeroing(const Body &body, size_t at) const {
+    const auto *request = body[at].as<Transfer>();
+    if (request == nullptr || request->kind != Transfer::Kind::Overwrite) return false;
+    while (at + 1 < body.size() && body[at].as<Transfer>() != nullptr) at++;
+    const auto *launch = body[at].as<Launch>();
+    return launch != nullptr &&
+           std::ranges::any_of(plan_.groups[launch->group].gathered, [&](const auto &gathered) {
+             return plan_.homes.at(gathered.first) == request->buffer;
+           });
   }
 
   /// If `body[at]` only hands a constant on to a variable, has the constant's value go there.

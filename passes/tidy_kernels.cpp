@@ -75,6 +75,24 @@ void declare_named_constants(Block &body) {
   body.insert(body.begin(), declarations.begin(), declarations.end());
 }
 
+/// An `if` that holds only another becomes one with both conditions.
+void join_nested_tests(Block &block) {
+  const auto as_plain_test = [](Statement &statement) {
+    auto *branch = std::get_if<If>(&statement);
+    return branch != nullptr && branch->condition && branch->otherwise.empty() ? branch : nullptr;
+  };
+  for (Statement &statement : block) {
+    If *outer = as_plain_test(statement);
+    while (outer != nullptr && outer->then.size() == 1 &&
+           as_plain_test(outer->then[0]) != nullptr) {
+      If inner = std::get<If>(std::move(outer->then[0]));
+      for (const Expr &test : terms_of(Op::And, inner.condition))
+        outer->condition = make(Op::And, {outer->condition, test});
+      outer->then = std::move(inner.then);
+    }
+  }
+}
+
 /// The target's own spelling needs a cast, which is better made once.
 void name_if_repeated(Op index, const std::string &name, Block &body) {
   int count = 0;
@@ -101,6 +119,7 @@ void tidy_kernels(Module &module, const Target & /*target*/) {
     for (const Block &block : lowered.host_blocks) anywhere.add(block);
     for (Kernel &kernel : lowered.kernels) {
       drop_unused_declarations(kernel.body);
+      for_each_block(kernel.body, join_nested_tests);
       name_if_repeated(Op::ThreadIndex, "thread", kernel.body);
       name_if_repeated(Op::BlockIndex, "block", kernel.body);
       declare_named_constants(kernel.body);
@@ -112,6 +131,7 @@ void tidy_kernels(Module &module, const Target & /*target*/) {
       anywhere.add(kernel.tiles);
       anywhere.add(kernel.preamble);
       if (kernel.threads) anywhere.add(kernel.threads);
+      if (kernel.scratch_bytes) anywhere.add(kernel.scratch_bytes);
       for (const KernelParameter &parameter : kernel.parameters)
         std::ranges::for_each(parameter.what.dimensions, [&](const Expr &e) { anywhere.add(e); });
       for (const KernelParameter &parameter : kernel.parameters) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <random>
+#include <regex>
 #include <sstream>
 
 #include "driver/commands.h"
@@ -46,6 +47,11 @@ const Target &target(std::string_view name) { return *target_named(name); }
 
 bool has(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
+}
+
+ptrdiff_t count_matches(const std::string &text, const std::string &pattern) {
+  const std::regex expression(pattern);
+  return std::distance(std::sregex_iterator(text.begin(), text.end(), expression), {});
 }
 
 std::string replace_first(std::string text, const std::string &old,

@@ -24,6 +24,8 @@ std::string error_in(const std::string &text);
 const Target &target(std::string_view name);
 
 bool has(std::string_view text, std::string_view part);
+/// How often a regular expression matches.
+ptrdiff_t count_matches(const std::string &text, const std::string &pattern);
 /// Fails the test unless `old` is there.
 std::string replace_first(std::string text, const std::string &old, const std::string &replacement);
 

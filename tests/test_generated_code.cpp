@@ -1,4 +1,6 @@
 // The generated files as their reviewers and their builds see them.
+#include <fmt/format.h>
+
 #include <regex>
 
 #include "frontend/frontend.h"
@@ -89,7 +91,7 @@ TEST_CASE("a border's index is worked out once for all the reads that use it") {
   CHECK(code.find("(x - 2, W)") == code.rfind("(x - 2, W)"));
 }
 
-TEST_CASE("so is an index that one border gives to another") {
+TEST_CASE("an index that passes two borders is worked out once and named for its place") {
   const Compilation compilation = compile_text(R"(
       pipeline p(a: u8[H, W] border mirror, out d: i32[H, W]) {
         let s[y: H, x: W] border wrap = a[y - 1, x + 1] * a[y, x + 1] + a[y + 1, x + 1];
@@ -97,9 +99,81 @@ TEST_CASE("so is an index that one border gives to another") {
       schedule p { inline s; })");
   const std::string code = Generated(compilation, "c").files[0].text;
   const std::string index = "sl_mirror_index(wrapped_x_minus2 + 1, W)";
-  CHECK(has(code, index));
+  CHECK(has(code, " mirrored_x_minus1 = " + index));
   CHECK(code.find(index) == code.rfind(index));
   CHECK(difference_on(compilation, "c") == "");
+}
+
+TEST_CASE("each file declares only the constants that it uses") {
+  const std::regex constant(R"((\w+) = \d+)");
+  for (const std::string &path : programs_in("examples")) {
+    const Compilation compilation(read_source(path));
+    const std::vector<GeneratedFile> files = Generated(compilation, "opencl").files;
+    // The host's file starts with the kernels' text.
+    const std::string &host = files[0].text;
+    for (const std::string &code : {host.substr(host.rfind("clang-format on")), files[1].text}) {
+      std::smatch list;
+      REQUIRE(std::regex_search(code, list, std::regex(R"(enum \{[^}]*\})")));
+      for (std::sregex_iterator each(list[0].first, list[0].second, constant), end; each != end;
+           ++each)
+        CHECK_MESSAGE(count_matches(code, "\\b" + each->str(1) + "\\b") > 1, path, ": ",
+                      each->str(1));
+    }
+  }
+}
+
+TEST_CASE("a buffer that is zeroed on the device is not claimed for it again") {
+  for (const auto &[name, buffer] :
+       {std::pair{"two_reductions", "largest"}, {"equalize", "counts"}}) {
+    const std::string code = Generated(example(name), "cuda").files[0].text;
+    CHECK(has(code, fmt::format("sl_zero({}", buffer)));
+    CHECK_FALSE(has(code, fmt::format("sl_overwrite_on_device(sl_whole({}", buffer)));
+  }
+}
+
+TEST_CASE("a launch of one tile is neither counted nor tested") {
+  for (const Target &each : targets) {
+    INFO(each.name);
+    const std::string code = Generated(example("tone"), each.name).files[0].text;
+    CHECK(has(code, "dst_tiles"));
+    CHECK_FALSE(has(code, "curve_tiles"));
+  }
+}
+
+TEST_CASE("entry checks share their premises and messages and none follows from another") {
+  const std::string code = Generated(compile_text(R"(
+      pipeline p(a: i32[N], b: i32[M], first: i32, end: i32, inout d: i32[N]) {
+        d[i in first..end] = a[i] + a[i - 1] + b[i]; })"),
+                                     "c")
+                               .files[0]
+                               .text;
+  CHECK(count_matches(code, "end > first") == 1);
+  CHECK(has(code, "if (first < 0 || end > N) {"));
+  CHECK(has(code, "if (first < 1) {"));
+  CHECK(has(code, "if (end > M) {"));
+  CHECK(count_matches(code, "sl_fail") == 4);
+}
+
+TEST_CASE("limits have their names and masks are hexadecimal") {
+  const Compilation compilation = compile_text(R"(
+      pipeline p(a: i32[N], b: u32[N], out d: i32[N], out e: u32[N]) {
+        d[i] = a[i] == -2147483648 ? 2147483647 : a[i] & 255;
+        e[i] = b[i] & 0xFF00FF00; })");
+  const std::string c = Generated(compilation, "c").files[0].text;
+  CHECK(has(c, "a[i] == INT32_MIN ? INT32_MAX : a[i] & 255"));
+  CHECK(has(c, "b[i] & 0xFF00FF00u"));
+  CHECK(has(Generated(compilation, "opencl").files[1].text, "== INT_MIN ? INT_MAX"));
+  for (const char *name : {"c", "opencl"}) CHECK(difference_on(compilation, name) == "");
+}
+
+TEST_CASE("a split reduction indexes its parts by row and only reads them afterwards") {
+  const std::string code = Generated(example("two_reductions"), "cuda").files[0].text;
+  CHECK(count_matches(code, R"(parts\[y \* segments \+ segment\])") == 2);
+  CHECK(count_matches(code, "const int32_t \\*__restrict__ parts") == 1);
+}
+
+TEST_CASE("an if that holds only another is joined with it") {
+  CHECK(has(Generated(example("integral"), "cuda").files[0].text, "if (x < W && H > 1) {"));
 }
 
 TEST_CASE("generated C builds with no warning under GCC and Clang") {

@@ -1,6 +1,5 @@
 #include <fmt/format.h>
 
-#include <regex>
 #include <sstream>
 
 #include "driver/comparison.h"
@@ -72,9 +71,8 @@ TEST_CASE("a filter and three conversions take no more packets than Halide") {
 
 TEST_CASE("each row of a stencil is loaded once and prefetched") {
   const std::string code = Generated(example("median"), "hvx").files[0].text;
-  const std::regex load(R"(sl_hvx_(at|ahead)\()");
   // A pass computes two rows from four.
-  CHECK(std::distance(std::sregex_iterator(code.begin(), code.end(), load), {}) == 4);
+  CHECK(count_matches(code, R"(sl_hvx_(at|ahead)\()") == 4);
   CHECK(has(code, "Q6_V_valign_VVI"));
   CHECK(has(code, "sl_hvx_prefetch("));
 }
@@ -183,8 +181,7 @@ TEST_CASE("a long reduction does not write out short ranges of a large term") {
                                        "hvx")
                                  .files[0]
                                  .text;
-    const std::regex division(R"(\(1000,)");
-    return std::distance(std::sregex_iterator(code.begin(), code.end(), division), {});
+    return count_matches(code, R"(\(1000,)");
   };
   const ptrdiff_t for_one_point = divisions_with("j in 0..1, i in 0..1");
   CHECK(for_one_point >= 128);

@@ -32,12 +32,14 @@ class Total {
 
     const Var first =
         ranges.counter_for("first_" + range.var->name, range.start, range.end, run_length);
-    For runs{first, start, end, next_value(first, end, run_length)};
+    const Expr length = workspace_.builder.named_constant("terms_per_run", run_length);
+    Node next = *next_value(first, end, run_length);
+    next.args.back() = length;
+    For runs{first, start, end, make(std::move(next))};
     const Expr left = make(Op::Sub, {cast(Type::U32, end), cast(Type::U32, value_of(first))});
     const Range counts = Range::between(1, run_length);
-    const Expr count =
-        declare(runs.body, make_var("count", Type::I32, counts),
-                cast(Type::I32, make(Op::Min, {left, integer(run_length, Type::U32)})));
+    const Expr count = declare(runs.body, make_var("count", Type::I32, counts),
+                               cast(Type::I32, make(Op::Min, {left, cast(Type::U32, length)})));
     const Expr rounds =
         declare(runs.body, make_var("vectors", Type::I32, counts),
                 intrinsic("ceil_div", Type::I32, {count, integer(workspace_.points())}));
