@@ -43,9 +43,9 @@ bool leaves_inner_loop(const Use &use, const Target &target) {
   });
 }
 
-/// Plain C computes before its loop over a point's channels what is the same for them all.
+/// What is the same for all of a point's channels is computed before the loop over them.
 double channels_sharing(const Use &use, const Target &target) {
-  if (!target.is_plain_c() || use.is_guarded || use.repeats != 1) return 1;
+  if (target.selects_vectors || use.is_guarded || use.repeats != 1) return 1;
   double channels = 1;
   for (const StepAxis &axis : use.step->axes) {
     if (axis.role != Role::Fixed) continue;

@@ -507,7 +507,7 @@ Block KernelBuilder::compute_point(const Step &step, const Expr &value,
                                    const Rewriter &locate) const {
   Block block = compute_element(step, value, locate);
   if (step.axis(Role::Fixed) == nullptr) return block;
-  Block shared = target_.is_plain_c() ? take_shared_values(block, step) : Block();
+  Block shared = target_.selects_vectors ? Block() : take_shared_values(block, step);
   for (const StepAxis &axis : llvm::reverse(step.axes)) {
     if (axis.role != Role::Fixed) continue;
     For loop = counted_loop(axis.var, integer(axis.lo), integer(axis.hi + 1), std::move(block));

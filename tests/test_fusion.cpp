@@ -155,6 +155,17 @@ TEST_CASE("the advice that explain gives does fuse the stages") {
         1);
 }
 
+TEST_CASE("a GPU keeps what a pixel's channels share in registers") {
+  const Compilation compilation = compile_text(R"(
+      pipeline p(a: f32[H, W], b: f32[H, W, 3], out d: f32[H, W, 3]) {
+        let gain[y, x] = exp(a[y, x]);
+        d[y, x, c] = gain[y, x] * b[y, x, c]; })");
+  CHECK(plan_of(compilation, "cuda")["kernels"][0]["shared_bytes"] == 0);
+  const std::string code = Generated(compilation, "cuda").files[0].text;
+  REQUIRE(has(code, "c < 3"));
+  CHECK(code.rfind("expf(") < code.find("c < 3"));
+}
+
 TEST_CASE("an estimate gives an unknown scalar a value that fits its type") {
   const Compilation compilation = compile_text(
       "pipeline p(a: i32[H, W] border clamp, k: u8, out d: i32[H]) { d[y] = sum(i in 0..k: a[y, "
