@@ -161,6 +161,7 @@ class Sharer {
   std::string function_name(const std::vector<Var> &results) {
     const auto name_for = [](llvm::StringRef result) {
       result.consume_back("_out");
+      result.consume_back("_part0");
       return result.str() + "_of";
     };
     const std::string common = name_for(common_name(results));
