@@ -10,6 +10,12 @@ struct Refusal {
   const Check *check = nullptr;
 };
 
+/// Whether `a || b` is not plainly always true.
+bool can_join(const Expr &a, const Expr &b) {
+  return !limit_one_value(a, b) ||
+         (a->op == Op::Lt && b->op == Op::Gt && as_integer(a->args[1]) <= as_integer(b->args[1]));
+}
+
 std::vector<Refusal> refusals_for(const std::vector<Check> &checks) {
   std::vector<Refusal> refusals;
   for (const Check &check : checks) {
@@ -17,7 +23,9 @@ std::vector<Refusal> refusals_for(const std::vector<Check> &checks) {
     const Expr fault = premises.back();
     premises.pop_back();
     if (refusals.empty() || refusals.back().check->message != check.message ||
-        !equal(refusals.back().premises, premises))
+        !equal(refusals.back().premises, premises) ||
+        !std::ranges::all_of(refusals.back().faults,
+                             [&](const Expr &earlier) { return can_join(earlier, fault); }))
       refusals.push_back({.premises = premises, .check = &check});
     refusals.back().faults.push_back(fault);
   }

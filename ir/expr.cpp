@@ -89,6 +89,14 @@ Exprs terms_of(Op op, const Expr &e) {
   return terms;
 }
 
+bool limit_one_value(const Expr &a, const Expr &b) {
+  const auto limited_by = [](const Expr &test) -> Expr {
+    if (!is_comparison(test->op) || test->args[1]->op != Op::Constant) return nullptr;
+    return test->args[0]->op == Op::Cast ? test->args[0]->args[0] : test->args[0];
+  };
+  return limited_by(a) && limited_by(b) && equal(limited_by(a), limited_by(b));
+}
+
 Expr with_args(const Expr &e, Exprs args) {
   if (args == e->args) return e;
   Node node = *e;

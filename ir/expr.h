@@ -89,6 +89,9 @@ Expr tuple(Exprs values);
 Expr join(Op op, const Exprs &terms);
 /// The terms that `op` joins in `e`, in order.
 Exprs terms_of(Op op, const Expr &e);
+/// Whether both compare one value with a constant. Joined, they may be always true or always false,
+/// which C compilers warn of.
+bool limit_one_value(const Expr &a, const Expr &b);
 Expr with_args(const Expr &e, Exprs args);
 /// The opposite condition, with no `!` where it can do without.
 Expr negation_of(const Expr &test);

@@ -85,10 +85,13 @@ void join_nested_tests(Block &block) {
     If *outer = as_plain_test(statement);
     while (outer != nullptr && outer->then.size() == 1 &&
            as_plain_test(outer->then[0]) != nullptr) {
-      If inner = std::get<If>(std::move(outer->then[0]));
-      for (const Expr &test : terms_of(Op::And, inner.condition))
-        outer->condition = make(Op::And, {outer->condition, test});
-      outer->then = std::move(inner.then);
+      If &inner = std::get<If>(outer->then[0]);
+      Exprs tests = terms_of(Op::And, outer->condition);
+      const Exprs more = terms_of(Op::And, inner.condition);
+      if (std::ranges::find_first_of(tests, more, limit_one_value) != tests.end()) break;
+      llvm::append_range(tests, more);
+      outer->condition = join(Op::And, tests);
+      outer->then = Block(std::move(inner.then));
     }
   }
 }

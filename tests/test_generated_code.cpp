@@ -154,6 +154,20 @@ TEST_CASE("entry checks share their premises and messages and none follows from 
   CHECK(count_matches(code, "sl_fail") == 4);
 }
 
+TEST_CASE("checks that no value passes together are not joined into a tautology") {
+  const auto code_for = [](int extent) {
+    return Generated(compile_text(fmt::format(R"(
+        pipeline p(a: i32[{}], k: i32, wide: bool, inout d: i32[N]) {{
+          d[x] = wide ? sum(i in 0..8: a[k + i]) : 0; }})",
+                                              extent)),
+                     "c")
+        .files[0]
+        .text;
+  };
+  CHECK(has(code_for(8), "(k < 0 || k > 0)"));
+  CHECK(has(code_for(7), "if (k < 0) {"));
+}
+
 TEST_CASE("limits have their names and masks are hexadecimal") {
   const Compilation compilation = compile_text(R"(
       pipeline p(a: i32[N], b: u32[N], out d: i32[N], out e: u32[N]) {
