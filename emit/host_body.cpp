@@ -268,7 +268,6 @@ class BodyWriter {
       if (parameter.what.is_pointer)
         argument = fmt::format("({} *){}", c_type(parameter.what.var->type), argument);
     }
-    if (launch.is_one_tile()) std::ranges::replace(arguments, launch.local, "0");
     std::string call = fmt::format("{}({});\n", launch.name, fmt::join(arguments, ", "));
     if (launch.is_one_tile()) return call;
     return fmt::format("for (int64_t {0} = 0; {0} < {1}; {0}++) {{\n{2}}}\n", launch.local,
@@ -296,8 +295,9 @@ class BodyWriter {
     text.source_array = out_.context.source_array;
     text.line_bytes = group.fast_bytes;
     text.buffers = out_.buffers;
+    const std::string tile = text.is_one_tile() ? "0" : text.local;
     for (const KernelParameter &parameter : kernel.parameters)
-      text.arguments.push_back(argument(parameter, target, text.local, scratch));
+      text.arguments.push_back(argument(parameter, target, tile, scratch));
     if (!text.is_one_tile())
       out_.line("const int64_t {} = {};", text.tiles, out_.value(kernel.tiles));
     out_.text += (group.is_on_host ? call_on_host : out_.context.backend.launch)(text);

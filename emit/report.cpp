@@ -17,7 +17,7 @@ using Json = nlohmann::ordered_json;
 
 constexpr int64_t typical_size = 1024;
 
-Scalar typical_value(Type type) {
+Scalar typical_scalar(Type type) {
   return scalar_from_integer(type, is_integer(type)
                                        ? std::min<Int128>(typical_size, highest_integer(type))
                                        : typical_size);
@@ -30,7 +30,7 @@ int64_t traffic_of(const Group &group, bool is_write, EntryValues known) {
     double bytes = traffic.is_write == is_write ? traffic.bytes : 0;
     for (const Expr &count : traffic.counts) {
       for_each_node(count, [&](const Expr &e) {
-        if (e->op == Op::Variable) known.emplace(e->vars[0], typical_value(e->type));
+        if (e->op == Op::Variable) known.emplace(e->vars[0], typical_scalar(e->type));
       });
       bytes *= static_cast<double>(evaluate_entry(count, known).integer);
     }

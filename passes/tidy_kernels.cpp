@@ -91,6 +91,7 @@ void join_nested_tests(Block &block) {
       if (std::ranges::find_first_of(tests, more, limit_one_value) != tests.end()) break;
       llvm::append_range(tests, more);
       outer->condition = join(Op::And, tests);
+      // The temporary outlives `inner`, which the assignment destroys.
       outer->then = Block(std::move(inner.then));
     }
   }
