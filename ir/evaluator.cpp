@@ -5,6 +5,7 @@
 
 #include <cmath>
 
+#include "ir/accurate_sum.h"
 #include "ir/diagnostic_codes.h"
 
 namespace sluice {
@@ -168,6 +169,11 @@ Scalar Evaluator::reduce(const Code &code) {
   const Type type = body.node->type;
   const Op combiner = combiner_of(reduction);
   Scalar total = identity_of(reduction, type);
+  if (reduction == Reduction::Sum && is_float(type) && !program_.is_strict) {
+    AccurateSum sum(total.real);
+    for_each_point(code, 0, [&] { sum.add(evaluate(body).real); });
+    return scalar_from_real(type, sum.value());
+  }
   Scalar position = evaluate(code.args[0]);
   for_each_point(code, 0, [&] {
     const std::array pair{evaluate(body), total};

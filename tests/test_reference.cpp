@@ -246,6 +246,23 @@ TEST_CASE("ref agrees with the Harris response worked out in doubles") {
   CHECK(largest_error(last_output(example("harris"), {{"rgb", rgb}}), response) < 1e-3);
 }
 
+TEST_CASE("ref's float sums are accurate, and under --strict-fp keep their order and width") {
+  const auto sum_of = [](Type type, int64_t count, double term, bool is_strict) {
+    const std::string source = fmt::format(
+        "pipeline p(v: {}, n: i32, out d: f64) {{ d = sum(i in 0..n: v); }}", name_of(type));
+    return values_of(
+        last_output(compile_text(source, is_strict),
+                    {{"v", tensor_of(type, {}, {term})},
+                     {"n", tensor_of(Type::I32, {}, {static_cast<double>(count)})}}))[0];
+  };
+  CHECK(sum_of(Type::F32, 1'000'000, 200, false) == 2e8);
+  CHECK(sum_of(Type::F32, 1'000'000, 0.1, false) == 1e5);
+  CHECK(sum_of(Type::F32, 1'000'000, 0.1, true) == 100958.34375);
+  CHECK(sum_of(Type::F64, 1'000'000, 0.1, false) == 1e5);
+  CHECK(sum_of(Type::F64, 1'000'000, 0.1, true) == 100000.00000133288);
+  CHECK(sum_of(Type::F64, 3, HUGE_VAL, false) == HUGE_VAL);
+}
+
 TEST_CASE("ref computes each point of a stage once") {
   // Computed afresh at each use, this would take 3^40 steps.
   std::string source = "pipeline p(a: u64[N] border wrap, out d: u64[N]) {\nlet s0[i] = a[i];\n";
