@@ -19,6 +19,7 @@ if(SLUICE_SANITIZE)
 endif()
 
 include(cmake/dependencies.cmake)
+include(cmake/quick_builds.cmake)
 include(cmake/libraries.cmake)
 
 add_subdirectory(ir)

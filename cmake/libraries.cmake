@@ -1,3 +1,12 @@
+# Compiles these sources of `target` with the precompiled header, if there is one.
+function(sluice_precompile target)
+  if(SLUICE_PRECOMPILED)
+    add_dependencies(${target} sluice_precompiled)
+    set_source_files_properties(${ARGN} PROPERTIES
+      COMPILE_OPTIONS "-include-pch;${SLUICE_PRECOMPILED}" OBJECT_DEPENDS ${SLUICE_PRECOMPILED})
+  endif()
+endfunction()
+
 # Makes the current folder's .cpp files the library sluice_<name>, linked with the other arguments.
 function(sluice_library name)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp cpu/*.cpp hvx/*.cpp c_import/*.cpp)
@@ -5,6 +14,7 @@ function(sluice_library name)
   add_library(sluice_${name} STATIC ${sources})
   target_include_directories(sluice_${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(sluice_${name} PUBLIC ${ARGN})
+  sluice_precompile(sluice_${name} ${sources})
 endfunction()
 
 # Builds text files into `target`, as the function `std::string_view sluice::<name>(file name)`.

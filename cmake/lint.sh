@@ -8,17 +8,16 @@ find "${folders[@]}" examples/heat examples/callers bench -name '*.[ch]' -o -nam
   grep -v '/released/.*/generated/' |
   xargs clang-format-19 --dry-run --Werror
 (cd bench && ruff check && ruff format --check && mypy)
-other_python=(examples/callers tests/downstream tests/tools)
+other_python=(examples/callers tests/downstream tests/tools cmake)
 ruff check --config bench/pyproject.toml "${other_python[@]}"
 ruff format --check --config bench/pyproject.toml "${other_python[@]}"
 mypy --config-file bench/pyproject.toml "${other_python[@]}"
 
-find "${folders[@]}" -name '*.cpp' | xargs -n 1 -P "$(nproc)" clang-tidy-19 --quiet -p build
+find "${folders[@]}" -name '*.cpp' | xargs python3 cmake/tidy.py .clang-tidy
 
 # The build only embeds the runtime and the harness, so their flags are given here.
 tidy_c() {
-  clang-tidy-19 --quiet --config-file=cmake/c.clang-tidy "$@" -Wall -Wextra -Wno-unused-function \
-    -Iruntime_headers
+  python3 cmake/tidy.py cmake/c.clang-tidy "$@" -Wall -Wextra -Wno-unused-function -Iruntime_headers
 }
 hexagon=(--target=hexagon -mv66 -mhvx -ffreestanding)
 tidy_c tests/callers/*.c driver/harness/{harness,hosted_system,cuda_emulator,cuda_counter,packet_counter}.c -- \
@@ -31,8 +30,8 @@ read -ra mpi <<<"$(mpicc --showme:compile | sed 's/-I/-isystem /g')"
 build/sluice compile examples/heat/heat.pipe --target c -o build/heat
 tidy_c driver/harness/single_rank.c examples/heat/main.c -- "${mpi[@]}" -isystem build/heat
 tidy_c emit/fortran_runtime/*.c examples/callers/*.c -- -isystem examples/generated
-clang-tidy-19 --quiet examples/callers/*.cpp -- -std=c++17 -Wall -Wextra -Wshadow -Wconversion \
-  -isystem examples/generated -isystem /usr/include/opencv4
+python3 cmake/tidy.py .clang-tidy examples/callers/*.cpp -- -std=c++17 -Wall -Wextra -Wshadow \
+  -Wconversion -isystem examples/generated -isystem /usr/include/opencv4
 tidy_c driver/harness/hexagon_*.c -- "${hexagon[@]}"
 tidy_c runtime_headers/sluice_{c,opencl}.h -- -x c
 tidy_c runtime_headers/sluice_hvx.h -- -x c "${hexagon[@]}"

@@ -9,6 +9,7 @@
 #include <filesystem>
 #include <regex>
 
+#include "driver/build_cache.h"
 #include "driver/errors.h"
 #include "emit/emit.h"
 
@@ -70,6 +71,45 @@ std::string with_plain_launches(const TemporaryFolder &folder, const std::string
   return copy;
 }
 
+/// A C++ compiler would take a .c file for C++.
+Command as_emulator_input(const TemporaryFolder &folder, const std::string &path) {
+  if (path.ends_with(".cu")) return {with_plain_launches(folder, path)};
+  return path.ends_with(".c") ? Command{"-x", "c", path, "-x", "none"} : Command{path};
+}
+
+/// Pairs a text in a compiler's errors with the package that is then missing.
+using Hints = std::vector<std::pair<std::string, std::string>>;
+
+void build(const Command &command, const Hints &hints = {}) {
+  const Outcome outcome = run_program(command);
+  if (outcome.status == 0) return;
+  for (const auto &[symptom, package] : hints) {
+    if (outcome.errors.find(symptom) != std::string::npos)
+      throw MissingTool(fmt::format("the generated code does not build here; install {}", package));
+  }
+  const bool lacks_function =
+      std::regex_search(outcome.errors, std::regex("undefined (reference|symbol)"));
+  throw RunError(fmt::format(
+      "the generated code did not build:\n{}\n{}{}", fmt::join(command, " "), outcome.errors,
+      lacks_function ? "note: name the C file that defines it with --link" : ""));
+}
+
+/// The object of a source in `folder` that includes nothing of the user's.
+std::string object_of(const TemporaryFolder &folder, const Command &compiler,
+                      const std::string &source, const Hints &hints = {}) {
+  std::string object = source + ".o";
+  build_once(folder, compiler, source, object,
+             [&] { build(compiler + Command{"-c", source, "-o", object}, hints); });
+  return object;
+}
+
+std::string emulator_object(const TemporaryFolder &folder, uint64_t seed) {
+  const Command compiler =
+      emulator_compiler(folder) + Command{fmt::format("-DSL_EMULATOR_SEED={}u", seed), "-x", "c"};
+  return object_of(folder, compiler,
+                   place_in_harness(folder, "cuda_emulator.c", harness_file("cuda_emulator.c")));
+}
+
 class Builder {
  public:
   Builder(const TemporaryFolder &folder, const std::string &source, const CCode &code,
@@ -94,48 +134,54 @@ class Builder {
   }
 
   Executable for_c() {
-    build(c_compiler() + Command{"-O3", "-march=native", "-fopenmp", source_} + hosted_harness() +
+    const Command compiler = c_compiler() + Command{"-O3", "-march=native", "-fopenmp"};
+    build(compiler + generated(compiler, source_) + hosted_harness(c_compiler()) +
           closing_arguments());
     return {{program_}};
   }
 
   Executable for_opencl() {
-    build(c_compiler() + Command{"-O1", source_} + hosted_harness() + closing_arguments() +
-              Command{"-lOpenCL"},
-          {{"CL/cl.h", "ocl-icd-opencl-dev"}, {"find -lOpenCL", "ocl-icd-opencl-dev"}});
+    const Hints hints{{"CL/cl.h", "ocl-icd-opencl-dev"}, {"find -lOpenCL", "ocl-icd-opencl-dev"}};
+    const Command compiler = c_compiler() + Command{"-O1"};
+    build(compiler + generated(compiler, source_, hints) + hosted_harness(c_compiler()) +
+              closing_arguments() + Command{"-lOpenCL"},
+          hints);
     return {{program_}};
   }
 
   Executable for_cuda() {
-    build(Command{find_tool("nvcc", "the CUDA toolkit"), "-O3", "-arch=native", source_} +
-          hosted_harness() + closing_arguments());
+    const Command compiler{find_tool("nvcc", "the CUDA toolkit"), "-O3"};
+    build(compiler + Command{"-arch=native", source_} + hosted_harness(compiler) +
+          closing_arguments());
     return {{program_}};
   }
 
   Executable for_emulated_cuda(const Emulation &emulation) {
-    Command kernels{source_};
-    if (emulation.counts_accesses) {
-      kernels = {folder_ / "kernels.o", place("cuda_counter.c")};
-      build(emulator_compiler(folder_) + search_flags() +
-            Command{"-fsanitize=thread", "-c", with_plain_launches(folder_, source_), "-o",
-                    kernels[0]});
-    }
-    build(cuda_emulator_command(folder_, kernels + hosted_harness() + linkage_.files,
+    const bool counts = emulation.counts_accesses;
+    const Command compiler = emulator_compiler(folder_);
+    const Command for_c = compiler + Command{"-x", "c"};
+    Command files = generated(compiler + (counts ? Command{"-fsanitize=thread"} : Command{}),
+                              with_plain_launches(folder_, source_));
+    if (counts) files = files + harness_objects(for_c, {"cuda_counter.c"});
+    build(cuda_emulator_command(folder_, files + hosted_harness(for_c) + linkage_.files,
                                 emulation.seed) +
           search_flags() + library_flags(code_) + Command{"-o", program_});
     return {{program_},
-            emulation.counts_accesses ? "a CUDA emulator on the CPU, which counts accesses"
-                                      : "a CUDA emulator on the CPU, since there is no GPU"};
+            counts ? "a CUDA emulator on the CPU, which counts accesses"
+                   : "a CUDA emulator on the CPU, since there is no GPU"};
   }
 
   Executable for_hvx() {
     const std::string qemu = find_tool("qemu-hexagon", "qemu-user");
-    const std::string counter = folder_ / "packet_counter.so";
-    build(hexagon_compiler() + Command{source_} + hexagon_harness() + linkage_.files +
+    const Command harness = hexagon_harness();
+    build(hexagon_compiler() + generated(hexagon_compiler(), source_) + harness + linkage_.files +
               search_flags() + Command{"-o", program_},
           {{"invalid linker name", "lld-19"}});
-    build(c_compiler() + Command{"-O1", "-fno-sanitize=all", "-shared", "-fPIC",
-                                 place("packet_counter.c"), "-o", counter});
+    const Command compiler = c_compiler() + Command{"-O1", "-fno-sanitize=all", "-shared", "-fPIC"};
+    const std::string source = place("packet_counter.c");
+    const std::string counter = folder_ / "packet_counter.so";
+    build_once(folder_, compiler, source, counter,
+               [&] { build(compiler + Command{source, "-o", counter}); });
     // QEMU reads a doubled comma as a plain one.
     return {
         {qemu, "-plugin", "file=" + std::regex_replace(counter, std::regex(","), ",,"), program_},
@@ -150,18 +196,37 @@ class Builder {
 
   Command mpi_harness() { return code_.uses_mpi ? Command{place("single_rank.c")} : Command{}; }
 
-  Command hosted_harness() {
-    return Command{folder_ / "harness/call.c", place("harness.c"), place("hosted_system.c")} +
-           mpi_harness();
+  /// The object of the generated file. With imports, its text does not say all that it is made of.
+  Command generated(const Command &compiler, const std::string &source, const Hints &hints = {}) {
+    if (code_.headers.empty())
+      return {object_of(folder_, compiler + Command{"-I", folder_ / "harness"}, source, hints)};
+    const std::string object = source + ".o";
+    build(compiler + search_flags() + Command{"-c", source, "-o", object}, hints);
+    return {object};
+  }
+
+  Command harness_objects(const Command &compiler, const std::vector<std::string> &names) {
+    Command objects;
+    for (const std::string &name : names)
+      objects.push_back(object_of(folder_, compiler, place(name)));
+    return objects;
+  }
+
+  Command hosted_harness(const Command &compiler) {
+    return Command{folder_ / "harness/call.c"} +
+           harness_objects(compiler, {"harness.c", "hosted_system.c"}) + mpi_harness();
   }
 
   Command hexagon_harness() {
     place("hexagon_library.h");
-    Command files{folder_ / "harness/call.c", place("harness.c"), place("hexagon_system.c"),
-                  place("hexagon_arithmetic.c"), place("hexagon_math.c")};
-    if (code_.headers.empty()) return files;
-    for (const auto &[name, text] : freestanding_headers()) place(name, text);
-    return files + Command{place("hexagon_library.c"), place("hexagon_math_imports.c")};
+    std::vector<std::string> names{"harness.c", "hexagon_system.c", "hexagon_arithmetic.c",
+                                   "hexagon_math.c"};
+    if (!code_.headers.empty()) {
+      for (const auto &[name, text] : freestanding_headers()) place(name, text);
+      names.insert(names.end(), {"hexagon_library.c", "hexagon_math_imports.c"});
+    }
+    return Command{folder_ / "harness/call.c"} +
+           harness_objects(hexagon_compiler() + Command{"-I", folder_ / "harness"}, names);
   }
 
   /// The user's headers and files may include the runtime's.
@@ -171,23 +236,6 @@ class Builder {
 
   [[nodiscard]] Command closing_arguments() const {
     return linkage_.files + search_flags() + library_flags(code_) + Command{"-o", program_};
-  }
-
-  /// `hints` pairs a text in the compiler's errors with the package that is then missing.
-  static void build(const Command &command,
-                    const std::vector<std::pair<std::string, std::string>> &hints = {}) {
-    const Outcome outcome = run_program(command);
-    if (outcome.status == 0) return;
-    for (const auto &[symptom, package] : hints) {
-      if (outcome.errors.find(symptom) != std::string::npos)
-        throw MissingTool(
-            fmt::format("the generated code does not build here; install {}", package));
-    }
-    const bool lacks_function =
-        std::regex_search(outcome.errors, std::regex("undefined (reference|symbol)"));
-    throw RunError(fmt::format(
-        "the generated code did not build:\n{}\n{}{}", fmt::join(command, " "), outcome.errors,
-        lacks_function ? "note: name the C file that defines it with --link" : ""));
   }
 
   const TemporaryFolder &folder_;
@@ -210,16 +258,8 @@ Command hexagon_compiler() {
 
 Command cuda_emulator_command(const TemporaryFolder &folder, const Command &sources,
                               uint64_t seed) {
-  Command command =
-      emulator_compiler(folder) + Command{fmt::format("-DSL_EMULATOR_SEED={}u", seed)};
-  const std::string emulator =
-      place_in_harness(folder, "cuda_emulator.c", harness_file("cuda_emulator.c"));
-  for (const std::string &path : sources + Command{emulator}) {
-    // A C++ compiler would take a .c file for C++.
-    command = command + (path.ends_with(".cu")  ? Command{with_plain_launches(folder, path)}
-                         : path.ends_with(".c") ? Command{"-x", "c", path, "-x", "none"}
-                                                : Command{path});
-  }
+  Command command = emulator_compiler(folder) + Command{emulator_object(folder, seed)};
+  for (const std::string &path : sources) command = command + as_emulator_input(folder, path);
   return command;
 }
 

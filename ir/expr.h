@@ -53,6 +53,8 @@ struct Node {
   std::string name;
   /// Integer arithmetic that is known not to wrap, by proof or by a check on entry.
   bool exact = false;
+  /// A float Mul or Lerp whose product no compiler may fuse with an addition.
+  bool is_rounded = false;
   /// A Select, And or Or whose later operands are unsafe to compute unless its first allows, or a
   /// Reduce whose ranges are not constant.
   bool guards = false;

@@ -75,6 +75,8 @@ void estimate_traffic(Module &module, const Target &target);
 
 void lower_to_kernels(Module &module, const Target &target);
 void lower_host_code(Module &module, const Target &target);
+/// Gives each long sum of f32 a total that does not drift.
+void protect_long_sums(Module &module, const Target &target);
 /// On `c`, declares the variables of vector loops with 16 bits where those suffice.
 void narrow_variables(Module &module, const Target &target);
 /// Declares once each index that a border maps, where several reads use it.

@@ -1,7 +1,10 @@
-file(GLOB trial_sources CONFIGURE_DEPENDS dsp_rules.cpp random_*.cpp reducer.cpp sweep.cpp)
+file(GLOB trial_sources CONFIGURE_DEPENDS
+  dsp_rules.cpp folders.cpp random_*.cpp reducer.cpp sweep.cpp)
 add_library(sluice_trials STATIC ${trial_sources})
 target_link_libraries(sluice_trials PUBLIC sluice_driver)
-target_compile_definitions(sluice_trials PUBLIC SLUICE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+sluice_precompile(sluice_trials ${trial_sources})
+set_source_files_properties(folders.cpp PROPERTIES COMPILE_DEFINITIONS
+  "SLUICE_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";SLUICE_BINARY_DIR=\"${PROJECT_BINARY_DIR}\"")
 
 add_executable(sluice_sweep tools/sweep_main.cpp)
 target_link_libraries(sluice_sweep PRIVATE sluice_trials)
@@ -15,11 +18,13 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(REMOVE_ITEM sources ${trial_sources})
 add_executable(sluice_tests ${sources})
 target_link_libraries(sluice_tests PRIVATE sluice_trials doctest::doctest)
+sluice_precompile(sluice_tests ${sources})
 # Some tests install the compiler from this build.
 add_dependencies(sluice_tests sluice)
-set_source_files_properties(installation.cpp PROPERTIES
-  COMPILE_DEFINITIONS SLUICE_BINARY_DIR="${PROJECT_BINARY_DIR}")
 
-# A test's suite becomes its label. `./setup test` leaves out the label "long".
-include(${doctest_DIR}/doctest.cmake)
-doctest_discover_tests(sluice_tests ADD_LABELS 1)
+file(GENERATE OUTPUT cases.cmake CONTENT "set(tests [[$<TARGET_FILE:sluice_tests>]])
+if(EXISTS \"\${tests}\")
+  include([[${CMAKE_CURRENT_SOURCE_DIR}/discover.cmake]])
+endif()
+")
+set_directory_properties(PROPERTIES TEST_INCLUDE_FILES ${CMAKE_CURRENT_BINARY_DIR}/cases.cmake)

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "driver/files.h"
+#include "tests/folders.h"
 
 namespace sluice::testing {
 namespace {
@@ -21,7 +22,7 @@ std::vector<GeneratedFile> under_dsp_rules(std::vector<GeneratedFile> files, boo
   std::string &runtime = std::ranges::find(files, "sluice_hvx.h", &GeneratedFile::name)->text;
   // If the runtime no longer has that line, `insert` throws.
   if (lends_vtcm) runtime.insert(runtime.find(start_of_lay_out), loan);
-  runtime.insert(0, read_file(SLUICE_SOURCE_DIR "/tests/callers/hexagon/dsp_rules.h"));
+  runtime.insert(0, read_file(project_file("tests/callers/hexagon/dsp_rules.h")));
   return files;
 }
 

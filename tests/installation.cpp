@@ -7,8 +7,6 @@
 
 namespace sluice::testing {
 
-std::string build_folder() { return SLUICE_BINARY_DIR; }
-
 Command cmake(const Command &arguments) { return Command{find_tool("cmake", "cmake")} + arguments; }
 
 std::string output_of(const Command &command) {

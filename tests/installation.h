@@ -5,8 +5,6 @@
 
 namespace sluice::testing {
 
-/// The folder that these tests were built in.
-std::string build_folder();
 /// `cmake` with these arguments.
 Command cmake(const Command &arguments);
 /// Fails the test unless the command succeeds.

@@ -13,8 +13,6 @@
 
 namespace sluice::testing {
 
-std::string project_file(const std::string &path) { return SLUICE_SOURCE_DIR "/" + path; }
-
 std::vector<std::string> programs_in(const std::string &folder) {
   std::vector<std::string> paths;
   for (const auto &entry : std::filesystem::directory_iterator(project_file(folder))) {

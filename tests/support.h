@@ -8,11 +8,10 @@
 #include "driver/compilation.h"
 #include "driver/reference.h"
 #include "driver/runner.h"
+#include "tests/folders.h"
 
 namespace sluice::testing {
 
-/// A path within the repository.
-std::string project_file(const std::string &path);
 /// The .pipe files in a folder of the repository, in order.
 std::vector<std::string> programs_in(const std::string &folder);
 

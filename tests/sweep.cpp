@@ -6,6 +6,7 @@
 #include "driver/samples.h"
 #include "tests/dice.h"
 #include "tests/dsp_rules.h"
+#include "tests/folders.h"
 #include "tests/random_floats.h"
 #include "tests/random_indices.h"
 #include "tests/random_program.h"
@@ -57,7 +58,7 @@ Trial trial_for(uint64_t seed) {
 Verdict judge(const Trial &trial, const Target &target) {
   try {
     const Compilation compilation({"random.pipe", trial.source}, {}, nullptr,
-                                  {{SLUICE_SOURCE_DIR "/tests/programs"}, trial.is_strict});
+                                  {{project_file("tests/programs")}, trial.is_strict});
     const Module module = compilation.lower(target);
     const EmitOptions options = compilation.emit_options();
     const std::vector<Call> calls = sample_calls(compilation.pipeline(), {}, 1);

@@ -1,0 +1,47 @@
+# CTest runs this to learn the test cases of the program `tests`, and their labels: "long" for that
+# suite, and each target that the case's title names or, if it names none, that its file is for.
+execute_process(COMMAND ${tests} --list-test-cases --reporters=xml
+  OUTPUT_VARIABLE listing COMMAND_ERROR_IS_FATAL ANY)
+# The semicolons of XML's entities would split the list.
+string(REPLACE ";" "" listing "${listing}")
+string(REGEX MATCHALL "<TestCase [^\n]*" cases "${listing}")
+
+set(files_of_c "test_cpu")
+set(files_of_cuda "test_(cuda|gpu|accesses|transfers)")
+set(files_of_opencl "test_(opencl|gpu|transfers)")
+set(files_of_hvx "test_(hvx|fastrpc)")
+
+set(number 0)
+foreach(case IN LISTS cases)
+  string(REGEX REPLACE "^<TestCase name=\"([^\"]*)\".*" "\\1" title "${case}")
+  string(REPLACE "&amp" "&" title "${title}")
+  string(REPLACE "&lt" "<" title "${title}")
+  string(REPLACE "&quot" "\"" title "${title}")
+  string(TOLOWER " ${title} " words)
+  string(REGEX REPLACE "nvcc" "cuda" words "${words}")
+  string(REGEX REPLACE "oclgrind" "opencl" words "${words}")
+  set(labels "")
+  foreach(target cuda opencl hvx)
+    if(words MATCHES " ${target}[ ,']")
+      list(APPEND labels ${target})
+    endif()
+  endforeach()
+  # A capital C is the language.
+  if(" ${title} " MATCHES " c[ ,']")
+    list(APPEND labels c)
+  endif()
+  if(NOT labels)
+    foreach(target c cuda opencl hvx)
+      if(case MATCHES "filename=\"[^\"]*/${files_of_${target}}[a-z_]*\\.cpp\"")
+        list(APPEND labels ${target})
+      endif()
+    endforeach()
+  endif()
+  if(case MATCHES "testsuite=\"long\"")
+    list(APPEND labels long)
+  endif()
+  # By its number, since doctest would take a title for a list of patterns.
+  math(EXPR number "${number} + 1")
+  add_test("${title}" ${tests} --first=${number} --last=${number})
+  set_tests_properties("${title}" PROPERTIES LABELS "${labels}")
+endforeach()
