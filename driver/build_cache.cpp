@@ -1,6 +1,7 @@
 #include "driver/build_cache.h"
 
 #include <llvm/ADT/StringExtras.h>
+#include <llvm/ADT/StringMap.h>
 #include <llvm/Support/BLAKE3.h>
 #include <llvm/Support/CachePruning.h>
 #include <llvm/Support/FileSystem.h>
