@@ -25,9 +25,10 @@ function(_sluice_build_for name target)
     # Public, since a caller may include sluice_hvx.h.
     target_compile_options(${name} PUBLIC -mhvx -mhvx-length=128b)
     target_compile_options(${name} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O2>)
-    if(CMAKE_C_COMPILER_VERSION MATCHES "^19\\.")
-      # That release can lose a register across a call; see docs/hvx.md.
-      target_compile_options(${name} PRIVATE "SHELL:-mllvm -rdf-opt=false")
+    if(CMAKE_C_COMPILER_VERSION VERSION_LESS 21)
+      # Those releases can lose a register across a call; see docs/hvx.md.
+      target_compile_options(${name} PUBLIC "SHELL:-mllvm -rdf-opt=false")
+      target_compile_definitions(${name} PUBLIC SL_RDF_OPT_IS_OFF)
     endif()
     return()
   endif()
@@ -46,6 +47,16 @@ function(_sluice_build_for name target)
       target_link_libraries(${name} PRIVATE OpenMP::OpenMP_C)
     endif()
   endif()
+endfunction()
+
+# The name that the compiler gives the header, so that it hides none of a library's.
+function(_sluice_header_name stem result)
+  file(STRINGS "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/SluiceLibraryHeaders.inc" taken)
+  string(TOLOWER "\"${stem}\"," entry)
+  if(entry IN_LIST taken)
+    string(APPEND stem _pipe)
+  endif()
+  set(${result} "${stem}.h" PARENT_SCOPE)
 endfunction()
 
 function(sluice_add_pipeline name)
@@ -100,9 +111,10 @@ function(sluice_add_pipeline name)
 
   # As a byproduct the header is never touched, so callers are rebuilt only when it changes.
   list(GET outputs 0 kernels)
+  _sluice_header_name("${stem}" header)
   add_custom_command(
     OUTPUT ${outputs}
-    BYPRODUCTS "${folder}/${stem}.h"
+    BYPRODUCTS "${folder}/${header}"
     COMMAND Sluice::sluice compile "${source}" --target ${arg_TARGET} -o "${folder}"
       --depfile "${folder}.d" ${options}
     COMMAND "${CMAKE_COMMAND}" "-DOUTPUT=${kernels}" "-DDEPFILE=${folder}.d"

@@ -12,7 +12,7 @@ install(EXPORT SluiceTargets NAMESPACE Sluice:: DESTINATION ${package_folder})
 write_basic_package_version_file(SluiceConfigVersion.cmake
   COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
 install(FILES cmake/SluiceConfig.cmake cmake/SluiceAddPipeline.cmake cmake/SluiceAfterCompile.cmake
-  ${PROJECT_BINARY_DIR}/SluiceConfigVersion.cmake DESTINATION ${package_folder})
+  cmake/SluiceLibraryHeaders.inc ${PROJECT_BINARY_DIR}/SluiceConfigVersion.cmake DESTINATION ${package_folder})
 
 # These keep their places beside one another, since they link to one another.
 set(manual_folder ${CMAKE_INSTALL_DATADIR}/doc/sluice)

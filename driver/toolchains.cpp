@@ -252,7 +252,8 @@ Command hexagon_compiler() {
                        "-mhvx-length=128b"};
   const Command bare{"-ffreestanding", "-nostdlib", "-nostdlibinc", "-static", "-fuse-ld=lld"};
   // These avoid one fault in Clang 19 and one in QEMU 7.2; see docs/hvx.md.
-  const Command workarounds{"-mllvm", "-rdf-opt=false", "-mllvm", "-slot1-store-slot0-load=false"};
+  const Command workarounds{"-mllvm", "-rdf-opt=false", "-DSL_RDF_OPT_IS_OFF", "-mllvm",
+                            "-slot1-store-slot0-load=false"};
   return Command{find_tool("clang-19", "clang-19"), "-O2"} + target + bare + workarounds;
 }
 

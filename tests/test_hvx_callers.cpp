@@ -1,4 +1,7 @@
 // C programs that call generated code on an emulated Hexagon.
+#include <regex>
+#include <sstream>
+
 #include "tests/support.h"
 
 namespace sluice::testing {
@@ -94,6 +97,29 @@ TEST_CASE("a gather outside VTCM and an empty store outside the rows are caught"
 TEST_CASE("each allocation on hvx can fail, with no leak and no false result") {
   const Outcome outcome = HexagonProgram("faults/", "settle", "each_in_turn").run();
   CHECK_MESSAGE(outcome.status == 0, outcome.output, outcome.errors);
+}
+
+TEST_CASE("an optimised hvx build stops unless it avoids Clang's fault") {
+  const TemporaryFolder folder;
+  Generated(example("blur"), "hvx").write_to(folder);
+  const Command plain{find_tool("clang-19", "clang-19"),
+                      "--target=hexagon",
+                      "-mv66",
+                      "-mhvx",
+                      "-ffreestanding",
+                      "-fsyntax-only",
+                      folder / "blur_hvx.c"};
+  CHECK(has(run_program(plain + Command{"-O2"}).errors, "build with -mllvm -rdf-opt=false"));
+  require_success(plain + Command{"-O0"});
+
+  std::smatch documented;
+  const std::string manual = read_file(project_file("docs/commands.md"));
+  REQUIRE(std::regex_search(manual, documented, std::regex("`clang (--target=hexagon [^`]*)`")));
+  CHECK(has(documented.str(1), "-mllvm -rdf-opt=false"));
+  Command command{plain[0], "-c", plain.back(), "-o", folder / "blur.o"};
+  std::istringstream flags(documented.str(1));
+  for (std::string flag; flags >> flag;) command.push_back(flag);
+  require_success(command);
 }
 
 }  // namespace sluice::testing

@@ -12,6 +12,12 @@
 #error "Build with -mhvx -mhvx-length=128b"
 #endif
 
+// Clang's RDF pass can lose a register across a call that only some paths make. No pragma turns it
+// off, and no macro tells whether it is off, so the build has to say.
+#if defined(__OPTIMIZE__) && __clang_major__ < 21 && !defined(SL_RDF_OPT_IS_OFF)
+#error "This Clang can miscompile kernels: build with -mllvm -rdf-opt=false -DSL_RDF_OPT_IS_OFF"
+#endif
+
 #if __STDC_HOSTED__
 #include <math.h>
 #else

@@ -2,8 +2,7 @@
 #ifndef SLUICE_HVX_LANES_H
 #define SLUICE_HVX_LANES_H
 
-/// `a % b` with no library call. Clang 19 can lose a register across a call that only some paths
-/// make, unless it is given `-mllvm -rdf-opt=false`.
+/// `a % b` with no library call, around which a loop would have to save its vectors.
 static SL_INLINE uint32_t sl_hvx_remainder(uint32_t a, uint32_t b) {
   for (int32_t bit = a < b ? -1 : __builtin_clz(b) - __builtin_clz(a); bit >= 0; bit--) {
     if (a >= b << bit) a -= b << bit;
