@@ -12,6 +12,7 @@
 #include "driver/inputs.h"
 #include "driver/reference.h"
 #include "driver/samples.h"
+#include "emit/includes.h"
 
 namespace sluice {
 namespace {
@@ -90,7 +91,7 @@ int bundle_command(const Compilation &compilation, const Options &options, Conso
                                           Reference(compilation.as_written(), linkage).run(calls))},
       {own / "timing", timing_request(pipeline, timed)},
       {own / "harness/call.c",
-       call_source(module.program.c_code, pipeline, linkage, "../" + emit_options.stem + ".h",
+       call_source(module.program.c_code, pipeline, linkage, "../" + header_name(emit_options.stem),
                    exported_name(module, module.pipelines.size() - 1, emit_options), "results")}};
   for (const std::string_view name : common_runtime_headers)
     files.push_back({top / name, std::string(runtime_header(name))});

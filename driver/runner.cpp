@@ -12,6 +12,7 @@
 
 #include "driver/errors.h"
 #include "driver/glue.h"
+#include "emit/includes.h"
 #include "runtime_headers/sluice.h"
 
 namespace sluice {
@@ -95,7 +96,7 @@ Runner::Runner(const Module &module, const Target &target, const EmitOptions &op
   const CCode &code = module.program.c_code;
   std::vector<OutputFile> sources{
       {folder_ / "harness/call.c",
-       call_source(code, pipeline_, linkage, "../" + options.stem + ".h",
+       call_source(code, pipeline_, linkage, "../" + header_name(options.stem),
                    exported_name(module, module.pipelines.size() - 1, options),
                    folder_ / results_file)}};
   for (const GeneratedFile &file : files) sources.push_back({folder_ / file.name, file.text});

@@ -43,8 +43,8 @@ std::string table_definition(const Dialect &dialect, const Array &array, Type ty
 std::string includes_of(const Module &module, const Backend &backend, const std::string &stem) {
   std::string lines = module.program.is_strict ? "#define SL_STRICT_FP\n\n" : "";
   // The runtime goes first, so that no name or macro of an imported header reaches it.
-  lines +=
-      fmt::format("#include \"{}\"\n\n#include \"{}.h\"\n\n", backend.runtime_headers[0], stem);
+  lines += fmt::format("#include \"{}\"\n\n#include \"{}\"\n\n", backend.runtime_headers[0],
+                       header_name(stem));
   return exports_imported_types(module)
              ? lines
              : lines + include_lines(module.program.c_code, stem, backend.language);
@@ -226,8 +226,8 @@ std::vector<GeneratedFile> emit(const Module &module, const Target &target,
     sections.host += host_functions(module.pipelines[i], exports[i], context);
 
   std::vector<GeneratedFile> files = backend.files(sections);
-  files.push_back(
-      {options.stem + ".h", sections.lay_out(sections.banner + header_text(module, options))});
+  files.push_back({header_name(options.stem),
+                   sections.lay_out(sections.banner + header_text(module, options))});
   std::ranges::move(copied_headers(module.program.c_code, options.stem), std::back_inserter(files));
   const auto ship = [&](std::string_view name) {
     files.push_back({std::string(name), std::string(runtime_header(name))});

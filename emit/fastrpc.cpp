@@ -7,6 +7,7 @@
 
 #include "emit/fastrpc_interface.h"
 #include "emit/host_code.h"
+#include "emit/includes.h"
 #include "emit/layout.h"
 #include "emit/literals.h"
 
@@ -29,8 +30,8 @@ void require_sdk_headers_visible(const Module &module, const std::string &stem) 
 
 std::string includes(std::string_view runtime, const RemoteInterface &remote,
                      const std::string &stem) {
-  return fmt::format("#include \"{}\"\n\n#include \"{}.h\"\n#include \"{}.h\"\n\n", runtime, stem,
-                     remote.name);
+  return fmt::format("#include \"{}\"\n\n#include \"{}\"\n#include \"{}.h\"\n\n", runtime,
+                     header_name(stem), remote.name);
 }
 
 // The CPU's side.

@@ -13,10 +13,14 @@
 namespace sluice {
 namespace {
 
+constexpr auto library_headers = std::to_array<std::string_view>({
+#include "cmake/SluiceLibraryHeaders.inc"
+});
+
 /// The generated header would hide its namesake, and the output must hold no absolute path.
 std::optional<std::string> name_of_copy(const Header &header, const std::string &stem) {
   const std::filesystem::path path = std::filesystem::path(header.name).lexically_normal();
-  const bool is_hidden = llvm::StringRef(path.native()).equals_insensitive(stem + ".h");
+  const bool is_hidden = llvm::StringRef(path.native()).equals_insensitive(header_name(stem));
   if (header.is_system || (!is_hidden && !path.is_absolute())) return std::nullopt;
   return path.stem().string() + "_imported.h";
 }
@@ -50,6 +54,12 @@ std::string as_c(const std::string &line, const Header &header, Language languag
 }
 
 }  // namespace
+
+std::string header_name(const std::string &stem) {
+  // Some file systems ignore case.
+  const bool is_taken = std::ranges::count(library_headers, llvm::StringRef(stem).lower()) != 0;
+  return stem + (is_taken ? "_pipe.h" : ".h");
+}
 
 bool exports_imported_types(const Module &module) {
   return std::ranges::any_of(module.pipelines, [](const LoweredPipeline &lowered) {

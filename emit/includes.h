@@ -8,6 +8,9 @@ namespace sluice {
 /// What the file with the #include lines is compiled as.
 enum class Language : uint8_t { C, Cpp, Either };
 
+/// `stem`.h, unless that would hide a library's header once its folder is on the include path.
+std::string header_name(const std::string &stem);
+
 /// Whether an exported function has a parameter of an imported type. If so, the generated header
 /// includes the imported ones. Otherwise the source files do.
 bool exports_imported_types(const Module &module);

@@ -138,12 +138,20 @@ TEST_CASE("sluice_add_pipeline builds hvx with a compiler for Hexagon and refuse
   require_success(project.configure(
       {"--fresh", "-DCMAKE_SYSTEM_NAME=Generic", "-DCMAKE_C_COMPILER=clang-19",
        "-DCMAKE_C_COMPILER_TARGET=hexagon", "-DCMAKE_C_FLAGS=-mv66 -ffreestanding",
-       "-DCMAKE_TRY_COMPILE_TARGET_TYPE=STATIC_LIBRARY"}));
+       "-DCMAKE_TRY_COMPILE_TARGET_TYPE=STATIC_LIBRARY", "-DCMAKE_BUILD_TYPE=Release"}));
   require_success(project.build());
   const std::string contents = output_of(
       {find_tool("readelf", "binutils"), "--file-header", "--symbols", project.built("libblur.a")});
   CHECK(has(contents, "DSP6"));
   CHECK(has(contents, "blur_host"));
+}
+
+TEST_CASE("sluice_add_pipeline knows the header of a file that is named like the C library's") {
+  const Project project("C", "sluice_add_pipeline(curves SOURCE math.pipe TARGET c)");
+  project.write("math.pipe", "pipeline wave(inout a: f32[N]) { a[i] = sin(a[i]); }");
+  require_success(project.configure({"-G", "Ninja"}));
+  require_success(project.build());
+  CHECK(has(output_of(project.build()), "no work to do"));
 }
 
 TEST_CASE("sluice_add_pipeline says what is wrong with its arguments") {
