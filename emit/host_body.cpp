@@ -15,6 +15,22 @@ std::string_view sides_of(const Buffer &buffer) {
   return buffer.on_host ? "SL_HOST | SL_DEVICE" : "SL_DEVICE";
 }
 
+/// The next case of a chain of `else if`s. The instructions before it work out its condition.
+const Branch *next_case(const Branch &branch) {
+  return branch.otherwise.empty() ? nullptr : branch.otherwise.back().as<Branch>();
+}
+
+/// Whether the chain would need more levels of braces than are readable. C compilers have a limit.
+bool nests_deeply(const Branch &first) {
+  constexpr int most_levels = 8;
+  int levels = 0;
+  for (const Branch *each = &first; next_case(*each) != nullptr; each = next_case(*each)) {
+    if (each->then.empty() || each->otherwise.size() > 1 || !each->otherwise[0].comment.empty())
+      levels++;
+  }
+  return levels > most_levels;
+}
+
 class BodyWriter {
  public:
   explicit BodyWriter(HostText &out)
@@ -89,8 +105,25 @@ class BodyWriter {
   void perform(const Branch &branch) {
     if (branch.is_only_exit()) return out_.line("if ({}) break;", out_.value(branch.condition));
     remark();
-    const std::string text = conditional(branch);
+    const std::string text = nests_deeply(branch) ? cases_in_turn(branch) : conditional(branch);
     out_.line("{}", text);
+  }
+
+  std::string cases_in_turn(const Branch &first) {
+    const std::string label = fmt::format("after_cases_{}", ++labels_);
+    const std::string before = std::exchange(out_.text, "");
+    const std::string cases = printer_.braced([&] {
+      for (const Branch *each = &first; each != nullptr; each = next_case(*each)) {
+        const std::string body = braced(each->then, fmt::format("goto {};\n", label));
+        out_.line("if ({}) {}", out_.value(each->condition), body);
+        const std::span rest(each->otherwise);
+        const bool is_last = next_case(*each) == nullptr;
+        write(is_last ? rest : rest.first(rest.size() - 1));
+        if (!is_last && !rest.back().comment.empty()) out_.remark(rest.back().comment, "");
+      }
+      return std::exchange(out_.text, before);
+    });
+    return fmt::format("{}\n{}:;", cases, label);
   }
 
   std::string conditional(const Branch &branch) {
@@ -327,6 +360,7 @@ class BodyWriter {
   const Plan &plan_;
   Namer &namer_;
   CPrinter &printer_;
+  int labels_ = 0;
   bool is_after_comment_ = false;
   bool is_after_transfer_ = false;
 };

@@ -8,7 +8,7 @@ namespace sluice {
 constexpr size_t most_source_bytes = size_t{8} << 20;
 /// Of expressions, blocks, calls of pipelines, and definitions that need later ones.
 constexpr size_t most_nesting = 256;
-/// In a chain such as `a + b + c`.
+/// In a chain such as `a + b + c`, or one of `else if` or `?:`.
 constexpr size_t most_operands = 4096;
 /// In a pipeline, with its callees' at each call.
 constexpr size_t most_statements = 4096;

@@ -52,6 +52,16 @@ class Parser : TokenStream {
     return llvm::make_scope_exit([this] { depth_--; });
   }
 
+  /// The arms of a chain of `else if` or `?:` stand side by side, though each is within the last.
+  [[nodiscard]] auto add_arm() {
+    if (arms_ == most_operands)
+      throw InputError(
+          Code::TooLarge, peek().span,
+          fmt::format("this chooses among more than {} cases; use a table", most_operands));
+    arms_++;
+    return llvm::make_scope_exit([this] { arms_--; });
+  }
+
  public:
   using TokenStream::TokenStream;
 
@@ -362,11 +372,16 @@ class Parser : TokenStream {
   }
 
   ast::Statement conditional() {
-    const auto nested = nest();
+    const auto arm = add_arm();
     ast::Statement result{.kind = ast::Statement::Kind::If, .span = take().span};
     result.definition.value = expr();
     result.body = block(result);
-    if (accept("else")) result.otherwise = sees("if") ? std::vector{conditional()} : block(result);
+    if (!accept("else")) return result;
+    if (sees("if")) {
+      result.otherwise.push_back(conditional());
+    } else {
+      result.otherwise = block(result);
+    }
     return result;
   }
 
@@ -458,12 +473,17 @@ class Parser : TokenStream {
 
   ast::Expr expr() {
     const auto nested = nest();
+    return choice();
+  }
+
+  ast::Expr choice() {
     const Span first = peek().span;
     ast::Expr test = binary(1);
     if (!accept("?")) return test;
+    const auto arm = add_arm();
     ast::Expr chosen = expr();
     expect(":");
-    ast::Expr otherwise = expr();
+    ast::Expr otherwise = choice();
     return operation(Op::Select, first, std::move(test), std::move(chosen), std::move(otherwise));
   }
 
@@ -539,6 +559,7 @@ class Parser : TokenStream {
   }
 
   size_t depth_ = 0;
+  size_t arms_ = 0;
 };
 
 }  // namespace

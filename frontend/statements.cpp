@@ -28,6 +28,15 @@ bool always_breaks(const Body &body) {
   return always_breaks(branch->then) && always_breaks(branch->otherwise);
 }
 
+/// Ends each path through a chain of `else if`s with `carry`, so that nothing follows the chain.
+void end_each_case(Body &body, const Instruction &carry) {
+  if (always_breaks(body)) return;
+  auto *next = body.empty() ? nullptr : body.back().as<Branch>();
+  if (next == nullptr) return body.push_back(carry);
+  if (!always_breaks(next->then)) next->then.push_back(carry);
+  end_each_case(next->otherwise, carry);
+}
+
 class StatementChecker : public HostEffects {
  public:
   StatementChecker(Scope &scope, Builder &builder)
@@ -61,9 +70,17 @@ class StatementChecker : public HostEffects {
                     arm(negation_of(test.typed), [&] { values[1] = operand(1); })};
     const Type type =
         apply_operator(Op::Select, {test, values[0], values[1]}, e.span).natural_type();
+    // The cases of a chain share one merge.
+    const Expr &rest = values[1].typed;
+    arms[1].is_chain = e.op == Op::Select && e.args[2].op == Op::Select && rest &&
+                       rest->op == Op::Read && rest->type == type &&
+                       is_own_merge(arms[1], rest->array);
     const ArrayId merge =
-        program_.add({.kind = Array::Kind::Merge, .name = "chosen", .type = type, .span = e.span});
-    for (size_t side = 0; side < arms.size(); side++) {
+        arms[1].is_chain
+            ? rest->array
+            : program_.add(
+                  {.kind = Array::Kind::Merge, .name = "chosen", .type = type, .span = e.span});
+    for (size_t side = 0; side < arms.size() && !arms[side].is_chain; side++) {
       const llvm::SaveAndRestore inside(builder_.body, &arms[side].body);
       builder_.emit(Carry{builder_.define_scalar("chosen", with_type(values[side], type)), merge});
     }
@@ -75,7 +92,15 @@ class StatementChecker : public HostEffects {
   struct Arm {
     Body body;
     Versions versions;
+    /// The first array that it defines.
+    ArrayId first{};
+    /// Whether it is the rest of a chain, as `else if` is.
+    bool is_chain = false;
   };
+
+  [[nodiscard]] bool is_own_merge(const Arm &arm, ArrayId id) const {
+    return id >= arm.first && program_[id].kind == Array::Kind::Merge;
+  }
 
   bool attempt(llvm::function_ref<void()> work) { return scope_.file().faults().attempt(work); }
 
@@ -191,7 +216,8 @@ class StatementChecker : public HostEffects {
 
   Arm arm(const Expr &condition, const std::function<void()> &work) {
     const Versions before = scope_.versions();
-    Arm result{.body = builder_.collect(condition, work), .versions = scope_.versions()};
+    const auto first = static_cast<ArrayId>(program_.arrays.size());
+    Arm result{builder_.collect(condition, work), scope_.versions(), first};
     scope_.set_versions(before);
     return result;
   }
@@ -206,9 +232,18 @@ class StatementChecker : public HostEffects {
     for (auto &[name, id] : versions) {
       if (std::ranges::all_of(open, [&](Arm *each) { return each->versions.at(name) == id; }))
         continue;
-      id = program_.add(builder_.next_version(id, Array::Kind::Merge));
-      for (Arm *each : open)
-        each->body.push_back({Carry{each->versions.at(name), id}, builder_.span});
+      const ArrayId rest = arms[1].versions.at(name);
+      id = arms[1].is_chain && is_own_merge(arms[1], rest)
+               ? rest
+               : program_.add(builder_.next_version(id, Array::Kind::Merge));
+      for (Arm *each : open) {
+        const Instruction carry{Carry{each->versions.at(name), id}, builder_.span};
+        if (!each->is_chain) {
+          each->body.push_back(carry);
+        } else if (id != rest) {
+          end_each_case(each->body, carry);
+        }
+      }
     }
     scope_.set_versions(versions);
     builder_.emit(Branch{condition, std::move(arms[0].body), std::move(arms[1].body)}, comment);
@@ -216,10 +251,10 @@ class StatementChecker : public HostEffects {
 
   void conditional(const ast::Statement &source) {
     const Expr condition = test_of(source.definition.value);
-    branch(condition,
-           {arm(condition, [&] { block(source.body); }),
-            arm(negation_of(condition), [&] { block(source.otherwise); })},
-           source.definition.comment);
+    std::array arms{arm(condition, [&] { block(source.body); }),
+                    arm(negation_of(condition), [&] { block(source.otherwise); })};
+    arms[1].is_chain = source.otherwise.size() == 1 && source.otherwise[0].kind == Kind::If;
+    branch(condition, std::move(arms), source.definition.comment);
   }
 
   void carry_into(const Versions &merges) {
