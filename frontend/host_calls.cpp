@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "frontend/call_touches.h"
 #include "frontend/entry_values.h"
 #include "frontend/slices.h"
 
@@ -34,7 +35,7 @@ class HostCallChecker {
       if (needs_packing(slice)) packed.emplace(i, pack(slice));
     }
     for (size_t i = 0; i < count; i++) {
-      if (call_.arguments[i].is_array()) call_.arguments[i].touches = touches_of(i);
+      if (call_.arguments[i].is_array()) call_.arguments[i].touches = touches_in(i);
     }
     for (const auto &[i, slice] : slices_)
       pass_array(i, slice, packed.contains(i) ? &packed.at(i) : nullptr);
@@ -141,6 +142,12 @@ class HostCallChecker {
     result.kind = is_buffer ? Passing::Buffer : Passing::Pointer;
     if (!is_buffer) result.c_type = parameter.spelling;
     if (e.is_output && parameter.is_const) throw mismatch(i, "so it cannot be 'out'");
+    if (!is_buffer && !parameter.reason_kept.empty())
+      throw InputError(
+          Code::BadArgument, e.span,
+          fmt::format("'{}' keeps this pointer, since {}, but an array is lent only until the call "
+                      "returns; start and finish its use in one C function",
+                      source_.name.text, parameter.reason_kept));
 
     const std::optional<Slice> slice = slice_in(e, scope_);
     const bool is_assignable = slice && slice->symbol(scope_).is_assignable;
@@ -199,23 +206,12 @@ class HostCallChecker {
     if (packed == nullptr) scope_.assignable(slice.name).id = written;
   }
 
-  /// In terms of the arguments. A bound that needs a value that only C knows covers everything.
-  [[nodiscard]] std::vector<Touch> touches_of(size_t i) const {
-    if (source_.args[i].is_output) return {{.is_write = true, .is_certain = true}};
-    std::vector<Touch> touches = function_.parameters[i].touches;
-    for (Touch &touch : touches) {
-      for (size_t k = 0; touch.elements.lo && k < function_.parameters.size(); k++) {
-        const Var &var = function_.parameters[k].var;
-        auto &[lo, hi] = touch.elements;
-        if (const Expr &value = call_.arguments[k].value) {
-          lo = rewrite(substitute(lo, {var}, {value}), fold);
-          hi = rewrite(substitute(hi, {var}, {value}), fold);
-        } else if (uses(lo, var) || uses(hi, var)) {
-          touch = {.is_write = touch.is_write};
-        }
-      }
-    }
-    return touches;
+  [[nodiscard]] std::vector<Touch> touches_in(size_t i) const {
+    const ast::Expr &e = source_.args[i];
+    if (e.is_output) return {{.is_write = true, .is_certain = true}};
+    const Exprs shape =
+        slices_.contains(i) ? program_[slices_.at(i).symbol(scope_).id].shape : Exprs{};
+    return touches_of(function_, call_, i, shape, program_, e.span);
   }
 
   const ast::Expr &source_;

@@ -21,6 +21,12 @@ std::optional<Type> scalar_type_of(const clang::ASTContext &context, clang::Qual
 /// A const scalar or array whose value is known, as a table. A scalar has no shape.
 std::optional<CTable> constant_value_of(const clang::VarDecl &variable);
 
+/// The variable that `e` names, or null.
+inline const clang::VarDecl *variable_in(const clang::Expr *e) {
+  const auto *use = llvm::dyn_cast<clang::DeclRefExpr>(e->IgnoreParenImpCasts());
+  return use == nullptr ? nullptr : llvm::dyn_cast<clang::VarDecl>(use->getDecl());
+}
+
 /// Why kernels cannot use `function`. Empty if they can.
 std::string impurity_of(const clang::FunctionDecl &function);
 /// Appends a pure function's definition after those that it needs, unless it is there.
@@ -28,5 +34,7 @@ void add_definition(const clang::FunctionDecl &function, std::vector<CDefinition
 
 /// Narrows the touches of `parameters` to what the body of `function` can do.
 void narrow_touches(const clang::FunctionDecl &function, std::vector<CParameter> &parameters);
+/// Notes which of `parameters` are still in use when `function` has returned.
+void find_kept_pointers(const clang::FunctionDecl &function, std::vector<CParameter> &parameters);
 
 }  // namespace sluice

@@ -189,6 +189,7 @@ struct Imports::State {
     for (const clang::ParmVarDecl *parameter : source.parameters())
       function.parameters.push_back(describe(*parameter));
     if (source.hasBody()) narrow_touches(source, function.parameters);
+    find_kept_pointers(source, function.parameters);
     return function;
   }
 

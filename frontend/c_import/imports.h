@@ -22,6 +22,18 @@ struct CTable {
   std::vector<Scalar> elements;
 };
 
+/// Some elements that a function may reach through a pointer, in terms of its parameters.
+struct CTouch {
+  /// Null ends mean all of them.
+  Interval elements;
+  bool is_write = false;
+  /// Whether it reaches every one of them.
+  bool is_certain = false;
+  /// Each compares a bound with a limit, by `>=` or `<=`. If one fails, C's arithmetic wraps, and
+  /// the function may reach any element.
+  Exprs provisos;
+};
+
 struct CParameter {
   enum class Kind : uint8_t { Scalar, Pointer, Buffer, Other };
 
@@ -38,10 +50,12 @@ struct CParameter {
   /// Whether a value must be cast to it in C++, as to an enum.
   bool needs_cast = false;
   /// What the function may do to a Pointer's array.
-  std::vector<Touch> touches;
+  std::vector<CTouch> touches;
+  /// Why a Pointer's array is still in use after the call. Empty if nothing shows that it is.
+  std::string reason_kept;
 
   [[nodiscard]] bool may_write() const {
-    return kind == Kind::Buffer ? !is_const : std::ranges::any_of(touches, &Touch::is_write);
+    return kind == Kind::Buffer ? !is_const : std::ranges::any_of(touches, &CTouch::is_write);
   }
 };
 

@@ -3,8 +3,7 @@
 #include <clang/Basic/Builtins.h>
 #include <llvm/Support/SaveAndRestore.h>
 
-#include "frontend/c_import/clang_ast.h"
-#include "ir/linear.h"
+#include "frontend/c_import/integers.h"
 
 namespace sluice {
 namespace {
@@ -13,50 +12,10 @@ using llvm::dyn_cast;
 using llvm::dyn_cast_or_null;
 using llvm::isa;
 
-/// An integer: its bounds in terms of parameters, and its value in terms of counters too.
-struct Number {
-  Linear lo;
-  Linear hi;
-  Linear value;
-};
-
 struct Place {
   size_t parameter = 0;
   Number offset;
 };
-
-Number exactly(const Linear &value) { return {value, value, value}; }
-Number operator+(const Number &a, const Number &b) {
-  return {a.lo + b.lo, a.hi + b.hi, a.value + b.value};
-}
-Number operator-(const Number &a) { return {a.hi * -1, a.lo * -1, a.value * -1}; }
-Expr wide(const Linear &value) { return cast(Type::I64, to_expr(value)); }
-
-Linear either(Op op, const Linear &a, const Linear &b) {
-  const Linear excess = a - b;
-  if (excess.is_constant()) return (excess.constant < 0) == (op == Op::Min) ? a : b;
-  return Linear::of(make(op, {wide(a), wide(b)}));
-}
-
-Number operator*(const Number &a, const Number &b) {
-  if (b.value.is_constant() && !a.value.is_constant()) return b * a;
-  if (a.value.is_constant()) {
-    const Int128 factor = a.value.constant;
-    return {(factor < 0 ? b.hi : b.lo) * factor, (factor < 0 ? b.lo : b.hi) * factor,
-            b.value * factor};
-  }
-  Number result{product(a.lo, b.lo), product(a.lo, b.lo), product(a.value, b.value)};
-  for (const Linear &corner : {product(a.lo, b.hi), product(a.hi, b.lo), product(a.hi, b.hi)}) {
-    result.lo = either(Op::Min, result.lo, corner);
-    result.hi = either(Op::Max, result.hi, corner);
-  }
-  return result;
-}
-
-const clang::VarDecl *variable_in(const clang::Expr *e) {
-  const auto *use = dyn_cast<clang::DeclRefExpr>(e->IgnoreParenImpCasts());
-  return use == nullptr ? nullptr : dyn_cast<clang::VarDecl>(use->getDecl());
-}
 
 class TouchFinder {
  public:
@@ -64,7 +23,8 @@ class TouchFinder {
       : function_(function),
         context_(function.getASTContext()),
         parameters_(parameters),
-        touches_(parameters.size()) {}
+        touches_(parameters.size()),
+        integers_(context_) {}
 
   void run() {
     const auto *body = dyn_cast<clang::CompoundStmt>(function_.getBody());
@@ -77,8 +37,9 @@ class TouchFinder {
         escaped_.insert(i);
       } else if (parameter.kind == CParameter::Kind::Scalar && is_integer(parameter.var->type)) {
         const Expr value = value_of(parameter.var);
-        numbers_[source] =
-            exactly(Linear::of(bytes_of(value->type) == 8 ? cast(Type::I64, value) : value));
+        integers_.define(
+            *source, Number::exactly(
+                         Linear::of(bytes_of(value->type) == 8 ? cast(Type::I64, value) : value)));
       } else if (parameter.kind == CParameter::Kind::Pointer) {
         pointers_[source] = {i, {}};
         if (!scalar_type_of(context_, source->getType()->getPointeeType())) escaped_.insert(i);
@@ -95,6 +56,7 @@ class TouchFinder {
     Expr value;
     Number start;
     Number end;
+    Exprs provisos;
   };
 
   /// Counts the changes to each variable, and looks for ways out other than `last`.
@@ -114,33 +76,6 @@ class TouchFinder {
     for (const clang::Stmt *child : statement->children()) survey(child, last);
   }
 
-  std::optional<Number> number(const clang::Expr *e) const {
-    e = e->IgnoreParens();
-    if (clang::Expr::EvalResult result;
-        e->EvaluateAsInt(result, context_) && result.Val.getInt().isRepresentableByInt64())
-      return exactly(Linear::of(result.Val.getInt().getExtValue()));
-    if (const auto *conversion = dyn_cast<clang::CastExpr>(e)) {
-      const bool keeps_value = conversion->getCastKind() != clang::CK_IntegralCast ||
-                               context_.getTypeSize(e->getType()) >= 32;
-      return keeps_value && e->getType()->isIntegerType() && !e->getType()->isBooleanType()
-                 ? number(conversion->getSubExpr())
-                 : std::nullopt;
-    }
-    if (const auto found = numbers_.find(variable_in(e)); found != numbers_.end())
-      return found->second;
-    const auto *binary = dyn_cast<clang::BinaryOperator>(e);
-    if (binary == nullptr) return std::nullopt;
-    const std::optional<Number> a = number(binary->getLHS());
-    const std::optional<Number> b = number(binary->getRHS());
-    if (!a || !b) return std::nullopt;
-    switch (binary->getOpcode()) {
-      case clang::BO_Add: return *a + *b;
-      case clang::BO_Sub: return *a + -*b;
-      case clang::BO_Mul: return *a * *b;
-      default: return std::nullopt;
-    }
-  }
-
   /// Where a pointer points. If this gives a place, nothing in `e` has an effect.
   std::optional<Place> pointer(const clang::Expr *e) const {
     e = e->IgnoreParenImpCasts();
@@ -157,7 +92,7 @@ class TouchFinder {
   std::optional<Place> moved(const clang::Expr *base, const clang::Expr *distance,
                              bool is_backward) const {
     const std::optional<Place> place = pointer(base);
-    const std::optional<Number> offset = number(distance);
+    const std::optional<Number> offset = integers_.offset(distance);
     if (!place || !offset) return std::nullopt;
     return Place{place->parameter, place->offset + (is_backward ? -*offset : *offset)};
   }
@@ -193,16 +128,21 @@ class TouchFinder {
     return has_counter ? std::nullopt : std::optional(run);
   }
 
-  void touch(const Place &place, bool is_write, const Linear &count = Linear::of(1)) {
-    const std::optional<Interval> run = swept(place, count);
-    const Touch added{
-        run.value_or(Interval{to_expr(place.offset.lo), to_expr(place.offset.hi + count - 1)}),
-        is_write, is_write && is_certain_ && run};
-    std::vector<Touch> &known = touches_[place.parameter];
-    if (std::ranges::none_of(known, [&](const Touch &other) {
-          return other.is_write == is_write && other.is_certain == added.is_certain &&
+  void touch(const Place &place, bool is_write, const Number &count) {
+    const std::optional<Interval> run = swept(place, count.lo);
+    const Number last = place.offset + count;
+    CTouch added{run.value_or(Interval{to_expr(place.offset.lo), to_expr(last.hi - 1)}), is_write,
+                 is_certain_ && run, last.provisos};
+    for (const Counter &counter : counters_) {
+      for (const Expr &proviso : counter.provisos) add_unique(added.provisos, proviso);
+    }
+    std::vector<CTouch> &known = touches_[place.parameter];
+    if (std::ranges::none_of(known, [&](const CTouch &other) {
+          return other.is_write == is_write &&
+                 (other.is_certain == added.is_certain || (!is_write && other.is_certain)) &&
                  equal(other.elements.lo, added.elements.lo) &&
-                 equal(other.elements.hi, added.elements.hi);
+                 equal(other.elements.hi, added.elements.hi) &&
+                 equal(other.provisos, added.provisos);
         }))
       known.push_back(added);
   }
@@ -210,8 +150,9 @@ class TouchFinder {
   /// Returns false if `e` is no element that is understood.
   bool access(const clang::Expr *e, bool reads, bool writes) {
     const std::optional<Place> place = element(e);
-    if (place && reads) touch(*place, false);
-    if (place && writes) touch(*place, true);
+    const Number one = Number::exactly(Linear::of(1));
+    if (place && reads) touch(*place, false, one);
+    if (place && writes) touch(*place, true, one);
     return place.has_value();
   }
 
@@ -244,10 +185,19 @@ class TouchFinder {
       return declare(*declarations);
     if (const auto *call = dyn_cast<clang::CallExpr>(&statement)) return block_operation(*call);
     if (const auto *loop = dyn_cast<clang::ForStmt>(&statement)) return counted_loop(*loop);
-    return isa<clang::UnaryExprOrTypeTraitExpr>(statement);
+    const auto *size = dyn_cast<clang::UnaryExprOrTypeTraitExpr>(&statement);
+    return size != nullptr && !size->getTypeOfArgument()->isVariablyModifiedType();
   }
 
   bool declare(const clang::DeclStmt &declarations) {
+    // An array's length may be read through a pointer.
+    if (llvm::any_of(declarations.children(), [&](const clang::Stmt *child) {
+          return llvm::none_of(declarations.decls(), [&](const clang::Decl *each) {
+            return isa<clang::VarDecl>(each) &&
+                   llvm::cast<clang::VarDecl>(each)->getInit() == child;
+          });
+        }))
+      return false;
     for (const clang::Decl *each : declarations.decls()) {
       const auto *variable = dyn_cast<clang::VarDecl>(each);
       if (variable == nullptr || variable->getInit() == nullptr) continue;
@@ -260,8 +210,7 @@ class TouchFinder {
         pointers_[variable] = *place;
         continue;
       }
-      if (const std::optional<Number> known = is_fixed ? number(value) : std::nullopt)
-        numbers_[variable] = *known;
+      if (is_fixed) integers_.define(*variable);
       walk(value);
     }
     return true;
@@ -275,7 +224,7 @@ class TouchFinder {
         (kind != clang::Builtin::BImemcpy && kind != clang::Builtin::BImemmove &&
          kind != clang::Builtin::BImemset))
       return false;
-    const std::optional<Number> bytes = number(call.getArg(2));
+    const std::optional<Number> bytes = integers_.offset(call.getArg(2));
     if (!bytes || bytes->lo != bytes->hi) return false;
     for (unsigned i = 0; i < 2; i++) {
       const std::optional<Place> place = pointer(call.getArg(i));
@@ -284,7 +233,7 @@ class TouchFinder {
       count.constant /= size;
       for (Linear::Term &term : count.terms) term.factor /= size;
       if (place && count * size == bytes->lo) {
-        touch(*place, i == 0, count);
+        touch(*place, i == 0, {count, count, count, bytes->provisos});
       } else {
         walk(call.getArg(i));
       }
@@ -304,27 +253,41 @@ class TouchFinder {
       return false;
     if (changes_[variable] != 1 || !next->isIncrementOp() ||
         variable_in(next->getSubExpr()) != variable || variable_in(test->getLHS()) != variable ||
-        context_.getTypeSize(variable->getType()) < 32 ||
         (test->getOpcode() != clang::BO_LT && test->getOpcode() != clang::BO_LE))
       return false;
-    const std::optional<Number> start = number(variable->getInit());
-    const std::optional<Number> limit = number(test->getRHS());
-    if (!start || !limit) return false;
-    const Number end = *limit + exactly(Linear::of(test->getOpcode() == clang::BO_LE ? 1 : 0));
-    counters_.push_back({value_of(make_var(variable->getNameAsString(), Type::I32)), *start, end});
-    numbers_[variable] = {start->lo, end.hi - 1, Linear::of(counters_.back().value)};
+    const std::optional<Number> start = integers_.value(variable->getInit());
+    const std::optional<Number> limit = integers_.value(test->getRHS());
+    if (!start || !limit || variable->getType()->isBooleanType()) return false;
+    const Number end =
+        *limit + Number::exactly(Linear::of(test->getOpcode() == clang::BO_LE ? 1 : 0));
+    const Expr counter = value_of(make_var(variable->getNameAsString(), Type::I32));
+    counters_.push_back({counter, *start, end, provisos_to_count(*variable, *test, *start, end)});
+    integers_.define(*variable, {start->lo, end.hi - 1, Linear::of(counter)});
     walk(loop.getBody());
     counters_.pop_back();
     return true;
   }
 
+  /// A counter must reach its end without wrapping, and be compared as the number that it is.
+  [[nodiscard]] Exprs provisos_to_count(const clang::VarDecl &counter,
+                                        const clang::BinaryOperator &test, const Number &start,
+                                        const Number &end) const {
+    const clang::QualType type = counter.getType();
+    Number values{start.lo, end.hi, {}, (start + end).provisos};
+    if (type->isUnsignedIntegerType() || context_.isPromotableIntegerType(type))
+      values = integers_.within(values, type);
+    if (!test.getLHS()->getType()->isSignedIntegerType())
+      values = integers_.within(values, test.getLHS()->getType());
+    return values.provisos;
+  }
+
   const clang::FunctionDecl &function_;
   const clang::ASTContext &context_;
   std::vector<CParameter> &parameters_;
-  std::vector<std::vector<Touch>> touches_;
+  std::vector<std::vector<CTouch>> touches_;
+  Integers integers_;
   std::set<size_t> escaped_;
   std::map<const clang::VarDecl *, int> changes_;
-  std::map<const clang::VarDecl *, Number> numbers_;
   std::map<const clang::VarDecl *, Place> pointers_;
   std::vector<Counter> counters_;
   /// Whether the statement at hand runs for every value of the counters.
