@@ -1,4 +1,4 @@
-// All that the DSP's end of FastRPC asks of QuRT and the Hexagon SDK: power for HVX, its locks, and
+// All that the DSP's end of FastRPC asks of QuRT and the Hexagon SDK: power, locks on HVX, and
 // a thread for each of its units.
 #ifndef SLUICE_RPC_QURT_H
 #define SLUICE_RPC_QURT_H
@@ -108,13 +108,22 @@ static inline bool sl_qurt_add_thread(sl_qurt_pool *pool) {
   return true;
 }
 
-/// Votes are counted by the address that comes with them.
-static inline int sl_qurt_vote_for_hvx(sl_qurt_pool *pool, bool is_on) {
+/// A session's first vote cancels FastRPC's own for the nominal clock, so this asks for that too.
+/// Each address that votes is a client. Older chips refuse a ninth, but there FastRPC's vote
+/// stands.
+static inline void sl_qurt_vote(sl_qurt_pool *pool, bool is_on) {
   HAP_power_request_t request;
+  memset(&request, 0, sizeof request);
+  request.type = HAP_power_set_DCVS_v2;
+  request.dcvs_v2.dcvs_enable = true;
+  request.dcvs_v2.dcvs_option = HAP_DCVS_V2_ADJUST_UP_DOWN;
+  request.dcvs_v2.set_dcvs_params = is_on;
+  request.dcvs_v2.dcvs_params.target_corner = HAP_DCVS_VCORNER_NOM;
+  HAP_power_set(pool, &request);
   memset(&request, 0, sizeof request);
   request.type = HAP_power_set_HVX;
   request.hvx.power_up = is_on;
-  return HAP_power_set(pool, &request);
+  HAP_power_set(pool, &request);
 }
 
 static inline void sl_qurt_stop(sl_qurt_pool *pool) {
@@ -125,7 +134,9 @@ static inline void sl_qurt_stop(sl_qurt_pool *pool) {
     qurt_thread_join(thread->id, &status);
     sl_qurt_free_thread(thread);
   }
-  sl_qurt_vote_for_hvx(pool, false);
+  // Some DSP images cannot destroy a client.
+  sl_qurt_vote(pool, false);
+  HAP_power_destroy(pool);
 }
 
 /// Makes do with fewer threads than units. False if there is no HVX, or not one thread.
@@ -133,7 +144,8 @@ static inline bool sl_qurt_start(sl_qurt_pool *pool) {
   pool->count = 0;
   // The second byte counts the units of 128 bytes.
   const int units = qurt_hvx_get_units();
-  if (units <= 0 || sl_qurt_vote_for_hvx(pool, true) != 0) return false;
+  if (units <= 0) return false;
+  sl_qurt_vote(pool, true);
   const int64_t wanted = sl_clip(units >> 8 & 0xFF, 0, SL_HVX_MAX_WORKERS);
   while (pool->count < wanted) {
     if (!sl_qurt_add_thread(pool)) break;

@@ -216,11 +216,24 @@ static void each_library_and_context_has_a_handle(sl_context *ctx) {
 static void rows_are_spread_over_the_units(sl_context *ctx) {
   on_dsp->threads_that_locked = 0;
   EXPECT(grade_image(ctx, 2) == SL_OK && on_dsp->threads_that_locked == 4);
-  EXPECT(on_dsp->power_votes == 1 && on_dsp->set_ups == 1);
+  EXPECT(on_dsp->hvx_votes == 1 && on_dsp->clock_votes == 1 && on_dsp->set_ups == 1);
   on_dsp->refuses_locks = true;
   EXPECT(grade_image(ctx, 3) == SL_ERROR_NO_DEVICE && says(ctx, "could not lock HVX"));
   on_dsp->refuses_locks = false;
   EXPECT(grade_image(ctx, 3) == SL_OK);
+}
+
+static void handles_outnumber_the_clients_for_power(sl_context *ctx) {
+  enum { count = 9 };
+  sl_context *others[count];
+  on_dsp->hvx_units = 1;
+  for (int i = 0; i < count; i++) {
+    others[i] = sl_context_create();
+    EXPECT(grade_image(others[i], 2) == SL_OK);
+  }
+  for (int i = 0; i < count; i++) sl_context_destroy(others[i]);
+  on_dsp->hvx_units = 4;
+  EXPECT(grade_image(ctx, 2) == SL_OK && on_dsp->power_clients == 1 && on_dsp->clock_votes == 1);
 }
 
 static void opening_is_tried_again_and_takes_what_threads_there_are(sl_context *ctx) {
@@ -258,7 +271,7 @@ static void in_new_context(void (*scenario)(sl_context *ctx)) {
   sl_context_destroy(ctx);
   EXPECT(transport.closes == transport.opens && transport.registered == 0);
   EXPECT(on_dsp->threads == 0 && on_dsp->semaphores == 0 && on_dsp->locks_held == 0);
-  EXPECT(on_dsp->power_votes == 0 && on_dsp->set_ups == 0 && on_dsp->live_allocations == 0);
+  EXPECT(on_dsp->power_clients == 0 && on_dsp->set_ups == 0 && on_dsp->live_allocations == 0);
 }
 
 int main(int count, char **arguments) {
@@ -274,6 +287,7 @@ int main(int count, char **arguments) {
   in_new_context(arrays_that_do_not_fit_are_refused);
   in_new_context(each_library_and_context_has_a_handle);
   in_new_context(rows_are_spread_over_the_units);
+  in_new_context(handles_outnumber_the_clients_for_power);
   in_new_context(opening_is_tried_again_and_takes_what_threads_there_are);
   a_lost_dsp_sticks_to_the_context();
   // The statistics are the whole truth only if the transport itself copied no image.

@@ -8,7 +8,7 @@
 
 enum { call_exit = 93, call_exit_group = 94, call_futex = 98, call_clone = 220 };
 enum { futex_wait, futex_wake };
-enum { most_threads = 64, main_priority = 192 };
+enum { most_threads = 128, main_priority = 192 };
 
 typedef struct {
   /// Linux clears it when the thread ends.
@@ -32,10 +32,53 @@ static void require(bool holds, const char *what) {
 #define ADD(counter, amount) __atomic_fetch_add(&(counter), amount, __ATOMIC_SEQ_CST)
 #define LOAD(counter) __atomic_load_n(&(counter), __ATOMIC_SEQ_CST)
 
-int HAP_power_set(void *client, HAP_power_request_t *request) {
-  require(client != NULL && request->type == HAP_power_set_HVX, "a client's vote on HVX");
-  dsp->power_votes += request->hvx.power_up ? 1 : -1;
+// Power. As on older chips, there are 8 clients, of which FastRPC is one.
+
+typedef struct {
+  void *address;
+  bool wants_hvx;
+  bool wants_clock;
+} power_client;
+
+static power_client clients[7];
+
+static power_client *find_client(const void *address) {
+  for (size_t i = 0; i < sizeof clients / sizeof *clients; i++) {
+    if (clients[i].address == address) return &clients[i];
+  }
+  return NULL;
+}
+
+static int count_votes(void) {
+  dsp->power_clients = dsp->hvx_votes = dsp->clock_votes = 0;
+  for (size_t i = 0; i < sizeof clients / sizeof *clients; i++) {
+    dsp->power_clients += clients[i].address != NULL;
+    dsp->hvx_votes += clients[i].wants_hvx;
+    dsp->clock_votes += clients[i].wants_clock;
+  }
   return 0;
+}
+
+int HAP_power_set(void *client, HAP_power_request_t *request) {
+  require(client != NULL, "a client for each vote");
+  power_client *known = find_client(client);
+  if (known == NULL) known = find_client(NULL);
+  if (known == NULL) return -1;
+  known->address = client;
+  if (request->type == HAP_power_set_HVX) {
+    known->wants_hvx = request->hvx.power_up;
+  } else {
+    known->wants_clock = request->dcvs_v2.set_dcvs_params &&
+                         request->dcvs_v2.dcvs_params.target_corner == HAP_DCVS_VCORNER_NOM;
+  }
+  return count_votes();
+}
+
+int HAP_power_destroy(void *client) {
+  power_client *known = find_client(client);
+  if (known == NULL) return -1;
+  memset(known, 0, sizeof *known);
+  return count_votes();
 }
 
 // HVX.
@@ -44,7 +87,7 @@ int qurt_hvx_get_units(void) { return dsp->hvx_units << 8; }
 
 int qurt_hvx_lock(qurt_hvx_mode_t mode) {
   thread_record *self = &threads[qurt_thread_get_id()];
-  require(mode == QURT_HVX_MODE_128B && dsp->power_votes > 0, "power for 128-byte vectors");
+  require(mode == QURT_HVX_MODE_128B && dsp->hvx_votes > 0, "power for 128-byte vectors");
   require(self != threads, "kernels to run on a thread with a known stack");
   require(!self->holds_lock, "one lock a thread");
   if (dsp->refuses_locks) return -1;

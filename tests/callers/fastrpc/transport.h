@@ -21,7 +21,9 @@ typedef struct {
   int32_t threads_that_locked;
   int32_t locks_held;
   int32_t semaphores;
-  int32_t power_votes;
+  int32_t power_clients;
+  int32_t hvx_votes;
+  int32_t clock_votes;
   int32_t set_ups;
   int32_t allocations;
   int32_t live_allocations;

@@ -12,7 +12,7 @@
 
 #include "transport.h"
 
-enum { page = 4096, most_blocks = 64, most_handles = 16, garbage = 0xCD };
+enum { page = 4096, most_blocks = 64, most_handles = 64, garbage = 0xCD };
 
 transport_counts transport;
 
