@@ -62,10 +62,14 @@ Command emulator_compiler(const TemporaryFolder &folder) {
                  folder / "harness"};
 }
 
-/// A copy of a .cu file in which kernel<<<shape>>>(...) is a call, and nothing else has changed.
+/// A copy of a .cu file in which kernel<<<shape>>>(...) is a call, and each launch tells the
+/// emulator its kernel's name. Nothing else has changed.
 std::string with_plain_launches(const TemporaryFolder &folder, const std::string &path) {
-  const std::string opened = std::regex_replace(read_file(path), std::regex(R"((\w+)\s*<<<)"),
-                                                "sl_emulated_launch(\"$1\", $1, ");
+  const std::string named =
+      std::regex_replace(read_file(path), std::regex(R"((sl_cuda_launch\(\s*ctx,\s*)(\w+))"),
+                         "$1sl_named_kernel(\"$2\", $2)");
+  const std::string opened =
+      std::regex_replace(named, std::regex(R"((\w+)\s*<<<)"), "sl_emulated_launch(\"$1\", $1, ");
   std::string copy = folder / (std::filesystem::path(path).filename().string() + ".cpp");
   write_files({{copy, std::regex_replace(opened, std::regex(">>>"), ")")}});
   return copy;

@@ -28,6 +28,13 @@ struct LaunchText {
   [[nodiscard]] bool is_one_tile() const { return is_integer_value(kernel.tiles, 1); }
 };
 
+struct ConstantText {
+  std::string name;
+  int64_t value = 0;
+  /// Whether it is a count of threads that the device may lower.
+  bool is_limited = false;
+};
+
 /// The pieces that a target's files are put together from.
 struct Sections {
   std::string stem;
@@ -38,8 +45,7 @@ struct Sections {
   /// The opening comment.
   std::string banner;
   std::string includes;
-  /// Names and values.
-  std::vector<std::pair<std::string, int64_t>> constants;
+  std::vector<ConstantText> constants;
   /// Tables, functions and kernels.
   std::string device;
   std::string host;
@@ -49,8 +55,9 @@ struct Sections {
   bool is_strict = false;
   std::function<std::string(const std::string &)> lay_out;
 
-  /// `code`, after an enum of the constants that it names.
-  [[nodiscard]] std::string with_constants(const std::string &code) const;
+  /// `code`, after an enum of the constants that it names. `limit` is the device's, on threads.
+  [[nodiscard]] std::string with_constants(const std::string &code,
+                                           std::string_view limit = "") const;
 
   /// For a target whose kernels and host code are in one file.
   [[nodiscard]] GeneratedFile whole_file(const std::string &suffix) const {
@@ -63,8 +70,9 @@ struct Backend {
   Dialect dialect;
   /// Its own. Generated code includes the first.
   std::vector<std::string_view> runtime_headers;
-  /// Readies the context's device. Empty for a target that works in the caller's memory.
-  std::string_view start;
+  /// The call that readies the context's device. Null for a target that works in the caller's
+  /// memory.
+  std::string (*start)(const Program &program, const LoweredPipeline &lowered) = nullptr;
   bool has_separate_host_file = false;
   Language language = Language::C;
   /// What goes before a kernel's name, given the text of its thread count.

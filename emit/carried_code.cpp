@@ -8,6 +8,7 @@
 #include <regex>
 
 #include "emit/literals.h"
+#include "ir/c_tables.h"
 
 namespace sluice {
 namespace {
@@ -50,22 +51,6 @@ std::string respelled(const std::string &text, const Spellings &spellings, const
     result += match.prefix().str() + word;
   }
   return result.append(rest, text.end());
-}
-
-/// Whether `text` does more with a table than read its elements.
-bool points_into(const std::string &text, const CDefinition &table) {
-  const std::regex mention(R"((&\(*)?\b)" + table.name + R"(\b)");
-  const auto rank = std::ranges::count(table.text, '[');
-  for (std::sregex_iterator use(text.begin(), text.end(), mention), end; use != end; ++use) {
-    int64_t subscripts = 0;
-    int depth = 0;
-    for (auto c = (*use)[0].second; c != text.end() && (depth > 0 || *c == '['); ++c) {
-      if (*c == '[' && depth++ == 0) subscripts++;
-      if (*c == ']') depth--;
-    }
-    if ((*use)[1].matched || subscripts < rank) return true;
-  }
-  return false;
 }
 
 class Carrier {

@@ -3,12 +3,12 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <llvm/ADT/StringRef.h>
-#include <llvm/Support/Regex.h>
 
 #include "emit/carried_code.h"
 #include "emit/host_code.h"
 #include "emit/layout.h"
 #include "emit/literals.h"
+#include "emit/words.h"
 
 namespace sluice {
 namespace {
@@ -99,7 +99,7 @@ class DeviceWriter {
       for (const Kernel &each : lowered.kernels) names[&each] = namer_.claim(each.name);
     }
     for (const auto &[var, value] : module_.constants)
-      sections_.constants.emplace_back(namer_.declare(var), value);
+      sections_.constants.push_back({namer_.declare(var), value, var->range.lo < var->range.hi});
     for (const auto &[name, lines] : module_.program.notes) {
       sections_.device +=
           comment(lines, fmt::format("({} needs no definition in this file.)", name)) + "\n";
@@ -175,11 +175,15 @@ class DeviceWriter {
 
 }  // namespace
 
-std::string Sections::with_constants(const std::string &code) const {
+std::string Sections::with_constants(const std::string &code, std::string_view limit) const {
+  const llvm::StringSet<> words = words_in(code);
   std::vector<std::string> named;
-  for (const auto &[name, value] : constants) {
-    if (llvm::Regex("[^[:alnum:]_]" + name + "[^[:alnum:]_]").match(code))
-      named.push_back(fmt::format("{} = {}", name, value));
+  for (const auto &[name, value, is_limited] : constants) {
+    if (!words.contains(name)) continue;
+    named.push_back(!is_limited || limit.empty() ? fmt::format("{} = {}", name, value)
+                    : value == gpu_block_threads
+                        ? fmt::format("{} = {}", name, limit)
+                        : fmt::format("{0} = {1} < {2} ? {1} : {2}", name, limit, value));
   }
   return named.empty() ? code : fmt::format("enum {{ {} }};\n\n{}", fmt::join(named, ", "), code);
 }

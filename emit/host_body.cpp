@@ -31,6 +31,20 @@ bool nests_deeply(const Branch &first) {
   return levels > most_levels;
 }
 
+/// The buffers whose narrow elements the kernel changes by swapping the words around them.
+std::set<size_t> swapped_by_words(const Kernel &kernel) {
+  std::set<size_t> buffers;
+  visit_expressions(kernel.body, [&](const Expr &root) {
+    for_each_node(root, [&](const Expr &e) {
+      if (e->op != Op::Intrinsic || e->name != "word_around") return;
+      for (const KernelParameter &parameter : kernel.parameters) {
+        if (parameter.what.var == e->args[0]->vars[0]) buffers.insert(parameter.buffer);
+      }
+    });
+  });
+  return buffers;
+}
+
 class BodyWriter {
  public:
   explicit BodyWriter(HostText &out)
@@ -274,6 +288,29 @@ class BodyWriter {
     return layout;
   }
 
+  /// Returns the name of the device's copy.
+  std::string upload(const Var &table) {
+    std::string copy = namer_.claim(table->name + "_copy");
+    remark(fmt::format("{} would not fit in constant memory, so the context uploads it once.",
+                       table->name));
+    out_.line("void *{};", copy);
+    out_.attempt("sl_upload_table(ctx, {0}, sizeof {0}, &{1})", table->name, copy);
+    return copy;
+  }
+
+  /// Returns what must follow the launch.
+  std::string borrow_words(size_t index) {
+    const Buffer &buffer = plan_.buffers[index];
+    // The runtime's own memory is whole words.
+    if (!buffer.parameter && !buffer.is_swapped) return "";
+    const std::string lender = namer_.claim(buffer.name + "_words");
+    remark(fmt::format("Atomics work on whole words, which the caller's memory for {} may not be.",
+                       buffer.name));
+    out_.line("sl_buffer *{};", lender);
+    out_.attempt("sl_borrow_words({}, {}, &{})", out_.buffers.at(index), out_.new_slot(), lender);
+    return fmt::format("SL_TRY(sl_return_words({}, {}));\n", out_.buffers.at(index), lender);
+  }
+
   std::string argument(const KernelParameter &parameter, const Target &target,
                        const std::string &tile, const std::string &scratch) {
     const auto memory = [&] {
@@ -287,7 +324,8 @@ class BodyWriter {
                            parameter.axis);
       case Source::Entry: return namer_.name_of(parameter.what.var);
       case Source::Scratch: return scratch;
-      case Source::Table: return lay_out(parameter);
+      case Source::Table:
+        return target.is_gpu ? upload(parameter.table.constant) : lay_out(parameter);
       case Source::LineBuffer:
       case Source::Worker:
       case Source::Tile: break;
@@ -331,9 +369,11 @@ class BodyWriter {
     const std::string tile = text.is_one_tile() ? "0" : text.local;
     for (const KernelParameter &parameter : kernel.parameters)
       text.arguments.push_back(argument(parameter, target, tile, scratch));
+    std::string ending;
+    for (const size_t buffer : swapped_by_words(kernel)) ending += borrow_words(buffer);
     if (!text.is_one_tile())
       out_.line("const int64_t {} = {};", text.tiles, out_.value(kernel.tiles));
-    out_.text += (group.is_on_host ? call_on_host : out_.context.backend.launch)(text);
+    out_.text += (group.is_on_host ? call_on_host : out_.context.backend.launch)(text) + ending;
   }
 
   void perform(const Launch &request) {

@@ -42,7 +42,7 @@ class FunctionWriter {
     check_shapes();
     write_entry_checks(out_);
     if (std::ranges::any_of(lowered_.plan.buffers, &Buffer::on_device))
-      out_.attempt("{}(ctx)", out_.context.backend.start);
+      out_.attempt("{}", out_.context.backend.start(out_.context.program, lowered_));
     write_body(out_);
     end_call();
     return fmt::format("{}{} {{\n{}return sl_end_call({});\n}}\n\n", comment(pipeline_.comment),

@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 
 #include "emit/backend.h"
+#include "emit/words.h"
 
 namespace sluice {
 namespace {
@@ -70,6 +71,8 @@ Dialect cuda_dialect() {
               {"atomic_add:pointer", "atomicAdd({})"},
               {"word_around:pointer", "(uint32_t *)((uintptr_t){} & ~(uintptr_t)3)"},
               {"bits_into_word:pointer", "(uint32_t)((uintptr_t){} & 3) * 8"},
+              {"atomic_add:pointer:f32", "sl_atomic_add({})"},
+              {"atomic_add:pointer:f64", "sl_atomic_add({})"},
               {"atomic_add:pointer:u64", "atomicAdd((unsigned long long *){})"},
               {"atomic_min:pointer", "atomicMin({})"},
               {"atomic_max:pointer", "atomicMax({})"},
@@ -99,22 +102,17 @@ std::string launch(const LaunchText &launch) {
       arguments[i] = fmt::format("__ushort_as_half({})", arguments[i]);
     }
   }
-  std::string call =
-      fmt::format("{}<<<{}{}, {}, 0, sl_cuda_stream(ctx)>>>({});\nSL_TRY(sl_cuda_launched(ctx));\n",
-                  launch.name, launch.is_one_tile() ? "" : "(unsigned)", launch.tiles,
-                  launch.threads, fmt::join(arguments, ", "));
-  if (launch.is_one_tile()) return call;
-  return fmt::format("if ({0} > 0) {{\nSL_TRY(sl_cuda_check_grid(ctx, {0}));\n{1}}}\n",
-                     launch.tiles, call);
+  arguments.insert(arguments.begin(), {"ctx", launch.name, launch.tiles, launch.threads});
+  return fmt::format("SL_TRY(sl_cuda_launch({}));\n", fmt::join(arguments, ", "));
 }
 
 /// Defined in the file, so that one with no halves need not include CUDA's long header for them.
-std::string pair_functions(const std::string &code) {
+std::string pair_functions(const llvm::StringSet<> &words) {
   std::string text;
   for (const auto &[name, instruction] : {std::pair{"sl_add_halves", "__hadd2_rn"},
                                           {"sl_subtract_halves", "__hsub2_rn"},
                                           {"sl_multiply_halves", "__hmul2_rn"}}) {
-    if (code.find(name) == std::string::npos) continue;
+    if (!words.contains(name)) continue;
     text += fmt::format(
         "// Two at a time. Each has the bits that it would have through float.\ntemplate <int "
         "length>\n"
@@ -132,11 +130,13 @@ std::vector<GeneratedFile> files(const Sections &sections) {
   const std::string code =
       sections.with_constants(sections.helpers.definitions("static __host__ __device__ inline") +
                               sections.device + sections.host);
-  const bool uses_half =
-      code.find("__half") != std::string::npos || code.find("2half") != std::string::npos;
+  const llvm::StringSet<> words = words_in(code);
+  const bool uses_half = llvm::any_of(words.keys(), [](llvm::StringRef word) {
+    return word.starts_with("__") && word.contains("half");
+  });
   return {{sections.stem + ".cu", sections.lay_out(sections.banner + sections.includes +
                                                    (uses_half ? "#include <cuda_fp16.h>\n\n" : "") +
-                                                   pair_functions(code) + code)}};
+                                                   pair_functions(words) + code)}};
 }
 
 }  // namespace
@@ -144,8 +144,11 @@ std::vector<GeneratedFile> files(const Sections &sections) {
 Backend cuda_backend() {
   return {
       .dialect = cuda_dialect(),
-      .runtime_headers = {"sluice_cuda.h", "sluice_cuda_runs.h", "sluice_gpu.h"},
-      .start = "sl_cuda_start",
+      .runtime_headers = {"sluice_cuda.h", "sluice_cuda_atomics.h", "sluice_cuda_runs.h",
+                          "sluice_gpu.h"},
+      .start = [](const Program &, const LoweredPipeline &) -> std::string {
+        return "sl_cuda_start(ctx)";
+      },
       .language = Language::Cpp,
       .kernel_head =
           [](const Kernel &, const std::string &threads) {

@@ -6,9 +6,13 @@
 #include "emit/layout.h"
 #include "emit/literals.h"
 #include "emit/opencl_runs.h"
+#include "emit/words.h"
 
 namespace sluice {
 namespace {
+
+/// sluice_opencl.h defines it when it builds the kernels.
+constexpr std::string_view thread_limit = "SL_MOST_THREADS";
 
 bool any(Type /*operand*/, Type /*result*/) { return true; }
 bool doubles(Type operand, Type /*result*/) { return operand == Type::F64; }
@@ -104,24 +108,61 @@ std::string launch(const LaunchText &launch) {
       launch.threads, launch.local, arguments.size());
 }
 
-std::string pragmas_for(const std::string &code, bool is_strict) {
+/// What the device's `f32` must offer for the pipeline to give the bits of `ref`.
+struct FloatNeeds {
+  void add(const Program &program, const Expr &root) {
+    for_each_node(root, [&](const Expr &e) {
+      if (e->op == Op::Call && functions.insert(e->function).second)
+        add(program, program[e->function].body);
+      const bool takes_floats = std::ranges::any_of(e->args, [](const Expr &arg) {
+        return arg->type == Type::F32 || arg->type == Type::F16;
+      });
+      denormals = denormals || takes_floats;
+      rounding = rounding ||
+                 (takes_floats && (e->op == Op::Div || e->op == Op::Sqrt || e->op == Op::Rsqrt));
+    });
+  }
+
+  bool denormals = false;
+  bool rounding = false;
+  std::set<FunctionId> functions;
+};
+
+std::string start(const Program &program, const LoweredPipeline &lowered) {
+  FloatNeeds needs;
+  for (const Kernel &kernel : lowered.kernels) {
+    if (program.is_strict && !lowered.plan.groups[kernel.group].is_on_host)
+      visit_expressions(kernel.body, [&](const Expr &e) { needs.add(program, e); });
+  }
+  if (!program.is_strict || needs.rounding) return "sl_opencl_start(ctx)";
+  return fmt::format("sl_opencl_start_needing(ctx, {})", needs.denormals ? "CL_FP_DENORM" : "0");
+}
+
+std::string directives_for(const std::string &code, bool is_strict) {
+  const llvm::StringSet<> words = words_in(code);
   std::string lines = is_strict ? "#pragma OPENCL FP_CONTRACT OFF\n" : "";
   for (const auto &[word, extension] :
-       {std::pair{"double", "cl_khr_fp64"}, {"atom_cmpxchg(", "cl_khr_int64_base_atomics"}}) {
-    if (llvm::StringRef(code).contains(word))
+       {std::pair{"double", "cl_khr_fp64"}, {"atom_cmpxchg", "cl_khr_int64_base_atomics"}}) {
+    if (words.contains(word))
       lines += fmt::format("#pragma OPENCL EXTENSION {} : enable\n", extension);
   }
-  return lines.empty() ? "" : lines + "\n";
+  if (!lines.empty()) lines += "\n";
+  if (!words.contains(thread_limit)) return lines;
+  return lines +
+         fmt::format(
+             "// The host halves this, as far as {1}, until the device can run the kernel.\n"
+             "#ifndef {0}\n#define {0} {2}\n#endif\n\n",
+             thread_limit, warp_threads, gpu_block_threads);
 }
 
 std::vector<GeneratedFile> files(const Sections &sections) {
   const std::string code =
-      sections.with_constants(sections.helpers.definitions() + sections.device);
+      sections.with_constants(sections.helpers.definitions() + sections.device, thread_limit);
   const std::string kernels =
-      sections.lay_out(sections.banner + pragmas_for(code, sections.is_strict) + code);
+      sections.lay_out(sections.banner + directives_for(code, sections.is_strict) + code);
 
   std::string source;
-  if (sections.host.find("sl_opencl_launch(") != std::string::npos) {
+  if (words_in(sections.host).contains("sl_opencl_launch")) {
     source = comment({}, fmt::format("The text of {}.cl, so that no file is looked up at run time.",
                                      sections.stem));
     source += fmt::format("// clang-format off\nstatic const char *const {}[] = {{\n",
@@ -142,7 +183,7 @@ Backend opencl_backend() {
   return {
       .dialect = opencl_dialect(),
       .runtime_headers = {"sluice_opencl.h", "sluice_gpu.h"},
-      .start = "sl_opencl_start",
+      .start = start,
       .has_separate_host_file = true,
       .kernel_head =
           [](const Kernel &, const std::string &threads) {

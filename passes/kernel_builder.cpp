@@ -144,8 +144,17 @@ std::string KernelBuilder::edge_name(const std::string &edge) const {
 }
 
 void KernelBuilder::set_threads(int64_t count) {
-  thread_count_ = count;
-  kernel_.threads = count == 1 ? integer(1) : named_constant("block_threads", count);
+  most_threads_ = count;
+  least_threads_ = target_.id == Target::Id::OpenCl ? std::min(count, warp_threads) : count;
+  kernel_.threads =
+      count == 1 ? integer(1) : named_constant("block_threads", count, least_threads_);
+}
+
+Expr KernelBuilder::turns_for(int64_t runs) const {
+  if (least_threads_ == most_threads_ || runs <= least_threads_)
+    return integer(llvm::divideCeilSigned(runs, least_threads_));
+  return make(Op::Div,
+              {shares_evenly(runs) ? integer(runs) : plus(threads(), runs - 1), threads()});
 }
 
 void KernelBuilder::declare_staging() {
@@ -255,9 +264,11 @@ void KernelBuilder::add_staging(const Step &step, int64_t &scratch_bytes) {
       .space = target_.is_gpu ? Space::Shared : Space::Private};
   if (target_.is_gpu && step.initial) {
     const int64_t runs = group_.tile_height * group_.tile_width / step.run;
+    const Expr turns = turns_for(runs);
     staging_[step.arrays[0]] = {
         .var = make_var(array.name, storage, array.range),
-        .dimensions = {integer(Int128{llvm::divideCeilSigned(runs, thread_count_)} * step.run)},
+        .dimensions = {step.run == 1 ? turns
+                                     : fold(make_exact(Op::Mul, {turns, integer(step.run)}))},
         .is_writable = true};
     return;
   }
@@ -285,7 +296,8 @@ void KernelBuilder::add_staging(const Step &step, int64_t &scratch_bytes) {
   scratch_bytes += staged_bytes(step, storage, target_, group_.tile_height, group_.tile_width);
 }
 
-Expr KernelBuilder::named_constant(const std::string &name, int64_t value) {
+Expr KernelBuilder::named_constant(const std::string &name, int64_t value,
+                                   std::optional<int64_t> least) {
   const std::string shared = constant_prefix_ + name;
   std::string unique = shared;
   for (const auto &[var, known] : module_.constants) {
@@ -293,7 +305,8 @@ Expr KernelBuilder::named_constant(const std::string &name, int64_t value) {
       unique = constant_prefix_ + group_.name.substr(pipeline_name_.size() + 1) + "_" + name;
     if (var->name == unique && known == value) return value_of(var);
   }
-  module_.constants.push_back({make_var(unique, Type::I32, Range::between(value, value)), value});
+  module_.constants.push_back(
+      {make_var(unique, Type::I32, Range::between(least.value_or(value), value)), value});
   return value_of(module_.constants.back().var);
 }
 

@@ -31,7 +31,17 @@ class KernelBuilder {
   Expr declare_end(StepAxis::Role role);
 
   [[nodiscard]] const Expr &threads() const { return kernel_.threads; }
-  [[nodiscard]] int64_t thread_count() const { return thread_count_; }
+  /// The threads that a block asks for, and the fewest that an OpenCL device may give it. Any count
+  /// between the two is a power of two.
+  [[nodiscard]] int64_t most_threads() const { return most_threads_; }
+  [[nodiscard]] int64_t least_threads() const { return least_threads_; }
+  /// How many turns the block's threads take to share out `runs`.
+  [[nodiscard]] Expr turns_for(int64_t runs) const;
+  /// Whether every thread then has a run in each turn.
+  [[nodiscard]] bool shares_evenly(int64_t runs) const {
+    return runs % most_threads_ == 0 &&
+           (least_threads_ == most_threads_ || (most_threads_ & (most_threads_ - 1)) == 0);
+  }
   Expr tile_count(const Expr &rows);
   Var declare_shared(const Var &var, Exprs dimensions);
   /// The fast memory that takes a scatter's stores first, if any.
@@ -46,7 +56,8 @@ class KernelBuilder {
   /// Makes parameters of those that `value` uses.
   void add_entry_values(const Expr &value);
   /// A named constant of the module. Kernels that agree on its value share it.
-  Expr named_constant(const std::string &name, int64_t value);
+  /// With `least`, a device may lower it that far.
+  Expr named_constant(const std::string &name, int64_t value, std::optional<int64_t> least = {});
   /// The tile's height for Row, and its width for Column.
   Expr tile_extent(StepAxis::Role role);
   [[nodiscard]] Expr extent_along(const StepAxis &axis) const { return group_.domain[axis.along]; }
@@ -104,7 +115,8 @@ class KernelBuilder {
   const std::string &pipeline_name_;
   /// Goes before the names of its constants, so that no other pipeline's can change them.
   std::string constant_prefix_;
-  int64_t thread_count_ = 1;
+  int64_t most_threads_ = 1;
+  int64_t least_threads_ = 1;
   std::set<std::string> source_names_;
   std::map<ArrayId, Var> memory_;
   std::map<ArrayId, Exprs> strides_;

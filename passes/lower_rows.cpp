@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>
 
+#include "ir/value_ranges.h"
 #include "passes/combine_totals.h"
 
 namespace sluice {
@@ -46,13 +47,18 @@ class RowLowerer {
   }
 
  private:
+  [[nodiscard]] std::string count_name() const {
+    return group_.runs_down ? "column_threads" : "row_threads";
+  }
+
   void choose_lanes(KernelBuilder &builder) {
     const bool has_rows = group_.output().axis(Role::Row) != nullptr;
     if (!has_rows || has_tiles_ || group_.given_tile || group_.runs_down || as_integer(length_)) {
-      count_ = has_rows
-                   ? builder.named_constant(group_.runs_down ? "column_threads" : "row_threads",
-                                            gpu_block_threads / group_.tile_height)
-                   : builder.threads();
+      if (!has_rows) {
+        count_ = builder.threads();
+      } else if (builder.least_threads() == builder.most_threads()) {
+        count_ = builder.named_constant(count_name(), gpu_block_threads / group_.tile_height);
+      }
       rows_ = has_rows ? builder.tile_extent(Role::Row) : integer(1);
       return;
     }
@@ -62,10 +68,11 @@ class RowLowerer {
     const int64_t run = group_.output().run;
     const Expr runs =
         run == 1 ? length_ : intrinsic("ceil_div", Type::I32, {length_, integer(run)});
-    count_ = host_value(builder, "row_threads", gpu_block_threads,
-                        intrinsic("sl_row_threads", Type::I32, {rows, runs}));
+    const Expr count = host_value(builder, "row_threads", gpu_block_threads,
+                                  intrinsic("sl_row_threads", Type::I32, {rows, runs}));
     rows_ = host_value(builder, "block_rows", gpu_block_threads,
-                       make(Op::Div, {builder.threads(), count_}));
+                       make(Op::Div, {builder.threads(), count}));
+    if (builder.least_threads() == builder.most_threads()) count_ = count;
   }
 
   [[nodiscard]] bool can_split() const {
@@ -101,22 +108,49 @@ class RowLowerer {
     return declare(preamble_, var, value);
   }
 
-  /// `tile` numbers the block's rows among all.
-  Lanes declare_lanes(KernelBuilder &builder, const Expr &tile) const {
-    builder.locate_tile(tile, rows_);
+  /// Has `work` add to the kernel what its threads do for their rows. An OpenCL device may give a
+  /// block fewer threads than it has rows, and they then take the rows in turns.
+  void on_rows(KernelBuilder &builder, const std::function<void(const Lanes &)> &work) const {
+    Block &body = builder.kernel().body;
+    const bool takes_turns = range_of_entry(rows_).hi > builder.least_threads();
+    Expr count = count_;
+    if (!count) {
+      Expr share = make(Op::Div, {builder.threads(), rows_});
+      if (takes_turns) share = make(Op::Max, {share, integer(1)});
+      count = declare(body, make_var(count_name(), Type::I32, range_of_entry(share)), share);
+    }
+    if (!takes_turns) return work(declare_lanes(builder, count, nullptr));
+    Block before = std::exchange(body, {});
+    const Var first = make_var(group_.runs_down ? "first_column" : "first_row", Type::I32,
+                               Range::between(0, gpu_block_threads));
+    work(declare_lanes(builder, count, value_of(first)));
+    // Shared memory is declared at the front, and must stay in the outermost scope.
+    const auto rest = std::ranges::find_if(body, [](const Statement &statement) {
+      return std::get<Declare>(statement).what.space != Space::Shared;
+    });
+    Block turn(rest, body.end());
+    body.erase(rest, body.end());
+    llvm::append_range(body, before);
+    body.emplace_back(
+        Remark{{}, "This runs once, unless the device limits a block to fewer threads than rows."});
+    body.emplace_back(counted_loop(first, integer(0), rows_, std::move(turn), builder.threads()));
+  }
+
+  /// `first` is the turn's first row within the tile, or null if there is only one turn.
+  Lanes declare_lanes(KernelBuilder &builder, const Expr &count, const Expr &first) const {
     Block &body = builder.kernel().body;
     const StepAxis *axis = group_.output().axis(Role::Row);
-    if (axis == nullptr) return {count_, thread_index()};
-    Lanes lanes{count_};
+    if (axis == nullptr) return {count, thread_index()};
+    Lanes lanes{count};
     // Neighbouring threads read neighbouring elements.
-    const Expr inner = group_.runs_down ? rows_ : count_;
+    const Expr inner = group_.runs_down ? rows_ : count;
     const Var row = count_variable(group_.runs_down ? "own_column" : "own_row");
     const Var lane = count_variable("lane");
     const Expr outer =
         declare(body, group_.runs_down ? lane : row, make(Op::Div, {thread_index(), inner}));
     declare(body, group_.runs_down ? row : lane, remainder_after(thread_index(), outer, inner));
     lanes.lane = value_of(lane);
-    lanes.row = value_of(row);
+    lanes.row = first ? make_exact(Op::Add, {first, value_of(row)}) : value_of(row);
     const Expr index =
         declare(body, axis->var, make_exact(Op::Add, {builder.tile_start(Role::Row), lanes.row}));
     lanes.has_row = make(Op::Lt, {index, builder.extent_along(*axis)});
@@ -213,23 +247,26 @@ class RowLowerer {
       segment = declare(kernel.body, count_variable("segment"),
                         remainder_after(segment, tile, segments_));
     }
-    Lanes lanes = declare_lanes(builder, tile);
-    lanes.segments = segments_;
-    lanes.segment = segment;
+    builder.locate_tile(tile, rows_);
     StepWriter writer(builder);
     for (const Step &step : llvm::drop_end(group_.steps)) {
       if (!is_tile(group_, step)) writer.over_tile(step, kernel.body);
     }
     writer.synchronize(kernel.body);
-    for (const RowStage &stage : group_.row_stages) lower_row_stage(builder, writer, stage, lanes);
-    declare_totals(group_.totals, kernel.body);
-    lower_sweep(builder, writer, lanes);
-    combine_lanes(builder, group_.totals, lanes);
-    Block keep;
-    keep.reserve(parts_.size());
-    for (const Var &var : parts_)
-      keep.emplace_back(Assign{part_of(var, tile, lanes, segment), to_scratch(var)});
-    lower_finish(builder, lanes, std::move(keep));
+    on_rows(builder, [&](Lanes lanes) {
+      lanes.segments = segments_;
+      lanes.segment = segment;
+      for (const RowStage &stage : group_.row_stages)
+        lower_row_stage(builder, writer, stage, lanes);
+      declare_totals(group_.totals, kernel.body);
+      lower_sweep(builder, writer, lanes);
+      combine_lanes(builder, group_.totals, lanes);
+      Block keep;
+      keep.reserve(parts_.size());
+      for (const Var &var : parts_)
+        keep.emplace_back(Assign{part_of(var, tile, lanes, segment), to_scratch(var)});
+      lower_finish(builder, lanes, std::move(keep));
+    });
     kernel.description = describe();
     if (!segments_) return;
     kernel.tiles = is_integer_value(kernel.tiles, 1)
@@ -260,20 +297,22 @@ class RowLowerer {
     std::ranges::find(kernel.parameters, KernelParameter::Source::Scratch, &KernelParameter::source)
         ->what.is_writable = false;
     const Expr tile = make({.op = Op::BlockIndex});
-    const Lanes lanes = declare_lanes(builder, tile);
-    declare_totals(group_.totals, kernel.body);
-    const Var segment = count_variable("segment");
-    Block body;
-    merge_totals(
-        group_.totals,
-        [&](const Var &var) {
-          return from_scratch(var, part_of(var, tile, lanes, value_of(segment)));
-        },
-        body);
-    add_if(kernel.body, lanes.has_row,
-           {counted_loop(segment, lanes.lane, segments_, std::move(body), lanes.count)});
-    combine_lanes(builder, group_.totals, lanes);
-    lower_finish(builder, lanes, {});
+    builder.locate_tile(tile, rows_);
+    on_rows(builder, [&](const Lanes &lanes) {
+      declare_totals(group_.totals, kernel.body);
+      const Var segment = count_variable("segment");
+      Block body;
+      merge_totals(
+          group_.totals,
+          [&](const Var &var) {
+            return from_scratch(var, part_of(var, tile, lanes, value_of(segment)));
+          },
+          body);
+      add_if(kernel.body, lanes.has_row,
+             {counted_loop(segment, lanes.lane, segments_, std::move(body), lanes.count)});
+      combine_lanes(builder, group_.totals, lanes);
+      lower_finish(builder, lanes, {});
+    });
     kernel.tiles = if_split(kernel.tiles);
   }
 
@@ -299,7 +338,7 @@ class RowLowerer {
   /// For the host's variables, which all of a pipeline's kernels share one scope for.
   std::string prefix_;
   Block preamble_;
-  /// The threads to each row, and the rows to each block.
+  /// The threads to each row, unless the device has a say, and the rows to each block.
   Expr count_;
   Expr rows_;
   Expr segments_;

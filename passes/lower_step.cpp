@@ -4,6 +4,7 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/Support/MathExtras.h>
 
+#include "ir/value_ranges.h"
 #include "passes/flatten.h"
 #include "passes/lower_run.h"
 
@@ -192,7 +193,7 @@ void StepWriter::over_tile(const Step &step, Block &block) {
   const Group &group = builder_.group();
   Visit visit(builder_, step, value);
   const auto [count, runs] = runs_in_tile(visit, step.run);
-  const int64_t turns = llvm::divideCeilSigned(runs, builder_.thread_count());
+  const int64_t turns = llvm::divideCeilSigned(runs, builder_.least_threads());
   // Running totals are in registers, so the thread's turns must be numbered.
   const bool has_totals = step.initial || (!group.rounds.empty() && &step == &group.output());
   const Var turn = make_counter("turn", 0, turns - 1);
@@ -211,7 +212,7 @@ void StepWriter::over_tile(const Step &step, Block &block) {
   }
   visit.compute(all_nonnegative(needed), body);
   visit.declare_interior(block);
-  const bool is_even = runs % builder_.thread_count() == 0;
+  const bool is_even = builder_.shares_evenly(runs);
   if (turns == 1) {
     block.emplace_back(
         If{is_even ? nullptr : make(Op::Lt, {thread_index(), count}), std::move(body)});
@@ -221,7 +222,7 @@ void StepWriter::over_tile(const Step &step, Block &block) {
             make_exact(Op::Add, {make_exact(Op::Mul, {value_of(turn), builder_.threads()}),
                                  thread_index()}));
     add_if(each, is_even ? nullptr : make(Op::Lt, {value_of(number), count}), std::move(body));
-    block.emplace_back(unrolled_loop(turn, std::move(each)));
+    block.emplace_back(unrolled_loop(turn, builder_.turns_for(runs), std::move(each)));
   } else {
     block.emplace_back(
         counted_loop(number, thread_index(), count, std::move(body), builder_.threads()));
@@ -280,7 +281,7 @@ void StepWriter::along_tile(const Step &step, const Lanes &lanes, Block &block) 
   const Expr has_column = all_nonnegative(visit.needed(*step.axis(Role::Column)));
   visit.compute(lanes.has_row ? make(Op::And, {lanes.has_row, has_column}) : has_column, body);
   const Expr start = times(lanes.lane, step.run);
-  if (step.width == gpu_block_threads / builder_.group().tile_height * step.run) {
+  if (step.width == range_of_entry(lanes.count).lo * step.run) {
     body.insert(body.begin(), Declare{{column}, start});
     block.emplace_back(If{nullptr, std::move(body)});
     return;

@@ -3,6 +3,7 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/Support/MathExtras.h>
 
+#include "ir/value_ranges.h"
 #include "passes/lower_recurrence.h"
 #include "passes/lower_rows.h"
 #include "passes/lower_step.h"
@@ -34,11 +35,12 @@ void lower_rounds(KernelBuilder &builder, StepWriter &writer) {
     has_tiles = has_tiles || !step.initial;
     if (!step.initial) continue;
     const Declaration &totals = builder.staging_of(step.arrays[0]);
-    const Var slot = make_counter("i", 0, totals.dimensions[0]->value.integer - 1);
-    body.insert(
-        body.end(),
-        {Remark{}, Declare{totals},
-         unrolled_loop(slot, {Assign{element(totals.var, {value_of(slot)}), step.initial}})});
+    const Expr &slots = totals.dimensions[0];
+    const Var slot = make_counter("i", 0, static_cast<int64_t>(range_of_entry(slots).hi) - 1);
+    body.insert(body.end(),
+                {Remark{}, Declare{totals},
+                 unrolled_loop(slot, slots,
+                               {Assign{element(totals.var, {value_of(slot)}), step.initial}})});
   }
   // The next round replaces what is in shared memory.
   if (has_tiles) round.emplace_back(Barrier{});

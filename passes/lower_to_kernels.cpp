@@ -7,6 +7,7 @@
 #include "ir/value_ranges.h"
 #include "passes/flatten.h"
 #include "passes/hvx/lower_group.h"
+#include "passes/imported_tables.h"
 #include "passes/kernel_builder.h"
 #include "passes/passes.h"
 #include "passes/simplify.h"
@@ -94,6 +95,7 @@ void lower_to_kernels(Module &module, const Target &target) {
       llvm::append_range(lowered.kernels, kernels);
     }
   }
+  if (target.id == Target::Id::OpenCl) pass_imported_tables(module);
 }
 
 }  // namespace sluice

@@ -174,8 +174,7 @@ bool has_atomic(const Program &program, const Expr &scatter, const Target &targe
     return is_word && has_own_type;
   if (scatter->reduction != Reduction::Sum) return false;
   if (target.id != Target::Id::Cuda) return is_word;
-  // CUDA's float addition flushes subnormals.
-  return bytes_of(type) >= 4 && (is_integer(type) || (has_own_type && !program.is_strict));
+  return bytes_of(type) >= 4 && (is_integer(type) || has_own_type);
 }
 
 void clear_private_bins(KernelBuilder &builder) {

@@ -113,11 +113,16 @@ void add_if(Block &block, const Expr &condition, Block body, Block otherwise) {
   block.emplace_back(If{condition, std::move(body), std::move(otherwise)});
 }
 
-For unrolled_loop(const Var &counter, Block body) {
-  For loop = counted_loop(counter, integer(static_cast<int64_t>(counter->range.lo)),
-                          integer(static_cast<int64_t>(counter->range.hi) + 1), std::move(body));
+For unrolled_loop(const Var &counter, const Expr &end, Block body) {
+  For loop =
+      counted_loop(counter, integer(static_cast<int64_t>(counter->range.lo)), end, std::move(body));
   loop.hint = For::Hint::Unroll;
   return loop;
+}
+
+For unrolled_loop(const Var &counter, Block body) {
+  return unrolled_loop(counter, integer(static_cast<int64_t>(counter->range.hi) + 1),
+                       std::move(body));
 }
 
 For shared_out(const KernelBuilder &builder, const std::vector<StepAxis> &axes, Block body) {

@@ -38,6 +38,8 @@ Expr all_nonnegative(const std::vector<Linear> &values);
 /// `body` under `condition`, or as it is if that is null.
 void add_if(Block &block, const Expr &condition, Block body, Block otherwise = {});
 For unrolled_loop(const Var &counter, Block body);
+/// The same up to `end`, which is a constant to the target's compiler.
+For unrolled_loop(const Var &counter, const Expr &end, Block body);
 /// Has the block's threads share out the points of the Fixed axes among `axes`.
 For shared_out(const KernelBuilder &builder, const std::vector<StepAxis> &axes, Block body);
 

@@ -2,16 +2,13 @@
 // cached buffer, which is uploaded once.
 #include <llvm/ADT/STLExtras.h>
 
+#include "passes/imported_tables.h"
 #include "passes/passes.h"
 #include "passes/simplify.h"
 #include "passes/tables.h"
 
 namespace sluice {
 namespace {
-
-constexpr size_t most_constant_bytes = 65536;
-/// Each table may count as one of a kernel's constant arguments.
-constexpr size_t most_constant_tables = 8;
 
 void add_tables(const Program &program, const Expr &root, std::set<ArrayId> &tables) {
   for_each_node(root, [&](const Expr &e) {
@@ -20,29 +17,28 @@ void add_tables(const Program &program, const Expr &root, std::set<ArrayId> &tab
 }
 
 /// The smallest tables stay.
-std::set<ArrayId> tables_left_over(const Program &program) {
+std::set<ArrayId> tables_left_over(const Program &program, ConstantMemory room) {
   std::set<ArrayId> tables;
   for (const Function &function : program.functions) add_tables(program, function.body, tables);
   for (const Pipeline &pipeline : program.pipelines) {
     for (const ArrayId id : definitions_in(pipeline.body))
       add_tables(program, program[id].definition, tables);
   }
-  std::multimap<size_t, ArrayId> by_size;
+  std::multimap<int64_t, ArrayId> by_size;
   for (const auto &[id, var] : table_variables(program)) {
     if (tables.contains(id))
-      by_size.emplace(program[id].elements.size() * static_cast<size_t>(bytes_of(var->type)), id);
+      by_size.emplace(std::ssize(program[id].elements) * bytes_of(var->type), id);
   }
-  size_t total = 0;
-  for (const auto &[count, entry] : llvm::enumerate(by_size)) {
-    total += entry.first;
-    if (count < most_constant_tables && total <= most_constant_bytes) tables.erase(entry.second);
+  for (const auto &[bytes, id] : by_size) {
+    if (room.take(bytes)) tables.erase(id);
   }
   return tables;
 }
 
 class Uploader {
  public:
-  Uploader(Program &program, const std::set<ArrayId> &tables) : program_(program), tables_(tables) {
+  Uploader(Program &program, const std::set<ArrayId> &tables, const ImportedTables &imported)
+      : program_(program), tables_(tables), imported_(imported) {
     for (bool has_grown = true; std::exchange(has_grown, false);) {
       for (const auto &[index, function] : llvm::enumerate(program.functions)) {
         if (contains(function.body, [&](const Expr &e) { return needs_table(e); }))
@@ -75,6 +71,7 @@ class Uploader {
  private:
   [[nodiscard]] bool needs_table(const Expr &e) const {
     return (e->op == Op::Read && tables_.contains(e->array)) ||
+           (e->op == Op::Extern && imported_.uploads.contains(e->name)) ||
            (e->op == Op::Call && readers_.contains(e->function));
   }
 
@@ -103,6 +100,7 @@ class Uploader {
 
   Program &program_;
   const std::set<ArrayId> &tables_;
+  const ImportedTables &imported_;
   std::set<FunctionId> readers_;
 };
 
@@ -110,9 +108,10 @@ class Uploader {
 
 void upload_tables(Module &module, const Target &target) {
   if (target.id != Target::Id::OpenCl) return;
-  const std::set<ArrayId> tables = tables_left_over(module.program);
-  if (tables.empty()) return;
-  Uploader uploader(module.program, tables);
+  const ImportedTables imported(module.program.c_code);
+  const std::set<ArrayId> tables = tables_left_over(module.program, imported.room_left);
+  if (tables.empty() && imported.uploads.empty()) return;
+  Uploader uploader(module.program, tables, imported);
   for (Pipeline &pipeline : module.program.pipelines) uploader.run(pipeline);
 }
 

@@ -1,4 +1,4 @@
-// The `cuda` target: device memory and copies, on one stream.
+// The `cuda` target: device memory, copies and launches, on one stream.
 #ifndef SLUICE_CUDA_H
 #define SLUICE_CUDA_H
 
@@ -8,6 +8,7 @@
 #include "sluice_gpu.h"
 
 #ifdef __CUDACC__
+#include "sluice_cuda_atomics.h"
 #include "sluice_cuda_runs.h"
 #endif
 
@@ -19,12 +20,21 @@ static inline cudaStream_t sl_cuda_stream(const sl_context *ctx) {
 static inline sl_status sl_cuda_report(sl_context *ctx, sl_status status, const char *action,
                                        cudaError_t error) {
   if (error == cudaSuccess) return SL_OK;
-  // Otherwise the next launch would be blamed for it.
+  // It is reported here, so the caller's next check should not find it too.
   (void)cudaGetLastError();
   return sl_refuse(ctx, status, "CUDA", action, " failed: ", cudaGetErrorString(error));
 }
 
+/// Memory would otherwise be allocated on a device that the stream's kernels cannot reach.
+static inline sl_status sl_cuda_require_current(sl_context *ctx) {
+  int current = 0;
+  SL_TRY(sl_cuda_report(ctx, SL_ERROR_DEVICE, "finding the device", cudaGetDevice(&current)));
+  if (current == ctx->device.id) return SL_OK;
+  return sl_fail(ctx, SL_ERROR_ARGUMENT, "CUDA: the context's device is not the current one");
+}
+
 static inline sl_status sl_cuda_allocate(sl_context *ctx, size_t bytes, void **memory) {
+  SL_TRY(sl_cuda_require_current(ctx));
   const cudaError_t error = cudaMalloc(memory, bytes);
   if (error != cudaSuccess) *memory = NULL;
   return sl_cuda_report(ctx, error == cudaErrorMemoryAllocation ? SL_ERROR_MEMORY : SL_ERROR_DEVICE,
@@ -78,15 +88,19 @@ static inline void sl_cuda_leave_stream(sl_context *ctx) {
 }
 
 static inline void sl_cuda_destroy_stream(sl_context *ctx) {
+  sl_cuda_leave_stream(ctx);
   (void)cudaStreamDestroy(sl_cuda_stream(ctx));
 }
 
-/// Makes a new context work on the caller's stream, which must outlive it.
+/// Makes a new context work on the caller's stream, which is of the current device and must outlive
+/// the context.
 static inline sl_status sl_cuda_adopt_stream(sl_context *ctx, cudaStream_t stream) {
   SL_TRY(sl_require_no_device(ctx));
-  const sl_device device = {SL_API_CUDA,         stream,       sl_cuda_allocate, sl_cuda_release,
-                            sl_cuda_can_adopt,   sl_cuda_copy, sl_cuda_fill,     sl_cuda_wait,
-                            sl_cuda_leave_stream};
+  int id = 0;
+  SL_TRY(sl_cuda_report(ctx, SL_ERROR_NO_DEVICE, "opening a device", cudaGetDevice(&id)));
+  const sl_device device = {
+      SL_API_CUDA,  id,           stream, sl_cuda_allocate, sl_cuda_release,     sl_cuda_can_adopt,
+      sl_cuda_copy, sl_cuda_fill, NULL,   sl_cuda_wait,     sl_cuda_leave_stream};
   ctx->device = device;
   return SL_OK;
 }
@@ -94,15 +108,14 @@ static inline sl_status sl_cuda_adopt_stream(sl_context *ctx, cudaStream_t strea
 /// Unless the context has a stream, makes one on the thread's current device.
 static inline sl_status sl_cuda_start(sl_context *ctx) {
   SL_TRY(sl_context_status(ctx));
-  // A launch reports through the thread's last error, which the caller's own work may have set.
-  (void)cudaGetLastError();
-  if (ctx->device.api == SL_API_CUDA) return SL_OK;
+  if (ctx->device.api == SL_API_CUDA) return sl_cuda_require_current(ctx);
   SL_TRY(sl_require_no_device(ctx));
   cudaStream_t stream = NULL;
   SL_TRY(sl_cuda_report(ctx, SL_ERROR_NO_DEVICE, "opening a device", cudaStreamCreate(&stream)));
-  SL_TRY(sl_cuda_adopt_stream(ctx, stream));
-  ctx->device.close = sl_cuda_destroy_stream;
-  return SL_OK;
+  const sl_status status = sl_cuda_adopt_stream(ctx, stream);
+  if (status == SL_OK) ctx->device.close = sl_cuda_destroy_stream;
+  if (status != SL_OK) (void)cudaStreamDestroy(stream);
+  return status;
 }
 
 static inline sl_status sl_cuda_check_grid(sl_context *ctx, int64_t blocks) {
@@ -111,10 +124,38 @@ static inline sl_status sl_cuda_check_grid(sl_context *ctx, int64_t blocks) {
                                        "CUDA: the output has more tiles than a grid can hold");
 }
 
+/// Ends a launch with <<< >>>, which can only report through the thread's last error.
 static inline sl_status sl_cuda_launched(sl_context *ctx) {
   SL_TRY(sl_cuda_report(ctx, SL_ERROR_DEVICE, "a launch", cudaGetLastError()));
   sl_count_launch(ctx);
   return SL_OK;
 }
+
+#ifdef __CUDACC__
+/// Keeps an argument from deciding its own type, so that it is converted to its parameter's.
+template <class Type>
+struct sl_parameter {
+  using type = Type;
+};
+
+/// As kernel<<<blocks, threads, 0, stream>>>(arguments...). But that reports through the thread's
+/// last error, which may hold one of the caller's that is still to be read.
+template <class... Parameters>
+static inline sl_status sl_cuda_launch(sl_context *ctx, void (*kernel)(Parameters...),
+                                       int64_t blocks, unsigned threads,
+                                       typename sl_parameter<Parameters>::type... arguments) {
+  SL_TRY(ctx->sticky_error);
+  if (blocks == 0) return SL_OK;
+  SL_TRY(sl_cuda_check_grid(ctx, blocks));
+  void *addresses[] = {&arguments..., NULL};
+  const cudaError_t error =
+      cudaLaunchKernel(kernel, (unsigned)blocks, threads, addresses, 0, sl_cuda_stream(ctx));
+  // A kernel's code and its threads' stacks are allocated at its first launch.
+  SL_TRY(sl_cuda_report(ctx, error == cudaErrorMemoryAllocation ? SL_ERROR_MEMORY : SL_ERROR_DEVICE,
+                        "a launch", error));
+  sl_count_launch(ctx);
+  return SL_OK;
+}
+#endif
 
 #endif

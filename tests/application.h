@@ -12,13 +12,18 @@ class Application {
  public:
   explicit Application(std::string target_name) : target_(std::move(target_name)) {}
 
-  Application &add(const std::string &stem, const std::string &text);
+  Application &add(const std::string &stem, const std::string &text, const Command &flags = {});
   /// Puts the files in `folder` in the place of the generated ones with their names.
   Application &replace_files(const std::string &folder);
   /// Adds files or flags to the command that builds it.
   Application &with(const Command &arguments);
-  /// Fails the test unless the program builds, and exits with 0.
-  void run(const std::string &caller);
+  /// Fails the test unless the program builds, and exits with 0. Under a `launcher`, nothing may be
+  /// written to standard error either.
+  void run(const std::string &caller, const Command &launcher = {});
+
+  /// Puts each function that a file in tests/callers calls as `__real_NAME` behind its
+  /// `__wrap_NAME`.
+  Application &wrapping(const std::string &file);
 
  private:
   std::string target_;

@@ -1,6 +1,4 @@
 // The runtime when things fail, and when it is used for long or from many threads.
-#include <regex>
-
 #include "tests/application.h"
 
 namespace sluice::testing {
@@ -10,23 +8,15 @@ Application &add_settle(Application &application) {
   return application.add("settling", read_file(project_file("tests/callers/faults/settle.pipe")));
 }
 
-/// The file that stands in for a device's functions, and the flags that put it in their way.
-Command stand_ins(const std::string &target_name) {
-  if (target_name == "c") return {};
-  Command arguments{project_file("tests/callers/faults/" + target_name + ".c")};
-  const std::string text = read_file(arguments[0]);
-  const std::regex call(R"(__real_(\w+)\()");
-  for (std::sregex_iterator each(text.begin(), text.end(), call), end; each != end; ++each)
-    arguments.push_back("-Wl,--wrap=" + each->str(1));
-  return arguments;
-}
-
 }  // namespace
 
 TEST_CASE("each failure at run time is named, leaks nothing, and gives no false result") {
   for (const char *name : hosted_targets) {
     Application application(name);
-    add_settle(application).with(stand_ins(name)).run("faults/each_in_turn.c");
+    const std::string stand_ins = std::string("faults/") + name + ".c";
+    if (target(name).is_gpu)
+      application.with({project_file("tests/callers/" + stand_ins)}).wrapping(stand_ins);
+    add_settle(application).run("faults/each_in_turn.c");
   }
 }
 

@@ -109,16 +109,17 @@ TEST_CASE("the CUDA emulator catches a read that does not wait for its download"
 TEST_CASE("the CUDA emulator refuses a copy whose ends overlap") {
   CHECK(
       has(emulate_edited_blur("const int64_t tiles",
+                              "SL_TRY(sl_cuda_report(ctx, SL_ERROR_DEVICE, \"a copy\", "
                               "cudaMemcpyAsync((char *)dst->device.data + 8, dst->device.data, 9, "
-                              "cudaMemcpyDeviceToDevice, 0); const int64_t tiles"),
+                              "cudaMemcpyDeviceToDevice, 0))); const int64_t tiles"),
           "two ends of a copy overlap"));
 }
 
 TEST_CASE("the CUDA emulator enforces the limits of a launch") {
   CHECK(has(emulate_edited_blur("tiles, block_threads,", "tiles, 1025,"), "too many threads"));
-  CHECK(has(emulate_edited_blur("(unsigned)tiles,", "dim3(1, 65536),"),
+  CHECK(has(emulate_edited_blur("(unsigned)blocks,", "dim3(1, 65536),", 1, "sluice_cuda.h"),
             "grid is empty or too large"));
-  CHECK(has(emulate_edited_blur("block_threads, 0,", "block_threads, 49153,"),
+  CHECK(has(emulate_edited_blur("addresses, 0,", "addresses, 49153,", 1, "sluice_cuda.h"),
             "too much shared memory"));
   CHECK(has(emulate_edited_blur("__syncthreads();", "if (thread != 3) __syncthreads();"),
             "missed a barrier"));

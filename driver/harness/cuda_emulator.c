@@ -59,6 +59,21 @@ const char *cudaGetErrorString(cudaError_t error) {
   return error == cudaSuccess ? "no error" : last_message;
 }
 
+// Devices.
+
+static int current_device;
+
+cudaError_t cudaSetDevice(int device) {
+  if (device != 0 && device != 1) return fail(cudaErrorInvalidValue, "there is no such device");
+  current_device = device;
+  return cudaSuccess;
+}
+
+cudaError_t cudaGetDevice(int *device) {
+  *device = current_device;
+  return cudaSuccess;
+}
+
 // Randomness.
 
 static uint64_t next_random(void) {
@@ -294,11 +309,14 @@ uint64_t sl_emulator_shuffle(uint64_t bits, int distance, int line) {
 
 unsigned sl_emulator_lane(void) { return (unsigned)(current - fibers) % warp_threads; }
 
+int sl_emulator_is_shared(const void *address) {
+  return (uintptr_t)address >= (uintptr_t)__start_sl_shared &&
+         (uintptr_t)address < (uintptr_t)__stop_sl_shared;
+}
+
 sl_emulator_space sl_emulator_space_of(const void *address) {
   if (current == NULL) return SL_OTHER_MEMORY;
-  if ((uintptr_t)address >= (uintptr_t)__start_sl_shared &&
-      (uintptr_t)address < (uintptr_t)__stop_sl_shared)
-    return SL_SHARED_MEMORY;
+  if (sl_emulator_is_shared(address)) return SL_SHARED_MEMORY;
   return is_device_range(address, 1) ? SL_GLOBAL_MEMORY : SL_OTHER_MEMORY;
 }
 
@@ -378,13 +396,13 @@ static const char *broken_limit(uint3 grid, uint3 block, size_t shared_bytes,
   return argument_bytes > most_argument_bytes ? "the kernel's arguments are too large" : NULL;
 }
 
-void sl_emulator_launch(const char *name, uint3 grid, uint3 block, size_t shared_bytes,
-                        size_t argument_bytes, int has_host_pointer, void (*thread)(const void *),
-                        const void *closure) {
+cudaError_t sl_emulator_launch(const char *name, uint3 grid, uint3 block, size_t shared_bytes,
+                               size_t argument_bytes, int has_host_pointer,
+                               void (*thread)(const void *), const void *closure) {
   const char *limit = broken_limit(grid, block, shared_bytes, argument_bytes);
-  if (limit != NULL) fail(cudaErrorInvalidConfiguration, limit);
+  if (limit != NULL) return fail(cudaErrorInvalidConfiguration, limit);
   if (has_host_pointer) fail(cudaErrorLaunchFailure, "a kernel was given a pointer to host memory");
-  if (limit != NULL || sticky_error != cudaSuccess) return;
+  if (sticky_error != cudaSuccess) return sticky_error;
   size_t *order = malloc(volume(grid) * sizeof *order);
   if (order == NULL) abort();
   gridDim = grid;
@@ -402,4 +420,6 @@ void sl_emulator_launch(const char *name, uint3 grid, uint3 block, size_t shared
   if (!is_slack_intact()) fail(cudaErrorLaunchFailure, "a kernel wrote outside an allocation");
   allow_access(false);
   free(order);
+  // As on a GPU, a kernel's own fault shows only in a later call.
+  return cudaSuccess;
 }

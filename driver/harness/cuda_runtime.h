@@ -42,6 +42,9 @@ cudaError_t cudaMemset2DAsync(void *to, size_t pitch, int byte, size_t width, si
 cudaError_t cudaStreamCreate(cudaStream_t *stream);
 cudaError_t cudaStreamDestroy(cudaStream_t stream);
 cudaError_t cudaStreamSynchronize(cudaStream_t stream);
+/// There are two devices, which differ only in their numbers.
+cudaError_t cudaSetDevice(int device);
+cudaError_t cudaGetDevice(int *device);
 cudaError_t cudaGetLastError(void);
 const char *cudaGetErrorString(cudaError_t error);
 
@@ -50,13 +53,17 @@ void sl_emulator_barrier(int line);
 uint64_t sl_emulator_shuffle(uint64_t bits, int distance, int line);
 /// Whether a kernel may be given this pointer.
 int sl_emulator_owns(const void *pointer);
+/// Whether an address is in a block's shared memory.
+int sl_emulator_is_shared(const void *address);
 /// Runs `thread(closure)` once for each thread of the grid.
-void sl_emulator_launch(const char *name, uint3 grid, uint3 block, size_t shared_bytes,
-                        size_t argument_bytes, int has_host_pointer, void (*thread)(const void *),
-                        const void *closure);
+cudaError_t sl_emulator_launch(const char *name, uint3 grid, uint3 block, size_t shared_bytes,
+                               size_t argument_bytes, int has_host_pointer,
+                               void (*thread)(const void *), const void *closure);
 
 #ifdef __cplusplus
 }
+
+#include <utility>
 
 #define __CUDACC__
 #define __global__
@@ -106,9 +113,31 @@ auto sl_emulated_launch(const char *name, void (*kernel)(Parameters...), dim3 gr
   return [=](Parameters... arguments) {
     const auto thread = [=] { kernel(arguments...); };
     const auto start = [](const void *closure) { (*static_cast<decltype(&thread)>(closure))(); };
-    sl_emulator_launch(name, grid, block, shared_bytes, (sizeof(Parameters) + ... + 0),
-                       (sl_is_host_pointer(arguments) || ...), start, &thread);
+    return sl_emulator_launch(name, grid, block, shared_bytes, (sizeof(Parameters) + ... + 0),
+                              (sl_is_host_pointer(arguments) || ...), start, &thread);
   };
+}
+
+/// Counts of accesses are reported under the name that the kernel was last given here.
+inline const char *sl_kernel_name = "";
+template <class Kernel>
+Kernel sl_named_kernel(const char *name, Kernel kernel) {
+  sl_kernel_name = name;
+  return kernel;
+}
+
+template <class... Parameters, size_t... index>
+cudaError_t sl_launch_from(void (*kernel)(Parameters...), dim3 grid, dim3 block, void **arguments,
+                           size_t shared_bytes, std::index_sequence<index...> /*indices*/) {
+  return sl_emulated_launch(sl_kernel_name, kernel, grid, block,
+                            shared_bytes)(*static_cast<Parameters *>(arguments[index])...);
+}
+
+template <class... Parameters>
+cudaError_t cudaLaunchKernel(void (*kernel)(Parameters...), dim3 grid, dim3 block, void **arguments,
+                             size_t shared_bytes, cudaStream_t /*stream*/) {
+  return sl_launch_from(kernel, grid, block, arguments, shared_bytes,
+                        std::index_sequence_for<Parameters...>());
 }
 
 static inline int32_t min(int32_t a, int32_t b) { return a < b ? a : b; }
@@ -150,7 +179,10 @@ static inline float __fsqrt_rn(float a) { return sqrtf(a); }
 // what nvcc would refuse is refused here too.
 template <class Value>
 Value sl_exchange(Value *address, Value value) {
-  if (reinterpret_cast<uintptr_t>(address) % sizeof value != 0) __builtin_trap();
+  const char *last = reinterpret_cast<const char *>(address + 1) - 1;
+  if (reinterpret_cast<uintptr_t>(address) % sizeof value != 0 ||
+      (sl_emulator_is_shared(last) == 0 && sl_emulator_owns(last) == 0))
+    __builtin_trap();
   const Value old = *address;
   *address = value;
   return old;
@@ -162,8 +194,17 @@ static inline unsigned atomicAdd(unsigned *at, unsigned a) { return sl_exchange(
 static inline unsigned long long atomicAdd(unsigned long long *at, unsigned long long a) {
   return sl_exchange(at, *at + a);
 }
-static inline float atomicAdd(float *at, float a) { return sl_exchange(at, *at + a); }
+/// In global memory, the instruction flushes subnormal operands and results.
+static inline float atomicAdd(float *at, float a) {
+  const auto flushed = [at](float value) {
+    return fpclassify(value) == FP_SUBNORMAL && sl_emulator_is_shared(at) == 0 ? copysignf(0, value)
+                                                                               : value;
+  };
+  return sl_exchange(at, flushed(flushed(*at) + flushed(a)));
+}
+#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 600
 static inline double atomicAdd(double *at, double a) { return sl_exchange(at, *at + a); }
+#endif
 static inline int atomicMin(int *at, int a) { return sl_exchange(at, min(*at, a)); }
 static inline unsigned atomicMin(unsigned *at, unsigned a) { return sl_exchange(at, min(*at, a)); }
 static inline int atomicMax(int *at, int a) { return sl_exchange(at, max(*at, a)); }

@@ -110,13 +110,9 @@ sl_status blur(sl_context *ctx, sl_buffer *src, sl_buffer *dst) {
   SL_TRY(sl_overwrite_on_device(sl_whole(dst)));
 
   const int64_t tiles = (int64_t)sl_ceil_div(H, tile_height) * sl_ceil_div(W, tile_width);
-  if (tiles > 0) {
-    SL_TRY(sl_cuda_check_grid(ctx, tiles));
-    blur_dst<<<(unsigned)tiles, block_threads, 0, sl_cuda_stream(ctx)>>>(
-        static_cast<const uint8_t *>(src->device.data), src->device.stride[0],
-        static_cast<uint8_t *>(dst->device.data), dst->device.stride[0], H, W);
-    SL_TRY(sl_cuda_launched(ctx));
-  }
+  SL_TRY(sl_cuda_launch(ctx, blur_dst, tiles, block_threads,
+                        static_cast<const uint8_t *>(src->device.data), src->device.stride[0],
+                        static_cast<uint8_t *>(dst->device.data), dst->device.stride[0], H, W));
   return sl_end_call(arguments, 2);
 }
 

@@ -19,7 +19,7 @@ void *memset(void *to, int byte, size_t bytes);
 #endif
 
 /// Changes whenever the structs below do. Files of different versions refuse each other's handles.
-#define SL_ABI_VERSION 4
+#define SL_ABI_VERSION 5
 #define SL_MAX_RANK 6
 #define SL_MAX_EXTENT 2146435072
 
@@ -92,7 +92,7 @@ static inline sl_context *sl_context_create_with(const sl_allocator *host,
 static inline void sl_context_destroy(sl_context *ctx);
 /// What went wrong last.
 static inline const char *sl_error(const sl_context *ctx);
-/// Waits for everything enqueued.
+/// Waits for everything enqueued, also after an error.
 static inline sl_status sl_sync(sl_context *ctx);
 static inline sl_stats sl_context_stats(const sl_context *ctx);
 
@@ -111,8 +111,8 @@ static inline sl_buffer *sl_wrap_device(sl_context *ctx, void *memory, sl_type t
 /// The same over a `DLTensor *`. As a macro, it needs dlpack.h only where it is used.
 #define sl_wrap_dlpack(ctx, tensor)                                                             \
   sl_wrap_tensor(ctx, (tensor)->data, (tensor)->byte_offset, (int)(tensor)->device.device_type, \
-                 (tensor)->dtype.code, (tensor)->dtype.bits, (tensor)->dtype.lanes,             \
-                 (tensor)->ndim, (tensor)->shape, (tensor)->strides)
+                 (tensor)->device.device_id, (tensor)->dtype.code, (tensor)->dtype.bits,        \
+                 (tensor)->dtype.lanes, (tensor)->ndim, (tensor)->shape, (tensor)->strides)
 /// Points a buffer at other memory of the same layout, whose contents become the buffer's.
 static inline sl_status sl_rebind(sl_buffer *buffer, const void *data);
 static inline sl_status sl_rebind_device(sl_buffer *buffer, void *memory);
@@ -120,7 +120,8 @@ static inline sl_status sl_rebind_device(sl_buffer *buffer, void *memory);
 static inline sl_status sl_attach(sl_buffer *buffer);
 /// Undoes that, and brings the caller's memory up to date.
 static inline sl_status sl_detach(sl_buffer *buffer);
-/// Discards results that were never read.
+/// Waits until the device has done with the buffer's memory. Results that were never read are
+/// discarded, unless another buffer shares that memory.
 static inline void sl_release(sl_buffer *buffer);
 
 static inline sl_context *sl_context_of(const sl_buffer *buffer);
@@ -209,6 +210,8 @@ typedef struct {
 /// What a target's header installs in a context. Work is done in the order of these calls.
 typedef struct {
   int api;
+  /// CUDA's number for the device.
+  int id;
   void *state;
   sl_status (*allocate)(sl_context *ctx, size_t bytes, void **memory);
   void (*release)(sl_context *ctx, void *memory);
@@ -218,6 +221,9 @@ typedef struct {
   sl_status (*copy)(sl_context *ctx, const sl_copy *copy);
   /// Zeroes the destination.
   sl_status (*fill)(sl_context *ctx, const sl_copy *copy);
+  /// Starts what has been enqueued. NULL if the device needs no telling.
+  sl_status (*submit)(sl_context *ctx);
+  /// Reports any work that has failed.
   sl_status (*wait)(sl_context *ctx);
   void (*close)(sl_context *ctx);
 } sl_device;
@@ -350,9 +356,11 @@ static inline const char *sl_error(const sl_context *ctx) {
 // Memory.
 
 static inline sl_status sl_sync(sl_context *ctx) {
-  SL_TRY(sl_context_status(ctx));
+  if (ctx == NULL || ctx->abi_version != SL_ABI_VERSION) return sl_context_status(ctx);
   ctx->waits++;
-  return ctx->device.api == SL_API_NONE ? (sl_status)SL_OK : ctx->device.wait(ctx);
+  // What was enqueued before an error still runs.
+  if (ctx->device.api != SL_API_NONE) ctx->device.wait(ctx);
+  return ctx->sticky_error;
 }
 
 /// Lets host memory be changed or freed.
@@ -376,6 +384,7 @@ static inline void sl_drop(sl_context *ctx, sl_memory *memory, int side) {
   memory->capacity = 0;
   memory->home = NULL;
   sl_finish_uploads(ctx, &old);
+  if (side == SL_DEVICE && old.home != NULL) sl_sync(ctx);
   if (old.allocation == NULL) return;
   if (side == SL_DEVICE) ctx->device_bytes -= (int64_t)old.capacity;
   if (side == SL_HOST) {

@@ -91,6 +91,15 @@ static inline sl_status sl_take_turn(sl_buffer *buffer, int direction) {
   return SL_OK;
 }
 
+/// Comes before a buffer leaves its memory. The buffers that stay there get its newest data.
+static inline void sl_hand_over(sl_buffer *buffer) {
+  if (!buffer->may_share || buffer->is_lost) return;
+  for (sl_buffer *other = buffer->ctx->wrapped; other != NULL; other = other->next) {
+    const int side = sl_shared_side(buffer, other);
+    if (side != 0 && sl_need(sl_whole(buffer), side) != SL_OK) other->is_lost = true;
+  }
+}
+
 // Access from outside.
 
 static inline sl_status sl_require_contents(const sl_buffer *buffer) {
@@ -205,8 +214,20 @@ static inline sl_status sl_begin_call(sl_context *ctx, const char *pipeline,
   return SL_OK;
 }
 
+/// A call with no array has waited for all that it enqueued.
+static inline sl_status sl_submit(const sl_argument *arguments, int count) {
+  for (int i = 0; i < count; i++) {
+    if (arguments[i].rank == 0) continue;
+    sl_context *ctx = ((const sl_buffer *)arguments[i].pointer)->ctx;
+    SL_TRY(ctx->sticky_error);
+    return ctx->device.submit == NULL ? (sl_status)SL_OK : ctx->device.submit(ctx);
+  }
+  return SL_OK;
+}
+
 /// Only now do the outputs hold results.
 static inline sl_status sl_end_call(const sl_argument *arguments, int count) {
+  SL_TRY(sl_submit(arguments, count));
   for (int i = 0; i < count; i++) {
     if (arguments[i].rank == 0 || (arguments[i].direction & SL_OUT) == 0) continue;
     sl_buffer *buffer = (sl_buffer *)arguments[i].pointer;

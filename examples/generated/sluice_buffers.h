@@ -324,7 +324,9 @@ static inline sl_status sl_shorten(sl_buffer *buffer, int side, bool is_other_wr
     }
     const sl_box box = stale->box[chosen];
     sl_replace(stale, chosen, NULL, 0);
-    SL_TRY(sl_transfer(buffer, &box, side));
+    const sl_status status = sl_transfer(buffer, &box, side);
+    // The box is off the list, so nothing would record that it is still stale.
+    if (status != SL_OK) return buffer->ctx->sticky_error = status;
   }
   return SL_OK;
 }
@@ -513,6 +515,7 @@ static inline void sl_abandon_call(sl_context *ctx) {
     if (each->stamp_at_call != 0 && each->stamp_at_call != each->stamp) each->is_lost = true;
     each->stamp_at_call = 0;
     sl_restore(each, false);
+    sl_finish_uploads(ctx, &each->host);
   }
   for (sl_buffer *each = ctx->slots; each != NULL; each = each->next) {
     sl_restore(each, false);

@@ -28,8 +28,9 @@ static inline void sl_delete(sl_buffer *buffer) {
 }
 
 static inline void sl_release(sl_buffer *buffer) {
-  if (buffer != NULL && buffer->abi_version == SL_ABI_VERSION && buffer->owner == NULL)
-    sl_delete(buffer);
+  if (buffer == NULL || buffer->abi_version != SL_ABI_VERSION || buffer->owner != NULL) return;
+  sl_hand_over(buffer);
+  sl_delete(buffer);
 }
 
 /// Makes the buffer a dense array of undefined contents, with nothing stale.
@@ -158,7 +159,7 @@ static inline sl_buffer *sl_wrap_device(sl_context *ctx, void *memory, sl_type t
 
 /// The members of a DLTensor, with DLPack's own numbers for places and kinds.
 static inline sl_buffer *sl_wrap_tensor(sl_context *ctx, void *data, uint64_t offset, int place,
-                                        int kind, int bits, int lanes, int rank,
+                                        int device, int kind, int bits, int lanes, int rank,
                                         const int64_t *extents, const int64_t *strides) {
   enum { on_cpu = 1, on_cuda = 2, pinned_by_cuda = 3, on_opencl = 4, managed_by_cuda = 13 };
   static const uint8_t kinds[] = {6, 1, 0, 1, 0, 1, 0, 1, 0, 2, 2, 2};
@@ -171,6 +172,11 @@ static inline sl_buffer *sl_wrap_tensor(sl_context *ctx, void *data, uint64_t of
   if (place == on_cpu || place == pinned_by_cuda)
     return sl_wrap(ctx, data, type, rank, extents, strides);
   if (sl_require_device(ctx) != SL_OK) return NULL;
+  // Every device reaches managed memory, and a cl_mem knows its own context.
+  if (ctx->device.api == SL_API_CUDA && place == on_cuda && device != ctx->device.id) {
+    sl_report(ctx, SL_ERROR_ARGUMENT, "the tensor is on another CUDA device than the context");
+    return NULL;
+  }
   if (ctx->device.api == SL_API_CUDA ? place == on_cuda || place == managed_by_cuda
                                      : place == on_opencl && offset == 0)
     return sl_wrap_device(ctx, data, type, rank, extents, strides);
@@ -185,14 +191,20 @@ static inline sl_status sl_require_callers(const sl_buffer *buffer) {
   return sl_report(buffer->ctx, SL_ERROR_ARGUMENT, "the buffer belongs to a pipeline");
 }
 
-static inline sl_status sl_rebind(sl_buffer *buffer, const void *data) {
+static inline sl_status sl_rebind_on(sl_buffer *buffer, int side, const void *data) {
   SL_TRY(sl_require_callers(buffer));
-  return sl_bind(buffer, SL_HOST, data);
+  // At the same address, the caller has put new contents there.
+  if (data != sl_memory_on(buffer, side)->data) sl_hand_over(buffer);
+  SL_TRY(sl_bind(buffer, side, data));
+  return buffer->ctx->sticky_error;
+}
+
+static inline sl_status sl_rebind(sl_buffer *buffer, const void *data) {
+  return sl_rebind_on(buffer, SL_HOST, data);
 }
 
 static inline sl_status sl_rebind_device(sl_buffer *buffer, void *memory) {
-  SL_TRY(sl_require_callers(buffer));
-  return sl_bind(buffer, SL_DEVICE, memory);
+  return sl_rebind_on(buffer, SL_DEVICE, memory);
 }
 
 // Slots: the buffers that a context keeps from call to call. `owner` is a function's __func__.

@@ -12,12 +12,15 @@
 #include "sluice_gpu.h"
 
 #ifdef SL_STRICT_FP
-#define SL_OPENCL_OPTIONS "-cl-std=CL1.2 -cl-fp32-correctly-rounded-divide-sqrt"
 #define SL_OPENCL_FLOAT_NEEDS (CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT | CL_FP_DENORM)
 #else
-#define SL_OPENCL_OPTIONS "-cl-std=CL1.2"
 #define SL_OPENCL_FLOAT_NEEDS 0
 #endif
+
+/// Kernels are built for work-groups of at most some power of two in this range.
+enum { SL_OPENCL_LEAST_THREADS = 32, SL_OPENCL_MOST_THREADS = 256 };
+/// With this many commands unchecked, the next waits for the oldest.
+enum { SL_OPENCL_MOST_EVENTS = 1024 };
 
 /// A kernel's argument.
 typedef struct {
@@ -27,20 +30,34 @@ typedef struct {
 
 #define SL_VALUE(variable) {sizeof(variable), &(variable)}
 
+typedef struct sl_opencl_program {
+  struct sl_opencl_program *next;
+  const char *const *source;
+  size_t most_threads;
+  cl_program program;
+} sl_opencl_program;
+
 typedef struct sl_opencl_kernel {
   struct sl_opencl_kernel *next;
   const char *const *source;
   const char *name;
-  cl_program program;
+  /// NULL until it has been built for work-groups that it can run in.
   cl_kernel kernel;
+  size_t threads;
 } sl_opencl_kernel;
 
 typedef struct {
   cl_device_id device;
   cl_device_fp_config floats;
+  size_t most_threads;
   cl_context context;
   cl_command_queue queue;
+  sl_opencl_program *programs;
   sl_opencl_kernel *kernels;
+  /// Only its event tells that a command has failed. This is a ring of those not yet checked.
+  cl_event events[SL_OPENCL_MOST_EVENTS];
+  size_t oldest_event;
+  size_t event_count;
 } sl_opencl_state;
 
 static inline sl_opencl_state *sl_opencl(const sl_context *ctx) {
@@ -75,9 +92,60 @@ static inline sl_status sl_opencl_report(sl_context *ctx, sl_status status, cons
   return sl_refuse(ctx, status, "OpenCL", action, " failed with error ", code);
 }
 
+// Commands.
+
+/// Waits until only the newest `kept` commands are unchecked. Gives the first error of the others.
+static inline cl_int sl_opencl_check_events(sl_opencl_state *state, size_t kept) {
+  cl_int first_error = CL_SUCCESS;
+  for (; state->event_count > kept; state->event_count--) {
+    cl_event event = state->events[state->oldest_event];
+    state->oldest_event = (state->oldest_event + 1) % SL_OPENCL_MOST_EVENTS;
+    cl_int status = CL_COMPLETE;
+    const cl_int error = clWaitForEvents(1, &event);
+    clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL);
+    clReleaseEvent(event);
+    if (first_error == CL_SUCCESS) first_error = status < 0 ? status : error;
+  }
+  return first_error;
+}
+
+static inline sl_status sl_opencl_check(sl_context *ctx, size_t kept) {
+  return sl_opencl_report(ctx, SL_ERROR_DEVICE, "a kernel or a copy",
+                          sl_opencl_check_events(sl_opencl(ctx), kept));
+}
+
+/// Follows each enqueue. One that is refused for want of memory has changed nothing on the device.
+static inline sl_status sl_opencl_enqueued(sl_context *ctx, const char *action, cl_int error,
+                                           cl_event event) {
+  sl_opencl_state *state = sl_opencl(ctx);
+  SL_TRY(sl_opencl_report(
+      ctx, error == CL_MEM_OBJECT_ALLOCATION_FAILURE ? SL_ERROR_MEMORY : SL_ERROR_DEVICE, action,
+      error));
+  state->events[(state->oldest_event + state->event_count++) % SL_OPENCL_MOST_EVENTS] = event;
+  return sl_opencl_check(ctx, SL_OPENCL_MOST_EVENTS - 1);
+}
+
+static inline sl_status sl_opencl_submit(sl_context *ctx) {
+  return sl_opencl_report(ctx, SL_ERROR_DEVICE, "a flush", clFlush(sl_opencl_queue(ctx)));
+}
+
+static inline sl_status sl_opencl_wait(sl_context *ctx) {
+  const cl_int error = clFinish(sl_opencl_queue(ctx));
+  SL_TRY(sl_opencl_check(ctx, 0));
+  return sl_opencl_report(ctx, SL_ERROR_DEVICE, "a kernel or a copy", error);
+}
+
+// Memory.
+
 static inline sl_status sl_opencl_allocate(sl_context *ctx, size_t bytes, void **memory) {
   cl_int error;
-  *memory = clCreateBuffer(sl_opencl(ctx)->context, CL_MEM_READ_WRITE, bytes, NULL, &error);
+  cl_mem fresh = clCreateBuffer(sl_opencl(ctx)->context, CL_MEM_READ_WRITE, bytes, NULL, &error);
+  SL_TRY(sl_opencl_report(ctx, SL_ERROR_MEMORY, "an allocation", error));
+  // A driver may allocate only at the first use. A block that it has no room for must not be kept.
+  error = clEnqueueMigrateMemObjects(sl_opencl_queue(ctx), 1, &fresh,
+                                     CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, 0, NULL, NULL);
+  if (error == CL_SUCCESS) *memory = fresh;
+  if (error != CL_SUCCESS) clReleaseMemObject(fresh);
   return sl_opencl_report(ctx, SL_ERROR_MEMORY, "an allocation", error);
 }
 
@@ -96,20 +164,22 @@ static inline bool sl_opencl_can_adopt(sl_context *ctx, void *memory, size_t byt
   return size >= bytes && context == sl_opencl(ctx)->context;
 }
 
-static inline cl_int sl_opencl_copy_row(cl_command_queue queue, const sl_copy *copy) {
+static inline cl_int sl_opencl_copy_row(cl_command_queue queue, const sl_copy *copy,
+                                        cl_event *event) {
   const sl_rows to = copy->to;
   const sl_rows from = copy->from;
   if (to.side == SL_HOST)
     return clEnqueueReadBuffer(queue, (cl_mem)from.memory, CL_TRUE, from.offset, copy->width,
-                               (char *)to.memory + to.offset, 0, NULL, NULL);
+                               (char *)to.memory + to.offset, 0, NULL, event);
   if (from.side == SL_HOST)
     return clEnqueueWriteBuffer(queue, (cl_mem)to.memory, CL_FALSE, to.offset, copy->width,
-                                (char *)from.memory + from.offset, 0, NULL, NULL);
+                                (char *)from.memory + from.offset, 0, NULL, event);
   return clEnqueueCopyBuffer(queue, (cl_mem)from.memory, (cl_mem)to.memory, from.offset, to.offset,
-                             copy->width, 0, NULL, NULL);
+                             copy->width, 0, NULL, event);
 }
 
-static inline cl_int sl_opencl_copy_rectangle(cl_command_queue queue, const sl_copy *copy) {
+static inline cl_int sl_opencl_copy_rectangle(cl_command_queue queue, const sl_copy *copy,
+                                              cl_event *event) {
   const sl_rows to = copy->to;
   const sl_rows from = copy->from;
   const size_t to_origin[] = {to.offset % to.pitch, to.offset / to.pitch, 0};
@@ -117,18 +187,22 @@ static inline cl_int sl_opencl_copy_rectangle(cl_command_queue queue, const sl_c
   const size_t region[] = {copy->width, copy->rows, 1};
   if (to.side == SL_HOST)
     return clEnqueueReadBufferRect(queue, (cl_mem)from.memory, CL_TRUE, from_origin, to_origin,
-                                   region, from.pitch, 0, to.pitch, 0, to.memory, 0, NULL, NULL);
+                                   region, from.pitch, 0, to.pitch, 0, to.memory, 0, NULL, event);
   if (from.side == SL_HOST)
     return clEnqueueWriteBufferRect(queue, (cl_mem)to.memory, CL_FALSE, to_origin, from_origin,
-                                    region, to.pitch, 0, from.pitch, 0, from.memory, 0, NULL, NULL);
+                                    region, to.pitch, 0, from.pitch, 0, from.memory, 0, NULL,
+                                    event);
   return clEnqueueCopyBufferRect(queue, (cl_mem)from.memory, (cl_mem)to.memory, from_origin,
-                                 to_origin, region, from.pitch, 0, to.pitch, 0, 0, NULL, NULL);
+                                 to_origin, region, from.pitch, 0, to.pitch, 0, 0, NULL, event);
 }
 
 static inline sl_status sl_opencl_copy(sl_context *ctx, const sl_copy *copy) {
-  return sl_opencl_report(ctx, SL_ERROR_DEVICE, "a copy",
-                          copy->rows == 1 ? sl_opencl_copy_row(sl_opencl_queue(ctx), copy)
-                                          : sl_opencl_copy_rectangle(sl_opencl_queue(ctx), copy));
+  cl_event event = NULL;
+  const cl_int error = copy->rows == 1
+                           ? sl_opencl_copy_row(sl_opencl_queue(ctx), copy, &event)
+                           : sl_opencl_copy_rectangle(sl_opencl_queue(ctx), copy, &event);
+  SL_TRY(sl_opencl_enqueued(ctx, "a copy", error, event));
+  return copy->to.side == SL_HOST ? sl_opencl_check(ctx, 0) : (sl_status)SL_OK;
 }
 
 /// OpenCL cannot fill a rectangle at once.
@@ -137,32 +211,46 @@ static inline sl_status sl_opencl_fill(sl_context *ctx, const sl_copy *copy) {
   for (size_t row = 0; row < copy->rows; row++) {
     const size_t offset = copy->to.offset + row * copy->to.pitch;
     const size_t pattern_bytes = (offset | copy->width) % sizeof zero == 0 ? sizeof zero : 1;
+    cl_event event = NULL;
     const cl_int error = clEnqueueFillBuffer(sl_opencl_queue(ctx), (cl_mem)copy->to.memory, &zero,
-                                             pattern_bytes, offset, copy->width, 0, NULL, NULL);
-    SL_TRY(sl_opencl_report(ctx, SL_ERROR_DEVICE, "a fill", error));
+                                             pattern_bytes, offset, copy->width, 0, NULL, &event);
+    SL_TRY(sl_opencl_enqueued(ctx, "a fill", error, event));
     ctx->stats.fills++;
   }
   return SL_OK;
 }
 
-static inline sl_status sl_opencl_wait(sl_context *ctx) {
-  return sl_opencl_report(ctx, SL_ERROR_DEVICE, "a kernel or a copy",
-                          clFinish(sl_opencl(ctx)->queue));
-}
+// The device.
 
 static inline void sl_opencl_close(sl_context *ctx) {
   sl_opencl_state *state = sl_opencl(ctx);
   clFinish(state->queue);
+  sl_opencl_check_events(state, 0);
   while (state->kernels != NULL) {
     sl_opencl_kernel *entry = state->kernels;
     state->kernels = entry->next;
     if (entry->kernel != NULL) clReleaseKernel(entry->kernel);
+    sl_free(ctx, entry);
+  }
+  while (state->programs != NULL) {
+    sl_opencl_program *entry = state->programs;
+    state->programs = entry->next;
     if (entry->program != NULL) clReleaseProgram(entry->program);
     sl_free(ctx, entry);
   }
   clReleaseCommandQueue(state->queue);
   clReleaseContext(state->context);
   sl_free(ctx, state);
+}
+
+/// The most work-items that the device takes in a group of one dimension.
+static inline size_t sl_opencl_device_threads(cl_device_id device) {
+  enum { most_dimensions = 16 };
+  size_t in_all = 0;
+  size_t along[most_dimensions] = {0};
+  clGetDeviceInfo(device, CL_DEVICE_MAX_WORK_GROUP_SIZE, sizeof in_all, &in_all, NULL);
+  clGetDeviceInfo(device, CL_DEVICE_MAX_WORK_ITEM_SIZES, sizeof along, along, NULL);
+  return along[0] < in_all ? along[0] : in_all;
 }
 
 /// Makes a new context work on the caller's queue, which it retains.
@@ -181,11 +269,20 @@ static inline sl_status sl_opencl_adopt_queue(sl_context *ctx, cl_command_queue 
   clGetCommandQueueInfo(queue, CL_QUEUE_DEVICE, sizeof(cl_device_id), (void *)&state->device, NULL);
   clGetDeviceInfo(state->device, CL_DEVICE_SINGLE_FP_CONFIG, sizeof state->floats, &state->floats,
                   NULL);
+  state->most_threads = sl_opencl_device_threads(state->device);
   clRetainContext(state->context);
   clRetainCommandQueue(queue);
-  const sl_device device = {
-      SL_API_OPENCL,  state,          sl_opencl_allocate, sl_opencl_release, sl_opencl_can_adopt,
-      sl_opencl_copy, sl_opencl_fill, sl_opencl_wait,     sl_opencl_close};
+  const sl_device device = {SL_API_OPENCL,
+                            0,
+                            state,
+                            sl_opencl_allocate,
+                            sl_opencl_release,
+                            sl_opencl_can_adopt,
+                            sl_opencl_copy,
+                            sl_opencl_fill,
+                            sl_opencl_submit,
+                            sl_opencl_wait,
+                            sl_opencl_close};
   ctx->device = device;
   return SL_OK;
 }
@@ -226,26 +323,36 @@ static inline sl_status sl_opencl_open(sl_context *ctx) {
   return status;
 }
 
-/// Unless the context has a queue, makes one. Then checks that the device suits this file.
-static inline sl_status sl_opencl_start(sl_context *ctx) {
-  const cl_device_fp_config needs = SL_OPENCL_FLOAT_NEEDS;
+/// Unless the context has a queue, makes one. Then checks that the device's floats have `needs`.
+static inline sl_status sl_opencl_start_needing(sl_context *ctx, cl_device_fp_config needs) {
   SL_TRY(sl_context_status(ctx));
   if (ctx->device.api != SL_API_OPENCL) SL_TRY(sl_opencl_open(ctx));
-  if ((sl_opencl(ctx)->floats & needs) == needs) return SL_OK;
-  return sl_fail(ctx, SL_ERROR_NO_DEVICE,
-                 "OpenCL: --strict-fp needs a device with denormals, and with correctly rounded "
-                 "divide and sqrt");
+  const cl_device_fp_config missing = needs & ~sl_opencl(ctx)->floats;
+  if (missing == 0) return SL_OK;
+  return sl_refuse(
+      ctx, SL_ERROR_NO_DEVICE, "OpenCL", "--strict-fp", " needs a device with ",
+      (missing & CL_FP_DENORM) != 0 ? "denormals" : "correctly rounded divide and sqrt");
 }
 
+static inline sl_status sl_opencl_start(sl_context *ctx) {
+  return sl_opencl_start_needing(ctx, SL_OPENCL_FLOAT_NEEDS);
+}
+
+// Kernels.
+
 static inline sl_status sl_opencl_build(sl_context *ctx, const char *const *source,
-                                        cl_program *program) {
+                                        size_t most_threads, cl_program *program) {
   const sl_opencl_state *state = sl_opencl(ctx);
+  const bool rounds_exactly =
+      (state->floats & SL_OPENCL_FLOAT_NEEDS & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
+  char options[96];
+  (void)snprintf(options, sizeof options, "-cl-std=CL1.2 -DSL_MOST_THREADS=%d%s", (int)most_threads,
+                 rounds_exactly ? " -cl-fp32-correctly-rounded-divide-sqrt" : "");
   cl_uint lines = 0;
   while (source[lines] != NULL) lines++;
   cl_int error;
   *program = clCreateProgramWithSource(state->context, lines, (const char **)source, NULL, &error);
-  if (error == CL_SUCCESS)
-    error = clBuildProgram(*program, 1, &state->device, SL_OPENCL_OPTIONS, NULL, NULL);
+  if (error == CL_SUCCESS) error = clBuildProgram(*program, 1, &state->device, options, NULL, NULL);
   const sl_status status = sl_opencl_report(ctx, SL_ERROR_DEVICE, "building the kernels", error);
   if (error != CL_BUILD_PROGRAM_FAILURE) return status;
 
@@ -260,33 +367,68 @@ static inline sl_status sl_opencl_build(sl_context *ctx, const char *const *sour
   return status;
 }
 
-/// Builds `source`, a list of lines that ends in NULL, the first time that it is needed.
-static inline sl_status sl_opencl_find_kernel(sl_context *ctx, const char *const *source,
-                                              const char *name, cl_kernel *kernel) {
+/// Builds `source`, a list of lines that ends in NULL, once for each limit on its work-groups.
+static inline sl_status sl_opencl_find_program(sl_context *ctx, const char *const *source,
+                                               size_t most_threads, cl_program *program) {
   sl_opencl_state *state = sl_opencl(ctx);
-  cl_program program = NULL;
-  for (const sl_opencl_kernel *known = state->kernels; known != NULL; known = known->next) {
-    if (known->source != source) continue;
-    program = known->program;
-    *kernel = known->kernel;
-    if (strcmp(known->name, name) == 0) return SL_OK;
+  sl_opencl_program *entry = state->programs;
+  while (entry != NULL && (entry->source != source || entry->most_threads != most_threads))
+    entry = entry->next;
+  if (entry == NULL) {
+    entry = (sl_opencl_program *)sl_allocate_zeroed(&ctx->host_allocator, sizeof *entry);
+    if (entry == NULL) return sl_fail(ctx, SL_ERROR_MEMORY, "out of memory for a kernel");
+    const sl_opencl_program fresh = {state->programs, source, most_threads, NULL};
+    *entry = fresh;
+    state->programs = entry;
+    SL_TRY(sl_opencl_build(ctx, source, most_threads, &entry->program));
   }
-  sl_opencl_kernel *entry =
-      (sl_opencl_kernel *)sl_allocate_zeroed(&ctx->host_allocator, sizeof(sl_opencl_kernel));
-  if (entry == NULL) return sl_fail(ctx, SL_ERROR_DEVICE, "out of memory for a kernel");
-  const sl_opencl_kernel fresh = {state->kernels, source, name, program, NULL};
-  *entry = fresh;
-  state->kernels = entry;
-  if (program != NULL) {
-    clRetainProgram(program);
-  } else {
-    SL_TRY(sl_opencl_build(ctx, source, &entry->program));
-  }
-  cl_int error;
-  *kernel = entry->kernel = clCreateKernel(entry->program, name, &error);
-  return sl_opencl_report(ctx, SL_ERROR_DEVICE, "finding a kernel", error);
+  *program = entry->program;
+  return SL_OK;
 }
 
+/// Gives the kernel as many of its `wanted` work-items as it can have. Its own limit follows from
+/// its registers, and so is known only once it is built.
+static inline sl_status sl_opencl_fit_kernel(sl_context *ctx, sl_opencl_kernel *entry,
+                                             size_t wanted) {
+  const sl_opencl_state *state = sl_opencl(ctx);
+  size_t limit = state->most_threads;
+  for (size_t most = SL_OPENCL_MOST_THREADS; most >= SL_OPENCL_LEAST_THREADS; most /= 2) {
+    if (most > limit && most > SL_OPENCL_LEAST_THREADS) continue;
+    cl_program program = NULL;
+    SL_TRY(sl_opencl_find_program(ctx, entry->source, most, &program));
+    cl_int error;
+    cl_kernel kernel = clCreateKernel(program, entry->name, &error);
+    SL_TRY(sl_opencl_report(ctx, SL_ERROR_DEVICE, "finding a kernel", error));
+    error = clGetKernelWorkGroupInfo(kernel, state->device, CL_KERNEL_WORK_GROUP_SIZE, sizeof limit,
+                                     &limit, NULL);
+    entry->threads = wanted < most ? wanted : most;
+    if (error == CL_SUCCESS && entry->threads <= limit) {
+      entry->kernel = kernel;
+      return SL_OK;
+    }
+    clReleaseKernel(kernel);
+    SL_TRY(sl_opencl_report(ctx, SL_ERROR_DEVICE, "finding a kernel", error));
+  }
+  return sl_refuse(ctx, SL_ERROR_NO_DEVICE, "OpenCL", entry->name,
+                   " needs work-groups of 32, and the device runs it only in smaller ones", "");
+}
+
+/// NULL if there is no memory for a new one.
+static inline sl_opencl_kernel *sl_opencl_find_kernel(sl_context *ctx, const char *const *source,
+                                                      const char *name) {
+  sl_opencl_state *state = sl_opencl(ctx);
+  for (sl_opencl_kernel *known = state->kernels; known != NULL; known = known->next) {
+    if (known->source == source && strcmp(known->name, name) == 0) return known;
+  }
+  sl_opencl_kernel *entry =
+      (sl_opencl_kernel *)sl_allocate_zeroed(&ctx->host_allocator, sizeof *entry);
+  if (entry == NULL) return NULL;
+  const sl_opencl_kernel fresh = {state->kernels, source, name, NULL, 0};
+  *entry = fresh;
+  return state->kernels = entry;
+}
+
+/// Each of the `groups` gets `group_size` work-items, or as many as the device allows this kernel.
 static inline sl_status sl_opencl_launch(sl_context *ctx, const char *const *source,
                                          const char *name, int64_t groups, size_t group_size,
                                          const sl_opencl_value *values, cl_uint count) {
@@ -295,16 +437,18 @@ static inline sl_status sl_opencl_launch(sl_context *ctx, const char *const *sou
   if (groups > INT32_MAX || (size_t)groups > SIZE_MAX / group_size)
     return sl_fail(ctx, SL_ERROR_DEVICE,
                    "OpenCL: the output has more tiles than a launch can hold");
-  cl_kernel kernel = NULL;
-  SL_TRY(sl_opencl_find_kernel(ctx, source, name, &kernel));
+  sl_opencl_kernel *entry = sl_opencl_find_kernel(ctx, source, name);
+  if (entry == NULL) return sl_fail(ctx, SL_ERROR_MEMORY, "out of memory for a kernel");
+  if (entry->kernel == NULL) SL_TRY(sl_opencl_fit_kernel(ctx, entry, group_size));
   cl_int error = CL_SUCCESS;
   for (cl_uint i = 0; i < count && error == CL_SUCCESS; i++)
-    error = clSetKernelArg(kernel, i, values[i].bytes, values[i].address);
-  const size_t items = (size_t)groups * group_size;
+    error = clSetKernelArg(entry->kernel, i, values[i].bytes, values[i].address);
+  const size_t items = (size_t)groups * entry->threads;
+  cl_event event = NULL;
   if (error == CL_SUCCESS)
-    error = clEnqueueNDRangeKernel(sl_opencl(ctx)->queue, kernel, 1, NULL, &items, &group_size, 0,
-                                   NULL, NULL);
-  SL_TRY(sl_opencl_report(ctx, SL_ERROR_DEVICE, "a launch", error));
+    error = clEnqueueNDRangeKernel(sl_opencl_queue(ctx), entry->kernel, 1, NULL, &items,
+                                   &entry->threads, 0, NULL, &event);
+  SL_TRY(sl_opencl_enqueued(ctx, "a launch", error, event));
   sl_count_launch(ctx);
   return SL_OK;
 }

@@ -6,7 +6,7 @@
 typedef struct {
   void *data;
   struct {
-    int device_type;
+    int device_type, device_id;
   } device;
   int ndim;
   struct {
@@ -25,18 +25,26 @@ int main(void) {
   const int64_t length = 3;
   cudaStream_t stream = NULL;
   void *memory = NULL;
+  cudaSetDevice(1);
   cudaStreamCreate(&stream);
   cudaMalloc(&memory, sizeof values);
   cudaMemcpyAsync(memory, values, sizeof values, cudaMemcpyHostToDevice, stream);
 
   sl_context *ctx = sl_context_create();
   EXPECT(sl_cuda_adopt_stream(ctx, stream) == SL_OK && sl_cuda_stream(ctx) == stream);
-  const tensor second_half = {memory, {2}, 1, {0, 32, 1}, &length, NULL, sizeof values / 2};
+  const tensor second_half = {memory, {2, 1}, 1, {0, 32, 1}, &length, NULL, sizeof values / 2};
   sl_buffer *a = sl_wrap_device(ctx, memory, SL_I32, 1, &length, NULL);
   sl_buffer *d = sl_wrap_dlpack(ctx, &second_half);
-  // The caller's own error is not the pipeline's.
-  EXPECT(cudaFree(values) != cudaSuccess);
+  tensor elsewhere = second_half;
+  elsewhere.device.device_id = 0;
+  EXPECT(sl_wrap_dlpack(ctx, &elsewhere) == NULL && strstr(sl_error(ctx), "another CUDA device"));
+  cudaSetDevice(0);
+  EXPECT(increment(ctx, a, d) == SL_ERROR_ARGUMENT && strstr(sl_error(ctx), "not the current"));
+  cudaSetDevice(1);
+  // The caller's own error is not the pipeline's, and is still there to be read.
+  EXPECT(cudaFree(values) == cudaErrorInvalidValue);
   EXPECT(increment(ctx, a, d) == SL_OK);
+  EXPECT(cudaGetLastError() == cudaErrorInvalidValue);
   cudaMemcpyAsync(values, memory, sizeof values, cudaMemcpyDeviceToHost, stream);
   cudaStreamSynchronize(stream);
   EXPECT(values[2] == 3 && values[3] == 2 && values[5] == 4);

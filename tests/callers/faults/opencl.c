@@ -55,6 +55,7 @@ WRAP(cl_int, clBuildProgram, cl_program program, cl_uint count, const cl_device_
 
 WRAP(cl_int, clEnqueueNDRangeKernel, cl_command_queue queue, cl_kernel kernel, cl_uint rank,
      const size_t *offset, const size_t *items, const size_t *group, EVENTS) {
+  if (should_fail("a launch failed")) return CL_MEM_OBJECT_ALLOCATION_FAILURE;
   if (should_fail("a launch failed")) return CL_OUT_OF_RESOURCES;
   return __real_clEnqueueNDRangeKernel(queue, kernel, rank, offset, items, group, count, waits,
                                        event);
@@ -63,6 +64,7 @@ WRAP(cl_int, clEnqueueNDRangeKernel, cl_command_queue queue, cl_kernel kernel, c
 WRAP(cl_int, clEnqueueWriteBuffer, cl_command_queue queue, cl_mem buffer, cl_bool blocks,
      size_t offset, size_t bytes, const void *host, EVENTS) {
   if (should_fail("a copy failed")) return CL_MEM_OBJECT_ALLOCATION_FAILURE;
+  if (should_fail("a copy failed")) return CL_OUT_OF_RESOURCES;
   return __real_clEnqueueWriteBuffer(queue, buffer, blocks, offset, bytes, host, count, waits,
                                      event);
 }
@@ -76,9 +78,22 @@ WRAP(cl_int, clEnqueueReadBuffer, cl_command_queue queue, cl_mem buffer, cl_bool
 
 WRAP(cl_int, clEnqueueFillBuffer, cl_command_queue queue, cl_mem buffer, const void *pattern,
      size_t pattern_bytes, size_t offset, size_t bytes, EVENTS) {
+  if (should_fail("a fill failed")) return CL_MEM_OBJECT_ALLOCATION_FAILURE;
   if (should_fail("a fill failed")) return CL_OUT_OF_RESOURCES;
   return __real_clEnqueueFillBuffer(queue, buffer, pattern, pattern_bytes, offset, bytes, count,
                                     waits, event);
+}
+
+WRAP(cl_int, clFlush, cl_command_queue queue) {
+  return should_fail("a flush failed") ? CL_OUT_OF_RESOURCES : __real_clFlush(queue);
+}
+
+/// Any command may end in failure, which only its event tells.
+WRAP(cl_int, clGetEventInfo, cl_event event, cl_event_info name, size_t bytes, void *value,
+     size_t *written) {
+  const cl_int error = __real_clGetEventInfo(event, name, bytes, value, written);
+  if (should_fail("a kernel or a copy failed")) *(cl_int *)value = CL_OUT_OF_RESOURCES;
+  return error;
 }
 
 WRAP(cl_int, clFinish, cl_command_queue queue) {

@@ -1,0 +1,32 @@
+// The tables that imported functions read, on `opencl`. They have first claim on constant memory.
+// One that does not fit is uploaded, and goes to those functions as an argument.
+#pragma once
+
+#include "ir/kernel.h"
+
+namespace sluice {
+
+/// What OpenCL promises. Each table may count as one of a kernel's constant arguments.
+struct ConstantMemory {
+  int64_t bytes = 65536;
+  int64_t tables = 8;
+
+  /// Whether there was room.
+  bool take(int64_t table_bytes) {
+    bytes -= table_bytes;
+    return --tables >= 0 && bytes >= 0;
+  }
+};
+
+struct ImportedTables {
+  explicit ImportedTables(const CCode &code);
+
+  ConstantMemory room_left;
+  /// For each function that has any, the uploaded tables that it or its callees read.
+  std::map<std::string, std::set<std::string>> uploads;
+};
+
+/// Adds those arguments to the functions, their calls and the kernels.
+void pass_imported_tables(Module &module);
+
+}  // namespace sluice
