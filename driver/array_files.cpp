@@ -3,109 +3,110 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <llvm/Support/Path.h>
-#include <stb/stb_image.h>
-#include <stb/stb_image_write.h>
 
-#include <cstring>
-#include <memory>
+#include <algorithm>
 
 #include "driver/files.h"
+#include "driver/image_formats.h"
 #include "driver/npy.h"
 #include "ir/source.h"
 
 namespace sluice {
 namespace {
 
-constexpr int jpeg_quality = 95;
-constexpr int64_t most_jpeg_extent = 65535;
+struct ImageFormat {
+  std::vector<std::string_view> extensions;
+  /// How its files can start.
+  std::vector<std::string_view> signatures;
+  Tensor (*decode)(const std::string &);
+  std::string (*encode)(const Tensor &);
+  std::vector<int64_t> channels;
+  bool holds_u16 = false;
+  int64_t most_extent = INT32_MAX;
+};
+
+const std::vector<ImageFormat> &image_formats() {
+  static const std::vector<ImageFormat> formats{
+      {{".png"}, {"\x89PNG"}, decode_png, encode_png, {1, 2, 3, 4}, true},
+      {{".jpg", ".jpeg"}, {"\xFF\xD8"}, decode_jpeg, encode_jpeg, {1, 3}, false, 65500},
+      {{".pgm"}, {"P2", "P5"}, decode_netpbm, encode_netpbm, {1}, true},
+      {{".ppm"}, {"P3", "P6"}, decode_netpbm, encode_netpbm, {3}, true},
+      {{".tif", ".tiff"}, {"II", "MM"}, decode_tiff, encode_tiff, {1, 2, 3, 4}, true},
+      {{".bmp"}, {"BM"}, decode_bmp, encode_bmp, {1, 3}, false, 1000000}};
+  return formats;
+}
 
 std::string extension_of(const std::string &path) {
   return llvm::sys::path::extension(path).lower();
 }
 
-Tensor decode_image(const std::string &bytes, const std::string &path, size_t rank) {
-  const bool is_pnm = bytes.starts_with("P5") || bytes.starts_with("P6");
-  if (!is_pnm && !bytes.starts_with("\x89PNG") && !bytes.starts_with("\xFF\xD8"))
-    throw InputError(path, "this is not a .npy, PNG, JPEG or binary PGM or PPM file");
-  const auto *data = reinterpret_cast<const stbi_uc *>(bytes.data());
-  const auto length = static_cast<int>(std::min<size_t>(bytes.size(), INT32_MAX));
-  const bool is_deep = stbi_is_16_bit_from_memory(data, length) != 0;
-  // stb_image gets the byte order of these wrong.
-  if (is_pnm && is_deep)
-    throw InputError(path, "16-bit PGM and PPM files cannot be read; use PNG or .npy");
-  int width = 0;
-  int height = 0;
-  int channels = 0;
-  const std::unique_ptr<void, void (*)(void *)> pixels(
-      is_deep ? static_cast<void *>(
-                    stbi_load_16_from_memory(data, length, &width, &height, &channels, 0))
-              : stbi_load_from_memory(data, length, &width, &height, &channels, 0),
-      stbi_image_free);
-  if (!pixels)
-    throw InputError(path,
-                     fmt::format("this image is damaged or cut short ({})", stbi_failure_reason()));
-  Tensor image(is_deep ? Type::U16 : Type::U8,
-               channels == 1 && rank != 3 ? Shape{height, width} : Shape{height, width, channels});
-  std::memcpy(image.bytes.data(), pixels.get(), image.bytes.size());
-  if (is_pnm &&
-      bytes.find(std::string(image.bytes.begin(), image.bytes.end())) == std::string::npos)
-    throw InputError(path, "this image is cut short");
-  return image;
+const ImageFormat &format_named_by(const std::string &path) {
+  for (const ImageFormat &format : image_formats()) {
+    if (std::ranges::count(format.extensions, extension_of(path)) > 0) return format;
+  }
+  throw InputError(path, "an output's name must end in .npy, .png, .jpg, .pgm, .ppm, .tif or .bmp");
 }
 
-void append_to_string(void *text, void *data, int size) {
-  static_cast<std::string *>(text)->append(static_cast<const char *>(data),
-                                           static_cast<size_t>(size));
+Tensor decode_image(const std::string &bytes, const std::string &path) {
+  for (const ImageFormat &format : image_formats()) {
+    if (std::ranges::none_of(format.signatures,
+                             [&](std::string_view start) { return bytes.starts_with(start); }))
+      continue;
+    try {
+      return format.decode(bytes);
+    } catch (const ImageError &error) {
+      throw InputError(path, fmt::format("cannot read this image: {}", error.what()));
+    }
+  }
+  throw InputError(path, "this is not a .npy, PNG, JPEG, PGM, PPM, TIFF or BMP file");
+}
+
+/// As [H, W] if it has one channel, or three that are equal, as from a palette of grays.
+Tensor without_channels(Tensor image) {
+  const int64_t channels = image.shape[2];
+  if (channels != 1 && channels != 3) return image;
+  Tensor gray(image.type, {image.shape[0], image.shape[1]});
+  for (int64_t i = 0; i < gray.size(); i++) {
+    gray.set(i, image.get(i * channels));
+    for (int64_t channel = 1; channel < channels; channel++) {
+      if (image.get(i * channels + channel).integer != gray.get(i).integer) return image;
+    }
+  }
+  return gray;
 }
 
 }  // namespace
 
 Tensor read_array(const std::string &path, size_t rank) {
   const std::string bytes = read_file(path);
-  return is_npy(bytes) ? decode_npy(bytes, path) : decode_image(bytes, path, rank);
+  if (is_npy(bytes)) return decode_npy(bytes, path);
+  Tensor image = decode_image(bytes, path);
+  return rank == 3 ? std::move(image) : without_channels(std::move(image));
 }
 
 void require_format_holds(const std::string &path, Type type, const Shape &shape) {
-  const std::string extension = extension_of(path);
-  if (extension == ".npy") return;
+  if (extension_of(path) == ".npy") return;
+  const ImageFormat &format = format_named_by(path);
   const int64_t channels = shape.size() == 2 ? 1 : shape.size() == 3 ? shape[2] : 0;
-  bool holds = false;
-  if (extension == ".png") {
-    holds = channels >= 1 && channels <= 4;
-  } else if (extension == ".jpg" || extension == ".jpeg") {
-    holds = (channels == 1 || channels == 3) && std::max(shape[0], shape[1]) <= most_jpeg_extent;
-  } else if (extension == ".pgm" || extension == ".ppm") {
-    holds = channels == (extension == ".pgm" ? 1 : 3);
-  } else {
-    throw InputError(path, "an output's name must end in .npy, .png, .jpg, .pgm or .ppm");
-  }
-  if (!holds || type != Type::U8 || element_count(shape) == 0 ||
+  if (std::ranges::count(format.channels, channels) == 0 ||
+      std::max(shape[0], shape[1]) > format.most_extent ||
+      (type != Type::U8 && (type != Type::U16 || !format.holds_u16)) || element_count(shape) == 0 ||
       element_count(shape) > INT32_MAX / 2) {
-    throw InputError(path, fmt::format("a {} file cannot hold {}[{}]; use .npy", extension,
+    throw InputError(path, fmt::format("a {} file cannot hold {}[{}]; use .npy", extension_of(path),
                                        name_of(type), fmt::join(shape, ", ")));
   }
 }
 
 std::string encode_array(const std::string &path, const Tensor &tensor) {
   require_format_holds(path, tensor.type, tensor.shape);
-  const std::string extension = extension_of(path);
-  if (extension == ".npy") return encode_npy(tensor);
-  const auto height = static_cast<int>(tensor.shape[0]);
-  const auto width = static_cast<int>(tensor.shape[1]);
-  const int channels = tensor.shape.size() == 2 ? 1 : static_cast<int>(tensor.shape[2]);
-  std::string bytes;
-  if (extension == ".png") {
-    stbi_write_png_to_func(append_to_string, &bytes, width, height, channels, tensor.bytes.data(),
-                           0);
-  } else if (extension.starts_with(".jp")) {
-    stbi_write_jpg_to_func(append_to_string, &bytes, width, height, channels, tensor.bytes.data(),
-                           jpeg_quality);
-  } else {
-    bytes = fmt::format("P{}\n{} {}\n255\n", channels == 1 ? 5 : 6, width, height)
-                .append(tensor.bytes.begin(), tensor.bytes.end());
+  if (extension_of(path) == ".npy") return encode_npy(tensor);
+  Tensor image = tensor;
+  image.shape.resize(3, 1);
+  try {
+    return format_named_by(path).encode(image);
+  } catch (const ImageError &error) {
+    throw InputError(path, fmt::format("cannot write this image: {}", error.what()));
   }
-  if (bytes.empty()) throw InputError(path, "out of memory while encoding this image");
-  return bytes;
 }
 
 }  // namespace sluice

@@ -7,7 +7,7 @@
 
 namespace sluice {
 
-/// The contents decide the format. A gray image gets a last axis of 1 if `rank` is 3.
+/// The contents decide the format. A gray image has no axis of channels unless `rank` is 3.
 Tensor read_array(const std::string &path, size_t rank);
 /// Throws InputError unless the format that `path` names can hold such an array.
 void require_format_holds(const std::string &path, Type type, const Shape &shape);

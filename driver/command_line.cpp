@@ -52,7 +52,7 @@ class CommandLine {
                                 {"ref", "cuda", "opencl", "hvx", "c"}, false);
     add_assignments(*run, "--in", "NAME=FILE for an array, or NAME=VALUE for a scalar",
                     options_.inputs);
-    add_assignments(*run, "--out", "NAME=FILE, as .npy, .png, .jpg, .pgm or .ppm",
+    add_assignments(*run, "--out", "NAME=FILE, as .npy, .png, .jpg, .pgm, .ppm, .tif or .bmp",
                     options_.outputs);
     run->add_option("--repeat", options_.repeat, "Call it this many times")
         ->check(CLI::Range(int64_t{1}, int64_t{100'000'000}));

@@ -1,6 +1,7 @@
 #include "driver/inputs.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <llvm/ADT/StringExtras.h>
 
 #include <algorithm>
@@ -33,9 +34,48 @@ std::optional<Scalar> parse_scalar(Type type, llvm::StringRef text) {
                                                  : std::nullopt;
 }
 
+/// A float may be rounded to a narrower float. Any other value must be kept exactly.
+std::optional<Scalar> fitted(Type from, Scalar value, Type to) {
+  if (is_float(from) && is_float(to)) {
+    const Scalar rounded = scalar_from_real(to, value.real);
+    return std::isinf(rounded.real) == std::isinf(value.real) ? std::optional(rounded)
+                                                              : std::nullopt;
+  }
+  const auto whole = [](Type type, Scalar number) -> std::optional<Int128> {
+    if (!is_float(type)) return integer_value(type, number);
+    if (std::trunc(number.real) != number.real || std::abs(number.real) > 0x1p64)
+      return std::nullopt;
+    return static_cast<Int128>(number.real);
+  };
+  const std::optional<Int128> integer = whole(from, value);
+  if (!integer) return std::nullopt;
+  const Scalar result = is_float(to) ? scalar_from_real(to, static_cast<double>(*integer))
+                                     : scalar_from_integer(to, *integer);
+  return whole(to, result) == integer ? std::optional(result) : std::nullopt;
+}
+
+Tensor read_converted(const Parameter &parameter, const std::string &path) {
+  Tensor stored = read_array(path, parameter.shape.size());
+  // A wrong rank is reported later, with the type that the file has.
+  if (stored.type == parameter.type || stored.shape.size() != parameter.shape.size()) return stored;
+  Tensor tensor(parameter.type, stored.shape);
+  Shape position(stored.shape.size());
+  for (int64_t i = 0, count = stored.size(); i < count; i++, advance(position, stored.shape)) {
+    const std::optional<Scalar> value = fitted(stored.type, stored.get(i), parameter.type);
+    if (!value)
+      throw InputError(
+          Code::BadInput, parameter.span,
+          fmt::format("{} is {}, which cannot hold the {} {}in {}", parameter.name,
+                      name_of(parameter.type), to_string(stored.type, stored.get(i)),
+                      position.empty() ? "" : fmt::format("at [{}] ", fmt::join(position, ", ")),
+                      path));
+    tensor.set(i, *value);
+  }
+  return tensor;
+}
+
 Tensor read_input(const Parameter &parameter, const std::string &text) {
-  if (!parameter.shape.empty() || text.ends_with(".npy"))
-    return read_array(text, parameter.shape.size());
+  if (!parameter.shape.empty() || text.ends_with(".npy")) return read_converted(parameter, text);
   const std::optional<Scalar> value = parse_scalar(parameter.type, text);
   if (!value)
     throw InputError(Code::BadInput, parameter.span,

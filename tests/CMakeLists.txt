@@ -9,10 +9,8 @@ set_source_files_properties(folders.cpp PROPERTIES COMPILE_DEFINITIONS
 add_executable(sluice_sweep tools/sweep_main.cpp)
 target_link_libraries(sluice_sweep PRIVATE sluice_trials)
 
-foreach(format pipe npy)
-  add_executable(fuzz_${format} EXCLUDE_FROM_ALL tools/fuzz_${format}.cpp)
-  target_link_libraries(fuzz_${format} PRIVATE sluice_driver -fsanitize=fuzzer)
-endforeach()
+add_executable(fuzz_pipe EXCLUDE_FROM_ALL tools/fuzz_pipe.cpp)
+target_link_libraries(fuzz_pipe PRIVATE sluice_driver -fsanitize=fuzzer)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(REMOVE_ITEM sources ${trial_sources})

@@ -241,7 +241,7 @@ TEST_CASE("bad input exits with 1 and leaves outputs as they were") {
   }
   write_files({{folder / "bad.pipe",
                 "pipeline p(a: u8[H, W], b: u8[H, M], out d: u8[H, W]) {\n  d[y, x] = b[y, x];\n}"},
-               {folder / "floats.npy", encode_npy(Tensor(Type::F32, {512, 512}))},
+               {folder / "floats.npy", encode_npy(tensor_of(Type::F32, {1, 2}, {3, 0.5}))},
                {folder / "short.npy", encode_npy(Tensor(Type::U8, {3, 512}))},
                {folder / "narrow.npy", encode_npy(Tensor(Type::U8, {512, 3}))}});
   const Command run{"run",   folder / "bad.pipe",       "--target", "c",
@@ -250,9 +250,9 @@ TEST_CASE("bad input exits with 1 and leaves outputs as they were") {
     return run + Command{"b=" + path, "--stats", folder / "stats.json"};
   };
   check_fails(with_b(folder / "absent.png"), 1, "absent.png: error: cannot read");
-  check_fails(
-      with_b(folder / "floats.npy"), 1,
-      "bad.pipe:1:25: error: b must be u8[H, M], but " + folder / "floats.npy holds f32[512, 512]");
+  check_fails(with_b(folder / "floats.npy"), 1,
+              "bad.pipe:1:25: error: b is u8, which cannot hold the 0.5 at [0, 1] in " +
+                  folder / "floats.npy");
   check_fails(with_b(project_file("examples/images/astronaut.png")), 1, "holds u8[512, 512, 3]");
   check_fails(with_b(folder / "short.npy"), 1, "b must be u8[H, M] (H = 512, M = 512)");
   check_fails(with_b(folder / "narrow.npy"), 1,

@@ -42,7 +42,7 @@ TEST_CASE("the Debian package installs and runs blur" * doctest::test_suite("lon
   const std::string depends =
       output_of({find_tool("dpkg-deb", "dpkg"), "--field", package, "Depends"});
   for (const char *name :
-       {"libllvm19", "libclang-cpp19", "libclang-common-19-dev", "libstb0", "gcc"})
+       {"libllvm19", "libclang-cpp19", "libclang-common-19-dev", "libpng16-16", "gcc"})
     CHECK_MESSAGE(has(depends, name), depends);
   CHECK_MESSAGE(!has(depends, "llvm-19-dev"), depends);
 
