@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <llvm/ADT/StringExtras.h>
 
-#include <bit>
+#include <cmath>
 #include <filesystem>
 
 #include "driver/commands.h"
@@ -27,22 +27,26 @@ void append_text(std::string &stream, std::string_view text) {
 }
 
 std::string expected_results(const Program &program, const std::vector<Request> &requests,
-                             const std::vector<std::vector<Tensor>> &results) {
+                             const std::vector<Expectation> &results) {
   const std::vector<Parameter> &parameters = program.pipelines.back().parameters;
   std::string stream;
   append_numbers(stream, {std::ssize(requests)});
   for (size_t call = 0; call < requests.size(); call++) {
     append_numbers(stream, {std::ssize(parameters)});
     for (size_t i = 0; i < parameters.size(); i++) {
-      const Tensor &tensor = results[call][i];
-      const Margin margin =
-          is_result(parameters[i]) ? margin_for(program, parameters[i].array, tensor) : Margin();
+      const BoundedTensor &tensor = results[call].arguments[i];
+      // Its values, the least and the greatest that rounding allows, and NaN where it allows that.
+      std::array<Tensor, 4> parts{tensor, tensor, tensor, tensor};
+      for (int64_t k = 0; k < tensor.size(); k++) {
+        if (tensor.is_exact(k)) continue;
+        parts[1].set(k, scalar_from_real(tensor.type, tensor.bounds_at(k).lo));
+        parts[2].set(k, scalar_from_real(tensor.type, tensor.bounds_at(k).hi));
+        if (tensor.bounds_at(k).may_be_nan) parts[3].set(k, {.real = NAN});
+      }
       append_text(stream, parameters[i].name);
-      append_numbers(stream,
-                     {static_cast<int64_t>(tensor.type), std::bit_cast<int64_t>(margin.relative),
-                      std::bit_cast<int64_t>(margin.rounding), std::bit_cast<int64_t>(margin.scale),
-                      margin.jumps});
-      append_text(stream, Placed(parameters[i], tensor, requests[call].layout).block_of(&tensor));
+      append_numbers(stream, {static_cast<int64_t>(tensor.type)});
+      for (const Tensor &part : parts)
+        append_text(stream, Placed(parameters[i], part, requests[call].layout).block_of(&part));
     }
   }
   return stream;
@@ -87,8 +91,9 @@ int bundle_command(const Compilation &compilation, const Options &options, Conso
       {top / "run.sh", std::string(harness_file("bundle_run.sh"))},
       {top / "check.cu", std::string(harness_file("bundle_check.cu"))},
       {own / "requests", llvm::join(request_parts(pipeline, requests), "")},
-      {own / "expected", expected_results(compilation.as_written(), requests,
-                                          Reference(compilation.as_written(), linkage).run(calls))},
+      {own / "expected",
+       expected_results(compilation.as_written(), requests,
+                        Reference(compilation.as_written(), linkage).expect(calls))},
       {own / "timing", timing_request(pipeline, timed)},
       {own / "harness/call.c",
        call_source(module.program.c_code, pipeline, linkage, "../" + header_name(emit_options.stem),

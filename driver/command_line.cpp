@@ -69,6 +69,16 @@ class CommandLine {
 
     CLI::App *verify = add_command("verify", "Compare targets with ref on random inputs",
                                    verify_command, names, true);
+    add_assignments(*verify, "--in", "NAME=FILE for an array, or NAME=VALUE; the rest are random",
+                    options_.inputs);
+    verify->add_option("--max-steps", options_.max_steps, "The most operations in one call of ref")
+        ->check(CLI::Range(int64_t{1}, int64_t{1} << 60))
+        ->capture_default_str();
+    verify
+        ->add_option("--timeout", options_.timeout_seconds,
+                     "Stop the generated code after this many seconds")
+        ->check(CLI::Range(1, 1'000'000))
+        ->capture_default_str();
     CLI::App *bundle = add_command(
         "bundle", "Write a folder that checks and times a pipeline where there is only nvcc",
         bundle_command, {"cuda"}, false);
@@ -81,10 +91,8 @@ class CommandLine {
 
     for (CLI::App *command : {run, explain, verify, bundle})
       add_assignments(*command, "--size", "NAME=N, for a size that no input fixes", sizes_);
-    for (CLI::App *command : {verify, bundle})
-      add_assignments(*command, "--in",
-                      "NAME=VALUE, for a scalar or a parameter of an imported type",
-                      options_.inputs);
+    add_assignments(*bundle, "--in", "NAME=VALUE, for a scalar or a parameter of an imported type",
+                    options_.inputs);
     for (CLI::App *command : {run, verify, bundle}) {
       command->add_option("--seed", options_.seed,
                           "Varies random inputs, and the CUDA emulator's order of threads");

@@ -33,6 +33,8 @@ struct Options {
 
   std::string format = "text";
   uint64_t seed = 1;
+  int64_t max_steps = 500'000'000;
+  int64_t timeout_seconds = 300;
 };
 
 int compile_command(const Compilation &compilation, const Options &options, Console console);

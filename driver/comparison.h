@@ -1,30 +1,25 @@
-// Whether a target's results agree with the reference's. docs/commands.md states the tolerances.
+// Whether a target's results are among those that rounding allows.
 #pragma once
 
 #include "driver/runner.h"
+#include "ir/expectation.h"
 
 namespace sluice {
 
-/// An element may be off by `rounding + relative * max(|expected|, scale)`, and `jumps` of them by
-/// more.
-struct Margin {
-  double relative = 0;
-  double rounding = 0;
-  /// Sums that cancel lose digits in proportion to their terms, so small values borrow the array's.
-  double scale = 0;
-  int64_t jumps = 0;
-};
-Margin margin_for(const Program &program, ArrayId output, const Tensor &expected);
-
 /// Describes the first element that differs in the outputs of the last pipeline of `program`.
-std::optional<std::string> first_difference(const Program &program,
-                                            const std::vector<Tensor> &expected,
+std::optional<std::string> first_difference(const Program &program, const Expectation &expected,
                                             const std::vector<Tensor> &actual);
 
 /// Runs each call in turn dense and padded, and describes the first difference with its sizes.
 std::optional<std::string> check_calls(const Program &program, Runner &runner,
                                        const std::vector<Call> &calls,
-                                       const std::vector<std::vector<Tensor>> &expected,
+                                       const std::vector<Expectation> &expected,
                                        const Command &launcher = {});
+
+/// How many elements have bounds so wide that comparing them shows nothing.
+int64_t count_unbounded(const BoundedTensor &expected);
+
+/// `text`, followed by the call's sizes and scalars.
+std::string with_entry_values(const std::string &text, const EntryValues &entry);
 
 }  // namespace sluice

@@ -129,11 +129,11 @@ class Builder {
   }
 
   /// The library's own definitions win over this process's, and a missing one is an error now.
-  std::string for_reference() {
+  std::string for_reference(const Command &flags) {
     build(c_compiler() +
           Command{"-O1", "-ffp-contract=off", "-fno-sanitize=all", "-shared", "-fPIC",
                   "-Wl,-Bsymbolic,-z,defs", source_} +
-          mpi_harness() + closing_arguments());
+          flags + mpi_harness() + closing_arguments());
     return program_;
   }
 
@@ -284,9 +284,9 @@ Executable build_executable(const Target &target, const TemporaryFolder &folder,
 }
 
 std::string build_library(const TemporaryFolder &folder, const std::string &source,
-                          const CCode &code, const Linkage &linkage) {
+                          const CCode &code, const Linkage &linkage, const Command &flags) {
   write_files({{folder / "thunks.c", source}});
-  return Builder(folder, "thunks.c", code, linkage).for_reference();
+  return Builder(folder, "thunks.c", code, linkage).for_reference(flags);
 }
 
 }  // namespace sluice

@@ -34,7 +34,7 @@ Command cuda_emulator_command(const TemporaryFolder &folder, const Command &sour
 
 /// Builds the C text `source` into a shared library in `folder`, and returns its path.
 std::string build_library(const TemporaryFolder &folder, const std::string &source,
-                          const CCode &code, const Linkage &linkage);
+                          const CCode &code, const Linkage &linkage, const Command &flags);
 
 /// The text of a file in driver/harness/.
 std::string_view harness_file(std::string_view name);

@@ -1,11 +1,9 @@
 #include <fmt/format.h>
 
 #include "driver/commands.h"
-#include "driver/comparison.h"
 #include "driver/errors.h"
 #include "driver/inputs.h"
-#include "driver/reference.h"
-#include "driver/samples.h"
+#include "driver/verifier.h"
 
 namespace sluice {
 namespace {
@@ -26,10 +24,19 @@ int verify_command(const Compilation &compilation, const Options &options, Conso
   const Pipeline &pipeline = compilation.pipeline();
   require_known_names(pipeline, options);
   const Linkage linkage = read_linkage(pipeline, options);
-  const std::vector<Call> calls =
-      sample_calls(pipeline, options.sizes, options.seed, given_scalars(pipeline, options));
-  const std::vector<std::vector<Tensor>> expected =
-      Reference(compilation.as_written(), linkage).run(calls);
+  const auto give_up = [&] {
+    console.report(error_at(Code::RunFailed, pipeline.span,
+                            fmt::format("ref has not ended after {} s, which imported C can cause; "
+                                        "give other inputs with --in, or raise --timeout",
+                                        options.timeout_seconds)));
+    console.err << std::flush;
+    // Nothing else stops C that has been called.
+    std::_Exit(1);
+  };
+  Verifier verifier(
+      compilation,
+      {givens_of(compilation.as_written(), options.sizes, read_inputs(pipeline, options)), linkage,
+       options.seed, options.max_steps, std::chrono::seconds(options.timeout_seconds), give_up});
 
   int status = 0;
   for (const std::string &name : options.targets) {
@@ -39,15 +46,14 @@ int verify_command(const Compilation &compilation, const Options &options, Conso
     const EmitOptions emit_options = compilation.emit_options();
     Runner runner(module, target, emit_options, emit(module, target, emit_options), {options.seed},
                   linkage);
-    const std::optional<std::string> difference =
-        check_calls(compilation.as_written(), runner, calls, expected);
+    const Findings findings = verifier.check(module, target, runner);
     console.err << runner.log();
-    const std::string verdict =
-        difference.value_or(fmt::format("matches ref in {} calls", calls.size()));
+    for (const Diagnostic &warning : findings.warnings) console.report(warning);
     console.out << fmt::format("{}{}: {}\n", name, runner.emulator().empty() ? "" : " (emulated)",
-                               verdict)
+                               findings.failure.value_or(
+                                   fmt::format("matches ref in {} calls", findings.calls)))
                 << std::flush;
-    if (difference) status = 1;
+    if (findings.failure) status = 1;
   }
   return status;
 }

@@ -5,28 +5,50 @@
 #include <deque>
 #include <unordered_map>
 
-#include "ir/interpreter.h"
+#include "ir/arithmetic.h"
 
 namespace sluice {
 
 class Evaluator {
  public:
-  Evaluator(const Program &program, const EntryValues &entry, Thunks thunks);
+  struct Setup {
+    Thunks thunks;
+    Thunks fused_thunks;
+    Arithmetic::Tracking tracking = Arithmetic::Tracking::Values;
+    int64_t max_steps = INT64_MAX;
+  };
 
-  Scalar evaluate(const Expr &e) { return evaluate(prepared(e)); }
-  Scalar &cell(const Var &var) { return cells_[var]; }
+  Evaluator(const Program &program, const EntryValues &entry, const Setup &setup);
+
+  Estimate evaluate(const Expr &e) { return evaluate(prepared(e)); }
+  Scalar &cell(const Var &var) { return cells_[var].value; }
   /// Null for a shapeless stage. Several arrays may share a tensor.
-  std::shared_ptr<Tensor> &contents(ArrayId id) { return state(id).data; }
+  std::shared_ptr<EstimateTensor> &contents(ArrayId id) { return state(id).data; }
+  Arithmetic &arithmetic() { return arithmetic_; }
 
   /// Computes a stage whole or, if it is shapeless, forgets the points that are known.
   void define_stage(ArrayId id);
   /// Computes all of an update's stores, and then makes them in `target`.
-  void apply_update(ArrayId id, Tensor &target);
+  void apply_update(ArrayId id, EstimateTensor &target);
+
+  [[nodiscard]] int64_t steps() const { return steps_; }
+  /// Throws TooManySteps, at `span`, if that takes them past the limit.
+  void take_steps(int64_t count, const Span &span) {
+    if ((steps_ += count) > setup_.max_steps) stop(span);
+  }
 
  private:
   using Point = std::array<int32_t, 6>;
   struct PointHash {
     size_t operator()(const Point &point) const;
+  };
+
+  /// The point that `ref` reads or writes, and the box of those that a target may.
+  struct Place {
+    Point point{};
+    bool is_exact = true;
+    Point first{};
+    Point last{};
   };
 
   /// The points of a shapeless stage that have been computed, in runs along its last axis.
@@ -35,7 +57,7 @@ class Evaluator {
     static constexpr int32_t run_length = 64;
     struct Run {
       uint64_t known = 0;
-      std::vector<uint8_t> bytes;
+      std::optional<EstimateTensor> values;
     };
 
     /// The run that starts at `first`. It stays where it is while others are added.
@@ -51,36 +73,55 @@ class Evaluator {
     const Node *node = nullptr;
     std::vector<Code> args;
     /// Nothing is recursive, so each variable needs only one cell.
-    std::vector<Scalar *> cells;
+    std::vector<Estimate *> cells;
     Thunk thunk = nullptr;
+    Thunk fused_thunk = nullptr;
+    /// Whether it is made of indices, entry values and constants, with no rounding.
+    bool is_plain = false;
   };
 
   struct ArrayState {
-    std::shared_ptr<Tensor> data;
+    std::shared_ptr<EstimateTensor> data;
     const Code *definition = nullptr;
-    std::vector<Scalar *> index_cells;
+    std::vector<Estimate *> index_cells;
     Memo memo;
   };
 
+  [[noreturn]] void stop(const Span &span) const;
   ArrayState &state(ArrayId id) { return arrays_[static_cast<size_t>(id)]; }
-  std::vector<Scalar *> cells_of(const std::vector<Var> &vars);
+  std::vector<Estimate *> cells_of(const std::vector<Var> &vars);
   const Code &prepared(const Expr &e);
   Code prepare(const Expr &e);
-  Scalar evaluate(const Code &code);
-  Scalar call(const Code &code);
-  Scalar call_c(const Code &code);
+  static Scalar evaluate_plain(const Code &code);
+  Estimate evaluate(const Code &code);
+  /// For storing: with the narrowest bounds that are known.
+  Estimate evaluate_narrowly(const Code &code);
+  Estimate choose(const Code &code);
+  Estimate call(const Code &code);
+  Estimate call_c(const Code &code);
   template <class Visitor>
-  void for_each_point(const Code &code, size_t range, const Visitor &visitor);
-  Scalar reduce(const Code &code);
-  Scalar read(const Code &code);
-  Scalar read_shapeless(const Array &stage, ArrayState &source, const Point &point);
+  bool for_each_point(const Code &code, size_t range, const Visitor &visitor);
+  Estimate reduce(const Code &code);
+  Estimate find_position(const Code &code);
+  Place place_of(const Code &code, size_t rank);
+  Estimate read(const Code &code);
+  Estimate read_at(const Code &code, const Point &point);
+  Estimate read_shapeless(const Array &stage, ArrayState &source, const Point &point);
+  Estimate give_up_guess(Type type);
 
   const Program &program_;
   const EntryValues &entry_;
-  Thunks thunks_;
-  std::map<Var, Scalar> cells_;
+  Setup setup_;
+  Arithmetic arithmetic_;
+  int64_t steps_ = 0;
+  std::map<Var, Estimate> cells_;
+  /// Those of `let`s and functions, which can hold any value.
+  std::set<Var> named_values_;
   std::deque<ArrayState> arrays_;
   std::unordered_map<Expr, Code> codes_;
+  /// Whether this is a branch or a point that a target may take, but `ref` does not.
+  bool is_guessing_ = false;
+  int64_t guesses_given_up_ = 0;
 };
 
 }  // namespace sluice

@@ -5,13 +5,17 @@
 #include <llvm/Support/SaveAndRestore.h>
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
-#include "ir/diagnostic_codes.h"
 #include "ir/evaluator.h"
+#include "ir/imported_rounding.h"
 
 namespace sluice {
 namespace {
+
+/// About as many as take the time of one operation.
+constexpr int64_t elements_copied_per_step = 8;
 
 /// A dense copy of the part of an array that a C function is given.
 class Slice {
@@ -24,9 +28,22 @@ class Slice {
                      [&](int64_t own, int64_t theirs) { dense.set(own, source.get(theirs)); });
   }
 
-  void write_back(Tensor &target) const {
-    for_each_element(target.shape,
-                     [&](int64_t own, int64_t theirs) { target.set(theirs, dense.get(own)); });
+  void describe(const EstimateTensor &source, HostInputs &inputs) const {
+    for_each_element(source.shape, [&](int64_t /*own*/, int64_t theirs) {
+      inputs.add(source.type, source.estimate_at(theirs));
+    });
+  }
+
+  /// The elements of `target` that the callee has changed, each with its new value.
+  [[nodiscard]] std::vector<std::pair<int64_t, Scalar>> changes_to(const Tensor &target) const {
+    const auto size = static_cast<size_t>(bytes_of(dense.type));
+    std::vector<std::pair<int64_t, Scalar>> changes;
+    for_each_element(target.shape, [&](int64_t own, int64_t theirs) {
+      if (std::memcmp(&dense.bytes[static_cast<size_t>(own) * size],
+                      &target.bytes[static_cast<size_t>(theirs) * size], size) != 0)
+        changes.emplace_back(theirs, dense.get(own));
+    });
+    return changes;
   }
 
   Tensor dense;
@@ -124,50 +141,69 @@ class LastUses {
 class Interpreter {
  public:
   Interpreter(const Program &program, const Pipeline &pipeline, const EntryValues &entry,
-              const Thunks &thunks)
+              const Evaluator::Setup &setup)
       : program_(program),
         pipeline_(pipeline),
-        thunks_(thunks),
-        values_(program, entry, thunks),
+        thunks_(setup.thunks),
+        values_(program, entry, setup),
         last_uses_(program, pipeline) {}
 
-  void run(std::vector<Tensor> &arguments) {
+  Expectation run(std::vector<Tensor> arguments) {
     std::vector<void *> addresses;
     for (size_t i = 0; i < arguments.size(); i++) {
       const Parameter &parameter = pipeline_.parameters[i];
       if (parameter.has_array() && parameter.is_input)
-        values_.contents(parameter.array) = std::make_shared<Tensor>(arguments[i]);
+        values_.contents(parameter.array) = std::make_shared<EstimateTensor>(arguments[i]);
       addresses.push_back(arguments[i].bytes.data());
     }
     if (thunks_) thunks_("bind")(addresses.data(), nullptr);
     run(pipeline_.body);
+    Expectation result{.steps = values_.steps(), .fork = fork_};
     for (size_t i = 0; i < arguments.size(); i++) {
       const Parameter &parameter = pipeline_.parameters[i];
-      if (parameter.has_array() && parameter.is_output)
-        arguments[i] = *values_.contents(parameter.array);
+      if (!parameter.has_array() || !parameter.is_output) {
+        result.arguments.emplace_back(std::move(arguments[i]));
+        continue;
+      }
+      BoundedTensor &output = result.arguments.emplace_back(*values_.contents(parameter.array));
+      for (int64_t k = 0; fork_ && k < output.size(); k++)
+        output.set_bounds(k, all_values_of(output.type));
     }
+    return result;
   }
 
  private:
+  /// A value that decides what the statement at `span` does.
+  int64_t decide(const Expr &e, const Span &span) {
+    const Estimate estimate = values_.evaluate(e);
+    if (!estimate.is_exact && !fork_) fork_ = span;
+    return estimate.value.integer;
+  }
+
+  std::shared_ptr<EstimateTensor> copy_of(const EstimateTensor &source, const Span &span) {
+    values_.take_steps(source.size() / elements_copied_per_step, span);
+    return std::make_shared<EstimateTensor>(source);
+  }
+
   /// Returns false at a Break.
   bool run(const Body &body) {
     for (const Instruction &instruction : body) {
       if (instruction.as<Break>() != nullptr) return false;
       if (const auto *define = instruction.as<Define>()) run(define->array, instruction);
       if (const auto *carry = instruction.as<Carry>()) run(*carry, instruction);
-      if (const auto *loop = instruction.as<Loop>()) run(*loop);
+      if (const auto *loop = instruction.as<Loop>()) run(*loop, instruction.span);
       if (const auto *cached = instruction.as<Cached>()) run(cached->body);
       if (const auto *call = instruction.as<HostCall>()) run(*call, instruction.span);
       if (const auto *branch = instruction.as<Branch>();
           branch != nullptr &&
-          !run(values_.evaluate(branch->condition).integer != 0 ? branch->then : branch->otherwise))
+          !run(decide(branch->condition, instruction.span) != 0 ? branch->then : branch->otherwise))
         return false;
     }
     return true;
   }
 
   void run(const Carry &carry, const Instruction &instruction) {
-    std::shared_ptr<Tensor> &source = values_.contents(carry.from);
+    std::shared_ptr<EstimateTensor> &source = values_.contents(carry.from);
     values_.contents(carry.to) =
         last_uses_.contains(instruction) ? std::exchange(source, {}) : source;
   }
@@ -175,48 +211,51 @@ class Interpreter {
   void run(ArrayId id, const Instruction &instruction) {
     const std::optional<ArrayId> base = program_[id].base;
     if (!base) return values_.define_stage(id);
-    std::shared_ptr<Tensor> &source = values_.contents(*base);
+    std::shared_ptr<EstimateTensor> &source = values_.contents(*base);
     const bool is_in_place = last_uses_.contains(instruction) && source.use_count() == 1;
-    std::shared_ptr<Tensor> target = is_in_place ? source : std::make_shared<Tensor>(*source);
+    std::shared_ptr<EstimateTensor> target =
+        is_in_place ? source : copy_of(*source, instruction.span);
     values_.apply_update(id, *target);
     if (is_in_place) source.reset();
     values_.contents(id) = std::move(target);
   }
 
-  void run(const Loop &loop) {
+  void run(const Loop &loop, const Span &span) {
     if (!loop.counter) {
-      while (run(loop.body)) {
-      }
+      while (run(loop.body)) values_.take_steps(1, span);
       return;
     }
-    const int64_t start = values_.evaluate(loop.start).integer;
-    const int64_t count = (values_.evaluate(loop.end).integer - start + loop.step - 1) / loop.step;
+    const int64_t start = decide(loop.start, span);
+    const int64_t count = (decide(loop.end, span) - start + loop.step - 1) / loop.step;
     for (int64_t i = 0; i < count; i++) {
       values_.cell(loop.counter).integer =
           start + (loop.is_reversed ? count - 1 - i : i) * loop.step;
       if (!run(loop.body)) break;
+      values_.take_steps(1, span);
     }
   }
 
-  Slice slice_of(const HostArgument &argument, const Span &span) {
+  Slice slice_of(const HostArgument &argument, const Span &span, HostInputs &inputs) {
     // An argument that follows another of the same array starts from the same contents.
     ArrayId id = argument.array;
     while (pending_.contains(id)) id = pending_.at(id);
     if (argument.result) pending_[*argument.result] = id;
-    const Tensor &source = *values_.contents(id);
+    const EstimateTensor &source = *values_.contents(id);
     Shape origin(source.shape.size());
     Shape shape = source.shape;
     for (size_t axis = 0; axis < argument.slice.size(); axis++) {
-      origin[axis] = values_.evaluate(argument.slice[axis].lo).integer;
-      shape[axis] = std::max<int64_t>(
-          values_.evaluate(argument.slice[axis].hi).integer - origin[axis] + 1, 0);
+      origin[axis] = decide(argument.slice[axis].lo, span);
+      shape[axis] = std::max<int64_t>(decide(argument.slice[axis].hi, span) - origin[axis] + 1, 0);
     }
     for (size_t axis = 0; axis < shape.size() && element_count(shape) > 0; axis++) {
       if (origin[axis] < 0 || origin[axis] + shape[axis] > source.shape[axis])
         throw InputError(Code::OutOfBounds, span,
                          fmt::format("a slice of '{}' is out of range", program_[id].name));
     }
-    return {source, origin, shape};
+    Slice slice(source, origin, shape);
+    values_.take_steps(slice.dense.size(), span);
+    slice.describe(source, inputs);
+    return slice;
   }
 
   void run(const HostCall &call, const Span &span) {
@@ -224,12 +263,16 @@ class Interpreter {
     std::map<size_t, Slice> slices;
     std::vector<Shape> words(count, Shape(1));
     std::vector<void *> addresses(count);
+    HostInputs inputs;
     for (size_t i = 0; i < count; i++) {
       const HostArgument &argument = call.arguments[i];
-      if (argument.value)
-        store_scalar(argument.value->type, values_.evaluate(argument.value), words[i].data());
+      if (argument.value) {
+        const Estimate value = values_.evaluate(argument.value);
+        inputs.add(argument.value->type, value);
+        store_scalar(argument.value->type, value.value, words[i].data());
+      }
       if (argument.is_array()) {
-        Tensor &dense = slices.emplace(i, slice_of(argument, span)).first->second.dense;
+        Tensor &dense = slices.emplace(i, slice_of(argument, span, inputs)).first->second.dense;
         words[i][0] = reinterpret_cast<intptr_t>(dense.bytes.data());
         words[i].insert(words[i].end(), dense.shape.begin(), dense.shape.end());
       }
@@ -240,14 +283,19 @@ class Interpreter {
     thunks_(std::to_string(call.site))(addresses.data(), &returned);
     for (const auto &[i, slice] : slices) {
       const HostArgument &argument = call.arguments[i];
-      if (argument.result)
-        slice.write_back(*(values_.contents(*argument.result) =
-                               std::make_shared<Tensor>(*values_.contents(argument.array))));
+      if (!argument.result) continue;
+      const auto target = copy_of(*values_.contents(argument.array), span);
+      const auto changes = slice.changes_to(*target);
+      for (const auto &[index, value] : changes)
+        target->set_estimate(
+            index, inputs.output(values_.arithmetic(), target->type, value, std::ssize(changes)));
+      values_.contents(*argument.result) = target;
     }
     if (!call.result) return;
     const Type type = program_[*call.result].type;
-    (values_.contents(*call.result) = std::make_shared<Tensor>(type, Shape{}))
-        ->set(0, load_scalar(type, &returned));
+    (values_.contents(*call.result) = std::make_shared<EstimateTensor>(Tensor(type, {})))
+        ->set_estimate(0,
+                       inputs.output(values_.arithmetic(), type, load_scalar(type, &returned), 1));
   }
 
   const Program &program_;
@@ -255,6 +303,7 @@ class Interpreter {
   const Thunks &thunks_;
   Evaluator values_;
   LastUses last_uses_;
+  std::optional<Span> fork_;
   /// The results of the host call that is being set up, each with what it starts from.
   std::map<ArrayId, ArrayId> pending_;
 };
@@ -277,12 +326,24 @@ Shape evaluate_shape(const Exprs &shape, const EntryValues &values) {
 
 Scalar evaluate_closed(const Program &program, const Expr &e) {
   const EntryValues none;
-  return Evaluator(program, none, nullptr).evaluate(e);
+  return Evaluator(program, none, {}).evaluate(e).value;
 }
 
 void interpret(const Program &program, const Pipeline &pipeline, const EntryValues &values,
                std::vector<Tensor> &arguments, const Thunks &thunks) {
-  Interpreter(program, pipeline, values, thunks).run(arguments);
+  Expectation result = Interpreter(program, pipeline, values, {thunks}).run(arguments);
+  std::ranges::move(result.arguments, arguments.begin());
+}
+
+Expectation expect(const Program &program, const Pipeline &pipeline, const EntryValues &values,
+                   const std::vector<Tensor> &arguments, const Thunks &thunks, const Thunks &fused,
+                   int64_t max_steps) {
+  auto tracking = Arithmetic::Tracking::Bounds;
+  for_each_instruction(pipeline.body, [&](const Instruction &instruction) {
+    if (instruction.as<Loop>() != nullptr) tracking = Arithmetic::Tracking::BoundsAndDrift;
+  });
+  return Interpreter(program, pipeline, values, {thunks, fused, tracking, max_steps})
+      .run(arguments);
 }
 
 }  // namespace sluice

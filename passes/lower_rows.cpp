@@ -13,8 +13,6 @@ namespace {
 
 using Role = StepAxis::Role;
 
-/// sl_segments() never splits a block's rows if they have fewer points than this.
-constexpr int64_t least_points_to_split = 1 << 17;
 constexpr int64_t most_segments = 1024;
 
 Expr wide(const Expr &e) { return cast(Type::I64, e); }

@@ -94,7 +94,7 @@ void Generated::write_to(const TemporaryFolder &folder) const {
 
 std::string difference_in(const Compilation &compilation, Runner &runner,
                           const std::vector<Call> &calls, const Command &launcher) {
-  const std::vector<std::vector<Tensor>> expected = Reference(compilation.as_written()).run(calls);
+  const std::vector<Expectation> expected = Reference(compilation.as_written()).expect(calls);
   return check_calls(compilation.as_written(), runner, calls, expected, launcher).value_or("");
 }
 

@@ -62,7 +62,7 @@ Verdict judge(const Trial &trial, const Target &target) {
     const Module module = compilation.lower(target);
     const EmitOptions options = compilation.emit_options();
     const std::vector<Call> calls = sample_calls(compilation.pipeline(), {}, 1);
-    const auto expected = Reference(compilation.as_written()).run(calls);
+    const auto expected = Reference(compilation.as_written()).expect(calls);
     // Miscompiled code may never end.
     const Command watchdog{find_tool("timeout", "coreutils"), "--verbose", "120"};
     for (const auto &files : builds_of(emit(module, target, options), target)) {

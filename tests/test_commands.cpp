@@ -212,7 +212,7 @@ TEST_CASE("explain gives text and JSON") {
 
 TEST_CASE("verify passes good code and names the first difference in bad") {
   CHECK(sluice({"verify", blur(), "--target", "c,hvx", "--seed", "5"}).output ==
-        "c: matches ref in 9 calls\nhvx (emulated): matches ref in 9 calls\n");
+        "c: matches ref in 11 calls\nhvx (emulated): matches ref in 11 calls\n");
   // A compiler that makes the line buffer too narrow.
   const TemporaryFolder folder;
   write_files({{folder / "narrow.h", "#include <stdint.h>\n#define uint16_t uint8_t\n"}});

@@ -27,7 +27,7 @@ void check_packets(const std::string &name, double most_for_128_pixels, const Si
   const Call call = sample_calls(compilation.pipeline(), sizes, 1)[0];
   Runner runner = generated.build();
   const std::vector<Result> results = runner.run({{&call}, {&call}});
-  CHECK(first_difference(compilation.as_written(), run_reference(compilation.as_written(), call),
+  CHECK(first_difference(compilation.as_written(), Reference(compilation.as_written()).expect(call),
                          results[0].arguments)
             .value_or("") == "");
   const double packets = static_cast<double>(results[0].count("packets")) / vectors;

@@ -4,7 +4,6 @@
 #include "driver/array_files.h"
 #include "driver/comparison.h"
 #include "driver/samples.h"
-#include "driver/tolerance.h"
 #include "frontend/frontend.h"
 #include "tests/random_program.h"
 #include "tests/random_shapes.h"
@@ -32,7 +31,7 @@ void check_example(const std::string &name, const std::string &photograph) {
   const Call photo = make_call(
       pipeline, {{input.name,
                   read_array(project_file("examples/images/" + photograph), input.shape.size())}});
-  const std::vector<Tensor> expected = run_reference(compilation.as_written(), photo);
+  const Expectation expected = Reference(compilation.as_written()).expect(photo);
   const std::vector<Call> samples = sample_calls(pipeline, {}, 1);
   REQUIRE(samples.size() == 9);
   for (const Target &each : targets) {
@@ -98,9 +97,9 @@ TEST_CASE("strict floats have the reference's bits on every target") {
         s = sum(y in 0..H, x in 0..W: t[y, x] * g) + g * 0.3;
       })",
                                                true);
-  REQUIRE(
-      tolerance_of(compilation.as_written(), compilation.pipeline().parameters[2].array).relative ==
-      0);
+  const Call call = sample_calls(compilation.pipeline(), {{"H", 9}, {"W", 20}}, 1)[0];
+  for (const BoundedTensor &tensor : Reference(compilation.as_written()).expect(call).arguments)
+    REQUIRE(tensor.is_exact());
   for (const Target &each : targets)
     CHECK_MESSAGE(difference_on(compilation, each.name) == "", each.name);
 }
@@ -115,26 +114,6 @@ TEST_CASE("a few random programs match ref") {
     check_random_programs(each.name, first += 4, 2);
     check_random_programs(each.name, first, 1, random_statements);
   }
-}
-
-TEST_CASE("the comparison finds the first difference and allows only rounding") {
-  const auto compare = [](const std::string &type, const std::string &value,
-                          const std::vector<double> &actual) {
-    const Compilation compilation = compile_text(
-        fmt::format("pipeline p(a: u8[2, 2], out d: {}[2, 2]) {{ d[y, x] = {}; }}", type, value));
-    const std::vector<Tensor> expected = run_reference(
-        compilation.as_written(),
-        make_call(compilation.pipeline(), {{"a", tensor_of(Type::U8, {2, 2}, {1, 2, 3, 4})}}));
-    return first_difference(compilation.as_written(), expected,
-                            {expected[0], tensor_of(expected[1].type, {2, 2}, actual)})
-        .value_or("");
-  };
-  CHECK(compare("u8", "a[y, x]", {1, 2, 4, 5}) == "d[1, 0] is 4, but ref gives 3");
-  CHECK(compare("u8", "u8(a[y, x] * 2.0)", {2, 3, 6, 8}) == "");
-  CHECK(compare("u8", "u8(a[y, x] * 2.0)", {2, 2, 6, 8}) == "d[0, 1] is 2, but ref gives 4");
-  CHECK(compare("f32", "a[y, x] * 2.0", {2.0001, 4, 6, 8}) == "");
-  CHECK(compare("f32", "a[y, x] * 2.0", {2, 4, 6, 8.01}) == "d[1, 1] is 8.01, but ref gives 8.0");
-  CHECK(compare("f32", "a[y, x]", {1.0001, 2, 3, 4}) == "d[0, 0] is 1.0001, but ref gives 1.0");
 }
 
 TEST_CASE("a store between rows is caught") {

@@ -37,7 +37,7 @@ Counts traffic(int64_t up, int64_t down, Counts more = {}) {
 void check_counts(const Compilation &compilation, const Inputs &inputs, const Counts &counts,
                   int64_t repeat = 1) {
   const Call call = make_call(compilation.pipeline(), inputs);
-  const std::vector<Tensor> expected = run_reference(compilation.as_written(), call);
+  const Expectation expected = Reference(compilation.as_written()).expect(call);
   for (const char *target_name : {"cuda", "opencl"}) {
     INFO(compilation.pipeline().name, " on ", std::string(target_name));
     const Result result =

@@ -85,11 +85,10 @@ std::vector<int64_t> read_head(Reader &results, int64_t repeat) {
 void compare_argument(Reader &expected, Reader &results, int64_t request) {
   const std::string name = expected.text();
   const auto type = static_cast<sl_type>(expected.number());
-  const auto relative = expected.number<double>();
-  const auto rounding = expected.number<double>();
-  const auto scale = expected.number<double>();
-  int64_t jumps_left = expected.number();
   const std::string want = expected.text();
+  const std::string least = expected.text();
+  const std::string greatest = expected.text();
+  const std::string nans = expected.text();
   const std::string got = results.bytes(static_cast<int64_t>(want.size()));
   const size_t step = sl_element_bytes(type);
   for (size_t at = 0; at < want.size(); at += step) {
@@ -97,13 +96,13 @@ void compare_argument(Reader &expected, Reader &results, int64_t request) {
     const double a = number_at(type, want, at);
     const double b = number_at(type, got, at);
     const bool is_float = type == SL_F16 || type == SL_F32 || type == SL_F64;
-    if ((is_float && a == b) || (std::isnan(a) && std::isnan(b)) ||
-        (relative > 0 && std::isfinite(a) &&
-         std::fabs(a - b) <= rounding + relative * std::max(std::fabs(a), scale)))
+    const double lo = number_at(type, least, at);
+    const double hi = number_at(type, greatest, at);
+    if (((is_float || lo < hi) && lo <= b && b <= hi) ||
+        (std::isnan(b) && std::isnan(number_at(type, nans, at))))
       continue;
-    if (jumps_left-- == 0)
-      fail("in call " + std::to_string(request) + ", " + name + " has " + std::to_string(b) +
-           " at byte " + std::to_string(at) + ", but ref gives " + std::to_string(a));
+    fail("in call " + std::to_string(request) + ", " + name + " has " + std::to_string(b) +
+         " at byte " + std::to_string(at) + ", but ref gives " + std::to_string(a));
   }
 }
 
