@@ -40,6 +40,32 @@ std::string table_definition(const Dialect &dialect, const Array &array, Type ty
                      dialect.type(type), declarator, table_elements(dialect, array, type, 0, next));
 }
 
+/// The host's copies of the imported tables that it uploads. A header's own may be out of its
+/// reach.
+std::string uploaded_tables(const Module &module, const std::string &prefix, Namer &namer) {
+  std::string text;
+  std::map<std::string, std::string> names;
+  for (const LoweredPipeline &lowered : module.pipelines) {
+    for (const Kernel &kernel : lowered.kernels) {
+      for (const KernelParameter &parameter : kernel.parameters) {
+        const Var &table = parameter.table.constant;
+        if (!table) continue;
+        if (!names.contains(table->name)) {
+          const std::string &source =
+              std::ranges::find(module.program.c_code.definitions, table->name, &CDefinition::name)
+                  ->text;
+          text += fmt::format("// The imported {}.\nstatic const {} {}{}\n", table->name,
+                              c_dialect().type(table->type),
+                              names[table->name] = namer.claim(prefix + table->name),
+                              source.substr(source.find('[')));
+        }
+        namer.alias(table, names[table->name]);
+      }
+    }
+  }
+  return text;
+}
+
 std::string includes_of(const Module &module, const Backend &backend, const std::string &stem) {
   std::string lines = module.program.is_strict ? "#define SL_STRICT_FP\n\n" : "";
   // The runtime goes first, so that no name or macro of an imported header reaches it.
@@ -213,6 +239,7 @@ std::vector<GeneratedFile> emit(const Module &module, const Target &target,
   for (const auto &[id, var] : module.host_tables)
     sections.host += table_definition(host_dialect, module.program[id], var->type,
                                       namer.declare(var, sections.module + "_"));
+  if (target.is_gpu) sections.host += uploaded_tables(module, sections.module + "_", namer);
   CPrinter host_printer(host_dialect, namer,
                         backend.has_separate_host_file ? sections.host_helpers : sections.helpers,
                         trace);

@@ -294,7 +294,7 @@ class BodyWriter {
     remark(fmt::format("{} would not fit in constant memory, so the context uploads it once.",
                        table->name));
     out_.line("void *{};", copy);
-    out_.attempt("sl_upload_table(ctx, {0}, sizeof {0}, &{1})", table->name, copy);
+    out_.attempt("sl_upload_table(ctx, {0}, sizeof {0}, &{1})", namer_.name_of(table), copy);
     return copy;
   }
 

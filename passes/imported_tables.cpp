@@ -7,9 +7,13 @@
 #include <regex>
 
 #include "ir/c_tables.h"
+#include "ir/diagnostic_codes.h"
 
 namespace sluice {
 namespace {
+
+/// Otherwise each thread has its own copy of a table that a function points into.
+constexpr int64_t most_private_table_bytes = 1024;
 
 const CDefinition &definition_of(const CCode &code, const std::string &name) {
   return *std::ranges::find(code.definitions, name, &CDefinition::name);
@@ -22,11 +26,42 @@ std::string without_sizeof(const std::string &text, const CDefinition &table) {
       fmt::format("{}UL", layout_of(table).bytes()));
 }
 
-/// A function's plain pointer cannot point into global memory.
-bool can_upload(const CCode &code, const CDefinition &table) {
+bool points_into_table(const CCode &code, const CDefinition &function, const std::string &name) {
+  const CDefinition &table = definition_of(code, name);
+  return table.is_table && points_into(without_sizeof(function.text, table), table);
+}
+
+/// The tables that functions do more with than read their elements.
+std::set<std::string> tables_pointed_into(const CCode &code) {
+  std::set<std::string> names;
+  for (const CDefinition &function : code.definitions) {
+    for (const std::string &used : function.uses) {
+      if (points_into_table(code, function, used)) names.insert(used);
+    }
+  }
+  return names;
+}
+
+constexpr std::string_view scalar_type =
+    R"((?:(?:unsigned|signed|long) )*(?:bool|char|short|int|long|float|double))";
+
+std::regex pointer_type() {
+  return std::regex(fmt::format(R"(\b(?:const )?{} \(?\*)", scalar_type));
+}
+
+/// OpenCL's pointers have an address space, so this is when all can be made global.
+bool pointers_are_only_into_tables(const CCode &code) {
+  const auto has_pointers = [&](const std::string &name) {
+    const CDefinition &each = definition_of(code, name);
+    return !each.is_table && std::regex_search(each.text, pointer_type());
+  };
   return std::ranges::none_of(code.definitions, [&](const CDefinition &function) {
-    return llvm::is_contained(function.uses, table.name) &&
-           points_into(without_sizeof(function.text, table), table);
+    if (!has_pointers(function.name) && std::ranges::none_of(function.uses, has_pointers))
+      return false;
+    // Clang prints no space after a unary `&`.
+    return std::regex_search(function.text,
+                             std::regex(fmt::format(R"(\b{} \w+\[|&\(*({})\b(?!\[))", scalar_type,
+                                                    fmt::join(function.locals, "|"))));
   });
 }
 
@@ -68,6 +103,20 @@ void add_parameters(const CCode &code, const ImportedTables &tables, CDefinition
   }
 }
 
+void refuse_misfits(const ImportedTables &tables, const Kernel &kernel, const Span &span) {
+  visit_expressions(kernel.body, [&](const Expr &root) {
+    for_each_node(root, [&](const Expr &e) {
+      if (e->op != Op::Extern || !tables.misfits.contains(e->name)) return;
+      throw InputError(
+          Code::TooLarge, span,
+          fmt::format("'{}' needs a pointer into '{}', which is past OpenCL's 64 KiB of constant "
+                      "memory, and "
+                      "imported pointers also reach local variables; subscript the table instead",
+                      e->name, tables.misfits.at(e->name)));
+    });
+  });
+}
+
 void add_arguments(const CCode &code, const ImportedTables &tables, Kernel &kernel) {
   std::map<std::string, Var> pointers;
   const auto pointer_to = [&](const std::string &name) {
@@ -98,25 +147,34 @@ void add_arguments(const CCode &code, const ImportedTables &tables, Kernel &kern
 }  // namespace
 
 ImportedTables::ImportedTables(const CCode &code) {
+  const std::set<std::string> pointed_into = tables_pointed_into(code);
+  const bool can_point_to_uploads = !pointed_into.empty() && pointers_are_only_into_tables(code);
   // Those that have to stay come first, and then the smallest.
   std::multimap<std::pair<bool, int64_t>, std::string> claims;
   for (const CDefinition &table : code.definitions) {
-    if (table.is_table)
-      claims.emplace(std::pair(can_upload(code, table), layout_of(table).bytes()), table.name);
+    const bool can_leave = can_point_to_uploads || !pointed_into.contains(table.name);
+    if (table.is_table) claims.emplace(std::pair(can_leave, layout_of(table).bytes()), table.name);
   }
   std::set<std::string> left_over;
   for (const auto &[claim, name] : claims) {
     const auto [can_leave, bytes] = claim;
     ConstantMemory rest = room_left;
-    if (rest.take(bytes) || !can_leave) {
+    const bool fits =
+        rest.take(bytes) && (bytes <= most_private_table_bytes || !pointed_into.contains(name));
+    if (!can_leave && bytes > ConstantMemory().bytes) {
+      misfits[name] = name;
+    } else if (fits || !can_leave) {
       room_left = rest;
     } else {
       left_over.insert(name);
+      has_global_pointers = has_global_pointers || pointed_into.contains(name);
     }
   }
+  if (has_global_pointers) left_over.insert(pointed_into.begin(), pointed_into.end());
   for (const CDefinition &function : code.definitions) {
     for (const std::string &used : function.uses) {
       if (left_over.contains(used)) uploads[function.name].insert(used);
+      if (misfits.contains(used)) misfits[function.name] = misfits[used];
       if (const auto callee = uploads.find(used); callee != uploads.end())
         uploads[function.name].insert(callee->second.begin(), callee->second.end());
     }
@@ -126,13 +184,18 @@ ImportedTables::ImportedTables(const CCode &code) {
 void pass_imported_tables(Module &module) {
   CCode &code = module.program.c_code;
   const ImportedTables tables(code);
-  if (tables.uploads.empty()) return;
+  if (tables.uploads.empty() && tables.misfits.empty()) return;
   for (CDefinition &function : code.definitions) {
+    if (tables.has_global_pointers && !function.is_table)
+      function.text = std::regex_replace(function.text, pointer_type(), "__global $&");
     if (tables.uploads.contains(function.name)) add_parameters(code, tables, function);
   }
   for (LoweredPipeline &lowered : module.pipelines) {
     for (Kernel &kernel : lowered.kernels) {
-      if (!lowered.plan.groups[kernel.group].is_on_host) add_arguments(code, tables, kernel);
+      const Group &group = lowered.plan.groups[kernel.group];
+      if (group.is_on_host) continue;
+      refuse_misfits(tables, kernel, module.program[group.written().back()].span);
+      add_arguments(code, tables, kernel);
     }
   }
 }

@@ -22,8 +22,12 @@ struct ImportedTables {
   explicit ImportedTables(const CCode &code);
 
   ConstantMemory room_left;
+  /// Whether the functions point into uploaded tables, and then into nothing else.
+  bool has_global_pointers = false;
   /// For each function that has any, the uploaded tables that it or its callees read.
   std::map<std::string, std::set<std::string>> uploads;
+  /// Each table that can be neither constant nor uploaded, by its name and by its readers'.
+  std::map<std::string, std::string> misfits;
 };
 
 /// Adds those arguments to the functions, their calls and the kernels.

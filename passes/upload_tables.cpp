@@ -71,7 +71,8 @@ class Uploader {
  private:
   [[nodiscard]] bool needs_table(const Expr &e) const {
     return (e->op == Op::Read && tables_.contains(e->array)) ||
-           (e->op == Op::Extern && imported_.uploads.contains(e->name)) ||
+           (e->op == Op::Extern &&
+            (imported_.uploads.contains(e->name) || imported_.misfits.contains(e->name))) ||
            (e->op == Op::Call && readers_.contains(e->function));
   }
 
@@ -110,7 +111,7 @@ void upload_tables(Module &module, const Target &target) {
   if (target.id != Target::Id::OpenCl) return;
   const ImportedTables imported(module.program.c_code);
   const std::set<ArrayId> tables = tables_left_over(module.program, imported.room_left);
-  if (tables.empty() && imported.uploads.empty()) return;
+  if (tables.empty() && imported.uploads.empty() && imported.misfits.empty()) return;
   Uploader uploader(module.program, tables, imported);
   for (Pipeline &pipeline : module.program.pipelines) uploader.run(pipeline);
 }

@@ -179,22 +179,29 @@ TEST_CASE("comments and names ask nothing of an opencl or cuda device") {
 }
 
 TEST_CASE("imported tables past opencl's constant memory are uploaded once") {
-  const Compilation compilation =
-      compile_text(fmt::format(R"(import "{}";
-      fn twice(k: u8) -> i64 {{ return 2 * from_both(k); }}
-      pipeline p(a: u8[N], out d: i64[N], out e: i64[N]) {{
-        d[i] = twice(a[i]);
-        e[i] = d[N - 1 - i] + from_wide(a[i] & 1);
-      }})",
-                               project_file("tests/callers/large_tables.h")));
-  const Generated generated(compilation, "opencl");
-  CHECK(count_matches(generated.files[1].text, "__constant") == 1);
-  Runner runner = generated.build();
-  const Call call =
-      make_call(compilation.pipeline(), {{"a", tensor_of(Type::U8, {4}, {0, 1, 255, 9})}});
-  CHECK(difference_in(compilation, runner, {call}) == "");
-  CHECK(runner.run({{.call = &call, .repeat = 3}})[0].count("to_device_bytes") ==
-        131072 + 65544 + 4);
+  const auto check = [](const std::string &value, int64_t table_bytes) {
+    // The parameter hides a table of the header's.
+    const Compilation compilation =
+        compile_text(fmt::format(R"(import "{}";
+        fn at(k: u8) -> i64 {{ return {}; }}
+        pipeline p(a: u8[N], out line: i64[N], out e: i64[N]) {{
+          line[i] = at(a[i]);
+          e[i] = line[N - 1 - i] + from_wide(a[i] & 1);
+        }})",
+                                 project_file("tests/callers/large_tables.h"), value));
+    const Generated generated(compilation, "opencl");
+    CHECK(generated.files[1].text.size() < 10'000);
+    Runner runner = generated.build();
+    const Call call =
+        make_call(compilation.pipeline(), {{"a", tensor_of(Type::U8, {4}, {0, 1, 255, 9})}});
+    CHECK(difference_in(compilation, runner, {call}) == "");
+    CHECK(runner.run({{.call = &call, .repeat = 3}})[0].count("to_device_bytes") ==
+          table_bytes + 4);
+  };
+  check("from_both(k) + from_own(k)", 131072 + 65544 + 65600);
+  check("through_pointers(k)", 131072 + 65544);
+  CHECK_THROWS_WITH_AS(check("through_two_kinds(k)", 0), doctest::Contains("a pointer into 'wide'"),
+                       InputError);
 }
 
 }  // namespace sluice::testing

@@ -137,6 +137,10 @@ class DefinitionWriter {
                                    fmt::format("{}({}) ", own_.name, fmt::join(parameters, ", ")));
     llvm::raw_string_ostream out(text);
     function_.getBody()->printPretty(out, nullptr, policy_);
+    for_each_statement(function_.getBody(), [&](const clang::Stmt &statement) {
+      if (const auto *declarations = dyn_cast<clang::DeclStmt>(&statement))
+        hoist(*declarations, text);
+    });
     // A local of the same name hides a constant.
     for (const std::string &local : own_.locals) replacements_.erase(local);
     for (const auto &[from, to] : replacements_) {
@@ -162,8 +166,33 @@ class DefinitionWriter {
 
   void note(const clang::VarDecl &local) {
     note(local.getType());
-    if (std::ranges::count(own_.locals, local.getName()) == 0)
+    if (declarations_of_[local.getNameAsString()]++ == 0)
       own_.locals.push_back(local.getNameAsString());
+  }
+
+  /// A device has no static locals, and would give each thread its own copy of such a table.
+  void hoist(const clang::DeclStmt &statement, std::string &text) {
+    const auto *variable =
+        statement.isSingleDecl() ? dyn_cast<clang::VarDecl>(statement.getSingleDecl()) : nullptr;
+    if (variable == nullptr || !variable->isStaticLocal()) return;
+    const std::string name = variable->getNameAsString();
+    const std::optional<CTable> table = constant_value_of(*variable);
+    if (!table || table->shape.empty() || declarations_of_[name] > 1 ||
+        llvm::is_contained(own_.uses, name))
+      return;
+    std::string line;
+    llvm::raw_string_ostream out(line);
+    statement.printPretty(out, nullptr, policy_);
+    const size_t start = text.find(line);
+    // It may mention a table that has been renamed.
+    if (start == std::string::npos) return;
+    text.erase(start, line.size());
+    std::string outer = own_.name + "_" + name;
+    while (context_.Idents.find(outer) != context_.Idents.end() ||
+           std::ranges::count(definitions_, outer, &CDefinition::name) != 0)
+      outer += "_table";
+    text = std::regex_replace(text, std::regex(R"(\b)" + name + R"(\b)"), outer);
+    add_table(*variable, *table, outer);
   }
 
   void note(const clang::Stmt &statement) {
@@ -215,15 +244,19 @@ class DefinitionWriter {
                                             : std::nullopt;
     if (!table) return;
     if (table->shape.empty()) return replace(c_literal(table->type, table->elements[0]));
+    add_table(*variable, *table, name);
+  }
+
+  void add_table(const clang::VarDecl &variable, const CTable &table, const std::string &name) {
     own_.uses.push_back(name);
     if (std::ranges::count(definitions_, name, &CDefinition::name) != 0) return;
     CDefinition definition{.name = name, .is_table = true};
-    clang::QualType element = context_.getBaseElementType(variable->getType()).getUnqualifiedType();
+    clang::QualType element = context_.getBaseElementType(variable.getType()).getUnqualifiedType();
     if (const auto *tag = element->getAs<clang::EnumType>())
       element = tag->getDecl()->getIntegerType();
     size_t next = 0;
     definition.text = fmt::format("{} {}[{}] = {};\n", element.getAsString(policy_), name,
-                                  fmt::join(table->shape, "]["), elements(*table, 0, next));
+                                  fmt::join(table.shape, "]["), elements(table, 0, next));
     definitions_.push_back(std::move(definition));
   }
 
@@ -241,6 +274,8 @@ class DefinitionWriter {
   std::vector<CDefinition> &definitions_;
   CDefinition own_{.name = function_.getNameAsString()};
   std::map<std::string, std::string> replacements_;
+  /// How many locals have each name.
+  std::map<std::string, int> declarations_of_;
 };
 
 }  // namespace

@@ -9,12 +9,13 @@ static const float offset = 0.25f;
 static inline count toward_zero(count v) { return v / SCALE; }
 
 static inline count digits(count v) {
+  static const int8_t extra[2] = {0, 3};
   count n = 0;
   for (; v != 0; v /= 10) n += TWICE(weights[n & 1][0] > 0);
   switch (n) {
     case 0: return DARK;
     case 2: return DIM;
-    default: return toward_zero(n * SCALE) + BRIGHT;
+    default: return toward_zero(n * SCALE) + BRIGHT + extra[n & 1];
   }
 }
 
