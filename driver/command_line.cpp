@@ -6,10 +6,12 @@
 #include <CLI/CLI.hpp>
 
 #include "driver/commands.h"
+#include "driver/crash_report.h"
 #include "driver/errors.h"
 #include "driver/help_examples.h"
 #include "emit/namer.h"
 #include "frontend/frontend.h"
+#include "ir/blame.h"
 
 namespace sluice {
 namespace {
@@ -142,7 +144,10 @@ class CommandLine {
     options_.source.is_for_hexagon = command_ != verify_command && options_.targets[0] == "hvx";
     const Compilation compilation(read_source(options_.file), options_.pipelines,
                                   options_.dumps_ir ? &console.err : nullptr, options_.source);
-    return command_(compilation, options_, styled(console));
+    int status = 0;
+    blaming(compilation.as_written().pipelines.back().span,
+            [&] { status = command_(compilation, options_, styled(console)); });
+    return status;
   }
 
  private:
@@ -243,6 +248,8 @@ int report_failures(const std::vector<std::string> &arguments, Console console) 
                 {{.code = Code::Usage, .message = error.what(), .suggestion = error.suggestion}});
   } catch (const MissingTool &error) {
     return fail(3, {{.code = Code::MissingTool, .message = error.what()}});
+  } catch (const LocatedError &error) {
+    return fail(1, {error.diagnostic()});
   } catch (const std::bad_alloc &) {
     return fail(1, {{.code = Code::RunFailed, .message = "out of memory"}});
   } catch (const std::exception &error) {
@@ -255,6 +262,7 @@ int report_failures(const std::vector<std::string> &arguments, Console console) 
 int run_command_line(const std::vector<std::string> &arguments, Console console) {
   int status = 0;
   llvm::thread(std::optional(stack_bytes), [&] {
+    const CrashReport last_word;
     status = report_failures(arguments, console);
   }).join();
   return status;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/blame.h"
+
 namespace sluice {
 namespace {
 
@@ -65,7 +67,7 @@ Exprs operands_of(const Instruction &instruction) {
 
 void for_each_instruction(Body &body, const std::function<void(Instruction &)> &visitor) {
   for (Instruction &instruction : body) {
-    visitor(instruction);
+    blaming(instruction.span, [&] { visitor(instruction); });
     for (Body *inner : bodies_in(instruction)) for_each_instruction(*inner, visitor);
   }
 }
@@ -73,7 +75,7 @@ void for_each_instruction(Body &body, const std::function<void(Instruction &)> &
 void for_each_instruction(const Body &body,
                           const std::function<void(const Instruction &)> &visitor) {
   for (const Instruction &instruction : body) {
-    visitor(instruction);
+    blaming(instruction.span, [&] { visitor(instruction); });
     for (const Body *inner : bodies_in(instruction)) for_each_instruction(*inner, visitor);
   }
 }

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "ir/blame.h"
 #include "ir/print.h"
 
 namespace sluice {
@@ -39,7 +40,10 @@ class Verifier {
       // Lowering leaves the host's code in C's terms, which the kernels' checks cover.
       if (lowered.kernels.empty() && lowered.host_blocks.empty())
         pipeline(lowered.pipeline, lowered.plan);
-      for (const Kernel &each : lowered.kernels) kernel(each);
+      for (const Kernel &each : lowered.kernels) {
+        const ArrayId written = lowered.plan.groups[each.group].written().back();
+        blaming(program_[written].span, [&] { kernel(each); });
+      }
     }
   }
 
@@ -78,26 +82,27 @@ class Verifier {
 
   void body(const Body &instructions, const Plan &plan) {
     const Scope outer = scope_;
-    for (const Instruction &instruction : instructions) {
-      for (const Expr &operand : operands_of(instruction)) expr(operand);
-      if (const auto *define = instruction.as<Define>()) definition(define->array);
-      if (const auto *launch = instruction.as<Launch>()) group(plan.groups[launch->group]);
-      if (const auto *compute = instruction.as<Compute>()) scope_.insert(compute->var);
-      if (const auto *call = instruction.as<HostCall>()) scope_.insert(call->returned);
-      if (const auto *carry = instruction.as<Carry>()) {
-        require(available_.contains(carry->from), "a carry has no source",
-                program_[carry->to].name);
-        require(program_[carry->from].type == program_[carry->to].type, "a carry changes type",
-                program_[carry->to].name);
-      }
-      for (const ArrayId id : written_by(plan, instruction)) available_.insert(id);
-      const auto *loop = instruction.as<Loop>();
-      within(loop != nullptr && loop->counter ? std::vector{loop->counter} : std::vector<Var>(),
-             [&] {
-               for (const Body *inner : bodies_in(instruction)) body(*inner, plan);
-             });
-    }
+    for (const Instruction &instruction : instructions)
+      blaming(instruction.span, [&] { step(instruction, plan); });
     scope_ = outer;
+  }
+
+  void step(const Instruction &instruction, const Plan &plan) {
+    for (const Expr &operand : operands_of(instruction)) expr(operand);
+    if (const auto *define = instruction.as<Define>()) definition(define->array);
+    if (const auto *launch = instruction.as<Launch>()) group(plan.groups[launch->group]);
+    if (const auto *compute = instruction.as<Compute>()) scope_.insert(compute->var);
+    if (const auto *call = instruction.as<HostCall>()) scope_.insert(call->returned);
+    if (const auto *carry = instruction.as<Carry>()) {
+      require(available_.contains(carry->from), "a carry has no source", program_[carry->to].name);
+      require(program_[carry->from].type == program_[carry->to].type, "a carry changes type",
+              program_[carry->to].name);
+    }
+    for (const ArrayId id : written_by(plan, instruction)) available_.insert(id);
+    const auto *loop = instruction.as<Loop>();
+    within(loop != nullptr && loop->counter ? std::vector{loop->counter} : std::vector<Var>(), [&] {
+      for (const Body *inner : bodies_in(instruction)) body(*inner, plan);
+    });
   }
 
   /// Spares effects_of its search for reads, where that is long.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "ir/blame.h"
 #include "ir/value_ranges.h"
 #include "passes/flatten.h"
 #include "passes/hvx/lower_group.h"
@@ -86,7 +87,9 @@ void lower_to_kernels(Module &module, const Target &target) {
     for (const auto &[index, group] : llvm::enumerate(lowered.plan.groups)) {
       if (group.is_on_host) inline_calls(program, group);
       const Target &own = group.runs_on(target);
-      std::vector<Kernel> kernels = lower_group(module, lowered, index, target);
+      std::vector<Kernel> kernels;
+      blaming(program[group.written().back()].span,
+              [&, position = index] { kernels = lower_group(module, lowered, position, target); });
       std::string &description = kernels[0].description;
       description.insert(0, describe_stages(program, group) + (description.empty() ? "" : " "));
       if (own.is_gpu) group.fast_bytes = shared_bytes_of(kernels[0]);

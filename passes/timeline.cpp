@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "ir/blame.h"
+
 namespace sluice {
 
 Timeline::Timeline(const Program &program, const Pipeline &pipeline) {
@@ -51,7 +53,7 @@ std::span<const MemoryUse> Timeline::uses_in_memory(ArrayId id) const {
 
 void insert_before_each(Body &body, const std::function<void(Instruction &, Body &)> &visitor) {
   for (Instruction &instruction : std::exchange(body, {})) {
-    visitor(instruction, body);
+    blaming(instruction.span, [&] { visitor(instruction, body); });
     for (Body *inner : bodies_in(instruction)) insert_before_each(*inner, visitor);
     body.push_back(std::move(instruction));
   }

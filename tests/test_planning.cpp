@@ -141,7 +141,8 @@ TEST_CASE("the verifier refuses a stage with no shape whose index cannot be nega
 }
 
 TEST_CASE("the verifier catches broken IR") {
-  Module module = example("blur").lower(target("cuda"));
+  const Compilation blur = example("blur");
+  Module module = blur.lower(target("cuda"));
   CHECK_NOTHROW(verify(module));
   Block &body = module.pipelines[0].kernels[0].body;
   std::vector<Step> &steps = module.pipelines[0].plan.groups[0].steps;
