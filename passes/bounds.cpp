@@ -11,6 +11,7 @@ namespace {
 // Definitions are followed this deep whatever their size, and further while the fuel lasts.
 constexpr int least_depth = 2;
 constexpr int definitions_per_index = 64;
+constexpr int most_expanded_nodes = 512;
 
 Bounds exactly(const Linear &value) { return {value, value, value}; }
 
@@ -37,6 +38,9 @@ Bounds BoundsAnalysis::of(const Expr &e, const Guards &guards, Premises &premise
 }
 
 Expr definition_of(const Program &program, const Expr &e) {
+  // A definition that uses an argument twice doubles it, and a chain of those would never end.
+  int nodes = 0;
+  if (contains(e, [&](const Expr &) { return ++nodes > most_expanded_nodes; })) return nullptr;
   if (e->op == Op::Call) return expand_call(program, e);
   if (!is_read(e)) return nullptr;
   const Array &array = program[e->array];

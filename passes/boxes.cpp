@@ -213,8 +213,9 @@ std::optional<Interval> exact_interval(const Expr &target, std::vector<Reduction
     return is_entry_value(target) ? std::optional(Interval{target, target}) : std::nullopt;
   const Int128 slope = index.factor_of(value_of(range->var));
   const Linear rest = index - Linear::of(value_of(range->var)) * slope;
+  const auto is_known = [](const Linear::Term &term) { return is_entry_value(term.atom); };
   if (range->step != 1 || (slope != 1 && slope != -1) || !is_entry_value(range->start) ||
-      !is_entry_value(range->end) || !is_entry_value(to_expr(rest)))
+      !is_entry_value(range->end) || !std::ranges::all_of(rest.terms, is_known))
     return std::nullopt;
   const Linear first = rest + exact_value(range->start) * slope;
   const Linear last = rest + (exact_value(range->end) - 1) * slope;

@@ -12,19 +12,26 @@ namespace {
 
 using Role = StepAxis::Role;
 
-void find_uses(const Expr &e, ArrayId array, Use context, std::vector<Use> &uses) {
-  if (e->op == Op::Reduce) context.repeats *= points_of(e);
+/// `is_in_loop` says that `e` is in a loop of stores, which shares nothing with the loops beside
+/// it.
+void find_uses(const Expr &e, ArrayId array, Use context, std::vector<Use> &uses,
+               bool is_in_loop = false) {
+  if (e->op == Op::Reduce) {
+    context.repeats *= points_of(e);
+    is_in_loop = is_in_loop || e->reduction == Reduction::Each;
+  }
   for (size_t i = 0; i < e->args.size(); i++) {
     if (e->args[i]->args.empty() && e->args[i]->op != Op::Read) continue;
     Use inner = context;
     inner.is_guarded = context.is_guarded || (e->guards && i > 0);
-    find_uses(e->args[i], array, inner, uses);
+    find_uses(e->args[i], array, inner, uses, is_in_loop && e->op != Op::Previous);
   }
   if (e->op != Op::Read || e->array != array) return;
   const auto same = std::ranges::find_if(
       uses, [&](const Use &use) { return use.step == context.step && equal(use.read, e); });
   context.read = e;
   if (same == uses.end()) return uses.push_back(context);
+  if (is_in_loop) same->repeats = std::max(same->repeats, context.repeats);
   if (same->is_guarded) same->guarded_again++;
   same->is_guarded = same->is_guarded && context.is_guarded;
 }

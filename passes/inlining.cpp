@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/ArrayRef.h>
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/Support/SaveAndRestore.h>
 
 #include "ir/linear.h"
 #include "ir/value_ranges.h"
@@ -79,6 +80,11 @@ class Inliner {
 
   Expr replace(const Expr &e) {
     if (e->op == Op::Let) return scope(e);
+    // The values from before the first round are computed before the loop, and so before its Lets.
+    if (e->op == Op::Previous) {
+      const llvm::SaveAndRestore hidden(bindings_, {});
+      return with_args(e, {e->args[0], scope(e->args[1])});
+    }
     // With a copy in each branch, a chain of partial updates would double at each link.
     if (e->guards && e->op == Op::Select) {
       for (const Expr &read : reads_in_both_branches(e, stage_)) replace(read);
