@@ -37,7 +37,7 @@ Value whole_value(const ast::Expr &e, const Array &target, const Exprs &point, S
       fmt::format("{} has the shape {}, but {} has {}", array.name, describe_shape(array.shape),
                   target.name, describe_shape(target.shape)),
       e.span);
-  return typed_value(located_read(builder.program, symbol->id, point, Op::Read, e.span), e.span);
+  return element_of(*symbol, located_read(builder.program, symbol->id, point, Op::Read, e.span));
 }
 
 class AssignmentChecker {

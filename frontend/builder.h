@@ -40,6 +40,8 @@ class Builder {
   std::vector<const ast::Pipeline *> callers;
   /// How many have been checked.
   size_t statements = 0;
+  /// The f32 and f64 arrays of each float with no width, in order.
+  std::vector<std::pair<ArrayId, ArrayId>> float_forms;
 
  private:
   size_t &host_calls_;

@@ -1,6 +1,7 @@
 #include "frontend/check_pipeline.h"
 
 #include "frontend/entry_values.h"
+#include "frontend/float_widths.h"
 #include "frontend/limits.h"
 #include "frontend/parameters.h"
 #include "frontend/records.h"
@@ -40,6 +41,7 @@ class PipelineChecker {
 
     check_body(source_, scope_, builder_);
     require_workable_size(program_, pipeline_);
+    drop_unread_forms(program_, pipeline_.body, builder_.float_forms);
     for (const Parameter &parameter : pipeline_.parameters) {
       if (!parameter.has_array() || !parameter.is_output) continue;
       const ArrayId latest = symbol_of(parameter).id;

@@ -4,6 +4,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "frontend/entry_values.h"
+#include "frontend/float_widths.h"
 #include "frontend/limits.h"
 #include "frontend/operators.h"
 #include "frontend/scope.h"
@@ -66,31 +67,45 @@ Symbol check_constant(const ast::Definition &source, FileScope &file) {
     value.label = label;
     return value;
   }
-  const Expr computed =
-      entry_value(scope.program(), stored_as(value, type), value.span, "a constant");
-  return typed_value(make({.type = type, .vars = {label}, .value = computed->value}), value.span);
+  const auto computed = [&](const Expr &e) {
+    const Scalar result = entry_value(scope.program(), e, value.span, "a constant")->value;
+    return make({.type = e->type, .vars = {label}, .value = result});
+  };
+  if (source.type) return typed_value(computed(stored_as(value, type)), value.span);
+  return named(value, computed);
 }
 
 Symbol check_function(const ast::Function &source, FileScope &file) {
   Scope scope(file);
-  const auto declare = [&](const ast::Definition &definition, Type type) {
-    Var var = std::make_shared<Variable>(
+  const auto variable_for = [](const ast::Definition &definition, Type type) -> Var {
+    return std::make_shared<Variable>(
         Variable{.name = definition.name.text, .type = type, .comment = definition.comment});
-    scope.declare(definition.name, typed_value(value_of(var), definition.name.span));
-    return var;
   };
   Function function{.name = source.name.text, .comment = source.comment};
-  for (const ast::Definition &parameter : source.parameters)
-    function.parameters.push_back(declare(parameter, parameter.type.value_or(Type::I32)));
+  for (const ast::Definition &parameter : source.parameters) {
+    function.parameters.push_back(variable_for(parameter, parameter.type.value_or(Type::I32)));
+    scope.declare(parameter.name, function.parameters.back());
+  }
   std::vector<std::pair<Var, Expr>> lets;
+  std::set<Var> forms;
   for (const ast::Definition &definition : source.lets) {
     const Value value = scope.check(definition.value);
-    const Expr stored = stored_as(value, definition.type.value_or(value.natural_type()));
-    lets.emplace_back(declare(definition, stored->type), stored);
+    const auto bind = [&](const Expr &e) {
+      // The two forms of a float may not bind the same variables.
+      lets.emplace_back(variable_for(definition, e->type), substitute(e, {}, {}));
+      if (!definition.type && has_no_width(value)) forms.insert(lets.back().first);
+      return value_of(lets.back().first);
+    };
+    scope.declare(definition.name,
+                  definition.type
+                      ? typed_value(bind(stored_as(value, *definition.type)), definition.name.span)
+                      : named(value, bind));
   }
   function.body = stored_as(scope.check(source.result), source.type);
-  for (const auto &[var, value] : llvm::reverse(lets))
-    function.body = let(var, value, function.body);
+  for (const auto &[var, value] : llvm::reverse(lets)) {
+    if (!forms.contains(var) || uses(function.body, var))
+      function.body = let(var, value, function.body);
+  }
   require_workable_size(scope.program(), function.body, source.name.span);
   scope.program().functions.push_back(std::move(function));
   return FunctionSymbol{static_cast<FunctionId>(scope.program().functions.size() - 1)};

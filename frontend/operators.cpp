@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "frontend/float_widths.h"
 #include "frontend/lexer.h"
 #include "ir/diagnostic.h"
 
@@ -126,6 +127,26 @@ Value arithmetic(Op op, std::vector<Value> operands, const Span &span) {
   return in_type(op, common_type(operands, span), operands, span);
 }
 
+Value operation(Op op, std::vector<Value> operands, const Span &span) {
+  if (is_comparison(op)) return compare(op, operands, span);
+  switch (op) {
+    case Op::And:
+    case Op::Or:
+    case Op::Not:
+      std::ranges::for_each(operands, require_bool);
+      return in_type(op, Type::Bool, operands, span);
+    case Op::Select: return select(std::move(operands), span);
+    case Op::Shl:
+    case Op::Shr: return shift(op, std::move(operands), span);
+    case Op::Min:
+    case Op::Max: return extremum({op}, operands, span);
+    default: break;
+  }
+  if (op != Op::Add || operands.size() == 2) return arithmetic(op, std::move(operands), span);
+  return operands[0].typed ? typed_value(with_type(operands[0], common_type(operands, span)), span)
+                           : operands[0];
+}
+
 std::vector<Op> functions() {
   std::vector<Op> ops{Op::IsNan};
   for (auto i = static_cast<int>(Op::Min); i <= static_cast<int>(Op::Lerp); i++)
@@ -155,7 +176,7 @@ size_t arity_of(Op op) {
 
 Value function(Op op, std::vector<Value> operands, const Span &span) {
   if (op == Op::Min || op == Op::Max || op == Op::Abs)
-    return apply_operator(op, std::move(operands), span);
+    return operation(op, std::move(operands), span);
   if (op == Op::Popcount || op == Op::Clz)
     require_integer(operands[0], fmt::format("the operand of '{}'", name_of(op)));
   const Type type = common_type(operands, span);
@@ -204,23 +225,11 @@ void require_integer(const Value &value, std::string_view role) {
 }
 
 Value apply_operator(Op op, std::vector<Value> operands, const Span &span) {
-  if (is_comparison(op)) return compare(op, operands, span);
-  switch (op) {
-    case Op::And:
-    case Op::Or:
-    case Op::Not:
-      std::ranges::for_each(operands, require_bool);
-      return in_type(op, Type::Bool, operands, span);
-    case Op::Select: return select(std::move(operands), span);
-    case Op::Shl:
-    case Op::Shr: return shift(op, std::move(operands), span);
-    case Op::Min:
-    case Op::Max: return extremum({op}, operands, span);
-    default: break;
-  }
-  if (op != Op::Add || operands.size() == 2) return arithmetic(op, std::move(operands), span);
-  return operands[0].typed ? typed_value(with_type(operands[0], common_type(operands, span)), span)
-                           : operands[0];
+  const auto is_exact = [](const Value &value) { return !value.typed || value.is_bool(); };
+  if (std::ranges::all_of(operands, is_exact)) return operation(op, std::move(operands), span);
+  return at_both_widths(std::move(operands), [&](std::vector<Value> each) {
+    return operation(op, std::move(each), span);
+  });
 }
 
 bool is_builtin(const std::string &name) {
@@ -252,10 +261,14 @@ Value apply_builtin(const std::string &name, std::vector<Value> operands, const 
   }
   if (const std::optional<Op> op = function_named(name)) {
     takes(arity_of(*op));
-    return function(*op, std::move(operands), span);
+    return at_both_widths(std::move(operands), [&](std::vector<Value> each) {
+      return function(*op, std::move(each), span);
+    });
   }
   takes(3);
-  return extremum({Op::Max, Op::Min}, operands, span);
+  return at_both_widths(std::move(operands), [&](const std::vector<Value> &each) {
+    return extremum({Op::Max, Op::Min}, each, span);
+  });
 }
 
 }  // namespace sluice

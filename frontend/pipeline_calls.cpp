@@ -88,11 +88,12 @@ class Inliner {
     if (parameter.shape.empty() && !parameter.is_output)
       return bind_scalar(parameter.name, stored_as(caller_.check(argument), type));
 
-    const std::optional<Slice> slice = slice_in(argument, caller_);
+    std::optional<Slice> slice = slice_in(argument, caller_);
     if (!slice)
       throw mismatch(parameter, argument,
                      parameter.shape.empty() ? "is an output, so it takes a variable or an element"
                                              : "takes an array or a slice");
+    slice->is_wide = type == Type::F64;
     const Binding &binding =
         add({parameter.name, &parameter, *slice, {}, parameter.is_input, parameter.is_output});
     const Type given = program_[slice->symbol(caller_).id].type;

@@ -5,8 +5,10 @@
 #include <llvm/ADT/StringRef.h>
 
 #include <charconv>
+#include <cmath>
 
 #include "frontend/entry_values.h"
+#include "frontend/float_widths.h"
 #include "frontend/operators.h"
 #include "frontend/survey.h"
 #include "ir/value_ranges.h"
@@ -46,7 +48,45 @@ Expr narrow_index(const Expr &index, const Array &array, size_t axis) {
               make(Op::Sub, {make(Op::Mod, {make(Op::Add, {phase, extent}), period}), extent}));
 }
 
+/// Whether a reduction over `ranges` has any point.
+Expr has_points(std::vector<ReductionRange> ranges) {
+  const ReductionRange last = ranges.back();
+  ranges.pop_back();
+  const std::optional<int64_t> count = last.count();
+  const bool is_known = count && last.start->op == Op::Constant;
+  Expr test =
+      is_known ? integer(*count > 0 ? 1 : 0, Type::Bool) : make(Op::Gt, {last.end, last.start});
+  if (ranges.empty()) return test;
+  if (std::ranges::any_of(ranges, [&](const ReductionRange &each) { return uses(test, each.var); }))
+    return substitute(reduce(Reduction::Any, ranges, test), {}, {});
+  const Expr others = has_points(std::move(ranges));
+  if (is_integer_value(others, 1) || is_integer_value(test, 1))
+    return is_integer_value(test, 1) ? others : test;
+  return make(Op::And, {others, test});
+}
+
+/// The IR's minimum and maximum of floats start from NaN, which they ignore. With no term at all,
+/// the language's give an infinity.
+Expr with_empty_case(const Expr &e) {
+  const bool is_least = e->reduction == Reduction::Min;
+  if (!is_float(e->type) || (!is_least && e->reduction != Reduction::Max)) return e;
+  const Expr test = has_points(ranges_of(e));
+  if (is_integer_value(test, 1)) return e;
+  return make(Op::Select, {test, e, constant(e->type, {.real = is_least ? HUGE_VAL : -HUGE_VAL})});
+}
+
 }  // namespace
+
+Value element_of(const ArraySymbol &array, const Expr &read) {
+  Value value = typed_value(read, read->span);
+  if (!array.wide) return value;
+  Node wide = *read;
+  wide.array = *array.wide;
+  wide.type = Type::F64;
+  value.wide = make(std::move(wide));
+  value.beyond_f32 = array.beyond_f32;
+  return value;
+}
 
 void require_argument_count(const ast::Expr &call, size_t count) {
   if (call.args.size() != count)
@@ -235,7 +275,7 @@ Value Scope::subscript(const ast::Expr &e) {
   const size_t rank = array == nullptr ? 0 : program_[array->id].rank();
   require_index_count(e.name.text, rank, e.args.size(), rank == 0 ? e.name.span : e.span);
   const std::vector<Value> indices = check_all(e.args);
-  return typed_value(read_array(array->id, indices, e.span), e.span);
+  return element_of(*array, read_array(array->id, indices, e.span));
 }
 
 Expr Scope::read_array(ArrayId id, const std::vector<Value> &indices, const Span &span) {
@@ -356,11 +396,13 @@ Value Scope::reduction(const ast::Expr &e) {
 
   const bool is_logical = kind == Reduction::Any || kind == Reduction::All;
   (is_logical ? require_bool : require_number)(body);
-  const Type own = body.natural_type();
-  const bool keeps_type = kind == Reduction::Min || kind == Reduction::Max;
-  const Expr result = reduce(
-      kind, ranges, with_type(body, keeps_type && own != Type::F16 ? own : promoted(own)), e.span);
-  return typed_value(keeps_type ? cast(own, result) : result, e.span);
+  return at_both_widths({body}, [&](const std::vector<Value> &terms) {
+    const Type own = terms[0].natural_type();
+    const bool keeps_type = kind == Reduction::Min || kind == Reduction::Max;
+    const Type type = keeps_type && own != Type::F16 ? own : promoted(own);
+    const Expr result = with_empty_case(reduce(kind, ranges, with_type(terms[0], type), e.span));
+    return typed_value(keeps_type ? cast(own, result) : result, e.span);
+  });
 }
 
 Exprs Scope::shape(const ast::Definition &definition) {

@@ -88,6 +88,9 @@ class Scope {
   std::set<std::string> reported_;
 };
 
+/// `read`, an element of `array`, at each width that it has.
+Value element_of(const ArraySymbol &array, const Expr &read);
+
 void require_argument_count(const ast::Expr &call, size_t count);
 
 }  // namespace sluice

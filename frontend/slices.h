@@ -17,11 +17,14 @@ struct Slice {
   /// Empty for the whole variable.
   std::vector<Axis> axes;
   Span span;
+  /// Whether it is of the f64 form of a float with no width.
+  bool is_wide = false;
 
   [[nodiscard]] bool is_whole() const { return axes.empty(); }
   /// The latest version of the variable.
-  [[nodiscard]] const ArraySymbol &symbol(Scope &scope) const {
-    return std::get<ArraySymbol>(scope.resolve(name));
+  [[nodiscard]] ArraySymbol symbol(Scope &scope) const {
+    const auto &found = std::get<ArraySymbol>(scope.resolve(name));
+    return is_wide && found.wide ? ArraySymbol{*found.wide} : found;
   }
 };
 

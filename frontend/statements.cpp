@@ -7,11 +7,13 @@
 #include "frontend/assignment.h"
 #include "frontend/cached.h"
 #include "frontend/entry_values.h"
+#include "frontend/float_widths.h"
 #include "frontend/host_calls.h"
 #include "frontend/limits.h"
 #include "frontend/operators.h"
 #include "frontend/pipeline_calls.h"
 #include "frontend/survey.h"
+#include "ir/blame.h"
 #include "ir/print.h"
 
 namespace sluice {
@@ -46,7 +48,8 @@ class StatementChecker : public HostEffects {
     const auto names = scope_.block();
     for (const ast::Statement &each : statements) {
       count_statement();
-      if (attempt([&] { if_reached([&] { statement(each); }); })) continue;
+      if (attempt([&] { if_reached([&] { blaming(each.span, [&] { statement(each); }); }); }))
+        continue;
       if (each.kind == Kind::Let || each.kind == Kind::Var)
         scope_.declare_faulty(each.definition.name);
     }
@@ -68,24 +71,38 @@ class StatementChecker : public HostEffects {
     };
     std::array arms{arm(test.typed, [&] { values[0] = operand(0); }),
                     arm(negation_of(test.typed), [&] { values[1] = operand(1); })};
-    const Type type =
-        apply_operator(Op::Select, {test, values[0], values[1]}, e.span).natural_type();
+    const Value chosen = apply_operator(Op::Select, {test, values[0], values[1]}, e.span);
     // The cases of a chain share one merge.
     const Expr &rest = values[1].typed;
     arms[1].is_chain = e.op == Op::Select && e.args[2].op == Op::Select && rest &&
-                       rest->op == Op::Read && rest->type == type &&
+                       rest->op == Op::Read && rest->type == chosen.natural_type() &&
                        is_own_merge(arms[1], rest->array);
-    const ArrayId merge =
-        arms[1].is_chain
-            ? rest->array
-            : program_.add(
-                  {.kind = Array::Kind::Merge, .name = "chosen", .type = type, .span = e.span});
-    for (size_t side = 0; side < arms.size() && !arms[side].is_chain; side++) {
-      const llvm::SaveAndRestore inside(builder_.body, &arms[side].body);
-      builder_.emit(Carry{builder_.define_scalar("chosen", with_type(values[side], type)), merge});
+    // Returns the scalars that the arms carry, and then their merge.
+    const auto merge_as = [&](Type type) {
+      const ArrayId merge =
+          arms[1].is_chain
+              ? with_type(values[1], type)->array
+              : program_.add(
+                    {.kind = Array::Kind::Merge, .name = "chosen", .type = type, .span = e.span});
+      std::vector<ArrayId> arrays;
+      for (size_t side = 0; side < arms.size() && !arms[side].is_chain; side++) {
+        const llvm::SaveAndRestore inside(builder_.body, &arms[side].body);
+        arrays.push_back(builder_.define_scalar("chosen", with_type(values[side], type)));
+        builder_.emit(Carry{arrays.back(), merge});
+      }
+      arrays.push_back(merge);
+      return arrays;
+    };
+    const std::vector arrays = merge_as(chosen.natural_type());
+    ArraySymbol result{arrays.back()};
+    if (has_no_width(chosen)) {
+      const std::vector wide = merge_as(Type::F64);
+      for (size_t i = 0; i < wide.size(); i++)
+        builder_.float_forms.emplace_back(arrays[i], wide[i]);
+      result.wide = wide.back();
     }
     branch(test.typed, std::move(arms), {});
-    return typed_value(read(merge, type, {}), e.span);
+    return element_of(result, located_read(program_, result.id, {}, Op::Read, e.span));
   }
 
  private:
@@ -141,7 +158,8 @@ class StatementChecker : public HostEffects {
     }
   }
 
-  Array stage_of(const ast::Definition &source) {
+  /// The stage, as yet with no type, and its value.
+  std::pair<Array, Value> stage_of(const ast::Definition &source) {
     Exprs shape = scope_.shape(source);
     builder_.require_extents(shape, source.name.text, source.name.span);
     std::vector<Var> indices;
@@ -157,16 +175,25 @@ class StatementChecker : public HostEffects {
       }
       return scope_.check(source.value);
     };
-    const Value value = checked();
-    const Type type = source.type.value_or(value.natural_type());
-    return {.name = source.name.text,
-            .type = type,
-            .shape = std::move(shape),
-            .borders = scope_.borders(source, type),
-            .indices = std::move(indices),
-            .definition = stored_as(value, type),
-            .comment = source.comment,
-            .span = source.name.span};
+    Value value = checked();
+    return {{.name = source.name.text,
+             .shape = std::move(shape),
+             .indices = std::move(indices),
+             .comment = source.comment,
+             .span = source.name.span},
+            std::move(value)};
+  }
+
+  ArrayId define_stage(const ast::Statement &source, Array stage, const Expr &definition) {
+    stage.type = definition->type;
+    stage.range = Range::of_type(stage.type);
+    stage.borders = scope_.borders(source.definition, stage.type);
+    // The two forms of a float may not share variables.
+    const std::vector<Var> shared = stage.indices;
+    for (Var &index : stage.indices) index = std::make_shared<Variable>(*index);
+    stage.definition = substitute(definition, shared, values_of(stage.indices));
+    return source.is_cached ? define_cached(std::move(stage), builder_)
+                            : builder_.define(std::move(stage));
   }
 
   void let(const ast::Statement &source) {
@@ -174,10 +201,16 @@ class StatementChecker : public HostEffects {
       throw InputError(
           Code::Misplaced, source.span,
           "a 'cached let' must stand at the top level of its pipeline; move it out of this block");
-    Array stage = stage_of(source.definition);
-    scope_.declare(source.definition.name,
-                   ArraySymbol{source.is_cached ? define_cached(std::move(stage), builder_)
-                                                : builder_.define(std::move(stage))});
+    const auto [stage, value] = stage_of(source.definition);
+    const std::optional<Type> &type = source.definition.type;
+    ArraySymbol symbol{
+        define_stage(source, stage, type ? stored_as(value, *type) : named_form(value))};
+    if (!type && has_no_width(value)) {
+      symbol.wide = define_stage(source, stage, with_type(value, Type::F64));
+      symbol.beyond_f32 = literal_beyond_f32(value);
+      builder_.float_forms.emplace_back(symbol.id, *symbol.wide);
+    }
+    scope_.declare(source.definition.name, symbol);
   }
 
   void call_statement(const ast::Definition &source) {

@@ -12,6 +12,9 @@ namespace sluice {
 struct ArraySymbol {
   ArrayId id{};
   bool is_assignable = false;
+  /// For a `let` of a float with no width, as in Value.
+  std::optional<ArrayId> wide;
+  std::optional<Span> beyond_f32;
 };
 
 struct FunctionSymbol {

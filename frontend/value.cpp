@@ -84,6 +84,14 @@ Expr untyped_as(const Value &value, Type type, Op op) {
   return cast(type, make(value.op, std::move(operands)), op);
 }
 
+/// Of a typed value's forms, the one to convert to `type`.
+const Expr &form_for(const Value &value, Type type) {
+  if (value.wide && type == Type::F64) return value.wide;
+  if (value.beyond_f32)
+    throw InputError(Code::DoesNotFit, *value.beyond_f32, "this value does not fit f32");
+  return value.typed;
+}
+
 }  // namespace
 
 Value typed_value(const Expr &e, const Span &span) { return {.typed = e, .span = span}; }
@@ -136,8 +144,14 @@ bool fits(const Value &value, Type type) {
   return std::isinf(scalar_from_real(type, real_of(value)).real) == std::isinf(real_of(value));
 }
 
+std::optional<Span> literal_beyond_f32(const Value &value) {
+  if (value.typed) return value.beyond_f32;
+  if (value.is_literal()) return fits(value, Type::F32) ? std::nullopt : std::optional(value.span);
+  return std::nullopt;
+}
+
 Expr with_type(const Value &value, Type type) {
-  if (value.typed) return cast(type, value.typed);
+  if (value.typed) return cast(type, form_for(value, type));
   if (!fits(value, type)) {
     throw InputError(
         Code::DoesNotFit, value.span,
@@ -166,10 +180,10 @@ Expr explicit_cast(const Value &value, Type type, Op op) {
   if (!value.typed) return untyped_as(value, type, op);
   if (type == Type::Bool && !value.is_bool()) {
     const Type wide = promoted(value.typed->type);
-    return fold(make(Op::Ne, {cast(wide, value.typed), integer(0, wide)}));
+    return fold(make(Op::Ne, {with_type(value, wide), integer(0, wide)}));
   }
   // From a float both casts saturate, so the IR needs only one of them.
-  return cast(type, value.typed, is_integer(value.typed->type) ? op : Op::Cast);
+  return cast(type, form_for(value, type), is_integer(value.typed->type) ? op : Op::Cast);
 }
 
 }  // namespace sluice

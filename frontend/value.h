@@ -13,6 +13,10 @@ struct Value {
   /// Null while the value is untyped.
   Expr typed;
   Span span;
+  /// For an f32 that has no width of its own: the same, computed in f64.
+  Expr wide;
+  /// A literal in it that only `wide` can hold.
+  std::optional<Span> beyond_f32;
 
   bool is_real = false;
   /// Constant, or an operation on `parts`, which a `?:` with a run-time test keeps from folding.
@@ -43,6 +47,8 @@ Value untyped_operation(Op op, std::vector<Value> operands, const Span &span);
 
 /// Whether an untyped value can take `type`.
 bool fits(const Value &value, Type type);
+/// A literal that keeps a float with no width from being an f32.
+std::optional<Span> literal_beyond_f32(const Value &value);
 /// `value` as an operand of type `type`. An untyped one must fit it.
 Expr with_type(const Value &value, Type type);
 /// `value` stored or passed as `type` without a cast, which must lose nothing.

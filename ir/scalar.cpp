@@ -182,8 +182,7 @@ Scalar identity_of(Reduction reduction, Type type) {
     case Reduction::Any: return scalar_from_integer(type, 0);
     case Reduction::Prod:
     case Reduction::All: return scalar_from_integer(type, 1);
-    case Reduction::Min: return scalar_from_real(type, INFINITY);
-    case Reduction::Max: return scalar_from_real(type, -HUGE_VAL);
+    case Reduction::Min:
     case Reduction::ArgMin: return scalar_from_real(type, is_float(type) ? NAN : INFINITY);
     default: return scalar_from_real(type, is_float(type) ? NAN : -HUGE_VAL);
   }

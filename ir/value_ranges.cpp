@@ -32,6 +32,9 @@ std::vector<Range> Ranges::of_args(const Expr &e) {
 
 Range Ranges::compute(const Expr &e) {
   const Range all = e->type == Type::Void ? Range{} : Range::of_type(e->type);
+  // Linear forms are bounded with no program, and may have any expression for an atom.
+  const bool names_program = is_read(e) || e->op == Op::Previous || e->op == Op::Call;
+  if (names_program && program_.arrays.empty() && program_.functions.empty()) return all;
   switch (e->op) {
     case Op::Constant: return Range::of_value(e->type, e->value);
     case Op::Variable: return bound_.contains(e->vars[0]) ? bound_[e->vars[0]] : e->vars[0]->range;
@@ -68,8 +71,7 @@ Range Ranges::of_reduction(const Expr &e) {
   const long double points = most_points(e);
   if (points == 0) return identity;
   const Range body = e->guards ? hull(of(e->args.back()), identity) : of(e->args.back());
-  if (e->reduction == Reduction::Min || e->reduction == Reduction::Max)
-    return body.may_be_nan ? Range{all.lo, all.hi} : body;
+  if (e->reduction == Reduction::Min || e->reduction == Reduction::Max) return body;
   if (e->reduction != Reduction::Sum || is_float(e->type)) return all;
   const Range total{body.lo * points, body.hi * points};
   return total.within(all) ? total : all;
