@@ -14,6 +14,7 @@ namespace {
 
 bool any(Type /*operand*/, Type /*result*/) { return true; }
 bool floats(Type operand, Type /*result*/) { return is_float(operand); }
+bool singles(Type operand, Type /*result*/) { return operand == Type::F32; }
 bool signed_integers(Type operand, Type /*result*/) { return is_signed_integer(operand); }
 bool signed_words(Type operand, Type /*result*/) {
   return operand == Type::I32 || operand == Type::I64;
@@ -25,10 +26,15 @@ bool to_narrow_unsigned(Type /*operand*/, Type result) {
 }
 bool to_narrow(Type /*operand*/, Type result) { return bytes_of(result) < 4; }
 
+constexpr std::string_view product_comment =
+    "Never fused with an addition, so that a value is the same wherever it is computed.";
+
 // The first entry that accepts the types is used.
 constexpr auto portable_helpers = std::to_array<Helper>({
-    {"min", floats, "Ignores a NaN.", "a,b", "return a < b || b != b ? a : b;"},
-    {"max", floats, "Ignores a NaN.", "a,b", "return a > b || b != b ? a : b;"},
+    {"min", floats, "Ignores a NaN.", "a,b",
+     "const $T lesser = a < b ? a : b; return b != b ? a : lesser;"},
+    {"max", floats, "Ignores a NaN.", "a,b",
+     "const $T greater = a > b ? a : b; return b != b ? a : greater;"},
     {"at_most", any, "Gives the limit for a NaN.", "a,limit", "return a < limit ? a : limit;"},
     {"at_least", any, "Gives the limit for a NaN.", "a,limit", "return a > limit ? a : limit;"},
     {"min", any, "", "a,b", "return a < b ? a : b;"},
@@ -59,6 +65,16 @@ constexpr auto portable_helpers = std::to_array<Helper>({
     {"lerp", any, "", "a,b,t", "return a + t * (b - a);"},
     {"mul_rn", any, "Rounded here, so that no compiler can fuse it with an addition.", "a,b",
      "$T product = a * b; SL_OPAQUE(product); return product;"},
+    // GCC alone fuses across a call, and this barrier is the one that it can vectorise.
+    {"product", singles, product_comment, "a,b",
+     "\n#if defined(__FP_FAST_FMAF) && !defined(__clang__)\n"
+     "return __builtin_fmaf(a, b, -0.0f);\n#else\nreturn a * b;\n#endif\n"},
+    {"product", any, product_comment, "a,b",
+     "\n#if defined(__FP_FAST_FMA) && !defined(__clang__)\n"
+     "return __builtin_fma(a, b, -0.0);\n#else\nreturn a * b;\n#endif\n"},
+    {"lost_in_sum", any,
+     "What rounding takes from `total + addend`, for the next addition to bring.", "total,addend",
+     "const $T lost = addend - ((total + addend) - total); return lost - lost == 0 ? lost : 0;"},
     {"popcount", words, "", "a", "return ($T)__builtin_popcount(($U)a);"},
     {"popcount", any, "", "a", "return ($T)__builtin_popcountll(($U)a);"},
     {"clz", words, "", "a", "return a == 0 ? 32 : ($T)__builtin_clz(($U)a);"},

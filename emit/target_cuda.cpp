@@ -60,6 +60,8 @@ Dialect cuda_dialect() {
               {"clz:u64", "(uint64_t)__clzll((int64_t)({}))"},
               {"mul_rn:f32", "__fmul_rn({})"},
               {"mul_rn:f64", "__dmul_rn({})"},
+              {"product:f32", "__fmul_rn({})"},
+              {"product:f64", "__dmul_rn({})"},
               {"div_rn:f32", "__fdiv_rn({})"},
               {"sqrt_rn:f32", "__fsqrt_rn({})"},
               {"to_bits:f16", "__half_as_ushort({})"},

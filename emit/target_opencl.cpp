@@ -65,6 +65,8 @@ Dialect opencl_dialect() {
                     {"compare_and_swap:pointer:u64", "atom_cmpxchg({})"}},
       .helpers =
           {{"from_f16", any, "", "bits", "return vload_half(0, (const half *)&bits);"},
+           {"product", any, "Never fused with an addition, so that a value is the same everywhere.",
+            "a,b", "\n#pragma OPENCL FP_CONTRACT OFF\nreturn a * b;"},
            {"to_f16", doubles,
             "Rounding to odd on the way through float keeps the second rounding right.", "a",
             "const float cut = convert_float_rtz(a); ushort bits; "

@@ -1,9 +1,12 @@
 // Works back from the last instruction to the box of every array that each one reads.
 #include <llvm/ADT/STLExtras.h>
 
+#include "ir/blame.h"
 #include "ir/faults.h"
 #include "passes/access_checker.h"
 #include "passes/passes.h"
+#include "passes/round_products.h"
+#include "passes/stage_copies.h"
 
 namespace sluice {
 namespace {
@@ -71,7 +74,7 @@ void check_stage(Program &program, ArrayId id, Place place, AccessChecker &check
 }
 
 void check_instruction(Program &program, Instruction &instruction, const Place &place,
-                       AccessChecker &checker) {
+                       AccessChecker &checker, std::map<ArrayId, ArrayId> &stand_ins) {
   if (const auto *define = instruction.as<Define>()) {
     const Array &array = program[define->array];
 
@@ -80,9 +83,13 @@ void check_instruction(Program &program, Instruction &instruction, const Place &
       program[define->array].definition = definition;
       return;
     }
-    for (const ArrayId id :
-         array.is_shapeless() ? checker.copies()[define->array] : std::vector{define->array})
+    if (!array.is_shapeless()) return check_stage(program, define->array, place, checker);
+    std::vector<ArrayId> &copies = checker.copies()[define->array];
+    stand_ins.merge(merge_copies(program, copies));
+    for (const ArrayId id : copies) {
       check_stage(program, id, place, checker);
+      if (copies.size() > 1) round_products(program, id);
+    }
     return;
   }
   if (auto *loop = instruction.as<Loop>(); loop != nullptr && loop->counter)
@@ -105,8 +112,13 @@ void find_regions(Module &module) {
     find_places(pipeline.body, after_checks(program, pipeline.checks), carried, placed);
     AccessChecker checker(program, pipeline);
     Faults faults;
-    for (const auto &[instruction, place] : llvm::reverse(placed))
-      faults.attempt([&] { check_instruction(program, *instruction, place, checker); });
+    std::map<ArrayId, ArrayId> stand_ins;
+    for (const auto &[instruction, place] : llvm::reverse(placed)) {
+      const auto check = [&] {
+        check_instruction(program, *instruction, place, checker, stand_ins);
+      };
+      faults.attempt([&] { blaming(instruction->span, check); });
+    }
     faults.throw_if_any();
     for_each_body(pipeline.body, [&](Body &body) {
       for (Instruction &instruction : std::exchange(body, {})) {
@@ -118,6 +130,12 @@ void find_regions(Module &module) {
         for (const ArrayId copy : checker.copies()[define->array])
           body.push_back({Define{copy}, instruction.span});
       }
+    });
+    if (stand_ins.empty()) continue;
+    rewrite_body(program, pipeline.body, [&](const Expr &root) {
+      return rewrite(root, [&](const Expr &e) {
+        return is_read(e) && stand_ins.contains(e->array) ? with_array(e, stand_ins[e->array]) : e;
+      });
     });
   }
 }

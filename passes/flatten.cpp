@@ -1,6 +1,7 @@
 #include "passes/flatten.h"
 
 #include "ir/value_ranges.h"
+#include "passes/long_sums.h"
 
 namespace sluice {
 namespace {
@@ -8,7 +9,7 @@ namespace {
 class Flattener {
  public:
   Flattener(const Program &program, const ReductionLowering &lowering)
-      : ranges_(program), lowering_(lowering) {}
+      : program_(program), ranges_(program), lowering_(lowering) {}
 
   /// If `result` is given and `e` needs a variable, that is the one.
   Expr run(const Expr &e, Block &block, const Var &result = nullptr) {
@@ -57,7 +58,7 @@ class Flattener {
     Range range = ranges_.of(e);
     if (!finds_position(e->reduction))
       range = hull(range, Range::of_value(e->type, identity_of(e->reduction, e->type)));
-    if (result && range.within(result->range)) return result;
+    if (result && range.within(result->range) && !is_long_sum(program_, e)) return result;
     const std::string kind(name_of(e->reduction));
     return make_var(result                           ? result->name + "_" + kind
                     : kind == "min" || kind == "max" ? kind + "imum"
@@ -102,17 +103,34 @@ class Flattener {
       const Expr candidate = declare(body, make_var("candidate", term->type), flat);
       body.emplace_back(If{beats(e->reduction, candidate, best),
                            {Assign{best, candidate}, Assign{position, value_of(e->vars[0])}}});
-    } else {
-      const bool is_exact = e->reduction == Reduction::Sum && !is_float(e->type) && sum_fits(e);
+    } else if (is_long_sum(program_, e)) {
       const Expr total = declare_mutable(block, result, identity);
-      const Expr flat = run(term, body);
-      body.emplace_back(Assign{total, make({.op = combiner_of(e->reduction),
-                                            .type = e->type,
-                                            .args = {total, flat},
-                                            .exact = is_exact})});
+      const Chunks split = in_chunks(e, most_chunk_terms);
+      ranges = split.chunks;
+      const Expr flat = split.within.empty()
+                            ? run(term, body)
+                            : reduce_plainly(sluice::reduce(Reduction::Sum, split.within, term),
+                                             body, make_var("part", term->type));
+      body.emplace_back(Assign{total, accumulate(total, flat)});
+    } else {
+      return reduce_plainly(e, block, result);
     }
     add_loops(ranges, std::move(body), block);
     return value_of(result);
+  }
+
+  Expr reduce_plainly(const Expr &e, Block &block, const Var &result) {
+    const bool is_exact = e->reduction == Reduction::Sum && !is_float(e->type) && sum_fits(e);
+    Expr total =
+        declare_mutable(block, result, constant(e->type, identity_of(e->reduction, e->type)));
+    Block body;
+    const Expr term = run(e->args.back(), body);
+    body.emplace_back(Assign{total, make({.op = combiner_of(e->reduction),
+                                          .type = e->type,
+                                          .args = {total, term},
+                                          .exact = is_exact})});
+    add_loops(ranges_of(e), std::move(body), block);
+    return total;
   }
 
   Expr visit_points(const Expr &e, Block &block) {
@@ -136,6 +154,7 @@ class Flattener {
     return Range{term.lo * ranges_.most_points(e), term.hi * ranges_.most_points(e)}.fits(e->type);
   }
 
+  const Program &program_;
   Ranges ranges_;
   const ReductionLowering &lowering_;
 };

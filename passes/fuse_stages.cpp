@@ -6,6 +6,7 @@
 #include <cmath>
 #include <map>
 
+#include "ir/blame.h"
 #include "passes/arguments.h"
 #include "passes/cost_model.h"
 #include "passes/cpu/strip_shapes.h"
@@ -15,9 +16,11 @@
 #include "passes/liveness.h"
 #include "passes/new_groups.h"
 #include "passes/passes.h"
+#include "passes/round_products.h"
 #include "passes/rounds.h"
 #include "passes/row_totals.h"
 #include "passes/shapeless_memory.h"
+#include "passes/stage_copies.h"
 #include "passes/stage_graph.h"
 #include "passes/timeline.h"
 
@@ -52,7 +55,8 @@ class Fuser {
   Plan run() {
     const std::vector<ArrayId> definitions = definitions_in(pipeline_.body);
     find_forced(definitions);
-    for (const ArrayId id : llvm::reverse(definitions)) place(id);
+    for (const ArrayId id : llvm::reverse(definitions))
+      blaming(program_[id].span, [&] { place(id); });
     std::ranges::reverse(plan_.boundaries);
     for_each_body(pipeline_.body, [&](Body &body) { replace_definitions(body); });
     // Inlining a constant may have folded away the last read of an array.
@@ -287,6 +291,10 @@ class Fuser {
       option.group = i;
       options.push_back(std::move(option));
     }
+    if (options.size() > 1 && depends_on_order(program_, program_[id].definition)) {
+      options.back().is_last_resort = true;
+      options.back().obstacle = {"its floats could be combined in another order, and so differ"};
+    }
     return options;
   }
 
@@ -308,6 +316,7 @@ class Fuser {
     const bool is_against_estimate =
         forced_.contains(id) && line_for(Kind::Inline, id) == nullptr &&
         obstacle_to_fusing(program_, program_[id], options, target_, false);
+    round_repeated_products(program_, plan_, id, options);
     for (FusionOption option : options) {
       if (is_against_estimate && !option.staged && !option.for_rows)
         option.reason = "the schedule fuses it, whatever that costs";

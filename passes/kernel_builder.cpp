@@ -10,6 +10,7 @@
 #include "ir/value_ranges.h"
 #include "passes/flatten.h"
 #include "passes/footprint.h"
+#include "passes/long_sums.h"
 #include "passes/lower_recurrence.h"
 #include "passes/stores.h"
 
@@ -32,6 +33,11 @@ std::optional<int64_t> channels_from(const Exprs &shape, size_t axis) {
 
 void add_term(const RowTotal &total, const Expr &term, const Var &position, Block &block) {
   const Expr own = value_of(total.var);
+  if (total.reduction == Reduction::Sum && own->type == Type::F32 &&
+      position->range.hi >= most_plain_terms) {
+    block.emplace_back(Assign{own, accumulate(own, term)});
+    return;
+  }
   if (!total.best) {
     block.emplace_back(Assign{own, make(combiner_of(total.reduction), {own, term})});
     return;

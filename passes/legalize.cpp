@@ -5,6 +5,7 @@
 
 #include "ir/value_ranges.h"
 #include "passes/passes.h"
+#include "passes/round_products.h"
 
 namespace sluice {
 namespace {
@@ -82,8 +83,9 @@ class Legalizer {
       return make(e->op == Op::And ? Op::BitAnd : Op::BitOr, legal->args);
     if (narrows_ && is_comparison(e->op) && is_integer(e->args[0]->type))
       return with_args(legal, {narrowed_operand(e, legal, 0), narrowed_operand(e, legal, 1)});
-    if (!is_integer(e->type))
-      return is_strict_ && is_float(e->type) ? rounded_exactly(legal) : legal;
+    if (is_strict_ && is_float(e->type)) return rounded_exactly(legal);
+    if (e->is_rounded) return intrinsic("product", e->type, legal->args);
+    if (!is_integer(e->type)) return legal;
     switch (e->op) {
       case Op::Neg:
       case Op::Add:
@@ -268,11 +270,15 @@ void legalize_host_code(const Program &program, LoweredPipeline &lowered) {
 void legalize(Module &module, const Target &target) {
   Legalizer narrowing(module.program, target.is_plain_c(), &target);
   Legalizer plain(module.program, false, &target);
-  for (Routine &routine : module.routines)
+  const bool fuses_shared_products = target.id == Target::Id::Cuda;
+  for (Routine &routine : module.routines) {
+    if (fuses_shared_products) round_shared_products(module.program, routine.body);
     rewrite_expressions(routine.body, [&](const Expr &e) { return narrowing.run(e); });
+  }
   for (LoweredPipeline &lowered : module.pipelines) {
     for (Kernel &kernel : lowered.kernels) {
       if (lowered.plan.groups[kernel.group].is_on_host) continue;
+      if (fuses_shared_products) round_shared_products(module.program, kernel.body);
       const std::set<Expr> vectorized = in_vectorized_loops(kernel.body);
       rewrite_expressions(kernel.body, [&](const Expr &e) {
         return (vectorized.contains(e) ? narrowing : plain).run(e);

@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include "ir/blame.h"
+#include "ir/diagnostic.h"
 #include "ir/print.h"
 #include "ir/verify.h"
 #include "passes/passes.h"
@@ -53,6 +55,7 @@ constexpr auto transformations = std::to_array<Pass<Target>>({
     {"tidy_host_code", tidy_host_code},
     {"lower_to_kernels", lower_to_kernels},
     {"lower_host_code", lower_host_code},
+    {"protect_long_sums", protect_long_sums},
     {"narrow_variables", narrow_variables},
     {"name_border_indices", name_border_indices},
     {"legalize", legalize},
@@ -66,12 +69,22 @@ constexpr auto transformations = std::to_array<Pass<Target>>({
     {"outline_scopes", outline_scopes},
 });
 
-void check_after(std::string_view pass, const Module &module, std::ostream *dump) {
-  if (dump != nullptr) *dump << "=== after " << pass << "\n" << to_string(module);
+/// A fault that no instruction takes the blame for gets the first pipeline's line.
+void run_and_check(std::string_view pass, const Module &module, std::ostream *dump,
+                   llvm::function_ref<void()> run) {
+  const Span whole = !module.program.pipelines.empty() ? module.program.pipelines[0].span
+                     : !module.pipelines.empty()       ? module.pipelines[0].pipeline.span
+                                                       : Span{};
   try {
-    verify(module);
-  } catch (const InternalError &error) {
-    throw InternalError(fmt::format("after {}: {}", pass, error.what()));
+    blaming(whole, [&] {
+      run();
+      if (dump != nullptr) *dump << "=== after " << pass << "\n" << to_string(module);
+      verify(module);
+    });
+  } catch (const LocatedError &error) {
+    Diagnostic diagnostic = error.diagnostic();
+    diagnostic.message = fmt::format("in {}: {}", pass, diagnostic.message);
+    throw LocatedError(diagnostic);
   }
 }
 
@@ -79,19 +92,15 @@ void check_after(std::string_view pass, const Module &module, std::ostream *dump
 
 Module analyze(Program program, std::ostream *dump) {
   Module module{.program = std::move(program)};
-  check_after("the frontend", module, dump);
-  for (const auto &pass : analyses) {
-    pass.run(module);
-    check_after(pass.name, module, dump);
-  }
+  run_and_check("the frontend", module, dump, [] {});
+  for (const auto &pass : analyses)
+    run_and_check(pass.name, module, dump, [&] { pass.run(module); });
   return module;
 }
 
 Module compile_for(Module module, const Target &target, std::ostream *dump) {
-  for (const auto &pass : transformations) {
-    pass.run(module, target);
-    check_after(pass.name, module, dump);
-  }
+  for (const auto &pass : transformations)
+    run_and_check(pass.name, module, dump, [&] { pass.run(module, target); });
   return module;
 }
 

@@ -5,6 +5,7 @@
 #include "ir/value_ranges.h"
 #include "passes/cost_model.h"
 #include "passes/flatten.h"
+#include "passes/long_sums.h"
 #include "passes/simplify.h"
 #include "passes/stage_reads.h"
 #include "passes/unroll.h"
@@ -88,11 +89,14 @@ class RoundFormer {
   /// `total` after one round, or null if that would combine floats out of order.
   [[nodiscard]] Expr after_round(const Expr &e, const std::vector<ReductionRange> &inner,
                                  const Expr &total) const {
-    const Op combiner = combiner_of(e->reduction);
-    if (inner.empty()) return make(combiner, {total, e->args.back()});
-    const Expr rest = reduce(e->reduction, inner, e->args.back(), e->span);
-    if (must_keep_order(program_, e)) return unroll_onto(program_, target_, rest, total);
-    return make(combiner, {total, unroll_reductions(program_, target_, rest)});
+    Expr part = e->args.back();
+    if (!inner.empty()) {
+      const Expr rest = reduce(e->reduction, inner, part, e->span);
+      if (must_keep_order(program_, e)) return unroll_onto(program_, target_, rest, total);
+      part = unroll_reductions(program_, target_, rest);
+    }
+    if (total->type == e->type && is_long_sum(program_, e)) return accumulate(total, part);
+    return make(combiner_of(e->reduction), {total, cast(total->type, part)});
   }
 
   [[nodiscard]] std::vector<StepAxis> axes_for(const Expr &e) const {
@@ -171,13 +175,15 @@ class RoundFormer {
       };
       return spans_tile(e) && !contains(e->args.back(), binds) ? position_in_rounds(e, name) : e;
     }
-    Expr total = next_total(e, e->type);
+    // A CPU's totals are line buffers, whose sizes the plan must know.
+    const Type type = !target_.is_gpu && is_long_sum(program_, e) ? Type::F64 : e->type;
+    const Expr total = next_total(e, type);
     const Expr value = after_round(e, inner, total);
     if (!value) return e;
-    add_array(e, total, name + "_" + std::string(name_of(e->reduction)), Range::of_type(e->type));
+    add_array(e, total, name + "_" + std::string(name_of(e->reduction)), Range::of_type(type));
     group_.rounds = outer;
-    add_step(e, total, constant(e->type, identity_of(e->reduction, e->type)), value);
-    return total;
+    add_step(e, total, constant(type, identity_of(e->reduction, type)), value);
+    return cast(e->type, total);
   }
 
   Program &program_;

@@ -24,7 +24,10 @@ Expr negated(const Expr &e) {
   if (e->op == Op::Neg) return e->args[0];
   if (is_negative_literal(e)) return fold(make(Op::Neg, {e}));
   if (e->op == Op::Mul && is_negative_literal(e->args[0]))
-    return make(Op::Mul, {negated(e->args[0]), e->args[1]});
+    return make({.op = Op::Mul,
+                 .type = e->type,
+                 .args = {negated(e->args[0]), e->args[1]},
+                 .is_rounded = e->is_rounded});
   return nullptr;
 }
 

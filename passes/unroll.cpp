@@ -1,6 +1,7 @@
 #include "passes/unroll.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "ir/value_ranges.h"
 #include "passes/collisions.h"
@@ -88,15 +89,49 @@ class Unroller {
     if (!e->guards && points_of(e) == 0)
       return finds_position(e->reduction) ? e->args[0] : identity;
     if (!is_short(e)) return map_args(e, [&](const Expr &arg) { return run(arg); });
-    // If every term is NaN, the identity is the answer.
-    const bool ignores_nan = e->reduction == Reduction::Min || e->reduction == Reduction::Max;
-    const bool needs_identity = ignores_nan && ranges_.of(e->args.back()).may_be_nan;
-    // A CPU has an instruction for a minimum or a maximum only if one operand is never NaN.
-    if (must_keep_order(program_, e) || (needs_identity && target_.is_plain_c()))
-      return in_order(e, identity);
+    const bool needs_zero = e->reduction == Reduction::Sum && is_float(e->type);
+    if (must_keep_order(program_, e)) return in_order(e, identity);
     Exprs point;
-    const Expr unrolled = unroll(e, point);
-    return needs_identity ? make(combiner_of(e->reduction), {unrolled, identity}) : unrolled;
+    Exprs terms;
+    const Expr unrolled = unroll(e, point, &terms);
+    // A sum starts from 0, which changes it only if every term is -0.
+    const auto may_be = [&](const Expr &term) { return may_be_negative_zero(term); };
+    return needs_zero && std::ranges::all_of(terms, may_be) ? from_zero(unrolled) : unrolled;
+  }
+
+  /// At the front, where a first product takes it for free.
+  static Expr from_zero(const Expr &sum) {
+    if (sum->op == Op::Add) return with_args(sum, {from_zero(sum->args[0]), sum->args[1]});
+    return make(Op::Add, {integer(0, sum->type), sum});
+  }
+
+  bool may_be_negative_zero(const Expr &e, int depth = 4) {
+    const auto may_be = [&](const Expr &arg) { return may_be_negative_zero(arg, depth); };
+    switch (e->op) {
+      case Op::Constant: return e->value.real == 0 && std::signbit(e->value.real);
+      case Op::Cast: return is_float(e->args[0]->type);
+      case Op::Abs:
+      case Op::AbsDiff:
+      case Op::Exp:
+      case Op::Exp2: return false;
+      case Op::Reduce: return e->reduction != Reduction::Sum;
+      case Op::Add: return std::ranges::all_of(e->args, may_be);
+      case Op::Sub: return may_be(e->args[0]);
+      case Op::Mul:
+        return !equal(e->args[0], e->args[1]) && std::ranges::any_of(e->args, [&](const Expr &arg) {
+          const Range range = ranges_.of(arg);
+          return range.lo < 0 || (range.lo == 0 && may_be(arg));
+        });
+      case Op::Read: {
+        const Array &stage = program_[e->array];
+        const bool has_constant_border = std::ranges::any_of(
+            stage.borders, [](const Border &border) { return border.outside != nullptr; });
+        if (stage.kind == Array::Kind::Stage && !has_constant_border && depth > 0)
+          return may_be_negative_zero(stage.definition, depth - 1);
+        return true;
+      }
+      default: return true;
+    }
   }
 
   /// Each row of a window is combined apart, so that the rows' chains of operations can overlap.

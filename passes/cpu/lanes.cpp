@@ -5,6 +5,7 @@
 #include "ir/value_ranges.h"
 #include "passes/cost_model.h"
 #include "passes/cpu/prefetch.h"
+#include "passes/long_sums.h"
 
 namespace sluice::cpu {
 namespace {
@@ -36,7 +37,6 @@ Expr reduce_in_lanes(KernelBuilder &builder, const Expr &reduction, bool is_cach
   const ReductionRange last = ranges.back();
   ranges.pop_back();
   const Type type = reduction->type;
-  const Op combiner = combiner_of(reduction->reduction);
   const Expr identity = constant(type, identity_of(reduction->reduction, type));
   const Range range = Ranges(program).of(reduction);
   const std::string kind(name_of(reduction->reduction));
@@ -46,18 +46,27 @@ Expr reduce_in_lanes(KernelBuilder &builder, const Expr &reduction, bool is_cach
   const auto each_lane = [&](Block body) {
     return counted_loop(lane, integer(0), lanes, std::move(body));
   };
-  const auto add_term = [&](const Expr &total, Block &body) {
-    const Expr term = flatten(program, reduction->args.back(), body);
-    body.emplace_back(Assign{total, make(combiner, {total, term})});
+  const bool needs_chunks = is_long_sum(program, reduction);
+  const auto combined = [&](const Expr &total, const Expr &term) {
+    return make(combiner_of(reduction->reduction), {total, term});
   };
   const Expr own = element(totals, {value_of(lane)});
   const Var result =
       make_var(kind == "min" || kind == "max" ? kind + "imum" : kind, type, totals->range);
   block.emplace_back(Declare{{.var = result, .is_writable = true}, identity});
-  If scope{nullptr,
-           {Declare{{.var = totals, .dimensions = {lanes}, .is_writable = true}},
-            each_lane({Assign{own, identity}})}};
+  const auto add_to_result = [&](const Expr &term) {
+    const Expr total = value_of(result);
+    return Assign{total, needs_chunks ? accumulate(total, term) : combined(total, term)};
+  };
+  const auto with_own_totals = [&](const Block &loops) {
+    Block all{Declare{{.var = totals, .dimensions = {lanes}, .is_writable = true}},
+              each_lane({Assign{own, identity}})};
+    llvm::append_range(all, loops);
+    all.emplace_back(each_lane({add_to_result(own)}));
+    return all;
+  };
 
+  If scope;
   const Expr count =
       range_of_entry(last.end).lo >= 0 ? last.end : make(Op::Max, {last.end, integer(0)});
   const Expr whole = declare(scope.then, count_variable(last.var->name + "_whole"),
@@ -66,17 +75,26 @@ Expr reduce_in_lanes(KernelBuilder &builder, const Expr &reduction, bool is_cach
   For vector = each_lane({});
   vector.hint = For::Hint::Vectorize;
   declare(vector.body, last.var, make_exact(Op::Add, {value_of(first), value_of(lane)}));
-  add_term(own, vector.body);
+  const Expr lane_term = flatten(program, reduction->args.back(), vector.body);
+  vector.body.emplace_back(Assign{own, combined(own, lane_term)});
   For rest = counted_loop(last.var, whole, last.end, {});
-  add_term(value_of(result), rest.body);
+  const Expr last_term = flatten(program, reduction->args.back(), rest.body);
+  rest.body.emplace_back(add_to_result(last_term));
   Block round;
   if (is_cached && ranges.empty())
     round = prefetches(builder, reduction->args.back(), last, value_of(first), lanes);
   round.emplace_back(std::move(vector));
-  Block loops{counted_loop(first, integer(0), whole, std::move(round), lanes), std::move(rest)};
-  llvm::append_range(scope.then, in_loops(program, ranges, std::move(loops)));
-  scope.then.emplace_back(
-      each_lane({Assign{value_of(result), make(combiner, {value_of(result), own})}}));
+  For rounds = counted_loop(first, integer(0), whole, std::move(round), lanes);
+  if (needs_chunks) {
+    const Var chunk = make_var(last.var->name + "_chunk", Type::I32, last.var->range);
+    constexpr int64_t chunk_length = lane_count * most_chunk_terms;
+    rounds.start = value_of(chunk);
+    rounds.end = chunk_end(chunk, whole, chunk_length);
+    rounds = {chunk, integer(0), whole, next_value(chunk, whole, chunk_length),
+              with_own_totals({rounds})};
+  }
+  const Block loops = in_loops(program, ranges, {std::move(rounds), std::move(rest)});
+  llvm::append_range(scope.then, needs_chunks ? loops : with_own_totals(loops));
   block.emplace_back(std::move(scope));
   return value_of(result);
 }

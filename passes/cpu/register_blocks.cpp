@@ -3,6 +3,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/value_ranges.h"
+#include "passes/long_sums.h"
 
 namespace sluice::cpu {
 namespace {
@@ -13,6 +14,8 @@ using Role = StepAxis::Role;
 constexpr int64_t shared_block_rows = 6;
 constexpr int64_t shared_block_bytes = 64;
 constexpr int64_t row_block_bytes = 256;
+/// Emptying a block of several rows takes as long as about 20 of its terms do.
+constexpr int64_t shared_block_terms = 1024;
 /// AVX-512 has twice the registers, each twice as wide.
 constexpr int64_t wide_block_scale = 4;
 
@@ -96,8 +99,7 @@ For blocks_of(KernelBuilder &builder, const Step &step, const Expr &value, const
   Ranges ranges(program);
   const Var totals =
       make_var("totals", reduction->type, hull(ranges.of(reduction), ranges.of(identity)));
-  const Expr total =
-      element(totals, rows ? Exprs{value_of(row), value_of(lane)} : Exprs{value_of(lane)});
+  const Exprs point = rows ? Exprs{value_of(row), value_of(lane)} : Exprs{value_of(lane)};
 
   const auto each_column = [&](Block body) {
     body.insert(body.begin(), Declare{{step.axis(Role::Column)->var},
@@ -119,16 +121,36 @@ For blocks_of(KernelBuilder &builder, const Step &step, const Expr &value, const
     return loop;
   };
 
+  const auto start_at_identity = [&](const Var &var) {
+    return Block{Declare{{.var = var,
+                          .dimensions = rows ? Exprs{rows, columns} : Exprs{columns},
+                          .is_writable = true}},
+                 each_point({Assign{element(var, point), identity}})};
+  };
+  // A long sum stays in registers for a chunk of its terms at a time.
+  const Chunks split = is_long_sum(program, reduction)
+                           ? in_chunks(reduction, rows ? shared_block_terms : most_chunk_terms)
+                           : Chunks{.within = ranges_of(reduction)};
+  const Var parts = split.chunks.empty() ? totals : make_var("parts", totals->type);
+  const Expr total = element(totals, point);
+  const Expr part = element(parts, point);
+
   Block round;
   const Expr term = flatten(program, reduction->args.back(), round);
-  round.emplace_back(Assign{total, make(combiner_of(reduction->reduction), {total, term})});
-  Block body{Declare{{.var = totals,
-                      .dimensions = rows ? Exprs{rows, columns} : Exprs{columns},
-                      .is_writable = true}},
-             each_point({Assign{total, identity}})};
-  Block loops = in_loops(program, ranges_of(reduction), {each_point(std::move(round))});
-  rewrite_expressions(loops, locate);
+  round.emplace_back(Assign{part, make(combiner_of(reduction->reduction), {part, term})});
+  Block loops = in_loops(program, split.within, {each_point(std::move(round))});
   if (rows) pair_rounds(loops, reduction->vars.back());
+  if (!split.chunks.empty()) {
+    Block chunk = start_at_identity(parts);
+    llvm::append_range(chunk, loops);
+    For flush = each_point({Assign{total, accumulate(total, part)}});
+    // Unrolled, it would make Clang keep the parts in memory.
+    if (rows) flush.hint = For::Hint::None;
+    chunk.emplace_back(std::move(flush));
+    loops = in_loops(program, split.chunks, std::move(chunk));
+  }
+  rewrite_expressions(loops, locate);
+  Block body = start_at_identity(totals);
   llvm::append_range(body, loops);
   const Expr rest = rewrite(value, [&](const Expr &e) { return e == reduction ? total : e; });
   body.emplace_back(each_column(builder.compute_point(step, rest, locate)));
