@@ -7,6 +7,7 @@
 #include "tests/dice.h"
 #include "tests/dsp_rules.h"
 #include "tests/folders.h"
+#include "tests/random_dependences.h"
 #include "tests/random_floats.h"
 #include "tests/random_indices.h"
 #include "tests/random_program.h"
@@ -17,7 +18,7 @@
 namespace sluice::testing {
 namespace {
 
-constexpr uint64_t generators = 7;
+constexpr uint64_t generators = 8;
 
 /// Known sizes bound sums and indices, and so lead to other types, loops and kernels.
 std::string constant_sizes(uint64_t seed) {
@@ -36,7 +37,8 @@ Trial with_open_sizes(uint64_t seed) {
     case 3: return {random_shapes(own) + random_schedule(own, 0)};
     case 4: return {random_windows(own)};
     case 5: return {random_indices(own)};
-    default: return {random_floats(own), true};
+    case 6: return {random_floats(own), true};
+    default: return {random_dependences(own)};
   }
 }
 

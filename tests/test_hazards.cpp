@@ -102,9 +102,35 @@ TEST_CASE("the reducer keeps only what a failure needs") {
         "pipeline p(a: u8[N], out d: i32[N], k: i32) { d[i] = ((1 / 7));  }");
 }
 
-TEST_CASE("a few random floats and indices match ref") {
+TEST_CASE("a few random indices and floats and dependences match ref") {
   uint64_t first = 5;
-  for (const Target &each : targets) check_sweep(each.name, first += 7, 2);
+  for (const Target &each : targets) check_sweep(each.name, first += 8, 3);
+}
+
+TEST_CASE("a chain of warps makes code in proportion to its length") {
+  const auto bytes_for = [](int stages, const Target &each) {
+    std::string lets;
+    for (int i = 1; i <= stages; i++)
+      lets += fmt::format("let t{0}[y, x] = t{1}[y + t{1}[y, x] % 3, x - t{1}[y, x + 1] % 3];", i,
+                          i - 1);
+    const Compilation chain = compile_text(
+        fmt::format("pipeline p(t0: u8[H, W] border clamp, out d: u8[H, W]) {{ {} d[y, x] = t{}[y, "
+                    "x]; }}",
+                    lets, stages));
+    return Generated(chain, each.name).files[0].text.size();
+  };
+  for (const Target &each : targets) CHECK(bytes_for(32, each) < 3 * bytes_for(16, each));
+}
+
+TEST_CASE("a total that feeds a recurrence is not found again in each round") {
+  const Compilation scan = compile_text(R"(
+      pipeline p(hist: i32[8, 256], out cdf: i32[8, 256]) {
+        let excess[t] = sum(v in 0..256: hist[t, v]);
+        cdf[t, v] = hist[t, v] + excess[t];
+        for v in 1..256 { cdf[t, v] += cdf[t, v - 1]; }
+      })");
+  for (const char *target_name : {"c", "cuda"})
+    CHECK(scan.lower(target(target_name)).pipelines[0].plan.groups.size() == 2);
 }
 
 TEST_SUITE("long") {
@@ -113,9 +139,10 @@ TEST_SUITE("long") {
       CHECK(difference_on(compile_text(many_inputs(140)), target_name) == "");
   }
 
-  TEST_CASE("a sweep of every generator matches ref on c") { check_sweep("c", 7000, 28); }
-  TEST_CASE("a sweep of every generator matches ref on cuda") { check_sweep("cuda", 8000, 14); }
-  TEST_CASE("a sweep of every generator matches ref on hvx") { check_sweep("hvx", 9000, 14); }
+  TEST_CASE("a sweep of every generator matches ref on c") { check_sweep("c", 7000, 32); }
+  TEST_CASE("a sweep of every generator matches ref on cuda") { check_sweep("cuda", 8000, 16); }
+  TEST_CASE("a sweep of every generator matches ref on hvx") { check_sweep("hvx", 9000, 16); }
+  TEST_CASE("a sweep of every generator matches ref on opencl") { check_sweep("opencl", 6000, 8); }
 }
 
 }  // namespace sluice::testing

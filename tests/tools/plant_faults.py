@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[2]
-MOST_PROGRAMS = 1000
+MOST_PROGRAMS = 1200
 
 
 class Fault(NamedTuple):

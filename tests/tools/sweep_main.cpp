@@ -19,9 +19,9 @@ Verdict judge_or_exit(const Trial &trial, const Target &target, uint64_t seed) {
   std::_Exit(1);
 }
 
-int sweep(const Target &target, uint64_t first, uint64_t end, bool reduces) {
+int sweep(const Target &target, uint64_t first, uint64_t count, uint64_t step, bool reduces) {
   int faults = 0;
-  for (uint64_t seed = first; seed < end; seed++) {
+  for (uint64_t seed = first; seed < first + count * step; seed += step) {
     Trial trial = trial_for(seed);
     const Verdict verdict = judge_or_exit(trial, target, seed);
     constexpr std::array kinds{"right", "refused: ", "wrong: ", "broken: "};
@@ -38,7 +38,7 @@ int sweep(const Target &target, uint64_t first, uint64_t end, bool reduces) {
     }
     std::ignore = std::fflush(stdout);
   }
-  fmt::print("{} of {} programs failed on {}\n", faults, end - first, target.name);
+  fmt::print("{} of {} programs failed on {}\n", faults, count, target.name);
   return faults == 0 ? 0 : 1;
 }
 
@@ -50,15 +50,18 @@ int main(int argc, char **argv) try {
   std::string target;
   uint64_t first = 0;
   uint64_t count = 0;
+  uint64_t step = 1;
   bool reduces = false;
   app.add_option("target", target)
       ->required()
       ->check(CLI::IsMember({"c", "cuda", "opencl", "hvx"}));
   app.add_option("first", first, "The seed to start or resume at")->required();
   app.add_option("count", count, "How many programs")->required();
+  app.add_option("--step", step, "From one seed to the next; 8 stays with one generator")
+      ->check(CLI::PositiveNumber);
   app.add_flag("--reduce", reduces, "Make each failing program as small as it can be");
   CLI11_PARSE(app, argc, argv);
-  return sluice::testing::sweep(*sluice::target_named(target), first, first + count, reduces);
+  return sluice::testing::sweep(*sluice::target_named(target), first, count, step, reduces);
 } catch (const std::exception &error) {
   std::ignore = std::fputs(error.what(), stderr);
   return 2;
