@@ -53,6 +53,9 @@ constexpr const char *more_library_names =
     "^(main|std|abort|exit|atexit|index|rindex|time|clock|difftime|div|ldiv|rand|srand|random|"
     "select|signal|raise|link|sync|pause|sleep|step|advance|bsearch|isinf|isfinite|signbit|tm|"
     "close|timezone|daylight|umin|umax|llmin|llmax|saturate|"
+    "(s?random|rand|s?[dejlmn]?rand48|lgamma[fl]?|(local|gm|c|asc)time|strtok|strerror|qsort|"
+    "(set|init)state|q?[ef]cvt)_r|(at_)?quick_exit|on_exit|timespec_get|"
+    "clock_(gettime|settime|getres|adjtime|nanosleep)|timer_(create|delete|[gs]ettime)|"
     "([jy][01n]|[lt]?gamma|erfc?|erfc?inv|erfcx|r?hypot|r?norm|r?norm[34]d|normcdf|r?cbrt|nan|"
     "finite|drem|scalb|significand|nextafter|fdim|remainder|remquo|l?l?round|l?l?rint|sincos|"
     "sinpi|cospi|fadd|fsub|fmul|fdiv|canonicalize)[fl]?)$";
