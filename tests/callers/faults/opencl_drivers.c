@@ -122,6 +122,7 @@ static bool output_is(int32_t length, int32_t change) {
 
 static void keep_busy(sl_context *ctx) {
   sl_opencl_start(ctx);
+  if (driver.gate != NULL) return;
   driver.gate = clCreateUserEvent(sl_opencl(ctx)->context, NULL);
   clEnqueueBarrierWithWaitList(sl_opencl_queue(ctx), 1, &driver.gate, NULL);
 }
