@@ -8,7 +8,7 @@ find "${folders[@]}" examples/heat examples/callers bench -name '*.[ch]' -o -nam
   grep -v '/released/.*/generated/' |
   xargs clang-format-19 --dry-run --Werror
 (cd bench && ruff check && ruff format --check && mypy)
-other_python=(examples/callers tests/downstream tests/tools cmake)
+other_python=(examples/callers tests/downstream tests/tools cmake driver/harness)
 ruff check --config bench/pyproject.toml "${other_python[@]}"
 ruff format --check --config bench/pyproject.toml "${other_python[@]}"
 mypy --config-file bench/pyproject.toml "${other_python[@]}"
@@ -22,6 +22,7 @@ tidy_c() {
 hexagon=(--target=hexagon -mv66 -mhvx -ffreestanding)
 tidy_c tests/callers/*.c driver/harness/{harness,hosted_system,cuda_emulator,cuda_counter,packet_counter}.c -- \
   -D_GNU_SOURCE
+tidy_c driver/harness/bundle_*.c -- -D_GNU_SOURCE
 for release in tests/released/*; do
   tidy_c "$release/caller.c" -- -Itests/callers -isystem "$release/generated"
 done
@@ -52,5 +53,5 @@ tidy_c runtime_headers/sluice_rpc_cpu.h $rpc/{transport_cpu,lut_frames,glue}.c -
   -I$rpc/sdk -isystem build/fastrpc
 tidy_c runtime_headers/sluice_rpc_dsp.h $rpc/{transport_dsp,qurt}.c -- -x c "${hexagon[@]}" \
   -I$rpc/sdk -Idriver/harness
-tidy_c runtime_headers/sluice_cuda.h driver/harness/{cuda_fp16.h,bundle_check.cu} tests/callers/*.cu -- \
+tidy_c runtime_headers/sluice_cuda.h driver/harness/{cuda_fp16.h,bundle_emulated_events.h} tests/callers/*.cu -- \
   -x c++ -Idriver/harness

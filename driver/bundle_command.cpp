@@ -1,75 +1,58 @@
-// A folder that checks and times pipelines on a machine with only nvcc. The other end of `expected`
-// and `timing` is harness/bundle_check.cu.
+// A folder that checks and times pipelines on a machine without Sluice. What runs it there is
+// harness/bundle_main.py.
 #include <fmt/format.h>
-#include <llvm/ADT/StringExtras.h>
 
-#include <cmath>
 #include <filesystem>
+#include <regex>
 
-#include "driver/commands.h"
-#include "driver/comparison.h"
+#include "driver/bundle_description.h"
+#include "driver/errors.h"
 #include "driver/glue.h"
-#include "driver/inputs.h"
-#include "driver/reference.h"
-#include "driver/samples.h"
+#include "driver/toolchains.h"
 #include "emit/includes.h"
 
 namespace sluice {
 namespace {
 
-constexpr int64_t timed_calls = 21;
-/// Of each timed input. It is a whole number of elements of any type, and of no row.
-constexpr size_t sample_bytes = size_t{8} * 8191;
+using Path = std::filesystem::path;
+/// By their paths within the bundle.
+using Files = std::map<Path, std::string>;
 
-void append_text(std::string &stream, std::string_view text) {
-  append_numbers(stream, {std::ssize(text)});
-  stream += text;
+/// No pipeline's name has a dot.
+constexpr std::string_view runner_folder = "runner.d";
+
+void add_runner(Files &files) {
+  const Path runner = runner_folder;
+  files["run.sh"] = harness_file("bundle_run.sh");
+  for (const char *name :
+       {"bundle_arrays.py", "bundle_builds.py", "bundle_calls.py", "bundle_counters.py",
+        "bundle_emulated_events.h", "bundle_folder.py", "bundle_main.py", "bundle_peers.py",
+        "bundle_phases.py", "bundle_processes.py", "bundle_report.py", "bundle_support.c",
+        "bundle_timed_launch.h", "bundle_timer.cu", "bundle_timer.h", "bundle_timer_opencl.c",
+        "bundle_turns.py", "bundle_worker.py"})
+    files[runner / name] = harness_file(name);
+  for (const char *name : {"cuda_counter.h", "cuda_emulator.c", "cuda_fp16.h", "cuda_runtime.h"})
+    files[runner / "emulator" / name] = harness_file(name);
 }
 
-std::string expected_results(const Program &program, const std::vector<Request> &requests,
-                             const std::vector<Expectation> &results) {
-  const std::vector<Parameter> &parameters = program.pipelines.back().parameters;
-  std::string stream;
-  append_numbers(stream, {std::ssize(requests)});
-  for (size_t call = 0; call < requests.size(); call++) {
-    append_numbers(stream, {std::ssize(parameters)});
-    for (size_t i = 0; i < parameters.size(); i++) {
-      const BoundedTensor &tensor = results[call].arguments[i];
-      // Its values, the least and the greatest that rounding allows, and NaN where it allows that.
-      std::array<Tensor, 4> parts{tensor, tensor, tensor, tensor};
-      for (int64_t k = 0; k < tensor.size(); k++) {
-        if (tensor.is_exact(k)) continue;
-        parts[1].set(k, scalar_from_real(tensor.type, tensor.bounds_at(k).lo));
-        parts[2].set(k, scalar_from_real(tensor.type, tensor.bounds_at(k).hi));
-        if (tensor.bounds_at(k).may_be_nan) parts[3].set(k, {.real = NAN});
-      }
-      append_text(stream, parameters[i].name);
-      append_numbers(stream, {static_cast<int64_t>(tensor.type)});
-      for (const Tensor &part : parts)
-        append_text(stream, Placed(parameters[i], part, requests[call].layout).block_of(&part));
-    }
+/// Copies one of the user's files, and those that it includes from beside it or through -I.
+void add_with_includes(Files &files, const Path &from, const Path &to, const CCode &code) {
+  const Path place = to.lexically_normal();
+  if (files.contains(place)) return;
+  if (place.is_absolute() || *place.begin() == "..")
+    throw InputError(from, "its place would be outside the bundle; name it through -I");
+  const std::string &text = files[place] = read_file(from);
+  const std::regex include(R"re(#[ \t]*include[ \t]*["<]([^">/][^">]*)[">])re");
+  std::vector<std::string> folders = code.include_folders;
+  folders.insert(folders.begin(), from.parent_path());
+  for (std::sregex_iterator match(text.begin(), text.end(), include), end; match != end; ++match) {
+    const Path name = match->str(1);
+    const auto folder = std::ranges::find_if(
+        folders, [&](const Path &each) { return std::filesystem::is_regular_file(each / name); });
+    if (folder == folders.end()) continue;
+    const Path base = folder == folders.begin() ? place.parent_path() : *place.begin();
+    add_with_includes(files, *folder / name, base / name, code);
   }
-  return stream;
-}
-
-std::string timing_request(const Pipeline &pipeline, const Call &call) {
-  std::string pieces;
-  const auto add = [&](std::string_view bytes) {
-    append_text(pieces, bytes.substr(0, sample_bytes));
-    append_numbers(pieces, {std::ssize(bytes)});
-  };
-  const std::vector<std::string> parts =
-      request_parts(pipeline, {{&call, Layout::Dense, timed_calls}});
-  std::ranges::for_each(parts, add);
-  int64_t moved = 0;
-  for (size_t i = 0; i < pipeline.parameters.size(); i++) {
-    const Parameter &parameter = pipeline.parameters[i];
-    const int64_t passes = (parameter.is_input ? 1 : 0) + (parameter.is_output ? 1 : 0);
-    if (parameter.is_used) moved += passes * std::ssize(call.arguments[i].bytes);
-  }
-  std::string stream;
-  append_numbers(stream, {timed_calls, moved, std::ssize(parts)});
-  return stream + pieces;
 }
 
 }  // namespace
@@ -78,37 +61,56 @@ int bundle_command(const Compilation &compilation, const Options &options, Conso
   const Pipeline &pipeline = compilation.pipeline();
   require_known_names(pipeline, options);
   const Linkage linkage = read_linkage(pipeline, options);
-  const std::vector<Call> calls = sample_calls(pipeline, {}, options.seed);
-  const std::vector<Request> requests = in_each_layout(calls);
-  const Call timed =
-      sample_calls(pipeline, options.sizes, options.seed, given_scalars(pipeline, options)).back();
-
-  const Module module = compilation.lower(*target_named("cuda"));
+  BundleDescription description = describe_calls(compilation, options, linkage);
+  nlohmann::ordered_json &sources = description.json["sources"];
   const EmitOptions emit_options = compilation.emit_options();
-  const std::filesystem::path top = options.output_folder;
-  const std::filesystem::path own = top / pipeline.name;
-  std::vector<OutputFile> files{
-      {top / "run.sh", std::string(harness_file("bundle_run.sh"))},
-      {top / "check.cu", std::string(harness_file("bundle_check.cu"))},
-      {own / "requests", llvm::join(request_parts(pipeline, requests), "")},
-      {own / "expected",
-       expected_results(compilation.as_written(), requests,
-                        Reference(compilation.as_written(), linkage).expect(calls))},
-      {own / "timing", timing_request(pipeline, timed)},
-      {own / "harness/call.c",
-       call_source(module.program.c_code, pipeline, linkage, "../" + header_name(emit_options.stem),
-                   exported_name(module, module.pipelines.size() - 1, emit_options), "results")}};
-  for (const std::string_view name : common_runtime_headers)
-    files.push_back({top / name, std::string(runtime_header(name))});
-  for (const char *name : {"sluice_harness.h", "harness.c", "hosted_system.c"})
-    files.push_back({own / "harness" / name, std::string(harness_file(name))});
-  for (size_t i = 0; i < linkage.files.size(); i++)
-    files.push_back(
-        {own / "harness" / fmt::format("linked_{}.c", i + 1), read_file(linkage.files[i])});
-  for (GeneratedFile &file : emit(module, *target_named("cuda"), emit_options))
-    files.push_back({own / file.name, std::move(file.text)});
-  create_folder(own / "harness");
-  write_files(files);
+  const Path own = pipeline.name;
+
+  Files files;
+  add_runner(files);
+  for (const char *name : {"cuda", "opencl", "c"}) {
+    const Target &target = *target_named(name);
+    std::optional<Module> module;
+    try {
+      module = compilation.lower(target);
+    } catch (const InputError &) {
+      if (target.id == Target::Id::OpenCl) continue;
+      throw;
+    }
+    const std::vector<GeneratedFile> generated = emit(*module, target, emit_options);
+    sources[name] = generated[0].name;
+    for (const GeneratedFile &file : generated) {
+      // The timers need the runtime too.
+      const bool is_runtime = file.name.starts_with("sluice") && file.name.ends_with(".h") &&
+                              file.name != header_name(emit_options.stem);
+      files[(is_runtime ? Path(runner_folder) : own) / file.name] = file.text;
+    }
+    if (target.id != Target::Id::C) continue;
+
+    const CCode &code = module->program.c_code;
+    files[own / "sluice_call.c"] =
+        call_source(code, pipeline, linkage, header_name(emit_options.stem),
+                    exported_name(*module, module->pipelines.size() - 1, emit_options), "");
+    sources["glue"] = {"sluice_call.c"};
+    for (const Header &header : code.headers) {
+      if (!header.is_system && Path(header.name).is_relative())
+        add_with_includes(files, header.path, own / header.name, code);
+    }
+    for (size_t i = 0; i < linkage.files.size(); i++) {
+      const std::string copy = fmt::format("sluice_linked_{}.c", i + 1);
+      add_with_includes(files, linkage.files[i], own / copy, code);
+      sources["glue"].push_back(copy);
+    }
+  }
+  files[own / "pipeline.json"] = description.json.dump() + "\n";
+  files[own / "calls.bin"] = std::move(description.arrays);
+
+  std::vector<OutputFile> outputs;
+  for (auto &[path, bytes] : files) {
+    outputs.push_back({options.output_folder / path, std::move(bytes)});
+    create_folder((options.output_folder / path).parent_path());
+  }
+  write_files(outputs);
   return 0;
 }
 

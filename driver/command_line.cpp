@@ -82,9 +82,13 @@ class CommandLine {
         ->check(CLI::Range(1, 1'000'000))
         ->capture_default_str();
     CLI::App *bundle = add_command(
-        "bundle", "Write a folder that checks and times a pipeline where there is only nvcc",
+        "bundle", "Write a folder that checks and times a pipeline on a machine with a GPU",
         bundle_command, {"cuda"}, false);
     bundle->add_option("-o", options_.output_folder, "The folder to write to")->required();
+    bundle
+        ->add_option("--stored-bytes", options_.most_stored_bytes,
+                     "Leave out the small calls whose arrays would pass this total")
+        ->check(CLI::NonNegativeNumber);
 
     CLI::App *format = add_subcommand("fmt", "Lay .pipe files out in the usual style");
     format->add_option("files", files_to_format_, "The .pipe files, which are rewritten")

@@ -23,6 +23,7 @@ struct Options {
   std::string depfile;
   bool writes_fastrpc = false;
   bool writes_fortran = false;
+  int64_t most_stored_bytes = INT64_MAX;
 
   std::map<std::string, std::string> inputs;
   std::map<std::string, std::string> outputs;

@@ -1,50 +1,83 @@
-// The bundle for a machine with a GPU. Here, a script named nvcc builds it for the emulator.
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
+// The bundle for a machine with a GPU. With none, its script emulates.
 #include <filesystem>
+#include <nlohmann/json.hpp>
 
 #include "tests/support.h"
 
 namespace sluice::testing {
+namespace {
 
-TEST_CASE("a bundle checks and times a pipeline, and catches a wrong result") {
+struct BundleRun {
+  Outcome outcome;
+  nlohmann::json report;
+};
+
+BundleRun run_bundle(const TemporaryFolder &folder, const Command &options) {
+  const Outcome outcome =
+      run_program(Command{"/bin/sh", folder / "a bundle/run.sh", folder / "results"} + options);
+  return {outcome, nlohmann::json::parse(read_file(folder / "results/report.json"))};
+}
+
+void add_to_bundle(const TemporaryFolder &folder, const std::string &file, const Command &options) {
+  const Outcome outcome = sluice(Command{"bundle", project_file(file), "--target", "cuda", "-o",
+                                         folder / "a bundle", "--stored-bytes", "3000"} +
+                                 options);
+  REQUIRE_MESSAGE(outcome.status == 0, outcome.errors);
+}
+
+}  // namespace
+
+TEST_CASE("a bundle checks and times a pipeline on cuda, and a fault loses only its own steps") {
   const TemporaryFolder folder;
-  REQUIRE(sluice({"bundle", project_file("examples/sobel.pipe"), "--target", "cuda", "-o",
-                  folder / "bundle", "--size", "H=300", "--size", "W=256"})
-              .status == 0);
-  const std::string nvcc = find_tool("nvcc", "the CUDA toolkit");
-  require_success(
-      {nvcc, "-arch=sm_90", "-c", folder / "bundle/check.cu", "-o", folder / "check.o"});
+  add_to_bundle(folder, "examples/converge.pipe", {"--size", "H=20", "--size", "W=40"});
+  add_to_bundle(folder, "bench/gpu/workloads/even_odd.pipe", {"--size", "N=100000000"});
+  // Only the timed call is large enough to meet this fault.
+  const std::string source = folder / "a bundle/even_odd/even_odd.cu";
+  const std::string size = "const int32_t N = sl_extent(a, 0)";
+  write_files({{source, replace_first(read_file(source), size, size + " % 10000")}});
 
-  create_folder(folder / "tools");
-  write_files(
-      {{folder / "tools/nvcc", fmt::format(R"(#!/bin/bash
-      for word; do
-        case $word in
-          -O* | -arch=*) ;;
-          *.cu) sed -E 's/(\w+)<<</sl_emulated_launch("", \1, /; s/>>>/)/' "$word" >"$word.cpp"; words+=("$word.cpp") ;;
-          *.c) words+=(-x c "$word" -x none) ;;
-          *) words+=("$word") ;;
-        esac
-      done
-      exec '{}' "${{words[@]}}" -lstdc++ -lm)",
-                                           fmt::join(cuda_emulator_command(folder, {}, 1), "' '"))},
-       {folder / "tools/compute-sanitizer", "#!/bin/sh\nshift 4; exec \"$@\""}});
-  for (const char *tool : {"tools/nvcc", "tools/compute-sanitizer"})
-    std::filesystem::permissions(folder / tool, std::filesystem::perms::owner_all);
-  const ScopedVariable path("PATH", folder / "tools:/usr/bin:/bin");
-  const Command run{"/bin/sh", folder / "bundle/run.sh"};
-  const Outcome good = run_program(run);
-  CHECK_MESSAGE(good.status == 0, good.errors);
-  CHECK(has(good.output, "| sobel | match | clean | "));
+  auto [outcome, report] = run_bundle(folder, {"--skip", "opencl", "sanitize", "count"});
+  INFO(outcome.errors);
+  CHECK(outcome.status == 1);
+  CHECK(report["finished"] == true);
+  CHECK(has(outcome.output, "| converge | ok |"));
+  CHECK(has(outcome.output, "| even_odd | FAILED |"));
+  nlohmann::json &wrong = report["pipelines"]["even_odd"]["cuda"];
+  CHECK(wrong["small"]["status"] == "ok");
+  CHECK(has(wrong["timed"].value("message", ""), "but c gives"));
 
-  const std::string source = folder / "bundle/sobel/sobel.cu";
+  // A solved problem would take one round, and so launch each kernel once.
+  nlohmann::json &timed = report["pipelines"]["converge"]["cuda"]["timed"];
+  REQUIRE(!timed["kernels"].empty());
+  int64_t launches = 0;
+  for (const nlohmann::json &kernel : timed["kernels"]) {
+    CHECK(kernel["launches"] > 2);
+    launches += kernel["launches"].get<int64_t>();
+  }
+  CHECK(timed["call"]["launches"] == launches);
+  CHECK(timed["copy"]["bytes_moved"] == 3 * 20 * 40 + 4);
+}
+
+TEST_CASE("a bundle leaves a report when its time runs out") {
+  const TemporaryFolder folder;
+  add_to_bundle(folder, "bench/gpu/workloads/faces.pipe", {});
+  CHECK(std::filesystem::exists(folder / "a bundle/faces/exchange.h"));
+  auto [outcome, report] = run_bundle(folder, {"--minutes", "0"});
+  CHECK(outcome.status == 1);
+  CHECK(report["pipelines"]["faces"]["cuda"]["build"]["status"] == "out of time");
+}
+
+TEST_CASE("a bundle's small calls catch a missing barrier on cuda, and pass on opencl" *
+          doctest::test_suite("long")) {
+  const TemporaryFolder folder;
+  add_to_bundle(folder, "examples/harris.pipe", {});
+  const std::string source = folder / "a bundle/harris/harris.cu";
   write_files({{source, replace_first(read_file(source), "__syncthreads();", "")}});
-  const Outcome bad = run_program(run);
-  CHECK(bad.status == 1);
-  CHECK(has(bad.output, "| sobel | FAILED |"));
-  CHECK(has(bad.errors, "but ref gives"));
+  auto [outcome, report] = run_bundle(folder, {});
+  CHECK(outcome.status == 1);
+  CHECK(has(outcome.errors, "but ref gives"));
+  CHECK(report["pipelines"]["harris"]["opencl"]["small"]["status"] == "ok");
+  CHECK(report["pipelines"]["harris"]["opencl"]["timed"]["status"] == "ok");
 }
 
 }  // namespace sluice::testing
