@@ -67,6 +67,24 @@ TEST_CASE("a bundle leaves a report when its time runs out") {
   CHECK(report["pipelines"]["faces"]["cuda"]["build"]["status"] == "out of time");
 }
 
+TEST_CASE("a bundle carries linked C and the headers that it includes" *
+          doctest::test_suite("long")) {
+  const TemporaryFolder folder;
+  create_folder(folder / "include");
+  write_files({{folder / "include/gain.h", "#define GAIN 2\n"},
+               {folder / "include/scale.h", "#include \"gain.h\"\nvoid scale(int *v, int n);\n"},
+               {folder / "scale.c",
+                "#include <scale.h>\nvoid scale(int *v, int n) { while (n--) v[n] /= GAIN; }\n"},
+               {folder / "math.pipe",
+                "import \"scale.h\";\npipeline p(inout a: i32[N]) { a[i] += i; scale(a, N); }"}});
+  REQUIRE(sluice({"bundle", folder / "math.pipe", "--target", "cuda", "-o", folder / "a bundle",
+                  "-I", folder / "include", "--link", folder / "scale.c"})
+              .status == 0);
+  std::filesystem::remove_all(folder / "include");
+  const Outcome outcome = run_bundle(folder, {"--skip", "opencl"}).outcome;
+  CHECK_MESSAGE(outcome.status == 0, outcome.errors);
+}
+
 TEST_CASE("a bundle's small calls catch a missing barrier on cuda, and pass on opencl" *
           doctest::test_suite("long")) {
   const TemporaryFolder folder;

@@ -29,7 +29,8 @@ def kernels_of(name: str) -> set[str]:
 
 
 def as_c(paths: list[Path]) -> list[str]:
-    return ["-x", "c", *map(str, paths), "-x", "none"]
+    """For g++, which applies -x to only one file."""
+    return [word for path in paths for word in ("-x", "c", str(path), "-x", "none")]
 
 
 class Builds:
@@ -89,18 +90,18 @@ class Builds:
         sources = description_of(name)["sources"]
         source = folder / sources["cuda" if target == "nvcc" else target]
         glue = [folder / each for each in sources["glue"]]
-        quoted: Command = ["-iquote", folder]
+        search: Command = ["-I", folder]
         library: Command = [*OWN_SYMBOLS, "-shared", "-o", library_of(work, name, target), "-lm"]
         if target == "c":
             speed = ["-O1"] if self.is_emulated else ["-O3", "-march=native"]
-            return [*CC, *speed, "-fopenmp", *quoted, source, *glue, *library]
+            return [*CC, *speed, "-fopenmp", *search, source, *glue, *library]
         if target == "opencl":
             hook = "-DclEnqueueNDRangeKernel=sl_timed_enqueue"
             timer = work / "opencl_timer.so"
-            return [*CC, "-O1", hook, *quoted, source, *glue, timer, *library, *self.opencl]
+            return [*CC, "-O1", hook, *search, source, *glue, timer, *library, *self.opencl]
         if target == "cuda" and self.is_emulated:
             copy = self.with_timed_launches(source, work / f"{name}.cpp")
             objects = [work / "emulator.o", work / "emulated_timer.o"]
-            return [*CXX, *EMULATOR_FLAGS, *quoted, copy, *as_c(glue), *objects, *library]
+            return [*CXX, *EMULATOR_FLAGS, *search, copy, *as_c(glue), *objects, *library]
         copy = self.with_timed_launches(source, work / f"{name}.cu")
-        return [*self.nvcc, "-I", folder, copy, *glue, work / "timer.o", *library]
+        return [*self.nvcc, *search, copy, *glue, work / "timer.o", *library]

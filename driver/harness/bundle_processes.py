@@ -86,6 +86,8 @@ class Process:
 
     def finish(self, deadline: float) -> None:
         self.wait(deadline)
+        if Process.is_over:
+            return
         code, message = self.child.poll(), "".join(self.output)[-4000:]
         if code == 0:
             self.step.record({"status": "ok"})
@@ -95,7 +97,9 @@ class Process:
 
 
 def start(step: Step, deadline: float) -> Process | None:
-    if Process.is_over or time.monotonic() >= deadline:
+    if Process.is_over:
+        return None
+    if time.monotonic() >= deadline:
         step.record({"status": "out of time"})
         return None
     try:
