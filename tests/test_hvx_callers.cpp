@@ -1,4 +1,5 @@
 // C programs that call generated code on an emulated Hexagon.
+#include <cmath>
 #include <regex>
 #include <sstream>
 
@@ -97,6 +98,19 @@ TEST_CASE("a gather outside VTCM and an empty store outside the rows are caught"
 TEST_CASE("each allocation on hvx can fail, with no leak and no false result") {
   const Outcome outcome = HexagonProgram("faults/", "settle", "each_in_turn").run();
   CHECK_MESSAGE(outcome.status == 0, outcome.output, outcome.errors);
+}
+
+TEST_CASE("emulated hvx takes the sine of an angle of any size") {
+  const Compilation compilation = compile_text(
+      "pipeline p(a: f64[N], out s: f64[N], out c: f64[N]) { s[i] = sin(a[i]); c[i] = cos(a[i]); "
+      "}");
+  const std::vector<double> angles{0x1p28, -0x1p28, 1e10, -3e15, 1e22, 1e100, -1e300, 1.7e308};
+  const Call call = make_call(compilation.pipeline(), {{"a", tensor_of(Type::F64, {8}, angles)}});
+  const Result result = Generated(compilation, "hvx").build().run({{&call}})[0];
+  for (size_t i = 0; i < angles.size(); i++) {
+    CHECK(std::abs(values_of(result.arguments[1])[i] - std::sin(angles[i])) < 1e-15);
+    CHECK(std::abs(values_of(result.arguments[2])[i] - std::cos(angles[i])) < 1e-15);
+  }
 }
 
 TEST_CASE("an optimised hvx build stops unless it avoids Clang's fault") {

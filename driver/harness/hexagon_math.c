@@ -1,5 +1,5 @@
 // A small <math.h> for runs under QEMU; a real program links the SDK's. Floats go through double.
-// sin, cos and tan lose accuracy past 2^28, and the double pow has about 13 digits.
+// The double pow has about 13 digits.
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -90,11 +90,58 @@ double pow(double a, double b) {
   return is_whole && rint(b / 2) != b / 2 ? with_sign(result, a) : result;
 }
 
+/// 32 bits of 2 / pi, from the one that is worth 2^-`place` down.
+static uint32_t bits_of_two_over_pi(int place) {
+  static const uint32_t words[] = {
+      0x00000000, 0xA2F9836E, 0x4E441529, 0xFC2757D1, 0xF534DDC0, 0xDB629599, 0x3C439041,
+      0xFE5163AB, 0xDEBBC561, 0xB7246E3A, 0x424DD2E0, 0x06492EEA, 0x09D1921C, 0xFE1DEB1C,
+      0xB129A73E, 0xE88235F5, 0x2EBB4484, 0xE99C7026, 0xB45F7E41, 0x3991D639, 0x835339F4,
+      0x9C845F8B, 0xBDF9283B, 0x1FF897FF, 0xDE05980F, 0xEF2F118B, 0x5A0A6D1F, 0x6D367ECF,
+      0x27CB09B7, 0x4F463F66, 0x9E5FEA2D, 0x7527BAC7, 0xEBE5F17B, 0x3D0739F7, 0x8A5292EA,
+      0x6BFB5FB1, 0x1F8D5D08, 0x56033046, 0xFC7B6BAB};
+  const int at = place + 31;
+  return (uint32_t)(((uint64_t)words[at / 32] << 32 | words[at / 32 + 1]) >> (32 - at % 32));
+}
+
+/// Payne and Hanek's reduction of a large positive angle, to within pi / 4 of `quadrant` quarters.
+static double reduce_large(double a, int *quadrant) {
+  enum { limbs = 6 };
+  const union {
+    double real;
+    uint64_t bits;
+  } angle = {a};
+  const uint32_t digits[] = {(uint32_t)angle.bits,
+                             (uint32_t)(angle.bits >> 32 & 0xFFFFF) | 0x100000};
+  // Earlier bits of 2 / pi give whole turns. This is the fraction of a turn, lowest limb first.
+  const int first = (int)(angle.bits >> 52) - 1075 - 1;
+  uint32_t turn[limbs];
+  for (int digit = 0; digit < 2; digit++) {
+    uint64_t carry = 0;
+    for (int i = digit; i < limbs; i++, carry >>= 32) {
+      carry += (uint64_t)digits[digit] * bits_of_two_over_pi(first + 32 * (limbs - 1 - i + digit));
+      if (digit > 0) carry += turn[i];
+      turn[i] = (uint32_t)carry;
+    }
+  }
+  const bool is_short = (turn[limbs - 1] >> 29 & 1) != 0;
+  *quadrant = (int)(turn[limbs - 1] >> 30) + is_short;
+  double rest = 0;
+  for (int i = 0; i < limbs; i++)
+    rest =
+        rest * 0x1p-32 + ((is_short ? ~turn[i] : turn[i]) & (i == limbs - 1 ? 0x3FFFFFFFu : ~0u));
+  return (is_short ? -rest : rest) * 0x1p-31 * pi;
+}
+
 /// sin(a + quarters * pi / 2).
 static double shifted_sine(double a, int quarters) {
   static const double half_pi[] = {0x1.921fb4p0, 0x1.4442dp-24, 0x1.846988p-48,
                                    0x1.8cc51701b839ap-72};
   if (a - a != 0) return a - a;
+  if (absolute(a) >= 0x1p28) {
+    int whole = 0;
+    const double rest = reduce_large(absolute(a), &whole);
+    return a > 0 ? shifted_sine(rest, quarters + whole) : shifted_sine(-rest, quarters + 4 - whole);
+  }
   const double turns = rint(a * (2 / pi));
   for (int i = 0; i < 4 && turns != 0; i++) a -= turns * half_pi[i];
   const int quadrant = (int)(turns - 4 * floor(turns / 4)) + quarters;
