@@ -63,7 +63,7 @@ EmitOptions Compilation::emit_options() const {
        {"sluice", "sluice_c", "sluice_cuda", "sluice_opencl", "sluice_hvx", "sluice_buffers",
         "sluice_access", "sluice_calls", "sluice_math", "sluice_gpu", "sluice_cuda_runs",
         "sluice_cuda_atomics", "sluice_hvx_lanes", "sluice_hvx_rows", "sluice_rpc",
-        "sluice_rpc_cpu", "sluice_rpc_dsp", "sluice_rpc_qurt"}) {
+        "sluice_rpc_cpu", "sluice_rpc_dsp", "sluice_rpc_qurt", "sluice_imports"}) {
     if (stem.equals_insensitive(taken))
       throw InputError(
           source_->path,

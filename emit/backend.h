@@ -22,11 +22,20 @@ struct LaunchText {
   std::string source_array;
   /// Of one thread's line buffers.
   int64_t line_bytes = 0;
+  /// For plain C: the names of all threads' line buffers, and of one's.
+  std::string lines;
+  std::string own_lines;
   /// The host's names for the plan's buffers.
   std::map<size_t, std::string> buffers;
 
   [[nodiscard]] bool is_one_tile() const { return is_integer_value(kernel.tiles, 1); }
 };
+
+/// The address of a LineBuffer parameter, given that of its thread's memory.
+inline std::string line_address(const KernelParameter &parameter, const std::string &lines) {
+  return parameter.offset == 0 ? lines
+                               : "(" + lines + " + " + std::to_string(parameter.offset) + ")";
+}
 
 struct ConstantText {
   std::string name;

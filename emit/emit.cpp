@@ -66,14 +66,16 @@ std::string uploaded_tables(const Module &module, const std::string &prefix, Nam
   return text;
 }
 
-std::string includes_of(const Module &module, const Backend &backend, const std::string &stem) {
+std::string includes_of(const Module &module, const Backend &backend, const std::string &stem,
+                        const std::string &assertions) {
   std::string lines = module.program.is_strict ? "#define SL_STRICT_FP\n\n" : "";
   // The runtime goes first, so that no name or macro of an imported header reaches it.
-  lines += fmt::format("#include \"{}\"\n\n#include \"{}\"\n\n", backend.runtime_headers[0],
-                       header_name(stem));
-  return exports_imported_types(module)
-             ? lines
-             : lines + include_lines(module.program.c_code, stem, backend.language);
+  lines += fmt::format("#include \"{}\"\n", backend.runtime_headers[0]);
+  if (!assertions.empty()) lines += fmt::format("#include \"{}\"\n", assertion_header);
+  lines += fmt::format("\n#include \"{}\"\n\n", header_name(stem));
+  if (!exports_imported_types(module))
+    lines += include_lines(module.program.c_code, stem, backend.language);
+  return lines + assertions;
 }
 
 /// For a kernel that a schedule takes off the GPU. The file may be C++, and has no macros for
@@ -218,11 +220,12 @@ std::vector<GeneratedFile> emit(const Module &module, const Target &target,
                                 const EmitOptions &options, Trace *trace) {
   const Backend backend = backend_for(target);
   const auto format = [&](const std::string &code) { return lay_out(code, options.style_file); };
+  const std::string assertions = assertion_lines(module.program.c_code, target);
   Sections sections{
       .stem = options.stem,
       .module = to_identifier(options.stem),
       .banner = banner(options),
-      .includes = includes_of(module, backend, options.stem),
+      .includes = includes_of(module, backend, options.stem, assertions),
       .is_strict = module.program.is_strict,
       .lay_out =
           [&](const std::string &code) {
@@ -265,6 +268,7 @@ std::vector<GeneratedFile> emit(const Module &module, const Target &target,
   };
   std::ranges::for_each(common_runtime_headers, ship);
   std::ranges::for_each(backend.runtime_headers, ship);
+  if (!assertions.empty()) ship(assertion_header);
   return files;
 }
 

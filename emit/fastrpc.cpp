@@ -7,6 +7,7 @@
 
 #include "emit/fastrpc_interface.h"
 #include "emit/host_code.h"
+#include "emit/hvx_stack.h"
 #include "emit/includes.h"
 #include "emit/layout.h"
 #include "emit/literals.h"
@@ -161,11 +162,20 @@ std::string open_and_close(const RemoteInterface &remote, Namer &namer) {
       remote.name, uri, namer.claim("handle"));
 }
 
+std::string stack_size(const Module &module) {
+  const int64_t bytes = hvx_stack_bytes(module);
+  if (bytes == usual_hvx_stack_bytes) return "";
+  return fmt::format(
+      "// These kernels are long, and need this much if they are not optimised.\n#ifndef "
+      "SL_RPC_STACK_BYTES\n#define SL_RPC_STACK_BYTES {}\n#endif\n\n",
+      bytes);
+}
+
 std::string dsp_text(const Module &module, const EmitOptions &options) {
   Namer namer(module.program.c_code);
   const RemoteInterface remote = remote_interface(module, options, namer);
-  std::string text =
-      includes("sluice_rpc_dsp.h", remote, options.stem) + open_and_close(remote, namer);
+  std::string text = stack_size(module) + includes("sluice_rpc_dsp.h", remote, options.stem) +
+                     open_and_close(remote, namer);
   for (const RemoteMethod &method : remote.methods) {
     const std::string callee = namer.claim("call_" + method.lowered.pipeline.name);
     text += local_call(method, callee, namer);

@@ -333,11 +333,16 @@ class BodyWriter {
     return tile;
   }
 
-  static std::string call_on_host(const LaunchText &launch) {
+  [[nodiscard]] std::string call_on_host(const LaunchText &launch) const {
     std::vector<std::string> arguments = launch.arguments;
     for (const auto &[parameter, argument] : llvm::zip(launch.kernel.parameters, arguments)) {
-      if (parameter.what.is_pointer)
-        argument = fmt::format("({} *){}", c_type(parameter.what.var->type), argument);
+      if (!parameter.what.is_pointer) continue;
+      std::string rows;
+      for (const Expr &extent : parameter.what.dimensions) rows += "[" + out_.value(extent) + "]";
+      argument = fmt::format(
+          "({} {}){}", c_type(parameter.what.var->type), rows.empty() ? "*" : "(*)" + rows,
+          parameter.source == Source::LineBuffer ? line_address(parameter, launch.lines)
+                                                 : argument);
     }
     std::string call = fmt::format("{}({});\n", launch.name, fmt::join(arguments, ", "));
     if (launch.is_one_tile()) return call;
@@ -373,7 +378,16 @@ class BodyWriter {
     for (const size_t buffer : swapped_by_words(kernel)) ending += borrow_words(buffer);
     if (!text.is_one_tile())
       out_.line("const int64_t {} = {};", text.tiles, out_.value(kernel.tiles));
-    out_.text += (group.is_on_host ? call_on_host : out_.context.backend.launch)(text) + ending;
+    if (kernel.line_bytes > 0) {
+      const bool is_shared_out = !group.is_on_host && !kernel.is_serial && !text.is_one_tile();
+      out_.line("char *{};", text.lines = namer_.claim(own + "lines"));
+      out_.attempt("sl_line_memory(ctx, {}, {}, &{})", is_shared_out ? "SL_MOST_THREADS" : "1",
+                   kernel.line_bytes, text.lines);
+      const Namer::Scope loop(namer_);
+      text.own_lines = namer_.claim("own_lines");
+    }
+    out_.text +=
+        (group.is_on_host ? call_on_host(text) : out_.context.backend.launch(text)) + ending;
   }
 
   void perform(const Launch &request) {

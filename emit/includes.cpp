@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
 #include <regex>
 
 #include "emit/literals.h"
@@ -83,6 +84,22 @@ std::string include_lines(const CCode &code, const std::string &stem, Language l
     lines += knows_cpp ? line : as_c(line, header, language);
   }
   return lines.empty() ? "" : lines + "\n";
+}
+
+std::string assertion_lines(const CCode &code, const Target &target) {
+  // Sorted, so that the order of uses changes nothing.
+  std::map<std::pair<std::string, std::string>, bool> distinct;
+  for (const CAssumption &each : code.assumptions) {
+    if (target.is_gpu || !each.is_for_devices)
+      distinct[{each.name, each.condition}] = each.is_macro;
+  }
+  std::string lines;
+  for (const auto &[assumption, is_macro] : distinct) {
+    const auto &[name, condition] = assumption;
+    const std::string line = fmt::format("SL_RELY_ON({}, {});\n", condition, string_literal(name));
+    lines += is_macro ? fmt::format("#ifdef {}\n{}#endif\n", name, line) : line;
+  }
+  return lines.empty() ? "" : "// What this file takes from the imported headers.\n" + lines + "\n";
 }
 
 std::vector<GeneratedFile> copied_headers(const CCode &code, const std::string &stem) {

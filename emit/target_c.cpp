@@ -74,7 +74,8 @@ std::string kernel_entry(const Kernel &kernel, const std::string &name,
     const Declaration &what = parameter.what;
     parameters.push_back(
         fmt::format("{}{} {}{}", what.is_pointer && !what.is_writable ? "const " : "",
-                    dialect.type(what.var->type), what.is_pointer ? "*restrict " : "", own));
+                    what.dimensions.empty() ? dialect.type(what.var->type) : "void",
+                    what.is_pointer ? "*restrict " : "", own));
     packed.push_back(parameter.packed_stride ? std::to_string(*parameter.packed_stride) : own);
     if (parameter.packed_stride) tests.push_back(own + " == " + packed.back());
   }
@@ -85,21 +86,32 @@ std::string kernel_entry(const Kernel &kernel, const std::string &name,
       call(name, names));
 }
 
-std::string one_tile(const LaunchText &launch, const std::string &tile) {
+std::string one_tile(const LaunchText &launch, const std::string &tile, const std::string &lines) {
   std::vector<std::string> arguments = launch.arguments;
   std::ranges::replace(arguments, launch.local, tile);
+  for (const auto &[parameter, argument] : llvm::zip(launch.kernel.parameters, arguments)) {
+    if (parameter.source == KernelParameter::Source::LineBuffer)
+      argument = "(void *)" + line_address(parameter, lines);
+  }
   return call((has_pixel_stride(launch.kernel) ? "sl_tile_" : "") + launch.name, arguments);
 }
 
 std::string all_tiles(const LaunchText &launch) {
-  if (launch.is_one_tile()) return one_tile(launch, "0");
-  std::string loop = fmt::format("for (int64_t {0} = 0; {0} < {1}; {0}++) {{\n{2}}}\n",
-                                 launch.local, launch.tiles, one_tile(launch, launch.local));
-  if (launch.kernel.is_serial) return loop;
+  if (launch.is_one_tile()) return one_tile(launch, "0", launch.lines);
+  const auto loop = [&](const std::string &body) {
+    return fmt::format("for (int64_t {0} = 0; {0} < {1}; {0}++) {{\n{2}}}\n", launch.local,
+                       launch.tiles, body);
+  };
+  if (launch.kernel.is_serial) return loop(one_tile(launch, launch.local, launch.lines));
+  const std::string own = launch.lines.empty()
+                              ? ""
+                              : fmt::format("char *{} = {} + SL_THREAD * {};\n", launch.own_lines,
+                                            launch.lines, launch.kernel.line_bytes);
   return fmt::format(
       "if ({0} == 1) {{\n// OpenMP would allocate, even for one thread.\n{1}}} else "
       "{{\nSL_PARALLEL_FOR({0} > 1)\n{2}}}\n",
-      launch.tiles, one_tile(launch, "0"), loop);
+      launch.tiles, one_tile(launch, "0", launch.lines),
+      loop(own + one_tile(launch, launch.local, launch.own_lines)));
 }
 
 std::string launch_on_threads(const LaunchText &launch) {

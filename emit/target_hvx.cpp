@@ -48,9 +48,7 @@ std::string kernel_entry(const Kernel &kernel, const std::string &name,
                                       c_type(parameter.what.var->type), parameters[*carrier],
                                       parameter.axis));
     } else if (parameter.source == Source::LineBuffer) {
-      arguments.push_back(parameter.offset == 0
-                              ? "(void *)lines"
-                              : fmt::format("(void *)(lines + {})", parameter.offset));
+      arguments.push_back("(void *)" + line_address(parameter, "lines"));
     } else {
       arguments.emplace_back(parameter.source == Source::Worker ? "worker" : "tile");
     }

@@ -100,6 +100,9 @@ class PipelineChecker {
       parameter.span = name.span;
       parameter.is_used = survey_.mentioned.contains(name.text) ||
                           (parameter.scalar && shapes_use(members, parameter.scalar));
+      if (parameter.is_used)
+        scope_.file().imports().rely_on(
+            std::ranges::find(type.members, parameter.member(), &CMember::path)->assumptions);
       if (parameter.scalar) {
         scope_.declare(name, parameter.scalar);
       } else {

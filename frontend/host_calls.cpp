@@ -4,6 +4,7 @@
 
 #include "frontend/call_touches.h"
 #include "frontend/entry_values.h"
+#include "frontend/imported_names.h"
 #include "frontend/slices.h"
 
 namespace sluice {
@@ -28,7 +29,8 @@ class HostCallChecker {
       require_argument_count(source_, count);
     // Arguments may make host calls of their own, so arrays are looked up only after them all.
     for (size_t i = 0; i < source_.args.size(); i++)
-      call_.arguments.push_back(i < count ? argument(i) : extra_argument(source_.args[i]));
+      call_.arguments.push_back(
+          with_names(i, i < count ? argument(i) : extra_argument(source_.args[i])));
 
     std::map<size_t, ArrayId> packed;
     for (const auto &[i, slice] : slices_) {
@@ -46,6 +48,7 @@ class HostCallChecker {
                                    .name = function_.name + "_result",
                                    .type = *function_.result,
                                    .span = source_.span});
+      scope_.file().imports().rely_on(function_.assumptions);
       result = read(*call_.result, *function_.result, {});
     }
     call_.site = builder_.next_site();
@@ -81,6 +84,17 @@ class HostCallChecker {
     result.text = e.name.text;
     program_.c_code.visible_names.insert(result.text);
     return true;
+  }
+
+  HostArgument with_names(size_t i, HostArgument argument) {
+    if (!argument.value || !only_passes_on(function_, i)) return argument;
+    argument.value = with_imported_names(source_.args[i], argument.value, scope_.file());
+    const Expr &bare = argument.value->op == Op::Cast ? argument.value->args[0] : argument.value;
+    if (bare->op != Op::Symbol || !is_integer(argument.value->type)) return argument;
+    return {.kind = Passing::Verbatim,
+            .name = argument.name,
+            .c_type = argument.c_type,
+            .text = bare->name};
   }
 
   HostArgument argument(size_t i) {
@@ -141,6 +155,7 @@ class HostCallChecker {
     const bool is_buffer = parameter.kind == CParameter::Kind::Buffer;
     result.kind = is_buffer ? Passing::Buffer : Passing::Pointer;
     if (!is_buffer) result.c_type = parameter.spelling;
+    scope_.file().imports().rely_on(parameter.assumptions);
     if (e.is_output && parameter.is_const) throw mismatch(i, "so it cannot be 'out'");
     if (!is_buffer && !parameter.reason_kept.empty())
       throw InputError(

@@ -256,6 +256,7 @@ Expr Scope::position(const ast::Expr &e, std::string_view role) {
 Value Scope::named(const ast::Expr &e) {
   const Symbol &symbol = resolve(e.name);
   if (const auto *value = std::get_if<Value>(&symbol)) {
+    if (find_local(e.name.text) == nullptr) file_.imports().rely_on_value(e.name.text);
     Value use = *value;
     use.span = e.span;
     return use;

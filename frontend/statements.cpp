@@ -9,6 +9,7 @@
 #include "frontend/entry_values.h"
 #include "frontend/float_widths.h"
 #include "frontend/host_calls.h"
+#include "frontend/imported_names.h"
 #include "frontend/limits.h"
 #include "frontend/operators.h"
 #include "frontend/pipeline_calls.h"
@@ -41,8 +42,12 @@ void end_each_case(Body &body, const Instruction &carry) {
 
 class StatementChecker : public HostEffects {
  public:
-  StatementChecker(Scope &scope, Builder &builder)
-      : scope_(scope), builder_(builder), program_(builder.program), top_level_(builder.body) {}
+  StatementChecker(const ast::Pipeline &source, Scope &scope, Builder &builder)
+      : scope_(scope),
+        builder_(builder),
+        program_(builder.program),
+        top_level_(builder.body),
+        passed_on_(lets_for_host_calls(source.body, scope.file())) {}
 
   void block(const std::vector<ast::Statement> &statements) {
     const auto names = scope_.block();
@@ -203,8 +208,10 @@ class StatementChecker : public HostEffects {
           "a 'cached let' must stand at the top level of its pipeline; move it out of this block");
     const auto [stage, value] = stage_of(source.definition);
     const std::optional<Type> &type = source.definition.type;
-    ArraySymbol symbol{
-        define_stage(source, stage, type ? stored_as(value, *type) : named_form(value))};
+    Expr definition = type ? stored_as(value, *type) : named_form(value);
+    if (passed_on_.contains(&source) && !is_float(definition->type))
+      definition = with_imported_names(source.definition.value, definition, scope_.file());
+    ArraySymbol symbol{define_stage(source, stage, definition)};
     if (!type && has_no_width(value)) {
       symbol.wide = define_stage(source, stage, with_type(value, Type::F64));
       symbol.beyond_f32 = literal_beyond_f32(value);
@@ -359,13 +366,14 @@ class StatementChecker : public HostEffects {
   Builder &builder_;
   Program &program_;
   const Body *top_level_;
+  std::set<const ast::Statement *> passed_on_;
   const Versions *loop_merges_ = nullptr;
 };
 
 }  // namespace
 
 void check_body(const ast::Pipeline &source, Scope &scope, Builder &builder) {
-  StatementChecker checker(scope, builder);
+  StatementChecker checker(source, scope, builder);
   const auto host = scope.use_host(&checker);
   builder.callers.push_back(&source);
   checker.block(source.body);

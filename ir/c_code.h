@@ -27,10 +27,26 @@ struct CDefinition {
   std::vector<std::string> uses;
 };
 
+/// Something that a header said, and that generated code would be wrong without.
+struct CAssumption {
+  /// What it is about.
+  std::string name;
+  /// A constant expression of C.
+  std::string condition;
+  /// A macro may be missing from a build, as M_PI is from strict C.
+  bool is_macro = false;
+  /// Whether it matters only where C is carried to a device, or arrays are copied for it.
+  bool is_for_devices = false;
+
+  bool operator==(const CAssumption &) const = default;
+};
+
 struct CCode {
   std::vector<Header> headers;
   /// Each comes after those that it uses.
   std::vector<CDefinition> definitions;
+  /// One for each use.
+  std::vector<CAssumption> assumptions;
   /// Names that generated code must not hide, and names that it must not define again.
   std::set<std::string> visible_names;
   std::set<std::string> file_scope_names;

@@ -103,7 +103,7 @@ Evaluator::Code Evaluator::prepare(const Expr &e) {
   for (const Expr &arg : e->args) code.args.push_back(prepare(arg));
   if (e->op == Op::Extern) code.thunk = setup_.thunks(e->name);
   if (e->op == Op::Extern && setup_.fused_thunks) code.fused_thunk = setup_.fused_thunks(e->name);
-  code.is_plain = e->op == Op::Constant ||
+  code.is_plain = e->op == Op::Constant || e->op == Op::Symbol ||
                   (e->op == Op::Variable && !named_values_.contains(e->vars[0])) ||
                   (is_scalar_operation(e->op) && !is_float(e->args[0]->type) &&
                    std::ranges::all_of(code.args, &Code::is_plain));
@@ -174,7 +174,7 @@ void Evaluator::apply_update(ArrayId id, EstimateTensor &target) {
 
 Scalar Evaluator::evaluate_plain(const Code &code) {
   const Node &node = *code.node;
-  if (node.op == Op::Constant) return node.value;
+  if (node.op == Op::Constant || node.op == Op::Symbol) return node.value;
   if (node.op == Op::Variable) return code.cells[0]->value;
   // Most of all operations are these, in indices.
   if (node.type == Type::I32 && (node.op == Op::Add || node.op == Op::Sub)) {

@@ -173,6 +173,8 @@ struct Kernel {
   Block preamble;
   /// The device memory that it needs for its Scratch parameter, if it is the first to use that.
   Expr scratch_bytes;
+  /// For a kernel of plain C: the memory that each thread needs for its LineBuffer parameters.
+  int64_t line_bytes = 0;
   /// The host runs it once for each tile. This is their number, an i64 of entry values.
   Expr tiles;
   /// A block's threads, on a GPU.

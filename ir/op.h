@@ -87,7 +87,7 @@ enum class Op : uint8_t {
   Element,    ///< vars[0][args].
   Address,    ///< &vars[0][args].
   Intrinsic,  ///< name(args), a function of the target or of its runtime header.
-  Symbol,     ///< name, a constant of the runtime header.
+  Symbol,     ///< name, a constant of a header. In a program, `value` is what it was then.
   Member,     ///< args[0].name.
   Field,      ///< .name = args[0], in the Tuple that initialises a struct.
   BlockIndex,

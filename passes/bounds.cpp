@@ -72,6 +72,11 @@ void BoundsAnalysis::assume_comparison(const Expr &test, bool holds, const Expr 
   const Bounds b = evaluate(test->args[1]);
   const Linear excess = a.form - b.form;
   const auto add = [&](const Linear &value) {
+    // In a chain of thresholds, each makes the last of no use.
+    std::erase_if(facts_, [&](const Fact &fact) {
+      const Linear slack = fact.value - value;
+      return own.obligations.empty() && slack.is_constant() && slack.constant > 0;
+    });
     facts_.push_back({value, owner, own.obligations, own.guards});
   };
   const Op op = holds ? test->op : opposite_of(test->op);

@@ -6,6 +6,18 @@
 namespace sluice {
 namespace {
 
+/// Whether a chain of `?:` would need more levels of `else` than are readable.
+bool nests_deeply(const Expr &chain) {
+  constexpr int most_levels = 8;
+  Expr rest = chain;
+  for (int level = 0; level < most_levels; level++) {
+    if (rest->op != Op::Select) return false;
+    rest = under_lets(rest->args[2]);
+  }
+  return chain->type != Type::Void &&
+         contains(rest, [](const Expr &e) { return e->op == Op::Let || e->op == Op::Reduce; });
+}
+
 class Flattener {
  public:
   Flattener(const Program &program, const ReductionLowering &lowering)
@@ -66,7 +78,38 @@ class Flattener {
                     e->type, range);
   }
 
+  /// Tries one case after another, until one is taken.
+  Expr choose_in_turn(Expr e, Block &block, const Var &result) {
+    const auto starts_as_zero = [&](const Var &var) {
+      return declare_mutable(block, var, integer(0, var->type));
+    };
+    Expr chosen = starts_as_zero(result ? result : ranges_.variable_for("chosen", e));
+    const Expr is_chosen = starts_as_zero(make_var("is_chosen", Type::Bool));
+    while (e) {
+      If open{make(Op::Not, {is_chosen})};
+      const auto assign = [&](const Expr &target, const Expr &value, Block &to) {
+        const Expr flat = run(value, to);
+        to.emplace_back(Assign{target, flat});
+      };
+      if (e->op == Op::Let) {
+        assign(starts_as_zero(e->vars[0]), e->args[0], open.then);
+        e = Expr(e->args[1]);
+      } else if (e->op == Op::Select) {
+        If taken{run(e->args[0], open.then)};
+        assign(chosen, e->args[1], taken.then);
+        assign(is_chosen, integer(1, Type::Bool), taken.then);
+        open.then.emplace_back(std::move(taken));
+        e = Expr(e->args[2]);
+      } else {
+        assign(chosen, std::exchange(e, nullptr), open.then);
+      }
+      block.emplace_back(std::move(open));
+    }
+    return chosen;
+  }
+
   Expr choose(const Expr &e, Block &block, const Var &result) {
+    if (nests_deeply(e)) return choose_in_turn(e, block, result);
     Exprs args{run(e->args[0], block)};
     If branch{args[0]};
     args.push_back(run(e->args[1], branch.then));

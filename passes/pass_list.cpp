@@ -65,7 +65,9 @@ constexpr auto transformations = std::to_array<Pass<Target>>({
     {"check_arguments", check_arguments},
     {"drop_namesakes", drop_namesakes},
     {"choose_lanes", choose_lanes},
+    {"move_arrays_off_stack", move_arrays_off_stack},
     {"share_formulas", share_formulas},
+    {"split_deep_expressions", split_deep_expressions},
     {"outline_scopes", outline_scopes},
 });
 

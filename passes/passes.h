@@ -95,8 +95,12 @@ void check_arguments(Module &module, const Target &target);
 void drop_namesakes(Module &module, const Target &target);
 /// Says how many rounds of each loop of plain C fill the widest vectors.
 void choose_lanes(Module &module, const Target &target);
+/// Makes parameters of the arrays of plain C, apart from small ones, for the context to hold.
+void move_arrays_off_stack(Module &module, const Target &target);
 /// On `hvx`, makes a function of each run of instructions that a loop repeats on other vectors.
 void share_formulas(Module &module, const Target &target);
+/// Names the parts of an expression that would nest too deeply for a C compiler.
+void split_deep_expressions(Module &module, const Target &target);
 /// Moves each scope that has a name into a function.
 void outline_scopes(Module &module, const Target &target);
 

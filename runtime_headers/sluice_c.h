@@ -35,9 +35,14 @@ __typeof__(sqrt) sqrt __attribute__((const));
 #define SL_PRAGMA(text) _Pragma(#text)
 
 #ifdef _OPENMP
+#include <omp.h>
+#define SL_MOST_THREADS omp_get_max_threads()
+#define SL_THREAD ((size_t)omp_get_thread_num())
 #define SL_PARALLEL_FOR(is_worthwhile) SL_PRAGMA(omp parallel for schedule(dynamic) if (is_worthwhile))
 #define SL_ONE_THREAD_AT_A_TIME SL_PRAGMA(omp critical(sluice))
 #else
+#define SL_MOST_THREADS 1
+#define SL_THREAD ((size_t)0)
 #define SL_PARALLEL_FOR(is_worthwhile)
 #define SL_ONE_THREAD_AT_A_TIME
 #endif
@@ -88,11 +93,13 @@ __typeof__(sqrt) sqrt __attribute__((const));
 #define SL_PREFETCH(address) __builtin_prefetch(address)
 #define SL_ALWAYS_INLINE inline __attribute__((always_inline))
 #define SL_ALIGNED __attribute__((aligned(64)))
+#define SL_IS_ALIGNED(pointer) ((pointer) = __builtin_assume_aligned(pointer, 64))
 #else
 #define SL_UNROLL_BY(rounds)
 #define SL_PREFETCH(address) (void)(address)
 #define SL_ALWAYS_INLINE inline
 #define SL_ALIGNED
+#define SL_IS_ALIGNED(pointer) (void)(pointer)
 #endif
 #define SL_UNROLL SL_UNROLL_BY(8)
 

@@ -140,6 +140,11 @@ TEST_CASE("fastrpc lays a table out twice in ten frames when it changes once") {
   RemoteApplication().add(lut, lut, "").run("lut_frames.c");
 }
 
+TEST_CASE("fastrpc runs a library that is not optimised" * doctest::test_suite("long")) {
+  const std::string lut = project_file("examples/lut.pipe");
+  RemoteApplication().add(lut, lut, "").run("lut_frames.c", {"-O0"});
+}
+
 TEST_CASE("fastrpc keeps caches and padding and brings back copies and errors") {
   const TemporaryFolder newer;
   write_files({{newer / "old.pipe", replace_first(read_file(stand_in("old.pipe")), "changed(n: i32",

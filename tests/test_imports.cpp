@@ -128,4 +128,58 @@ TEST_CASE("a file with the name of a C header does not hide that header") {
   require_success(build + Command{"-I", folder / "out", folder / "main.c"});
 }
 
+TEST_CASE("a constant that only goes to a host call follows the header of the build") {
+  const Compilation compilation = compile_text(R"(import "../imports/settings.h";
+      pipeline p(rank: i32, out first: i32, out second: i32) {
+        let above = rank == 0 ? NOBODY : rank - 1;
+        let peer = above;
+        send(first, peer, ANY_TAG, mode_fast);
+        send(second, NOBODY, above == NOBODY ? 0 : ANY_TAG, rank == 0 ? mode_fast : 0);
+      })");
+  const Call call = make_call(compilation.pipeline(), {{"rank", tensor_of(Type::I32, {}, {0})}});
+  CHECK(values_of(run_reference(compilation.as_written(), call)[1])[0] == 50000 - 200 + 3);
+  for (const char *target_name : {"c", "cuda"}) {
+    Generated generated(compilation, target_name);
+    generated.files[0].text.insert(
+        0, "#define NOBODY -1\n#define ANY_TAG 4 | 8\n#define MODE_START 7\n");
+    const Result result = generated.build().run({{&call}})[0];
+    CHECK(values_of(result.arguments[1])[0] == 70000 - 100 + 12);
+    CHECK(values_of(result.arguments[2])[0] == 70000 - 100);
+  }
+}
+
+TEST_CASE("a build stops if a value or a layout that was relied on differs") {
+  const Compilation compilation = compile_text(R"(import "../imports/settings.h";
+      record signal_t { samples: i16[count]; }
+      pipeline p(in s: signal_t, out d: f32[N], out r: i32) {
+        require N >= 8 && N <= s.count;
+        let peer = NOBODY;
+        d[i] = f32(stepped(s.samples[i] >> SHIFT) + peer + mode_fast) * s.taps[1] * GAIN;
+        clear_margin(d);
+        send(r, peer, ANY_TAG, 0);
+      })");
+  const TemporaryFolder folder;
+  for (const char *target_name : {"c", "opencl", "cuda"})
+    Generated(compilation, target_name).write_to(folder);
+  const Command flags{"-fsyntax-only", "-pedantic-errors", "-I", project_file("tests/programs")};
+  const Command on_cpu = Command{find_tool("gcc", "gcc"), folder / "test.c"} + flags;
+  const Command on_gpu =
+      Command{find_tool("clang-19", "clang-19"), folder / "test_opencl.c"} + flags;
+  require_success(on_cpu + Command{"-DANY_TAG=0", "-DSTEP=1", "-DMARGIN=8"});
+  require_success(on_gpu + Command{"-DANY_TAG=0"});
+
+  const Command changes{"-DNOBODY=-1", "-DSHIFT=2",     "-DMODE_START=6",
+                        "-DGAIN=0.2",  "-DREAL=double", "-DSAMPLE=uint16_t",
+                        "-DTAPS=4",    "-DSTEP=1",      "-DMARGIN=8"};
+  const Command in_cpp = cuda_emulator_command(folder, {folder / "test.cu"}, 1) + flags;
+  for (const Command &command : {on_cpu, on_gpu, in_cpp}) {
+    const std::string errors = run_program(command + changes).errors;
+    for (const char *name : {"NOBODY", "SHIFT", "mode_fast", "GAIN", "real", "samples of signal_t",
+                             "taps of signal_t"})
+      CHECK_MESSAGE(has(errors, fmt::format("{} differs from what Sluice read", name)), name);
+    for (const char *name : {"STEP", "MARGIN"})
+      CHECK(has(errors, fmt::format("{} differs", name)) == (command != on_cpu));
+  }
+}
+
 }  // namespace sluice::testing

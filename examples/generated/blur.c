@@ -26,8 +26,8 @@ static inline int32_t sl_skip(int32_t x, int32_t begin, int32_t end) {
 // bytes of line buffers stay in cache.
 static SL_C_KERNEL void blur_dst(const uint8_t *restrict src, int64_t src_stride,
                                  uint8_t *restrict dst, int64_t dst_stride, int32_t H, int32_t W,
-                                 int64_t tile) {
-  SL_ALIGNED uint16_t rows_lines[4][tile_width];
+                                 uint16_t (*restrict rows_lines)[tile_width], int64_t tile) {
+  SL_IS_ALIGNED(rows_lines);
   const int32_t tiles_across = sl_ceil_div(W, tile_width);
   const int64_t tile_row = tile / tiles_across;
   const int32_t left = (int32_t)(tile - tile_row * tiles_across) * tile_width;
@@ -88,14 +88,18 @@ sl_status blur(sl_context *ctx, sl_buffer *src, sl_buffer *dst) {
   SL_TRY(sl_claim_for_host(dst));
 
   const int64_t tiles = (int64_t)sl_ceil_div(H, tile_height) * sl_ceil_div(W, tile_width);
+  char *lines;
+  SL_TRY(sl_line_memory(ctx, SL_MOST_THREADS, 32768, &lines));
   if (tiles == 1) {
     // OpenMP would allocate, even for one thread.
-    blur_dst(src->host.data, src->host.stride[0], dst->host.data, dst->host.stride[0], H, W, 0);
+    blur_dst(src->host.data, src->host.stride[0], dst->host.data, dst->host.stride[0], H, W,
+             (void *)lines, 0);
   } else {
     SL_PARALLEL_FOR(tiles > 1)
     for (int64_t tile = 0; tile < tiles; tile++) {
+      char *own_lines = lines + SL_THREAD * 32768;
       blur_dst(src->host.data, src->host.stride[0], dst->host.data, dst->host.stride[0], H, W,
-               tile);
+               (void *)own_lines, tile);
     }
   }
   sl_count_launch(ctx);

@@ -344,6 +344,15 @@ static inline sl_status sl_member(sl_context *ctx, const char *owner, int number
 
 // Statements.
 
+/// Room for each thread's line buffers, which serves until the next launch.
+static inline sl_status sl_line_memory(sl_context *ctx, int threads, size_t bytes_each,
+                                       char **memory) {
+  sl_memory *spare = &ctx->spare[SL_HOST - 1];
+  SL_TRY(sl_reserve(ctx, spare, SL_HOST, (size_t)threads * bytes_each));
+  *memory = (char *)spare->data;
+  return SL_OK;
+}
+
 static inline sl_status sl_zero(sl_buffer *buffer, int sides) {
   for (int side = SL_HOST; side <= SL_DEVICE; side++) {
     if ((sides & side) == 0) continue;

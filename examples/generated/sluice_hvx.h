@@ -51,7 +51,12 @@ static inline sl_status sl_hvx_use_vtcm(sl_context *ctx, void *memory, size_t by
 
 // Inlined, a kernel's loops would compete for registers with the code that calls it.
 #define SL_KERNEL __attribute__((noinline))
+// Without optimisation, each inlined call would keep its own vectors on the stack.
+#ifdef __OPTIMIZE__
 #define SL_INLINE inline __attribute__((always_inline))
+#else
+#define SL_INLINE inline
+#endif
 #define SL_RARELY(condition) __builtin_expect(condition, 0)
 
 #include "sluice_hvx_lanes.h"

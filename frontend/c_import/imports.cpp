@@ -1,7 +1,7 @@
 #include <clang/Frontend/ASTUnit.h>
 #include <clang/Lex/Preprocessor.h>
 
-#include "frontend/c_import/clang_ast.h"
+#include "frontend/c_import/assumptions.h"
 
 namespace sluice {
 namespace {
@@ -96,6 +96,8 @@ struct Imports::State {
   std::unique_ptr<clang::ASTUnit> unit;
   std::map<std::string, const clang::NamedDecl *> names;
   std::map<std::string, const clang::TagDecl *> tags;
+  /// Those that find() has given.
+  std::map<std::string, CConstant> constants;
 
   [[nodiscard]] const clang::ASTContext &context() const { return unit->getASTContext(); }
 
@@ -125,30 +127,39 @@ struct Imports::State {
     const auto *body = dyn_cast_or_null<clang::CompoundStmt>(found->second->getBody());
     const auto *value =
         body != nullptr && body->size() == 1 ? dyn_cast<clang::Expr>(body->body_front()) : nullptr;
-    return value != nullptr && !value->containsErrors() ? value->IgnoreParenImpCasts() : nullptr;
+    if (value == nullptr || value->containsErrors()) return nullptr;
+    const auto *probed = dyn_cast<clang::ParenExpr>(value->IgnoreImpCasts());
+    return probed == nullptr ? nullptr : probed->getSubExpr()->IgnoreImpCasts();
   }
 
   /// Integers and floats only: the address of an object is no value of ours.
-  [[nodiscard]] CName from_expansion(const clang::Expr &value) const {
+  [[nodiscard]] CName from_expansion(const std::string &name, const clang::Expr &value) {
     const std::optional<Type> type = scalar_type_of(context(), value.getType());
     clang::Expr::EvalResult result;
     if (!type || !value.EvaluateAsRValue(result, context()) || result.HasSideEffects)
       return COpaque{};
     const std::optional<Scalar> scalar = scalar_from(result.Val, *type);
-    return scalar ? CName(CConstant{*type, *scalar, type == Type::I32 || type == Type::F64})
-                  : COpaque{};
+    if (!scalar) return COpaque{};
+    return constants[name] = {*type, *scalar, type == Type::I32 || type == Type::F64,
+                              operand_for(name, value), same_value(name, value, context())};
   }
 
-  [[nodiscard]] CName from_declaration(const clang::NamedDecl &declaration) const {
+  [[nodiscard]] CName from_declaration(const std::string &name,
+                                       const clang::NamedDecl &declaration) {
     if (const auto *enumerator = dyn_cast<clang::EnumConstantDecl>(&declaration))
-      return CConstant{Type::I64, {enumerator->getInitVal().getExtValue()}, true};
+      return constants[name] = {Type::I64,
+                                {enumerator->getInitVal().getExtValue()},
+                                true,
+                                name,
+                                same_value(name, *enumerator)};
     if (const auto *function = dyn_cast<clang::FunctionDecl>(&declaration))
       return describe(*function);
     const auto *variable = dyn_cast<clang::VarDecl>(&declaration);
     if (variable == nullptr) return CUnusable{"a type"};
     const std::optional<CTable> table = constant_value_of(*variable);
     if (!table) return COpaque{};
-    return table->shape.empty() ? CName(CConstant{table->type, table->elements[0]}) : *table;
+    if (!table->shape.empty()) return *table;
+    return constants[name] = {table->type, table->elements[0], false, name};
   }
 
   [[nodiscard]] CParameter describe(const clang::ParmVarDecl &source) const {
@@ -172,7 +183,7 @@ struct Imports::State {
       parameter.kind = CParameter::Kind::Buffer;
     } else if (parameter.type || pointee->isVoidType()) {
       parameter.kind = CParameter::Kind::Pointer;
-
+      parameter.assumptions = same_type(pointee, Held::InMemory, context());
       parameter.touches = {{}};
       if (!parameter.is_const) parameter.touches.push_back({.is_write = true});
     }
@@ -185,10 +196,17 @@ struct Imports::State {
     CFunction function{.name = source.getNameAsString(),
                        .result = scalar_type_of(context(), source.getReturnType()),
                        .is_variadic = source.isVariadic(),
-                       .impurity = impurity_of(source)};
+                       .impurity = impurity_of(source),
+                       .assumptions = same_type(source.getReturnType(), Held::ByValue, context())};
     for (const clang::ParmVarDecl *parameter : source.parameters())
       function.parameters.push_back(describe(*parameter));
     if (source.hasBody()) narrow_touches(source, function.parameters);
+    for (CParameter &parameter : function.parameters) {
+      if (std::ranges::any_of(parameter.touches,
+                              [](const CTouch &touch) { return touch.elements.lo != nullptr; }))
+        llvm::append_range(parameter.assumptions,
+                           same_constants_in(source, unit->getPreprocessor()));
+    }
     find_kept_pointers(source, function.parameters);
     return function;
   }
@@ -208,6 +226,7 @@ struct Imports::State {
       member.type =
           (member.kind == CMember::Kind::Scalar ? value_type_of : scalar_type_of)(context(), type);
       member.is_const = type.isConstQualified();
+      member.assumptions = same_member(owner.spelling, member.path, *field);
       if (!field->getName().empty() && (member.type || type->isVoidType()))
         owner.members.push_back(std::move(member));
     }
@@ -250,8 +269,8 @@ std::optional<CName> Imports::find(const std::string &name) {
       return std::nullopt;
     const clang::Expr *value = state_->expansion(name);
     if (value == nullptr) return CUnusable{"a macro that is not a value"};
-    const auto *alias = dyn_cast<clang::DeclRefExpr>(value);
-    if (alias == nullptr) return state_->from_expansion(*value);
+    const auto *alias = dyn_cast<clang::DeclRefExpr>(value->IgnoreParenImpCasts());
+    if (alias == nullptr) return state_->from_expansion(name, *value);
     declaration = alias->getDecl();
   }
   if (declaration == nullptr)
@@ -261,7 +280,7 @@ std::optional<CName> Imports::find(const std::string &name) {
   // Kernels declare the constants that they use, and must not hide the header's.
   if (llvm::isa<clang::VarDecl, clang::EnumConstantDecl>(declaration))
     state_->code.visible_names.insert(name);
-  return state_->from_declaration(*declaration);
+  return state_->from_declaration(name, *declaration);
 }
 
 std::optional<CType> Imports::find_type(const std::string &name) {
@@ -273,6 +292,7 @@ std::optional<CType> Imports::find_type(const std::string &name) {
                               : dyn_cast<clang::TypedefNameDecl>(named->second)) {
     type = alias->getUnderlyingType();
     state_->code.visible_names.insert(name);
+    rely_on(same_type(state_->context().getTypedefType(alias), Held::ByValue, state_->context()));
   } else if (const auto tag = state_->tags.find(name); tag != state_->tags.end()) {
     type = state_->context().getTagDeclType(tag->second);
     result.spelling = tag->second->getKindName().str() + " " + name;
@@ -319,8 +339,34 @@ std::string Imports::origin_of(const std::string &name) const {
 }
 
 void Imports::carry(const CFunction &function) {
-  add_definition(*llvm::cast<clang::FunctionDecl>(state_->names.at(function.name)),
-                 state_->code.definitions);
+  const auto &source = *llvm::cast<clang::FunctionDecl>(state_->names.at(function.name));
+  add_definition(source, state_->code.definitions);
+  rely_on(function.assumptions);
+  for (const clang::ParmVarDecl *parameter : source.parameters())
+    rely_on(same_type(parameter->getType(), Held::ByValue, state_->context()));
+  rely_on(same_constants_in(source, state_->unit->getPreprocessor()));
+}
+
+void Imports::rely_on(const std::vector<CAssumption> &assumptions) {
+  llvm::append_range(state_->code.assumptions, assumptions);
+}
+
+void Imports::rely_on_value(const std::string &name) {
+  if (const auto found = state_->constants.find(name); found != state_->constants.end())
+    rely_on(found->second.assumptions);
+}
+
+Expr Imports::by_name(const Expr &constant) {
+  if (constant->op != Op::Constant || constant->vars.empty()) return nullptr;
+  const auto found = state_->constants.find(constant->vars[0]->name);
+  if (found == state_->constants.end() || !is_integer(found->second.type)) return nullptr;
+  const CConstant &source = found->second;
+  std::vector<CAssumption> &all = state_->code.assumptions;
+  for (const CAssumption &assumption : source.assumptions) {
+    if (const auto use = std::ranges::find(all, assumption); use != all.end()) all.erase(use);
+  }
+  return make(
+      {.op = Op::Symbol, .type = source.type, .value = source.value, .name = source.spelling});
 }
 
 }  // namespace sluice

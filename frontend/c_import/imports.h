@@ -14,6 +14,10 @@ struct CConstant {
   Scalar value;
   /// An enumerator, or a macro for an `int` or a `double`, fits any type as a literal does.
   bool is_untyped = false;
+  /// How host code can say it, if it is an integer.
+  std::string spelling;
+  /// What a use of its value relies on.
+  std::vector<CAssumption> assumptions;
 };
 
 struct CTable {
@@ -53,6 +57,8 @@ struct CParameter {
   std::vector<CTouch> touches;
   /// Why a Pointer's array is still in use after the call. Empty if nothing shows that it is.
   std::string reason_kept;
+  /// What passing an array relies on.
+  std::vector<CAssumption> assumptions;
 
   [[nodiscard]] bool may_write() const {
     return kind == Kind::Buffer ? !is_const : std::ranges::any_of(touches, &CTouch::is_write);
@@ -66,6 +72,8 @@ struct CFunction {
   bool is_variadic = false;
   /// Why it is a host call. Empty if kernels can use it.
   std::string impurity;
+  /// What a use of its result relies on.
+  std::vector<CAssumption> assumptions;
 };
 
 /// A name that only a host call can take, such as MPI_DOUBLE or a global variable.
@@ -86,6 +94,8 @@ struct CMember {
   std::optional<Type> type;
   bool is_const = false;
   Shape shape;
+  /// What a use of it relies on.
+  std::vector<CAssumption> assumptions;
 };
 
 struct CType {
@@ -118,6 +128,13 @@ class Imports {
   [[nodiscard]] std::string origin_of(const std::string &name) const;
   /// Adds the definition of a pure function, and all that it needs, to the code.
   void carry(const CFunction &function);
+
+  void rely_on(const std::vector<CAssumption> &assumptions);
+  /// Notes a use of the value of `name`, if find() knows that as a constant.
+  void rely_on_value(const std::string &name);
+  /// Takes one such use back, and gives a Symbol in its place. Null unless `constant` is one that
+  /// host code can name.
+  [[nodiscard]] Expr by_name(const Expr &constant);
 
  private:
   struct State;

@@ -5,7 +5,7 @@
 
 namespace sluice::cpu {
 
-/// The widest row that is kept, since the room for it is on the stack.
+/// The widest row that is kept, since the room for it is fixed in advance.
 constexpr int64_t most_kept_columns = 16384;
 
 struct KeptTerm {
