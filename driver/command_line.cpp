@@ -79,8 +79,7 @@ class CommandLine {
     verify
         ->add_option("--timeout", options_.timeout_seconds,
                      "Stop the generated code after this many seconds")
-        ->check(CLI::Range(1, 1'000'000))
-        ->capture_default_str();
+        ->check(CLI::Range(1, 1'000'000));
     CLI::App *bundle = add_command(
         "bundle", "Write a folder that checks and times a pipeline on a machine with a GPU",
         bundle_command, {"cuda"}, false);

@@ -35,7 +35,8 @@ struct Options {
   std::string format = "text";
   uint64_t seed = 1;
   int64_t max_steps = 500'000'000;
-  int64_t timeout_seconds = 300;
+  /// If 0, it follows from the work.
+  int64_t timeout_seconds = 0;
 };
 
 int compile_command(const Compilation &compilation, const Options &options, Console console);

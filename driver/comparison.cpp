@@ -11,6 +11,9 @@
 namespace sluice {
 namespace {
 
+/// Of the largest element of an array.
+constexpr double far_share = 1.0 / 64;
+
 bool allows(const BoundedTensor &expected, int64_t i, Scalar actual) {
   const Type type = expected.type;
   if (expected.is_exact(i) && !is_float(type)) return expected.get(i).integer == actual.integer;
@@ -59,29 +62,27 @@ std::optional<std::string> check_calls(const Program &program, Runner &runner,
                                        const Command &launcher) {
   const std::vector<Result> results = runner.run(in_each_layout(calls), launcher);
   for (size_t i = 0; i < calls.size(); i++) {
+    if (expected[i].fork) continue;
     if (const auto difference = first_difference(program, expected[i], results[i].arguments))
       return with_entry_values(*difference, calls[i].entry);
   }
   return std::nullopt;
 }
 
-int64_t count_unbounded(const BoundedTensor &expected) {
-  if (expected.is_exact()) return 0;
-  const Type type = expected.type;
+int64_t count_far(const Tensor &expected, const Tensor &actual) {
+  if (expected.bytes == actual.bytes) return 0;
+  const auto number = [](const Tensor &tensor, int64_t i) {
+    return bounds_of(tensor.type, {tensor.get(i)}).lo;
+  };
   const int64_t size = expected.size();
-  // A float that may be out by more than the largest of them all has no digit left to compare.
   double largest = 0;
   for (int64_t i = 0; i < size; i++) {
-    const double value = expected.get(i).real;
-    if (std::isfinite(value)) largest = std::max(largest, std::fabs(value));
+    if (std::isfinite(number(expected, i)))
+      largest = std::max(largest, std::fabs(number(expected, i)));
   }
   int64_t count = 0;
   for (int64_t i = 0; i < size; i++) {
-    if (expected.is_exact(i)) continue;
-    const Bounds &bounds = expected.bounds_at(i);
-    if (bounds == all_values_of(type) ||
-        (is_float(type) && bounds.hi - bounds.lo > (largest > 0 ? largest : 1)))
-      count++;
+    if (std::fabs(number(expected, i) - number(actual, i)) > far_share * largest) count++;
   }
   return count;
 }

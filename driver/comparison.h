@@ -11,13 +11,14 @@ std::optional<std::string> first_difference(const Program &program, const Expect
                                             const std::vector<Tensor> &actual);
 
 /// Runs each call in turn dense and padded, and describes the first difference with its sizes.
+/// It passes over a call whose course rounding can change.
 std::optional<std::string> check_calls(const Program &program, Runner &runner,
                                        const std::vector<Call> &calls,
                                        const std::vector<Expectation> &expected,
                                        const Command &launcher = {});
 
-/// How many elements have bounds so wide that comparing them shows nothing.
-int64_t count_unbounded(const BoundedTensor &expected);
+/// How many elements are so far from `ref`'s that, though rounding allows it, they may be wrong.
+int64_t count_far(const Tensor &expected, const Tensor &actual);
 
 /// `text`, followed by the call's sizes and scalars.
 std::string with_entry_values(const std::string &text, const EntryValues &entry);

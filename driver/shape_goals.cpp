@@ -90,7 +90,9 @@ class GoalFinder {
   }
 
   void add(ShapeGoal goal, const Group &group) {
-    if (goal.demands.empty()) return;
+    // Scalar code is too slow under QEMU for more than it needs.
+    const bool is_slow = target_.selects_vectors && !group.uses_vectors;
+    if (goal.demands.empty() || (goal.is_optional && is_slow)) return;
     // The kernel must have something to do along its other axes.
     for (const Expr &extent : group.domain) goal.demands.push_back({extent, 2});
     for (Demand &demand : goal.demands) demand.extent = on_entry(demand.extent);

@@ -14,6 +14,12 @@ namespace {
 constexpr double optional_share = 0.2;
 /// In all the arrays of a call. With its bounds, an element takes about 100 bytes here.
 constexpr double most_elements = 1 << 23;
+/// A call that takes under this share of them is made in two layouts.
+constexpr double second_layout_share = 0.1;
+/// Emulated floats on a busy machine are this slow, in steps of `ref`, which is many times faster.
+constexpr int64_t least_steps_per_second = 100'000;
+constexpr int64_t ref_speedup = 20;
+constexpr std::chrono::seconds time_to_start{60};
 /// Where sizes start before they grow to meet a goal.
 constexpr int64_t first_rows = 7;
 constexpr int64_t first_columns = 37;
@@ -28,9 +34,9 @@ double elements_of(const Pipeline &pipeline, const EntryValues &entry) {
 /// Calls `on_hang` on another thread, unless it is destroyed in time.
 class Watchdog {
  public:
-  Watchdog(std::chrono::seconds limit, const std::function<void()> &on_hang)
+  Watchdog(std::chrono::seconds limit, const std::function<void(std::chrono::seconds)> &on_hang)
       : watcher_(std::async(std::launch::async, [limit, on_hang, end = done_.get_future()] {
-          if (end.wait_for(limit) == std::future_status::timeout && on_hang) on_hang();
+          if (end.wait_for(limit) == std::future_status::timeout && on_hang) on_hang(limit);
         })) {}
   ~Watchdog() { done_ = {}; }
   Watchdog(const Watchdog &) = delete;
@@ -64,7 +70,7 @@ Diagnostic Verifier::warning(const Span &span, const std::string &message) const
 bool Verifier::run_reference(Trial &trial) {
   if (trial.refusal || (trial.is_done() && !has_host_calls_)) return true;
   try {
-    const Watchdog watchdog(setup_.timeout,
+    const Watchdog watchdog(time_for(setup_.max_steps / ref_speedup),
                             program_.c_code.headers.empty() ? nullptr : setup_.on_hang);
     trial.expected = reference_->expect(trial.call, setup_.max_steps);
     return true;
@@ -148,8 +154,9 @@ bool Verifier::add_planned_calls(Round &round, const Module &module, const Targe
       if (!run_reference(trial)) return false;
       if (trial.refusal) break;
       if (grain == Grain::Coarse) coarse.push_back(&trial);
-      // Twice, so that it has two layouts.
-      round.trials.insert(round.trials.end(), has_host_calls_ ? 1 : 2, &trial);
+      round.trials.push_back(&trial);
+      if (!has_host_calls_ && steps <= static_cast<double>(setup_.max_steps) * second_layout_share)
+        round.trials.push_back(&trial);
     }
     if (goal.is_optional || is_met_in(round.trials)) continue;
     missed.push_back(fmt::format(
@@ -158,53 +165,73 @@ bool Verifier::add_planned_calls(Round &round, const Module &module, const Targe
               : "the sizes that were tried fail the pipeline's checks; give some with --size"));
   }
   // The smallest is the nearest to being met.
+  if (missed.size() > 1)
+    missed.back() += fmt::format("; {} other places were missed too", missed.size() - 1);
   if (!missed.empty()) round.warnings.push_back(warning(pipeline_.span, missed.back()));
   return true;
+}
+
+std::chrono::seconds Verifier::time_for(int64_t steps) const {
+  return setup_.timeout.count() > 0
+             ? setup_.timeout
+             : time_to_start + std::chrono::seconds(steps / least_steps_per_second);
 }
 
 std::vector<Result> Verifier::run_in_time(Runner &runner, const Round &round) const {
   std::vector<Request> requests = in_each_layout(std::vector<Call>(round.trials.size()));
   for (size_t i = 0; i < requests.size(); i++) requests[i].call = &round.trials[i]->call;
+  int64_t steps = 0;
+  for (const Trial *trial : round.trials) steps += trial->expected.steps;
+  const std::chrono::seconds limit = time_for(steps);
   const Command launcher{find_tool("timeout", "coreutils"), "--foreground", "--signal=KILL",
-                         std::to_string(setup_.timeout.count())};
+                         std::to_string(limit.count())};
   const auto start = std::chrono::steady_clock::now();
   try {
     return runner.run(requests, launcher);
   } catch (const RunError &) {
-    if (std::chrono::steady_clock::now() - start < setup_.timeout) throw;
+    if (std::chrono::steady_clock::now() - start < limit) throw;
     throw RunError(
         fmt::format("the generated code was stopped after {} s, though ref ends; raise --timeout "
                     "if it is only slow",
-                    setup_.timeout.count()));
+                    limit.count()));
   }
 }
 
-void Verifier::account_for_unbounded(const Round &round, Findings &findings) const {
-  const std::set<const Trial *> trials(round.trials.begin(), round.trials.end());
+Findings Verifier::compare(const Round &round, const std::vector<Result> &results) const {
+  Findings findings{.calls = results.size(), .warnings = round.warnings};
   std::optional<Span> fork;
-  for (const Trial *trial : round.trials) {
-    if (!fork) fork = trial->expected.fork;
+  // For each parameter: all of its elements, and those that differ but may be right.
+  std::vector<std::pair<int64_t, int64_t>> counts(pipeline_.parameters.size());
+  for (size_t call = 0; call < results.size(); call++) {
+    const Expectation &expected = round.trials[call]->expected;
+    const std::vector<Tensor> &actual = results[call].arguments;
+    const std::optional<std::string> difference = first_difference(program_, expected, actual);
+    if (difference && !expected.fork)
+      return {with_entry_values(*difference, round.trials[call]->call.entry), findings.calls};
+    if (difference) fork = expected.fork;
+    for (size_t i = 0; i < counts.size(); i++) {
+      if (!is_result(pipeline_.parameters[i])) continue;
+      counts[i].first += actual[i].size();
+      counts[i].second +=
+          difference ? actual[i].size() : count_far(expected.arguments[i], actual[i]);
+    }
   }
+
   if (fork)
     findings.warnings.push_back(warning(
-        *fork, "rounding can change the course of this statement, so not every call is compared"));
-  for (size_t i = 0; i < pipeline_.parameters.size(); i++) {
-    const Parameter &parameter = pipeline_.parameters[i];
-    int64_t all = 0;
-    int64_t unbounded = 0;
-    for (const Trial *trial : trials) {
-      if (!is_result(parameter)) continue;
-      all += trial->expected.arguments[i].size();
-      unbounded += count_unbounded(trial->expected.arguments[i]);
-    }
-    const std::string text = fmt::format("rounding may move {} of {} elements of {} any distance",
-                                         unbounded, all, parameter.name);
-    if (2 * unbounded > all && !findings.failure) {
+        *fork, "some results differ, but rounding can change the course of this statement"));
+  for (size_t i = 0; i < counts.size(); i++) {
+    const auto [all, doubtful] = counts[i];
+    const std::string text =
+        fmt::format("{} of {} elements of {} may be wrong, but rounding could move them that far",
+                    doubtful, all, pipeline_.parameters[i].name);
+    if (2 * doubtful > all && !findings.failure) {
       findings.failure = "cannot be compared with ref: " + text + "; give other inputs with --in";
-    } else if (100 * unbounded > all) {
-      findings.warnings.push_back(warning(parameter.span, text + ", so those are not compared"));
+    } else if (100 * doubtful > all) {
+      findings.warnings.push_back(warning(pipeline_.parameters[i].span, text));
     }
   }
+  return findings;
 }
 
 Findings Verifier::check(const Module &module, const Target &target, Runner &runner) {
@@ -215,15 +242,7 @@ Findings Verifier::check(const Module &module, const Target &target, Runner &run
       reference_ = std::make_unique<Reference>(program_, setup_.linkage);
   } while (!add_small_calls(round) || !add_planned_calls(round, module, target));
 
-  Findings findings{.calls = round.trials.size(), .warnings = round.warnings};
-  const std::vector<Result> results = run_in_time(runner, round);
-  for (size_t i = 0; i < results.size(); i++) {
-    const Trial &trial = *round.trials[i];
-    if (const auto difference = first_difference(program_, trial.expected, results[i].arguments))
-      return {with_entry_values(*difference, trial.call.entry), findings.calls};
-  }
-  account_for_unbounded(round, findings);
-  return findings;
+  return compare(round, run_in_time(runner, round));
 }
 
 }  // namespace sluice

@@ -27,10 +27,10 @@ class Verifier {
     uint64_t seed = 1;
     /// For one call of `ref`.
     int64_t max_steps = 0;
-    /// For all the calls of the generated code.
+    /// For all the calls of the generated code. If 0, it follows from the work that `ref` did.
     std::chrono::seconds timeout{};
     /// Runs on another thread if one call of `ref` takes that long, as imported C can make it.
-    std::function<void()> on_hang;
+    std::function<void(std::chrono::seconds)> on_hang;
   };
 
   /// Throws InputError if no call passes the pipeline's checks.
@@ -58,8 +58,9 @@ class Verifier {
   bool add_planned_calls(Round &round, const Module &module, const Target &target);
   bool run_reference(Trial &trial);
   [[nodiscard]] double predicted_steps(const EntryValues &entry) const;
+  [[nodiscard]] std::chrono::seconds time_for(int64_t steps) const;
   std::vector<Result> run_in_time(Runner &runner, const Round &round) const;
-  void account_for_unbounded(const Round &round, Findings &findings) const;
+  [[nodiscard]] Findings compare(const Round &round, const std::vector<Result> &results) const;
   [[nodiscard]] Diagnostic warning(const Span &span, const std::string &message) const;
 
   const Program &program_;

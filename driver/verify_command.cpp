@@ -24,11 +24,11 @@ int verify_command(const Compilation &compilation, const Options &options, Conso
   const Pipeline &pipeline = compilation.pipeline();
   require_known_names(pipeline, options);
   const Linkage linkage = read_linkage(pipeline, options);
-  const auto give_up = [&] {
+  const auto give_up = [&](std::chrono::seconds limit) {
     console.report(error_at(Code::RunFailed, pipeline.span,
                             fmt::format("ref has not ended after {} s, which imported C can cause; "
                                         "give other inputs with --in, or raise --timeout",
-                                        options.timeout_seconds)));
+                                        limit.count())));
     console.err << std::flush;
     // Nothing else stops C that has been called.
     std::_Exit(1);

@@ -299,9 +299,9 @@ Estimate Evaluator::reduce(const Code &code) {
   });
   if (is_sum) total.value = scalar_from_real(type, sum.value());
   if (!arithmetic_.has_bounds()) return total;
-  return are_ranges_exact
-             ? bounds.around(arithmetic_, total.value, is_sum ? depth_of_sum(type) : INT64_MAX)
-             : arithmetic_.anything(type, total.value);
+  return are_ranges_exact ? bounds.around(arithmetic_, total.value,
+                                          is_sum ? depth_of_sum(code.node->args.back()) : INT64_MAX)
+                          : arithmetic_.anything(type, total.value);
 }
 
 Estimate Evaluator::find_position(const Code &code) {

@@ -45,8 +45,8 @@ struct Expectation {
   std::vector<BoundedTensor> arguments;
   /// The work that it took, which is about the number of operations.
   int64_t steps = 0;
-  /// The first statement whose course rounding can change. If there is one, a target's outputs may
-  /// be anything.
+  /// The first statement whose course rounding can change. The bounds hold only for a target that
+  /// takes the same course as `ref`.
   std::optional<Span> fork;
 };
 

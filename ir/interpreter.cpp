@@ -161,13 +161,11 @@ class Interpreter {
     Expectation result{.steps = values_.steps(), .fork = fork_};
     for (size_t i = 0; i < arguments.size(); i++) {
       const Parameter &parameter = pipeline_.parameters[i];
-      if (!parameter.has_array() || !parameter.is_output) {
+      if (parameter.has_array() && parameter.is_output) {
+        result.arguments.push_back(*values_.contents(parameter.array));
+      } else {
         result.arguments.emplace_back(std::move(arguments[i]));
-        continue;
       }
-      BoundedTensor &output = result.arguments.emplace_back(*values_.contents(parameter.array));
-      for (int64_t k = 0; fork_ && k < output.size(); k++)
-        output.set_bounds(k, all_values_of(output.type));
     }
     return result;
   }

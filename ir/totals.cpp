@@ -71,7 +71,11 @@ Estimate UnorderedTotal::around(Arithmetic &arithmetic, Scalar value, int64_t de
       roundings * unit * magnitude_ + static_cast<double>(count_) * flushed);
 }
 
-int64_t depth_of_sum(Type type) { return type == Type::F64 ? INT64_MAX : 64; }
+int64_t depth_of_sum(const Expr &term) {
+  if (term->type == Type::F64) return INT64_MAX;
+  // The longest runs that are added in plain f32: see "Rounding" in docs/language.md.
+  return under_lets(term)->op == Op::Mul ? 1024 : 256;
+}
 
 void BestPositions::add(int64_t position, const Estimate &term) {
   are_exact_ = are_exact_ && term.is_exact;

@@ -37,8 +37,8 @@ class UnorderedTotal {
   double least_ = 1;
 };
 
-/// How many roundings a target's `sum` may put a term through. It keeps long sums accurate.
-int64_t depth_of_sum(Type type);
+/// How many roundings a target's `sum` may put `term` through. It keeps long sums accurate.
+int64_t depth_of_sum(const Expr &term);
 
 /// The positions that an argmin or an argmax may give.
 class BestPositions {

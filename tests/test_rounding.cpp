@@ -215,7 +215,7 @@ TEST_CASE("rounding: a stable recurrence keeps narrow bounds, and a chaotic one 
                     {{"d", floats(signal)}});
   };
   CHECK(iterate("d[i] + 1.6 * d[i - 1] - 0.7 * d[i - 2]").widest() < 0.01);
-  CHECK(count_unbounded(iterate("1.0 - 1.9 * d[i - 1] * d[i - 1]").output()) > 2900);
+  CHECK(iterate("1.0 - 1.9 * d[i - 1] * d[i - 1]").widest() > 2);
 }
 
 }  // namespace sluice::testing

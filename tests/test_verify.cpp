@@ -28,6 +28,8 @@ constexpr const char *csr = R"(pipeline csr(start: i32[R + 1], column: i32[N] bo
   y[r] = sum(p in start[r]..start[r + 1]: value[p] * x[column[p]]);
 })";
 
+using Inputs = std::map<std::string, Tensor>;
+
 struct Fault {
   std::string kind;
   std::string right;
@@ -38,7 +40,7 @@ struct Fault {
 void check_caught(const Compilation &compilation, const std::string &target_name,
                   const std::vector<Fault> &faults) {
   // Few enough steps to leave out the largest shapes.
-  Verifier verifier(compilation, {.max_steps = 50'000'000, .timeout = std::chrono::seconds(300)});
+  Verifier verifier(compilation, {.max_steps = 50'000'000});
   const Generated right(compilation, target_name);
   const auto findings_in = [&](const Generated &generated) {
     Runner runner = generated.build();
@@ -193,17 +195,40 @@ TEST_CASE("verify stops a loop that has no end") {
                     doctest::Contains("stopped after 1 s"));
 }
 
-TEST_CASE("verify says what it could not compare") {
-  const Outcome chaos =
-      verify("pipeline p(inout a: f32[N]) { for t in 0..90 { a[i] = 1.0 - 1.9 * a[i] * a[i]; } }",
-             {"--size", "N=50"});
-  CHECK(chaos.status == 1);
-  CHECK(has(chaos.output, "c: cannot be compared with ref: rounding may move"));
+TEST_CASE("verify stops imported C that has no end") {
+  const TemporaryFolder folder;
+  write_files(
+      {{folder / "wait.h", "#include <unistd.h>\nstatic inline void block(void) { pause(); }\n"},
+       {folder / "p.pipe", "import \"wait.h\";\npipeline p(out n: i32) { block(); n = 1; }\n"}});
+  const Outcome outcome = run_program(
+      {build_folder() + "/sluice", "verify", folder / "p.pipe", "--target", "c", "--timeout", "1"});
+  CHECK(outcome.status == 1);
+  CHECK(has(outcome.errors, "ref has not ended after 1 s"));
+}
 
-  const Outcome fork =
-      verify("pipeline p(a: f32, out n: i32) { if a / 3.0 < 2.0 { n = 1; } }", {"--in", "a=6"});
-  CHECK(fork.status == 1);
-  CHECK(has(fork.errors, "rounding can change the course of this statement"));
+TEST_CASE("verify says what it could not compare") {
+  const auto findings_with = [](const std::string &source, const Inputs &inputs,
+                                const Fault &fault) {
+    const Compilation compilation = compile_text(source);
+    Generated generated(compilation, "c");
+    generated.files[0].text = replace_first(generated.files[0].text, fault.right, fault.wrong);
+    Runner runner = generated.build();
+    return Verifier(compilation, {.givens = givens_of(compilation.as_written(), {}, inputs),
+                                  .max_steps = 1'000'000})
+        .check(generated.module, generated.target, runner);
+  };
+  const Findings chaos = findings_with(
+      "pipeline p(inout a: f32[50]) { for t in 0..90 { a[i] = 1.0 - 1.9 * a[i] * a[i]; } }", {},
+      {.right = "1.9f", .wrong = "1.8f"});
+  CHECK(has(chaos.failure.value_or(""), "cannot be compared with ref: "));
+
+  const std::string edge = "pipeline p(a: f32, out n: i32) { if a / 3.0 < 2.0 { n = 1; } }";
+  const Inputs six{{"a", tensor_of(Type::F32, {}, {6})}};
+  const Findings other_course = findings_with(edge, six, {.right = "< 2.0f", .wrong = "<= 2.0f"});
+  CHECK(has(other_course.failure.value_or(""), "cannot be compared with ref: "));
+  REQUIRE(other_course.warnings.size() == 1);
+  CHECK(has(other_course.warnings[0].message, "rounding can change the course of this statement"));
+  check_matches(verify(edge, {"--in", "a=6"}));
 
   const Outcome small = verify(total, {"--max-steps", "15000"});
   CHECK(small.status == 0);
