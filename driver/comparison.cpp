@@ -29,7 +29,7 @@ std::string describe_difference(const std::string &name, const BoundedTensor &ex
   int64_t rest = i;
   for (size_t axis = position.size(); axis-- > 0; rest /= expected.shape[axis])
     position[axis] = rest % expected.shape[axis];
-  const std::string text =
+  std::string text =
       fmt::format("{}{} is {}, but ref gives {}", name,
                   position.empty() ? "" : fmt::format("[{}]", fmt::join(position, ", ")),
                   to_string(type, actual), to_string(type, expected.get(i)));

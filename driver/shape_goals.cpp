@@ -15,7 +15,7 @@ using Role = StepAxis::Role;
 constexpr int64_t ragged_columns = 19;
 constexpr int64_t ragged_rows = 3;
 /// Of a loop in a kernel: enough for several of the blocks that keep a long sum accurate.
-constexpr int64_t long_reduction = 2 * 4096 + ragged_columns;
+constexpr int64_t long_reduction = 8192 + ragged_columns;
 constexpr int64_t largest_size = 1 << 24;
 constexpr int most_repairs = 32;
 

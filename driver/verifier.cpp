@@ -16,9 +16,10 @@ constexpr double optional_share = 0.2;
 constexpr double most_elements = 1 << 23;
 /// A call that takes under this share of them is made in two layouts.
 constexpr double second_layout_share = 0.1;
-/// Emulated floats on a busy machine are this slow, in steps of `ref`, which is many times faster.
+/// Of `ref`'s, for emulated code on a busy machine.
 constexpr int64_t least_steps_per_second = 100'000;
 constexpr int64_t ref_speedup = 20;
+constexpr int64_t scalar_qemu_slowdown = 20;
 constexpr std::chrono::seconds time_to_start{60};
 /// Where sizes start before they grow to meet a goal.
 constexpr int64_t first_rows = 7;
@@ -155,7 +156,8 @@ bool Verifier::add_planned_calls(Round &round, const Module &module, const Targe
       if (trial.refusal) break;
       if (grain == Grain::Coarse) coarse.push_back(&trial);
       round.trials.push_back(&trial);
-      if (!has_host_calls_ && steps <= static_cast<double>(setup_.max_steps) * second_layout_share)
+      if (!has_host_calls_ && !round.is_slow &&
+          steps <= static_cast<double>(setup_.max_steps) * second_layout_share)
         round.trials.push_back(&trial);
     }
     if (goal.is_optional || is_met_in(round.trials)) continue;
@@ -182,7 +184,7 @@ std::vector<Result> Verifier::run_in_time(Runner &runner, const Round &round) co
   for (size_t i = 0; i < requests.size(); i++) requests[i].call = &round.trials[i]->call;
   int64_t steps = 0;
   for (const Trial *trial : round.trials) steps += trial->expected.steps;
-  const std::chrono::seconds limit = time_for(steps);
+  const std::chrono::seconds limit = time_for(round.is_slow ? steps * scalar_qemu_slowdown : steps);
   const Command launcher{find_tool("timeout", "coreutils"), "--foreground", "--signal=KILL",
                          std::to_string(limit.count())};
   const auto start = std::chrono::steady_clock::now();
@@ -237,7 +239,8 @@ Findings Verifier::compare(const Round &round, const std::vector<Result> &result
 Findings Verifier::check(const Module &module, const Target &target, Runner &runner) {
   Round round;
   do {
-    round = {};
+    round = {target.selects_vectors &&
+             !std::ranges::all_of(module.pipelines.back().plan.groups, &Group::uses_vectors)};
     if (reference_ == nullptr || has_host_calls_)
       reference_ = std::make_unique<Reference>(program_, setup_.linkage);
   } while (!add_small_calls(round) || !add_planned_calls(round, module, target));

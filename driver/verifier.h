@@ -49,6 +49,9 @@ class Verifier {
     [[nodiscard]] bool is_done() const { return !expected.arguments.empty(); }
   };
   struct Round {
+    /// Whether the target runs scalar code under QEMU, where one `exp` takes thousands of steps'
+    /// time.
+    bool is_slow = false;
     std::vector<const Trial *> trials;
     std::vector<Diagnostic> warnings;
   };

@@ -105,7 +105,7 @@ Bounds float_bounds(Op op, Type result, Type operand, std::span<const Estimate> 
   if (!args[0].is_exact || !args.back().is_exact) {
     if ((op == Op::Eq || op == Op::Ne) && a.lo <= b.hi && b.lo <= a.hi) return {0, 1};
     if (op == Op::Pow && a.lo < 0 && !args[1].is_exact) return all_values_of(result);
-    if (op == Op::Tan && !(a.hi - a.lo < 1 && std::tan(a.lo) <= std::tan(a.hi)))
+    if (op == Op::Tan && (!is_finite(a) || a.hi - a.lo >= 1 || std::tan(a.lo) > std::tan(a.hi)))
       return all_values_of(result);
     if (op == Op::Sin || op == Op::Cos) {
       // Between its ends, a wave strays from their chord by at most an eighth of its length

@@ -34,7 +34,8 @@ class Evaluator {
   [[nodiscard]] int64_t steps() const { return steps_; }
   /// Throws TooManySteps, at `span`, if that takes them past the limit.
   void take_steps(int64_t count, const Span &span) {
-    if ((steps_ += count) > setup_.max_steps) stop(span);
+    steps_ += count;
+    if (steps_ > setup_.max_steps) stop(span);
   }
 
  private:
