@@ -100,6 +100,7 @@ static uint32_t bits_of_two_over_pi(int place) {
       0x27CB09B7, 0x4F463F66, 0x9E5FEA2D, 0x7527BAC7, 0xEBE5F17B, 0x3D0739F7, 0x8A5292EA,
       0x6BFB5FB1, 0x1F8D5D08, 0x56033046, 0xFC7B6BAB};
   const int at = place + 31;
+  if (at < 0 || at / 32 + 1 >= (int)(sizeof words / sizeof *words)) return 0;
   return (uint32_t)(((uint64_t)words[at / 32] << 32 | words[at / 32 + 1]) >> (32 - at % 32));
 }
 

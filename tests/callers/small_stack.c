@@ -2,7 +2,9 @@
 #include <pthread.h>
 
 #include "expect.h"
-#include "harris.h"
+#include "sluice.h"
+
+sl_status harris_host(sl_context *ctx, const uint8_t *rgb, float *response, int32_t H, int32_t W);
 
 enum { threads = 2, height = 200, width = 40, stack_bytes = 128 * 1024, paint = 0xA5 };
 
