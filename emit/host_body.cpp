@@ -339,10 +339,11 @@ class BodyWriter {
       if (!parameter.what.is_pointer) continue;
       std::string rows;
       for (const Expr &extent : parameter.what.dimensions) rows += "[" + out_.value(extent) + "]";
-      argument = fmt::format(
-          "({} {}){}", c_type(parameter.what.var->type), rows.empty() ? "*" : "(*)" + rows,
-          parameter.source == Source::LineBuffer ? line_address(parameter, launch.lines)
-                                                 : argument);
+      argument =
+          fmt::format("({} {}){}", c_type(parameter.what.var->type),
+                      rows.empty() ? "*" : fmt::format("(*){}", rows),
+                      parameter.source == Source::LineBuffer ? line_address(parameter, launch.lines)
+                                                             : argument);
     }
     std::string call = fmt::format("{}({});\n", launch.name, fmt::join(arguments, ", "));
     if (launch.is_one_tile()) return call;

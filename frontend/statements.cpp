@@ -181,11 +181,11 @@ class StatementChecker : public HostEffects {
       return scope_.check(source.value);
     };
     Value value = checked();
-    return {{.name = source.name.text,
-             .shape = std::move(shape),
-             .indices = std::move(indices),
-             .comment = source.comment,
-             .span = source.name.span},
+    return {Array{.name = source.name.text,
+                  .shape = std::move(shape),
+                  .indices = std::move(indices),
+                  .comment = source.comment,
+                  .span = source.name.span},
             std::move(value)};
   }
 
