@@ -16,6 +16,6 @@ install(FILES cmake/SluiceConfig.cmake cmake/SluiceAddPipeline.cmake cmake/Sluic
 
 # These keep their places beside one another, since they link to one another.
 set(manual_folder ${CMAKE_INSTALL_DATADIR}/doc/sluice)
-install(FILES README.md DESTINATION ${manual_folder})
+install(FILES README.md CHANGELOG.md DESTINATION ${manual_folder})
 install(DIRECTORY docs examples DESTINATION ${manual_folder}
   REGEX "/(__pycache__|\\.(mypy|ruff)_cache)$" EXCLUDE)
