@@ -99,10 +99,13 @@ class Unroller {
     return needs_zero && std::ranges::all_of(terms, may_be) ? from_zero(unrolled) : unrolled;
   }
 
-  /// At the front, where a first product takes it for free.
-  static Expr from_zero(const Expr &sum) {
+  /// At the front, a first product takes it for free. There it makes nvcc spill, so on a GPU it is
+  /// at the end.
+  [[nodiscard]] Expr from_zero(const Expr &sum) const {
+    const Expr zero = integer(0, sum->type);
+    if (target_.is_gpu) return make(Op::Add, {sum, zero});
     if (sum->op == Op::Add) return with_args(sum, {from_zero(sum->args[0]), sum->args[1]});
-    return make(Op::Add, {integer(0, sum->type), sum});
+    return make(Op::Add, {zero, sum});
   }
 
   bool may_be_negative_zero(const Expr &e, int depth = 4) {
