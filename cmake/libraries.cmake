@@ -7,9 +7,9 @@ function(sluice_precompile target)
   endif()
 endfunction()
 
-# Makes the current folder's .cpp files the library sluice_<name>, linked with the other arguments.
+# Makes the .cpp files under this folder the library sluice_<name>, linked with the other arguments.
 function(sluice_library name)
-  file(GLOB sources CONFIGURE_DEPENDS *.cpp cpu/*.cpp hvx/*.cpp c_import/*.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
   add_library(sluice_${name} STATIC ${sources})
   target_include_directories(sluice_${name} PUBLIC ${PROJECT_SOURCE_DIR})

@@ -30,7 +30,7 @@ tidy_c tests/callers/faults/*.c -- -D_GNU_SOURCE -Itests/callers -Idriver/harnes
 read -ra mpi <<<"$(mpicc --showme:compile | sed 's/-I/-isystem /g')"
 build/sluice compile examples/heat/heat.pipe --target c -o build/heat
 tidy_c driver/harness/single_rank.c examples/heat/main.c -- "${mpi[@]}" -isystem build/heat
-tidy_c emit/fortran_runtime/*.c examples/callers/*.c -- -isystem examples/generated
+tidy_c emit/bindings/fortran_runtime/*.c examples/callers/*.c -- -isystem examples/generated
 python3 cmake/tidy.py .clang-tidy examples/callers/*.cpp -- -std=c++17 -Wall -Wextra -Wshadow \
   -Wconversion -isystem examples/generated -isystem /usr/include/opencv4
 tidy_c driver/harness/hexagon_*.c -- "${hexagon[@]}"

@@ -7,8 +7,8 @@
 
 #include "driver/bundle_description.h"
 #include "driver/errors.h"
-#include "driver/glue.h"
-#include "driver/toolchains.h"
+#include "driver/run/glue.h"
+#include "driver/run/toolchains.h"
 #include "emit/includes.h"
 
 namespace sluice {

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "driver/reference.h"
-#include "driver/requests.h"
-#include "driver/samples.h"
-#include "ir/expectation.h"
+#include "driver/run/requests.h"
+#include "driver/verify/reference.h"
+#include "driver/verify/samples.h"
+#include "ir/reference/expectation.h"
 
 namespace sluice {
 namespace {

@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "driver/commands.h"
-#include "driver/inputs.h"
+#include "driver/run/inputs.h"
 
 namespace sluice {
 

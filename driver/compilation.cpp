@@ -6,8 +6,8 @@
 
 #include <algorithm>
 
-#include "driver/c_environment.h"
 #include "driver/errors.h"
+#include "driver/run/c_environment.h"
 #include "ir/diagnostic.h"
 #include "passes/passes.h"
 

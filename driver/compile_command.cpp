@@ -6,8 +6,8 @@
 
 #include "driver/commands.h"
 #include "driver/files.h"
-#include "emit/fastrpc.h"
-#include "emit/fortran.h"
+#include "emit/bindings/fastrpc.h"
+#include "emit/bindings/fortran.h"
 
 namespace sluice {
 namespace {

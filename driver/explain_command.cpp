@@ -1,10 +1,10 @@
 #include <nlohmann/json.hpp>
 
-#include "driver/call.h"
 #include "driver/commands.h"
-#include "emit/report.h"
-#include "emit/report_graph.h"
-#include "emit/report_page.h"
+#include "driver/run/call.h"
+#include "emit/report/graph.h"
+#include "emit/report/page.h"
+#include "emit/report/report.h"
 
 namespace sluice {
 

@@ -5,8 +5,8 @@
 
 #include "driver/commands.h"
 #include "driver/files.h"
-#include "frontend/formatter.h"
 #include "frontend/frontend.h"
+#include "frontend/syntax/formatter.h"
 
 namespace sluice {
 namespace {

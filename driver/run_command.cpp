@@ -5,12 +5,12 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "driver/array_files.h"
+#include "driver/arrays/array_files.h"
 #include "driver/commands.h"
 #include "driver/errors.h"
-#include "driver/inputs.h"
-#include "driver/reference.h"
-#include "driver/runner.h"
+#include "driver/run/inputs.h"
+#include "driver/run/runner.h"
+#include "driver/verify/reference.h"
 
 namespace sluice {
 namespace {

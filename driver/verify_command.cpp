@@ -2,8 +2,8 @@
 
 #include "driver/commands.h"
 #include "driver/errors.h"
-#include "driver/inputs.h"
-#include "driver/verifier.h"
+#include "driver/run/inputs.h"
+#include "driver/verify/verifier.h"
 
 namespace sluice {
 namespace {

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "ir/diagnostic_codes.h"
-#include "ir/interpreter.h"
+#include "ir/reference/interpreter.h"
 
 namespace sluice {
 namespace {

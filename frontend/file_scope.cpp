@@ -7,10 +7,10 @@
 #include <utility>
 
 #include "frontend/definitions.h"
-#include "frontend/lexer.h"
 #include "frontend/limits.h"
 #include "frontend/operators.h"
-#include "frontend/parser.h"
+#include "frontend/syntax/lexer.h"
+#include "frontend/syntax/parser.h"
 
 namespace sluice {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "frontend/float_widths.h"
-#include "frontend/lexer.h"
+#include "frontend/syntax/lexer.h"
 #include "ir/diagnostic.h"
 
 namespace sluice {

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <variant>
 
-#include "frontend/sources.h"
+#include "frontend/syntax/sources.h"
 #include "ir/tensor.h"
 
 namespace sluice {

@@ -3,7 +3,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/value_ranges.h"
-#include "passes/footprint.h"
+#include "passes/analysis/footprint.h"
 
 namespace sluice::cpu {
 namespace {

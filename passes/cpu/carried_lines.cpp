@@ -2,10 +2,10 @@
 
 #include <llvm/ADT/STLExtras.h>
 
-#include "passes/collisions.h"
-#include "passes/cpu/strip_shapes.h"
-#include "passes/row_pointers.h"
-#include "passes/simplify.h"
+#include "passes/analysis/collisions.h"
+#include "passes/analysis/simplify.h"
+#include "passes/cpu/planner.h"
+#include "passes/lower/row_pointers.h"
 
 namespace sluice::cpu {
 namespace {

@@ -1,7 +1,7 @@
 // A recurrence along rows steps several of them by turns, each with its last value in a register.
 #pragma once
 
-#include "passes/kernel_builder.h"
+#include "passes/lower/kernel_builder.h"
 
 namespace sluice::cpu {
 

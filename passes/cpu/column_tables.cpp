@@ -4,8 +4,8 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/value_ranges.h"
-#include "passes/cost_model.h"
 #include "passes/cpu/looked_up_rows.h"
+#include "passes/plan/cost_model.h"
 
 namespace sluice::cpu {
 namespace {

@@ -1,7 +1,7 @@
 // What a loop of look-ups would work out alike in every row is worked out once for the strip.
 #pragma once
 
-#include "passes/kernel_builder.h"
+#include "passes/lower/kernel_builder.h"
 
 namespace sluice::cpu {
 

@@ -3,8 +3,8 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/linear.h"
-#include "passes/footprint.h"
-#include "passes/kernel_builder.h"
+#include "passes/analysis/footprint.h"
+#include "passes/lower/kernel_builder.h"
 #include "passes/passes.h"
 
 namespace sluice {

@@ -4,10 +4,10 @@
 #include <fmt/ranges.h>
 #include <llvm/ADT/STLExtras.h>
 
-#include "passes/cost_model.h"
+#include "passes/analysis/footprint.h"
 #include "passes/cpu/parity.h"
-#include "passes/cpu/strip_shapes.h"
-#include "passes/footprint.h"
+#include "passes/cpu/planner.h"
+#include "passes/plan/cost_model.h"
 
 namespace sluice::cpu {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "passes/kernel_builder.h"
+#include "passes/lower/kernel_builder.h"
 
 namespace sluice::cpu {
 

@@ -1,6 +1,6 @@
 #include "passes/cpu/kept_terms.h"
 
-#include "passes/cost_model.h"
+#include "passes/plan/cost_model.h"
 
 namespace sluice::cpu {
 namespace {

@@ -1,7 +1,7 @@
 // A costly term of a row's reduction is kept, if the loop along the row would compute it again.
 #pragma once
 
-#include "passes/kernel_builder.h"
+#include "passes/lower/kernel_builder.h"
 
 namespace sluice::cpu {
 

@@ -1,7 +1,7 @@
 // In a loop over cells of columns, a read such as `basis[x % 8, i]` is the same in every cell.
 #pragma once
 
-#include "passes/row_pointers.h"
+#include "passes/lower/row_pointers.h"
 
 namespace sluice::cpu {
 

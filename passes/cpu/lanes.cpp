@@ -3,9 +3,9 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/value_ranges.h"
-#include "passes/cost_model.h"
 #include "passes/cpu/prefetch.h"
-#include "passes/long_sums.h"
+#include "passes/lower/long_sums.h"
+#include "passes/plan/cost_model.h"
 
 namespace sluice::cpu {
 namespace {

@@ -2,7 +2,7 @@
 // lane.
 #pragma once
 
-#include "passes/kernel_builder.h"
+#include "passes/lower/kernel_builder.h"
 
 namespace sluice::cpu {
 

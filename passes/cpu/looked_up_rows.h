@@ -2,7 +2,7 @@
 // can be combined first, in vectors. That leaves one look-up.
 #pragma once
 
-#include "passes/kernel_builder.h"
+#include "passes/lower/kernel_builder.h"
 
 namespace sluice::cpu {
 

@@ -5,16 +5,16 @@
 
 #include <cmath>
 
-#include "passes/cost_model.h"
+#include "passes/analysis/simplify.h"
 #include "passes/cpu/bindings.h"
 #include "passes/cpu/kept_terms.h"
 #include "passes/cpu/lane_tables.h"
 #include "passes/cpu/parity.h"
+#include "passes/cpu/planner.h"
 #include "passes/cpu/register_blocks.h"
-#include "passes/cpu/strip_shapes.h"
-#include "passes/interior.h"
-#include "passes/row_pointers.h"
-#include "passes/simplify.h"
+#include "passes/lower/interior.h"
+#include "passes/lower/row_pointers.h"
+#include "passes/plan/cost_model.h"
 
 namespace sluice::cpu {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "passes/cpu/joint_steps.h"
-#include "passes/kernel_builder.h"
+#include "passes/lower/kernel_builder.h"
 
 namespace sluice::cpu {
 

@@ -2,14 +2,14 @@
 #include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>
 
-#include "passes/collisions.h"
+#include "passes/analysis/collisions.h"
 #include "passes/cpu/carried_lines.h"
 #include "passes/cpu/column_tables.h"
 #include "passes/cpu/lanes.h"
 #include "passes/cpu/lower_row.h"
 #include "passes/cpu/register_blocks.h"
-#include "passes/row_pointers.h"
-#include "passes/stores.h"
+#include "passes/gpu/atomics.h"
+#include "passes/lower/row_pointers.h"
 
 namespace sluice {
 namespace {

@@ -3,8 +3,8 @@
 #include <bit>
 
 #include "ir/linear.h"
-#include "passes/offsets.h"
-#include "passes/simplify.h"
+#include "passes/analysis/offsets.h"
+#include "passes/analysis/simplify.h"
 
 namespace sluice::cpu {
 namespace {

@@ -1,7 +1,7 @@
 // A kernel that goes along a row several times leaves memory idle on all but the first.
 #pragma once
 
-#include "passes/kernel_builder.h"
+#include "passes/lower/kernel_builder.h"
 
 namespace sluice::cpu {
 

@@ -3,7 +3,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/value_ranges.h"
-#include "passes/long_sums.h"
+#include "passes/lower/long_sums.h"
 
 namespace sluice::cpu {
 namespace {

@@ -2,7 +2,7 @@
 // registers. Rows that read the same elements share a block.
 #pragma once
 
-#include "passes/kernel_builder.h"
+#include "passes/lower/kernel_builder.h"
 
 namespace sluice::cpu {
 

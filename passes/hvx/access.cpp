@@ -2,7 +2,7 @@
 
 #include <llvm/ADT/STLExtras.h>
 
-#include "passes/footprint.h"
+#include "passes/analysis/footprint.h"
 
 namespace sluice::hvx {
 namespace {

@@ -4,7 +4,7 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringRef.h>
 
-#include "passes/staging.h"
+#include "passes/plan/staging.h"
 
 namespace sluice::hvx {
 namespace {

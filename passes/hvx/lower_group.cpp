@@ -3,12 +3,12 @@
 #include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>
 
-#include "passes/collisions.h"
-#include "passes/cost_model.h"
+#include "passes/analysis/collisions.h"
+#include "passes/analysis/simplify.h"
 #include "passes/hvx/lower_strip.h"
 #include "passes/hvx/sinks.h"
 #include "passes/hvx/totals.h"
-#include "passes/simplify.h"
+#include "passes/plan/cost_model.h"
 
 namespace sluice::hvx {
 namespace {

@@ -4,9 +4,9 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/Support/MathExtras.h>
 
-#include "passes/cost_model.h"
-#include "passes/fast_memory.h"
 #include "passes/hvx/sinks.h"
+#include "passes/plan/cost_model.h"
+#include "passes/plan/fast_memory.h"
 
 namespace sluice::hvx {
 namespace {

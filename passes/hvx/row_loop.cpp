@@ -5,9 +5,9 @@
 #include <llvm/ADT/StringRef.h>
 #include <llvm/Support/MathExtras.h>
 
+#include "passes/analysis/simplify.h"
 #include "passes/hvx/look_up.h"
 #include "passes/hvx/share_columns.h"
-#include "passes/simplify.h"
 
 namespace sluice::hvx {
 namespace {

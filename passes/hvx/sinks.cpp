@@ -5,7 +5,7 @@
 #include <llvm/Support/MathExtras.h>
 #include <llvm/Support/SaveAndRestore.h>
 
-#include "passes/collisions.h"
+#include "passes/analysis/collisions.h"
 
 namespace sluice::hvx {
 namespace {

@@ -6,8 +6,8 @@
 
 #include <bit>
 
-#include "passes/fast_memory.h"
-#include "passes/footprint.h"
+#include "passes/analysis/footprint.h"
+#include "passes/plan/fast_memory.h"
 
 namespace sluice::hvx {
 namespace {

@@ -3,7 +3,7 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringRef.h>
 
-#include "passes/footprint.h"
+#include "passes/analysis/footprint.h"
 
 namespace sluice::hvx {
 

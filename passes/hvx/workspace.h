@@ -2,7 +2,7 @@
 #pragma once
 
 #include "passes/hvx/lanes.h"
-#include "passes/kernel_builder.h"
+#include "passes/lower/kernel_builder.h"
 
 namespace sluice::hvx {
 

@@ -2,7 +2,7 @@
 #include <llvm/ADT/StringRef.h>
 
 #include "driver/compilation.h"
-#include "frontend/formatter.h"
+#include "frontend/syntax/formatter.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const char *data, size_t size) {
   using namespace sluice;

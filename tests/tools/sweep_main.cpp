@@ -4,8 +4,8 @@
 #include <CLI/CLI.hpp>
 #include <future>
 
-#include "tests/reducer.h"
-#include "tests/sweep.h"
+#include "tests/random/reducer.h"
+#include "tests/random/sweep.h"
 
 namespace sluice::testing {
 namespace {

@@ -1,0 +1,251 @@
+#include "emit/report/report.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "emit/report/entries.h"
+#include "emit/report/lifetimes.h"
+#include "ir/print.h"
+
+namespace sluice {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int64_t typical_size = 1024;
+
+Scalar typical_scalar(Type type) {
+  return scalar_from_integer(type, is_integer(type)
+                                       ? std::min<Int128>(typical_size, highest_integer(type))
+                                       : typical_size);
+}
+
+/// The bytes that a launch reads or writes. A value that `known` lacks is taken as typical.
+int64_t traffic_of(const Group &group, bool is_write, EntryValues known) {
+  double total = 0;
+  for (const Traffic &traffic : group.traffic) {
+    double bytes = traffic.is_write == is_write ? traffic.bytes : 0;
+    for (const Expr &count : traffic.counts) {
+      for_each_node(count, [&](const Expr &e) {
+        if (e->op == Op::Variable) known.emplace(e->vars[0], typical_scalar(e->type));
+      });
+      bytes *= static_cast<double>(evaluate_entry(count, known).integer);
+    }
+    total += bytes;
+  }
+  return std::llround(std::clamp(total, 0.0, 0x1p62));
+}
+
+std::set<std::string> sources_of(const Program &program, ArrayId id) {
+  std::set<std::string> names;
+  for (const ArrayId source : effects_of(program, {}, {Define{id}}).reads)
+    names.insert(program[source].name);
+  return names;
+}
+
+/// Names repeat, so each input says which placement or buffer it is.
+Json inputs_of(const Program &program, const Plan &plan, const Group &group, ArrayId id) {
+  Json inputs = Json::array();
+  for (const ArrayId source : effects_of(program, {}, {Define{id}}).reads) {
+    Json input{{"array", program[source].name}};
+    const auto own = std::ranges::find(group.placements, source, &Placement::array);
+    if (own != group.placements.end()) {
+      input["placement"] = own - group.placements.begin();
+    } else if (plan.homes.contains(source)) {
+      input["buffer"] = plan.homes.at(source);
+    }
+    inputs.push_back(std::move(input));
+  }
+  return inputs;
+}
+
+Json report_kernel(const Program &program, const LoweredPipeline &lowered, const Group &group,
+                   const Target &target, const EntryValues &known) {
+  constexpr std::array kinds{"inlined", "staged", "written"};
+  Json kernel{{"name", group.name},
+              {"stages", Json::array()},
+              {"shared_bytes", target.is_gpu ? group.fast_bytes : 0},
+              {"line_buffer_bytes", target.is_gpu ? 0 : group.fast_bytes},
+              {"tile", {group.tile_height, group.spans_rows ? max_extent : group.tile_width}},
+              {"estimated_bytes_read", traffic_of(group, false, known)},
+              {"estimated_bytes_written", traffic_of(group, true, known)},
+
+              {"placements", Json::array()},
+              {"copied_inputs", Json::array()}};
+  for (const Placement &placement : group.placements) {
+    const Array &stage = program[placement.array];
+    if (std::ranges::count(kernel["stages"], Json(stage.name)) == 0)
+      kernel["stages"].push_back(stage.name);
+    kernel["placements"].push_back(
+        located({{"stage", stage.name},
+                 {"kind", kinds[static_cast<size_t>(placement.kind)]},
+                 {"reason", placement.reason},
+                 {"reads", sources_of(program, placement.array)},
+                 {"inputs", inputs_of(program, lowered.plan, group, placement.array)}},
+                stage.span, lowered.pipeline));
+    if (placement.kind == Placement::Kind::Written && lowered.plan.homes.contains(placement.array))
+      kernel["placements"].back()["buffer"] = lowered.plan.homes.at(placement.array);
+    if (const auto found = group.vector_stages.find(placement.array);
+        found != group.vector_stages.end()) {
+      kernel["placements"].back()["lanes"] = name_of(found->second.lanes);
+      kernel["placements"].back()["instructions"] = found->second.instructions;
+    }
+  }
+  for (const Step &step : group.steps) {
+    if (step.is_copy) kernel["copied_inputs"].push_back(program[step.arrays[0]].name);
+  }
+  if (target.is_gpu) kernel["columns_per_thread"] = group.output().run;
+  if (group.is_on_host) kernel["on_host"] = true;
+  if (target.selects_vectors) kernel["vectorized"] = group.uses_vectors;
+  if (!group.scalar_reason.empty()) kernel["scalar_reason"] = group.scalar_reason;
+  for (const auto &[stage, message] : group.scalar_work)
+    kernel["warnings"].push_back(located({{"stage", program[stage].name}, {"message", message}},
+                                         program[stage].span, lowered.pipeline));
+  return kernel;
+}
+
+std::string describe_range(const Interval &interval) {
+  return describe(interval.lo) + ".." + describe(interval.hi);
+}
+
+Json report_crossing(const LoweredPipeline &lowered, const Crossing &crossing,
+                     const EntryValues &known) {
+  const Transfer &transfer = crossing.transfer;
+  const Buffer &buffer = lowered.plan.buffers[transfer.buffer];
+  std::vector<std::string> ranges;
+  std::optional<int64_t> elements = 1;
+  for (size_t axis = 0; axis < buffer.shape.size(); axis++) {
+    const Interval whole{integer(0), buffer.shape[axis]};
+    const Interval &part =
+        axis < transfer.box.size() && transfer.box[axis].lo ? transfer.box[axis] : whole;
+    ranges.push_back(describe_range(part));
+    elements = product_of(elements, length_of(part, length_of(whole, INT64_MAX, known), known));
+  }
+  Json report{{"array", buffer.name},
+              {"direction", transfer.on_device ? "to_device" : "to_host"},
+              {"region", fmt::format("[{}]", fmt::join(ranges, ", "))},
+              {"reason", transfer.reason}};
+  if (transfer.elements.lo) report["elements"] = describe_range(transfer.elements);
+  if (transfer.is_hoisted) report["hoisted"] = true;
+  elements = length_of(transfer.elements, elements, known);
+  if (const auto bytes = product_of(elements, bytes_of(buffer.type))) report["bytes"] = *bytes;
+  return located(report, crossing.span, lowered.pipeline);
+}
+
+std::string text_of(const Json &value) {
+  return value.is_string() ? value.get<std::string>() : value.dump();
+}
+
+std::string place_of(const Json &entry) {
+  return "line " + text_of(entry["line"]) +
+         (entry.contains("file") ? " of " + text_of(entry["file"]) : "");
+}
+
+std::string crossing_as_text(const Json &crossing) {
+  const auto optional = [&](const char *key, std::string_view format) {
+    return crossing.contains(key) ? fmt::format(fmt::runtime(format), text_of(crossing[key])) : "";
+  };
+  return fmt::format("  {}{}{} to the {}{} ({}): {}{}\n", text_of(crossing["array"]),
+                     text_of(crossing["region"]), optional("elements", ", elements {},"),
+                     crossing["direction"] == "to_device" ? "device" : "host",
+                     optional("bytes", ", {} bytes"), place_of(crossing),
+                     text_of(crossing["reason"]), optional("hoisted", "; hoisted out of its loop"));
+}
+
+std::string kernel_as_text(const Json &kernel) {
+  std::string text = fmt::format(
+      "\nkernel {}, in tiles of {} by {}", text_of(kernel["name"]), text_of(kernel["tile"][0]),
+      kernel["tile"][1] == max_extent ? "whole rows" : text_of(kernel["tile"][1]));
+  if (kernel["shared_bytes"] != 0)
+    text += fmt::format(", with {} bytes of shared memory", text_of(kernel["shared_bytes"]));
+  if (kernel["line_buffer_bytes"] != 0)
+    text += fmt::format(", with {} bytes of line buffers", text_of(kernel["line_buffer_bytes"]));
+  text += fmt::format("{}\n  reads about {} bytes of memory, and writes about {}\n",
+                      kernel.contains("on_host") ? ", on the host" : "",
+                      text_of(kernel["estimated_bytes_read"]),
+                      text_of(kernel["estimated_bytes_written"]));
+  if (kernel.contains("scalar_reason"))
+    text += fmt::format("  scalar code, because {}\n", text_of(kernel["scalar_reason"]));
+  for (const Json &input : kernel["copied_inputs"])
+    text += fmt::format("  {} is copied to fast memory\n", text_of(input));
+  for (const Json &placement : kernel["placements"]) {
+    text += fmt::format("  {} ({}) is {}: {}\n", text_of(placement["stage"]), place_of(placement),
+                        text_of(placement["kind"]), text_of(placement["reason"]));
+    if (placement.contains("lanes")) {
+      const auto instructions = placement["instructions"].get<std::vector<std::string>>();
+      text += fmt::format("    in {} lanes{}{}\n", text_of(placement["lanes"]),
+                          instructions.empty() ? "" : ", with ", fmt::join(instructions, " "));
+    }
+  }
+  for (const Json &warning : kernel.value("warnings", Json::array())) {
+    if (!kernel.contains("scalar_reason"))
+      text += fmt::format("  {} ({}) {}\n", text_of(warning["stage"]), place_of(warning),
+                          text_of(warning["message"]));
+  }
+  return text;
+}
+
+}  // namespace
+
+Json report_plan(const Program &program, const LoweredPipeline &lowered, const Target &target,
+                 const EntryValues &known) {
+  Json report{{"pipeline", lowered.pipeline.name},
+              {"target", target.name},
+              {"kernels", Json::array()},
+              {"transfers", Json::array()},
+              {"removed_transfers", Json::array()},
+              {"not_fused", Json::array()},
+              {"checks", Json::array()}};
+  for (const Group &group : lowered.plan.groups)
+    report["kernels"].push_back(
+        report_kernel(program, lowered, group, group.runs_on(target), known));
+  for (const Crossing &crossing : lowered.plan.crossings)
+    report["transfers"].push_back(report_crossing(lowered, crossing, known));
+  for (const Crossing &crossing : lowered.plan.spared)
+    report["removed_transfers"].push_back(report_crossing(lowered, crossing, known));
+  for (const Boundary &boundary : lowered.plan.boundaries) {
+    const Array &producer = program[boundary.producer];
+    Json entry = located({{"producer", producer.name},
+                          {"consumer", program[boundary.consumer].name},
+                          {"reason", boundary.reason}},
+                         producer.span, lowered.pipeline);
+    if (!boundary.advice.empty()) entry["advice"] = boundary.advice;
+    // A stage may be computed in several places, and the source names it once.
+    if (std::ranges::count(report["not_fused"], entry) == 0) report["not_fused"].push_back(entry);
+  }
+  for (const Check &check : lowered.pipeline.checks) {
+    // An index has a check for each end of its range.
+    const Json entry = located({{"error", check.message}}, check.span, lowered.pipeline);
+    if (std::ranges::count(report["checks"], entry) == 0) report["checks"].push_back(entry);
+  }
+  report["lifetimes"] = report_lifetimes(program, lowered, known);
+  return report;
+}
+
+std::string report_as_text(const Json &report) {
+  const size_t kernels = report["kernels"].size();
+  std::string text = fmt::format("{} on {}: {} kernel{}\n", text_of(report["pipeline"]),
+                                 text_of(report["target"]), kernels, kernels == 1 ? "" : "s");
+  for (const Json &kernel : report["kernels"]) text += kernel_as_text(kernel);
+  text += report["transfers"].empty() ? "\nno transfers\n"
+                                      : "\ntransfers, each of only what is stale then\n";
+  for (const Json &crossing : report["transfers"]) text += crossing_as_text(crossing);
+  if (!report["removed_transfers"].empty()) text += "\nremoved transfers\n";
+  for (const Json &crossing : report["removed_transfers"]) text += crossing_as_text(crossing);
+  text += report["not_fused"].empty() ? "\nnothing is left unfused\n" : "\nnot fused\n";
+  for (const Json &pair : report["not_fused"]) {
+    text += fmt::format("  {} ({}) into {}: {}\n", text_of(pair["producer"]), place_of(pair),
+                        text_of(pair["consumer"]), text_of(pair["reason"]));
+    if (pair.contains("advice"))
+      text += fmt::format("    to fuse them, {}\n", text_of(pair["advice"]));
+  }
+  if (!report["checks"].empty()) text += "\nchecked on entry; a call fails if\n";
+  for (const Json &check : report["checks"])
+    text += fmt::format("  {} ({})\n", text_of(check["error"]), place_of(check));
+  return text;
+}
+
+}  // namespace sluice

@@ -1,0 +1,351 @@
+// The host fits the shape to the sizes: short rows get a few threads each, long ones a warp or a
+// block, and a few very long ones several blocks, whose parts a second kernel combines.
+#include "passes/gpu/lower_rows.h"
+
+#include <fmt/format.h>
+#include <llvm/ADT/STLExtras.h>
+
+#include "ir/value_ranges.h"
+#include "passes/gpu/combine_totals.h"
+
+namespace sluice {
+namespace {
+
+using Role = StepAxis::Role;
+
+constexpr int64_t most_segments = 1024;
+
+Expr wide(const Expr &e) { return cast(Type::I64, e); }
+
+bool is_tile(const Group &group, const Step &step) {
+  return group.is_staged(step) && step.axis(Role::Column) != nullptr;
+}
+
+class RowLowerer {
+ public:
+  explicit RowLowerer(KernelBuilder &builder)
+      : group_(builder.group()),
+        program_(builder.program()),
+        length_(group_.domain.back()),
+        has_tiles_(std::ranges::any_of(group_.steps,
+                                       [&](const Step &step) { return is_tile(group_, step); })),
+        prefix_(builder.plan().groups.size() == 1 ? ""
+                                                  : program_[group_.written().back()].name + "_") {
+    choose_lanes(builder);
+    if (can_split()) choose_segments(builder);
+  }
+
+  std::vector<Kernel> run(KernelBuilder &builder) {
+    KernelBuilder second = builder;
+    lower_main(builder);
+    builder.kernel().preamble = preamble_;
+    if (!segments_) return {builder.kernel()};
+    lower_combiner(second);
+    return {builder.kernel(), second.kernel()};
+  }
+
+ private:
+  [[nodiscard]] std::string count_name() const {
+    return group_.runs_down ? "column_threads" : "row_threads";
+  }
+
+  void choose_lanes(KernelBuilder &builder) {
+    const bool has_rows = group_.output().axis(Role::Row) != nullptr;
+    if (!has_rows || has_tiles_ || group_.given_tile || group_.runs_down || as_integer(length_)) {
+      if (!has_rows) {
+        count_ = builder.threads();
+      } else if (builder.least_threads() == builder.most_threads()) {
+        count_ = builder.named_constant(count_name(), gpu_block_threads / group_.tile_height);
+      }
+      rows_ = has_rows ? builder.tile_extent(Role::Row) : integer(1);
+      return;
+    }
+    Expr rows = wide(group_.domain[0]);
+    for (const Expr &extent : llvm::drop_end(llvm::drop_begin(group_.domain)))
+      rows = make_exact(Op::Mul, {rows, wide(extent)});
+    const int64_t run = group_.output().run;
+    const Expr runs =
+        run == 1 ? length_ : intrinsic("ceil_div", Type::I32, {length_, integer(run)});
+    const Expr count = host_value(builder, "row_threads", gpu_block_threads,
+                                  intrinsic("sl_row_threads", Type::I32, {rows, runs}));
+    rows_ = host_value(builder, "block_rows", gpu_block_threads,
+                       make(Op::Div, {builder.threads(), count}));
+    if (builder.least_threads() == builder.most_threads()) count_ = count;
+  }
+
+  [[nodiscard]] bool can_split() const {
+    const bool reads_only_parts = !contains(group_.output().value, [&](const Expr &e) {
+      return e->op == Op::Read ||
+             (e->op == Op::Load && !e->args.empty() && !program_[e->array].is_partial);
+    }) && contains(group_.output().value, is_read);
+    return !group_.totals.empty() && group_.row_stages.empty() && !group_.given_tile &&
+           !reads_only_parts &&
+           as_integer(length_).value_or(max_extent) * group_.tile_height >= least_points_to_split;
+  }
+
+  void choose_segments(KernelBuilder &builder) {
+    const Expr points = is_integer_value(rows_, 1)
+                            ? wide(length_)
+                            : make_exact(Op::Mul, {wide(length_), wide(rows_)});
+    segments_ =
+        host_value(builder, "segments", most_segments,
+                   intrinsic("sl_segments", Type::I32, {builder.tile_count(rows_), points}));
+    for (const RowTotal &total : group_.totals) llvm::append_range(parts_, variables_of(total));
+    const bool has_one_type =
+        std::ranges::all_of(parts_, [&](const Var &var) { return var->type == parts_[0]->type; });
+    scratch_ = make_var("parts", has_one_type ? parts_[0]->type : Type::U64);
+    builder.kernel().parameters.push_back(
+        {{.var = scratch_, .is_pointer = true, .is_writable = true, .space = Space::Global},
+         KernelParameter::Source::Scratch});
+  }
+
+  Expr host_value(KernelBuilder &builder, const std::string &name, int64_t most,
+                  const Expr &value) {
+    const Var var = entry_variable(prefix_ + name, Type::I32, Range::between(1, most));
+    builder.kernel().parameters.push_back({{var}});
+    return declare(preamble_, var, value);
+  }
+
+  /// Has `work` add to the kernel what its threads do for their rows. An OpenCL device may give a
+  /// block fewer threads than it has rows, and they then take the rows in turns.
+  void on_rows(KernelBuilder &builder, const std::function<void(const Lanes &)> &work) const {
+    Block &body = builder.kernel().body;
+    const bool takes_turns = range_of_entry(rows_).hi > builder.least_threads();
+    Expr count = count_;
+    if (!count) {
+      Expr share = make(Op::Div, {builder.threads(), rows_});
+      if (takes_turns) share = make(Op::Max, {share, integer(1)});
+      count = declare(body, make_var(count_name(), Type::I32, range_of_entry(share)), share);
+    }
+    if (!takes_turns) return work(declare_lanes(builder, count, nullptr));
+    Block before = std::exchange(body, {});
+    const Var first = make_var(group_.runs_down ? "first_column" : "first_row", Type::I32,
+                               Range::between(0, gpu_block_threads));
+    work(declare_lanes(builder, count, value_of(first)));
+    // Shared memory is declared at the front, and must stay in the outermost scope.
+    const auto rest = std::ranges::find_if(body, [](const Statement &statement) {
+      return std::get<Declare>(statement).what.space != Space::Shared;
+    });
+    Block turn(rest, body.end());
+    body.erase(rest, body.end());
+    llvm::append_range(body, before);
+    body.emplace_back(
+        Remark{{}, "This runs once, unless the device limits a block to fewer threads than rows."});
+    body.emplace_back(counted_loop(first, integer(0), rows_, std::move(turn), builder.threads()));
+  }
+
+  /// `first` is the turn's first row within the tile, or null if there is only one turn.
+  Lanes declare_lanes(KernelBuilder &builder, const Expr &count, const Expr &first) const {
+    Block &body = builder.kernel().body;
+    const StepAxis *axis = group_.output().axis(Role::Row);
+    if (axis == nullptr) return {count, thread_index()};
+    Lanes lanes{count};
+    // Neighbouring threads read neighbouring elements.
+    const Expr inner = group_.runs_down ? rows_ : count;
+    const Var row = count_variable(group_.runs_down ? "own_column" : "own_row");
+    const Var lane = count_variable("lane");
+    const Expr outer =
+        declare(body, group_.runs_down ? lane : row, make(Op::Div, {thread_index(), inner}));
+    declare(body, group_.runs_down ? row : lane, remainder_after(thread_index(), outer, inner));
+    lanes.lane = value_of(lane);
+    lanes.row = first ? make_exact(Op::Add, {first, value_of(row)}) : value_of(row);
+    const Expr index =
+        declare(body, axis->var, make_exact(Op::Add, {builder.tile_start(Role::Row), lanes.row}));
+    lanes.has_row = make(Op::Lt, {index, builder.extent_along(*axis)});
+    return lanes;
+  }
+
+  /// Where a block's part of one variable is kept for the second kernel.
+  [[nodiscard]] Expr part_of(const Var &var, const Expr &tile, const Lanes &lanes,
+                             const Expr &segment) const {
+    Expr slot = segment;
+    if (lanes.row) {
+      const Step &output = group_.output();
+      const Expr row = output.axis(Role::Outer) == nullptr
+                           ? value_of(output.axis(Role::Row)->var)
+                           : make_exact(Op::Add, {make_exact(Op::Mul, {tile, rows_}), lanes.row});
+      slot = make_exact(Op::Add, {make_exact(Op::Mul, {row, segments_}), segment});
+    }
+    if (parts_.size() > 1)
+      slot = plus(make_exact(Op::Mul, {slot, integer(std::ssize(parts_))}),
+                  std::ranges::find(parts_, var) - parts_.begin());
+    return element(scratch_, {slot});
+  }
+
+  [[nodiscard]] Expr to_scratch(const Var &var) const {
+    const Expr value = value_of(var);
+    const bool needs_bits = is_float(var->type) && var->type != scratch_->type;
+    return cast(scratch_->type,
+                needs_bits ? intrinsic("to_bits", integer_type(bytes_of(var->type), false), {value})
+                           : value);
+  }
+
+  [[nodiscard]] Expr from_scratch(const Var &var, const Expr &part) const {
+    if (!is_float(var->type) || var->type == scratch_->type) return cast(var->type, part);
+    return intrinsic("from_bits", var->type,
+                     {cast(integer_type(bytes_of(var->type), false), part)});
+  }
+
+  void lower_row_stage(KernelBuilder &builder, StepWriter &writer, const RowStage &stage,
+                       const Lanes &lanes) const {
+    Block &body = builder.kernel().body;
+    const Array &array = program_[stage.result.arrays[0]];
+    body.emplace_back(
+        Remark{array.comment, fmt::format("Each row's threads find its {} together.", array.name)});
+    declare_totals(stage.totals, body);
+    writer.along_row(stage.terms, lanes, body);
+    combine_lanes(builder, stage.totals, lanes);
+    body.emplace_back(Declare{builder.staging_of(stage.result.arrays[0]),
+                              cast(array.storage_type(), filler_for(array))});
+    // With no shape, it has a value only in rows that have points.
+    const Expr has_points = make(Op::Gt, {length_, integer(0)});
+    add_if(body,
+           array.is_shapeless() &&
+                   contains(stage.result.value, [](const Expr &e) { return e->op == Op::Load; })
+               ? make(Op::And, {lanes.has_row, has_points})
+               : lanes.has_row,
+           writer.at_one_point(stage.result));
+  }
+
+  void lower_sweep(KernelBuilder &builder, StepWriter &writer, const Lanes &lanes) const {
+    Block &body = builder.kernel().body;
+    if (!has_tiles_) return writer.along_row(group_.output(), lanes, body);
+    Block tile;
+    for (const Step &step : group_.steps) {
+      if (is_tile(group_, step)) writer.over_tile(step, tile);
+    }
+    writer.along_tile(group_.output(), lanes, tile);
+    // The next tile replaces what is in shared memory.
+    tile.emplace_back(Barrier{});
+    body.emplace_back(loop_along_row(builder.tile_start(Role::Column)->vars[0], integer(0),
+                                     builder.tile_extent(Role::Column), length_, lanes,
+                                     std::move(tile)));
+  }
+
+  /// `otherwise` takes the place of the finish when there are segments.
+  void lower_finish(KernelBuilder &builder, const Lanes &lanes, Block otherwise) const {
+    if (!group_.finish) return;
+    Block &body = builder.kernel().body;
+    body.emplace_back(builder.introduce(*group_.finish));
+    Block finish;
+    const Expr is_alone = otherwise.empty() ? nullptr : make(Op::Eq, {segments_, integer(1)});
+    add_if(finish, is_alone, StepWriter(builder).at_one_point(*group_.finish),
+           std::move(otherwise));
+    const Expr is_first = make(Op::Eq, {lanes.lane, integer(0)});
+    body.emplace_back(
+        If{lanes.has_row ? make(Op::And, {is_first, lanes.has_row}) : is_first, std::move(finish)});
+  }
+
+  void lower_main(KernelBuilder &builder) const {
+    Kernel &kernel = builder.kernel();
+    Expr tile = make({.op = Op::BlockIndex});
+    Expr segment = tile;
+    if (segments_ && group_.domain.size() > 1) {
+      tile = declare(kernel.body, count_variable("tile"), make(Op::Div, {segment, segments_}));
+      segment = declare(kernel.body, count_variable("segment"),
+                        remainder_after(segment, tile, segments_));
+    }
+    builder.locate_tile(tile, rows_);
+    StepWriter writer(builder);
+    for (const Step &step : llvm::drop_end(group_.steps)) {
+      if (!is_tile(group_, step)) writer.over_tile(step, kernel.body);
+    }
+    writer.synchronize(kernel.body);
+    on_rows(builder, [&](Lanes lanes) {
+      lanes.segments = segments_;
+      lanes.segment = segment;
+      for (const RowStage &stage : group_.row_stages)
+        lower_row_stage(builder, writer, stage, lanes);
+      declare_totals(group_.totals, kernel.body);
+      lower_sweep(builder, writer, lanes);
+      combine_lanes(builder, group_.totals, lanes);
+      Block keep;
+      keep.reserve(parts_.size());
+      for (const Var &var : parts_)
+        keep.emplace_back(Assign{part_of(var, tile, lanes, segment), to_scratch(var)});
+      lower_finish(builder, lanes, std::move(keep));
+    });
+    kernel.description = describe();
+    if (!segments_) return;
+    kernel.tiles = is_integer_value(kernel.tiles, 1)
+                       ? wide(segments_)
+                       : make_exact(Op::Mul, {kernel.tiles, wide(segments_)});
+    // As many as can be, so that a later call at another size seldom allocates.
+    Expr bytes = builder.named_constant("most_segments", most_segments);
+    for (const Expr &factor :
+         {rows_, integer(Int128{bytes_of(scratch_->type)} * std::ssize(parts_))}) {
+      if (!is_integer_value(factor, 1)) bytes = make_exact(Op::Mul, {bytes, factor});
+    }
+    kernel.scratch_bytes = if_split(bytes);
+  }
+
+  /// `count`, or 0 in a call that has one segment.
+  [[nodiscard]] Expr if_split(const Expr &count) const {
+    if (count->op == Op::Cast) return cast(count->type, if_split(count->args[0]));
+    if (count->type == Type::I64 && is_integer_value(count, 1)) return wide(if_split(integer(1)));
+    return make(Op::Select,
+                {make(Op::Gt, {segments_, integer(1)}), count, integer(0, count->type)});
+  }
+
+  void lower_combiner(KernelBuilder &builder) const {
+    Kernel &kernel = builder.kernel();
+    kernel.name += "_combine";
+    kernel.description = fmt::format(
+        "Finishes {} from the parts that its blocks leave when they share rows.", group_.name);
+    std::ranges::find(kernel.parameters, KernelParameter::Source::Scratch, &KernelParameter::source)
+        ->what.is_writable = false;
+    const Expr tile = make({.op = Op::BlockIndex});
+    builder.locate_tile(tile, rows_);
+    on_rows(builder, [&](const Lanes &lanes) {
+      declare_totals(group_.totals, kernel.body);
+      const Var segment = count_variable("segment");
+      Block body;
+      merge_totals(
+          group_.totals,
+          [&](const Var &var) {
+            return from_scratch(var, part_of(var, tile, lanes, value_of(segment)));
+          },
+          body);
+      add_if(kernel.body, lanes.has_row,
+             {counted_loop(segment, lanes.lane, segments_, std::move(body), lanes.count)});
+      combine_lanes(builder, group_.totals, lanes);
+      lower_finish(builder, lanes, {});
+    });
+    kernel.tiles = if_split(kernel.tiles);
+  }
+
+  [[nodiscard]] std::string describe() const {
+    std::string text =
+        group_.domain.size() == 1 ? "The threads of a block share the reduction."
+        : group_.runs_down        ? fmt::format(
+                                 "Each block takes {} neighbouring columns, so that a warp's "
+                                        "accesses are contiguous, and its threads share each.",
+                                 group_.tile_height)
+        : has_tiles_ ? fmt::format("Each block takes {} whole rows, {} columns at a time.",
+                                   group_.tile_height, group_.tile_width)
+                     : "Neighbouring threads share each row, more of them the longer it is.";
+    if (segments_)
+      text += " If that would leave too few blocks, each takes only a segment of the reduction.";
+    return text;
+  }
+
+  const Group &group_;
+  const Program &program_;
+  Expr length_;
+  bool has_tiles_;
+  /// For the host's variables, which all of a pipeline's kernels share one scope for.
+  std::string prefix_;
+  Block preamble_;
+  /// The threads to each row, unless the device has a say, and the rows to each block.
+  Expr count_;
+  Expr rows_;
+  Expr segments_;
+  Var scratch_;
+  std::vector<Var> parts_;
+};
+
+}  // namespace
+
+std::vector<Kernel> lower_rows(KernelBuilder &builder) { return RowLowerer(builder).run(builder); }
+
+}  // namespace sluice

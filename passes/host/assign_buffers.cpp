@@ -1,0 +1,197 @@
+// Versions of an array share a buffer unless both are needed at once. Where they cannot, a carry
+// becomes a swap if its source is dead, and only otherwise a copy.
+#include <llvm/ADT/STLExtras.h>
+
+#include <boost/pending/disjoint_sets.hpp>
+
+#include "passes/analysis/interference.h"
+#include "passes/analysis/timeline.h"
+#include "passes/passes.h"
+
+namespace sluice {
+namespace {
+
+/// Why two arrays would do well to share a buffer.
+enum class Affinity : uint8_t { SameCall, Base, Carry, NextVersion };
+
+class BufferAssigner {
+ public:
+  BufferAssigner(const Program &program, Pipeline &pipeline, Plan &plan)
+      : program_(program),
+        pipeline_(pipeline),
+        plan_(plan),
+        interference_(program, pipeline, plan),
+        sets_(program.arrays.size()) {}
+
+  void run() {
+    for (const auto &[position, parameter] : llvm::enumerate(pipeline_.parameters)) {
+      if (!parameter.has_array() || parameter.shape.empty() || !parameter.is_used) continue;
+      parameters_[parameter.array] = position;
+      if (!parameter.is_output) fixed_.insert(parameter.array);
+      note(parameter.array);
+    }
+    survey(pipeline_.body, 0);
+    for (const Group &group : plan_.groups) {
+      for (const ArrayId id : llvm::make_first_range(group.gathered)) tied_.insert(id);
+    }
+    for (const auto &[rank, pair] : affinities_) try_to_share(pair.first, pair.second);
+    // What is swapped keeps its memory to the end, so a later loop takes an earlier one's spare.
+    for (const ArrayId a : carried_) {
+      for (const ArrayId b : carried_) {
+        if (a < b && is_temporary(a) && is_temporary(b) && program_[a].name == program_[b].name)
+          try_to_share(a, b);
+      }
+    }
+    for (const ArrayId id : arrays_) {
+      if (!plan_.homes.contains(id)) add_buffer(sharers_of(id));
+    }
+    for_each_instruction(pipeline_.body,
+                         [&](Instruction &instruction) { choose_means(instruction); });
+    for_each_body(pipeline_.body, [&](Body &body) {
+      std::erase_if(body, [&](const Instruction &instruction) {
+        const auto *carry = instruction.as<Carry>();
+        return carry != nullptr && is_shared(carry->from, carry->to);
+      });
+    });
+    insert_before_each(pipeline_.body, [&](Instruction &instruction, Body &before) {
+      for (const ArrayId id : effects_of(program_, plan_, instruction).writes) {
+        const std::optional<ArrayId> base = program_[id].base;
+        if (base && !is_shared(*base, id)) before.push_back({Carry{*base, id}, instruction.span});
+      }
+    });
+  }
+
+ private:
+  void note(ArrayId id) {
+    if (!llvm::is_contained(arrays_, id)) arrays_.push_back(id);
+  }
+
+  void survey(const Body &body, int loops) {
+    for (const Instruction &instruction : body) {
+      const Effects effects = effects_of(program_, plan_, instruction);
+      for (const ArrayId id : effects.reads) note(id);
+      for (const ArrayId id : effects.writes) {
+        note(id);
+        if (const std::optional<ArrayId> base = program_[id].base) {
+          want_shared(
+              *base, id,
+              llvm::is_contained(effects.writes, *base) ? Affinity::SameCall : Affinity::Base,
+              loops);
+        }
+        for (const ArrayId source : effects.reads) {
+          if (program_[source].name == program_[id].name)
+            want_shared(source, id, Affinity::NextVersion, loops);
+        }
+      }
+      if (const auto *carry = instruction.as<Carry>()) {
+        want_shared(carry->from, carry->to, Affinity::Carry, loops);
+        carried_.insert(carry->from);
+      }
+      if (const auto *cached = instruction.as<Cached>()) fixed_.insert(cached->array);
+      if (instruction.as<HostCall>() != nullptr) {
+        tied_.insert(effects.reads.begin(), effects.reads.end());
+        tied_.insert(effects.writes.begin(), effects.writes.end());
+      }
+      for (const Body *inner : bodies_in(instruction))
+        survey(*inner, loops + (instruction.as<Loop>() != nullptr ? 1 : 0));
+    }
+  }
+
+  /// The deeper in loops a copy would be, the sooner its pair is tried.
+  void want_shared(ArrayId from, ArrayId to, Affinity affinity, int loops) {
+    const bool saves_copy = affinity != Affinity::NextVersion;
+    affinities_.insert(
+        {{affinity != Affinity::SameCall, !saves_copy, -loops, affinity}, {from, to}});
+    if (saves_copy) tied_.insert({from, to});
+  }
+
+  size_t set_of(ArrayId id) { return sets_.find_set(static_cast<size_t>(id)); }
+
+  std::vector<ArrayId> sharers_of(ArrayId id) {
+    std::vector<ArrayId> sharers;
+    std::ranges::copy_if(arrays_, std::back_inserter(sharers),
+                         [&](ArrayId other) { return set_of(other) == set_of(id); });
+    return sharers;
+  }
+
+  bool is_temporary(ArrayId id) {
+    return std::ranges::none_of(
+        parameters_, [&](const auto &parameter) { return set_of(parameter.first) == set_of(id); });
+  }
+
+  [[nodiscard]] bool can_exchange(ArrayId a, ArrayId b) const {
+    return !fixed_.contains(a) && !fixed_.contains(b) && program_[a].type == program_[b].type &&
+           equal(program_[a].shape, program_[b].shape);
+  }
+
+  void try_to_share(ArrayId from, ArrayId to) {
+    if (!can_exchange(from, to) || set_of(from) == set_of(to)) return;
+    const std::vector<ArrayId> others = sharers_of(to);
+    for (const ArrayId a : sharers_of(from)) {
+      for (const ArrayId b : others) {
+        if (interference_.between(a, b) || (parameters_.contains(a) && parameters_.contains(b)))
+          return;
+      }
+    }
+    sets_.union_set(static_cast<size_t>(from), static_cast<size_t>(to));
+  }
+
+  /// A parameter, if there is one, is first among `sharers`.
+  void add_buffer(const std::vector<ArrayId> &sharers) {
+    const ArrayId first = sharers[0];
+    const Array &array = program_[first];
+    Buffer buffer{.name = array.name, .shape = array.shape, .range = array.range};
+    for (const ArrayId id : sharers) {
+      buffer.range = hull(buffer.range, program_[id].range);
+      plan_.homes[id] = plan_.buffers.size();
+    }
+    if (parameters_.contains(first)) buffer.parameter = parameters_[first];
+    buffer.is_cached = !buffer.parameter && fixed_.contains(first);
+    const bool keeps_type = buffer.parameter || std::ranges::any_of(sharers, [&](ArrayId id) {
+                              return tied_.contains(id);
+                            });
+    buffer.type = keeps_type ? array.type : narrowest_type(array.type, buffer.range);
+    if (std::ranges::count(plan_.buffers, buffer.name, &Buffer::name) != 0) buffer.name += "_next";
+    plan_.buffers.push_back(std::move(buffer));
+  }
+
+  [[nodiscard]] bool is_shared(ArrayId a, ArrayId b) const {
+    return plan_.homes.at(a) == plan_.homes.at(b);
+  }
+
+  void choose_means(Instruction &instruction) {
+    auto *carry = instruction.as<Carry>();
+    if (carry == nullptr || !can_exchange(carry->from, carry->to) ||
+        std::ranges::any_of(interference_.live_after(instruction), [&](ArrayId id) {
+          return plan_.homes.contains(id) && is_shared(id, carry->from);
+        }))
+      return;
+    carry->means = Carry::Means::Swap;
+    for (const ArrayId id : {carry->from, carry->to})
+      plan_.buffers[plan_.homes[id]].is_swapped = true;
+  }
+
+  const Program &program_;
+  Pipeline &pipeline_;
+  Plan &plan_;
+  Interference interference_;
+  boost::disjoint_sets_with_storage<> sets_;
+  /// Those in memory: the parameters, and then the rest as they are met.
+  std::vector<ArrayId> arrays_;
+  std::map<ArrayId, size_t> parameters_;
+  /// Nothing else may be written to their buffers.
+  std::set<ArrayId> fixed_;
+  /// Their memory is seen by C, copied as it is or updated by atomics, so it cannot be narrowed.
+  std::set<ArrayId> tied_;
+  std::set<ArrayId> carried_;
+  std::multimap<std::tuple<bool, bool, int, Affinity>, std::pair<ArrayId, ArrayId>> affinities_;
+};
+
+}  // namespace
+
+void assign_buffers(Module &module, const Target & /*target*/) {
+  for (LoweredPipeline &lowered : module.pipelines)
+    BufferAssigner(module.program, lowered.pipeline, lowered.plan).run();
+}
+
+}  // namespace sluice

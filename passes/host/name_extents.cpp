@@ -1,0 +1,48 @@
+// The host works out a kernel's extent once, if it takes more than a step to, and passes it in.
+#include "ir/value_ranges.h"
+#include "passes/analysis/timeline.h"
+#include "passes/passes.h"
+
+namespace sluice {
+namespace {
+
+void rename_in_ends(Group &group, const Expr &extent, const Var &var) {
+  const auto rename = [&](std::vector<StepAxis> &axes) {
+    for (StepAxis &axis : axes) {
+      if (!axis.end) continue;
+      axis.end =
+          rewrite(axis.end, [&](const Expr &e) { return equal(e, extent) ? value_of(var) : e; });
+    }
+  };
+  for (Step *step : group.all_steps()) {
+    rename(step->axes);
+    if (step->mending) rename(step->mending->axes);
+  }
+}
+
+}  // namespace
+
+void name_extents(Module &module, const Target & /*target*/) {
+  for (LoweredPipeline &lowered : module.pipelines) {
+    insert_before_each(lowered.pipeline.body, [&](Instruction &instruction, Body &before) {
+      const auto *launch = instruction.as<Launch>();
+      if (launch == nullptr) return;
+      Group &group = lowered.plan.groups[launch->group];
+      for (const StepAxis &axis : group.output().axes) {
+        Expr &extent = group.domain[axis.along];
+        if (!contains(extent, [](const Expr &e) {
+              return e->op == Op::Max || e->op == Op::Select || e->op == Op::SatCast;
+            }))
+          continue;
+        const std::string &array = module.program[group.written().back()].name;
+        const Var var = entry_variable(array + "_" + axis.var->name + "_extent", Type::I32,
+                                       range_of_entry(extent));
+        rename_in_ends(group, extent, var);
+        before.push_back(
+            {Compute{.var = var, .value = std::exchange(extent, value_of(var))}, instruction.span});
+      }
+    });
+  }
+}
+
+}  // namespace sluice

@@ -1,0 +1,110 @@
+#include "passes/lower/interior.h"
+
+#include "passes/analysis/simplify.h"
+#include "passes/analysis/symbolic.h"
+
+namespace sluice {
+namespace {
+
+/// Keeps only the limits that no other makes redundant. `sign` is 1 if greater is stricter.
+void add_limit(std::vector<Linear> &limits, const Linear &limit, int sign) {
+  for (Linear &known : limits) {
+    const Linear excess = (limit - known) * sign;
+    if (!excess.is_constant()) continue;
+    if (excess.constant > 0) known = limit;
+    return;
+  }
+  limits.push_back(limit);
+}
+
+Expr strictest(Op op, Expr bound, const std::vector<Linear> &limits) {
+  for (const Linear &limit : limits)
+    bound = make(op, {bound, cast(Type::I32, to_expr(limit), Op::SatCast)});
+  return bound;
+}
+
+/// The divisor, if `index` is a constant plus a quotient whose dividend cannot wrap; otherwise 0.
+int64_t divisor_in(const Linear &index) {
+  if (index.terms.size() != 1 || index.terms[0].factor != 1) return 0;
+  const Expr &atom = index.terms[0].atom;
+  if ((atom->op != Op::Div && atom->op != Op::Shr) || contains(atom, is_read) ||
+      !linearize(atom->args[0]).range().fits(Type::I32))
+    return 0;
+  const int64_t amount = as_integer(atom->args[1]).value_or(0);
+  if (amount <= 0 || amount > 16) return 0;
+  return atom->op == Op::Div ? amount : int64_t{1} << amount;
+}
+
+class InteriorFinder {
+ public:
+  InteriorFinder(const Var &column, const Invariants &invariants)
+      : column_(value_of(column)), invariants_(invariants) {}
+
+  Expr remove_border(const Expr &e) {
+    if (!is_index_remap(e->op) && e->op != Op::Inside) return e;
+    Expr always = integer(1, Type::Bool);
+    if (e->op == Op::Inside && invariants_.include(e) &&
+        !contains(e, [](const Expr &node) { return node->op == Op::Load; })) {
+      add_unique(row_tests, e);
+      return always;
+    }
+    if (!keep_inside(linearize(e->args[0]), exact_value(e->args[1]))) return e;
+    return e->op == Op::Inside ? always : e->args[0];
+  }
+
+  std::vector<Linear> starts;
+  std::vector<Linear> ends;
+  Exprs row_tests;
+
+ private:
+  [[nodiscard]] bool is_fixed(const Expr &atom) const {
+    return is_entry_value(atom) || (atom->op == Op::Variable && invariants_.include(atom));
+  }
+
+  /// Limits the column so that `index` is within `extent`, if the index grows with it.
+  bool keep_inside(const Linear &linear, const Linear &extent) {
+    if (const int64_t divisor = divisor_in(linear); divisor > 0)
+      return keep_inside(linearize(linear.terms[0].atom->args[0]) + linear.constant * divisor,
+                         extent * divisor);
+    const Int128 slope = linear.factor_of(column_);
+    if (slope <= 0) return false;
+    Linear least = Linear::of(linear.constant);
+    Linear most = least;
+    const Linear rest = linear - Linear::of(column_) * slope;
+    for (const Linear::Term &term : rest.terms) {
+      const Linear part{.terms = {term}};
+      if (term.atom->op == Op::Variable && term.atom->vars[0]->is_counter) {
+        least = least + static_cast<Int128>(part.range().lo);
+        most = most + static_cast<Int128>(part.range().hi);
+      } else if (is_fixed(term.atom) && part.range().within({-0x1p48L, 0x1p48L})) {
+        least = least + part;
+        most = most + part;
+      } else {
+        return false;
+      }
+    }
+    add_limit(starts, floor_quotient(least * -1 + (slope - 1), Linear::of(slope)), 1);
+    add_limit(ends, floor_quotient(extent - most + (slope - 1), Linear::of(slope)), -1);
+    return true;
+  }
+
+  Expr column_;
+  const Invariants &invariants_;
+};
+
+}  // namespace
+
+Interior find_interior(const Program &program, const Expr &value, const Var &column,
+                       const Expr &start, const Expr &end, const Invariants &invariants) {
+  InteriorFinder finder(column, invariants);
+  const Expr bare = rewrite(value, [&](const Expr &e) { return finder.remove_border(e); });
+  if (bare == value) return {value};
+  Interior interior{simplify(program, bare),
+                    simplify(program, strictest(Op::Max, start, finder.starts)),
+                    strictest(Op::Min, end, finder.ends), !finder.row_tests.empty()};
+  if (interior.depends_on_row)
+    interior.end = make(Op::Select, {join(Op::And, finder.row_tests), interior.end, start});
+  return interior;
+}
+
+}  // namespace sluice

@@ -1,0 +1,22 @@
+// The columns of a row where no border applies.
+#pragma once
+
+#include "passes/lower/flatten.h"
+
+namespace sluice {
+
+struct Interior {
+  /// The step's value there, without its borders along the row.
+  Expr value;
+  /// The columns from `start` up to `end`, which may be none. Both are null if nothing was removed.
+  Expr start;
+  Expr end;
+  /// Whether some rows have no interior at all, because they are in a constant border.
+  bool depends_on_row = false;
+};
+
+/// `column` runs from `start` up to `end`.
+Interior find_interior(const Program &program, const Expr &value, const Var &column,
+                       const Expr &start, const Expr &end, const Invariants &invariants);
+
+}  // namespace sluice

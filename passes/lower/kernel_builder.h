@@ -1,0 +1,146 @@
+// What both shapes of kernel share: parameters, the tile's place, and where elements are.
+#pragma once
+
+#include <map>
+
+#include "ir/kernel.h"
+#include "ir/linear.h"
+#include "passes/lower/flatten.h"
+#include "passes/plan/staging.h"
+
+namespace sluice {
+
+class KernelBuilder {
+ public:
+  KernelBuilder(Module &module, const LoweredPipeline &lowered, size_t group, const Target &target);
+
+  [[nodiscard]] const Program &program() const { return module_.program; }
+  [[nodiscard]] const Group &group() const { return group_; }
+  [[nodiscard]] const Plan &plan() const { return plan_; }
+  [[nodiscard]] const Target &target() const { return target_; }
+  Kernel &kernel() { return kernel_; }
+
+  /// These come first, in this order. Only a GPU has threads.
+  void set_threads(int64_t count);
+  void declare_staging();
+  /// `tile` is the tile's number. `rows`, if given, takes the place of the tile's height.
+  void locate_tile(Expr tile, const Expr &rows = nullptr);
+  /// The same for a strip, whose number is a parameter.
+  void locate_strip();
+  /// Declares the row or column past a strip's last.
+  Expr declare_end(StepAxis::Role role);
+
+  [[nodiscard]] const Expr &threads() const { return kernel_.threads; }
+  /// The threads that a block asks for, and the fewest that an OpenCL device may give it. Any count
+  /// between the two is a power of two.
+  [[nodiscard]] int64_t most_threads() const { return most_threads_; }
+  [[nodiscard]] int64_t least_threads() const { return least_threads_; }
+  /// How many turns the block's threads take to share out `runs`.
+  [[nodiscard]] Expr turns_for(int64_t runs) const;
+  /// Whether every thread then has a run in each turn.
+  [[nodiscard]] bool shares_evenly(int64_t runs) const {
+    return runs % most_threads_ == 0 &&
+           (least_threads_ == most_threads_ || (most_threads_ & (most_threads_ - 1)) == 0);
+  }
+  Expr tile_count(const Expr &rows);
+  Var declare_shared(const Var &var, Exprs dimensions);
+  /// The fast memory that takes a scatter's stores first, if any.
+  Var private_bins;
+  /// Gets the first try at each reduction.
+  ReductionLowering lower_reduction;
+
+  /// `word`, or `fuller` if the source has a better claim to that name in this kernel.
+  [[nodiscard]] std::string own_name(const std::string &word, const std::string &fuller) const {
+    return source_names_.contains(word) ? fuller : word;
+  }
+  /// Makes parameters of those that `value` uses.
+  void add_entry_values(const Expr &value);
+  /// A named constant of the module. Kernels that agree on its value share it.
+  /// With `least`, a device may lower it that far.
+  Expr named_constant(const std::string &name, int64_t value, std::optional<int64_t> least = {});
+  /// The tile's height for Row, and its width for Column.
+  Expr tile_extent(StepAxis::Role role);
+  [[nodiscard]] Expr extent_along(const StepAxis &axis) const { return group_.domain[axis.along]; }
+  /// How many points a step covers in a tile, along its row or column.
+  Expr staged_extent(const Step &step, const StepAxis &axis);
+  /// The tile's first row or column.
+  [[nodiscard]] Expr tile_start(StepAxis::Role role) const { return starts_.at(role); }
+
+  /// The pointer to an array in memory, or a table.
+  [[nodiscard]] const Var &memory_of(ArrayId array) const { return memory_.at(array); }
+  /// Whether the kernel writes the buffer that holds the array.
+  [[nodiscard]] bool writes_memory_of(ArrayId array) const;
+  /// The offset of an element. A null index adds nothing.
+  [[nodiscard]] Expr offset_in_memory(ArrayId array, const Exprs &indices) const;
+  [[nodiscard]] Expr element_in_memory(ArrayId array, const Exprs &indices) const;
+  [[nodiscard]] const Expr &stride_of(ArrayId array, size_t axis) const {
+    return strides_.at(array)[axis];
+  }
+
+  /// The fast memory of a staged array. Its axes are the fixed ones, the row, and the column.
+  [[nodiscard]] const Declaration &staging_of(ArrayId array) const { return staging_.at(array); }
+  /// Whether the step's tile takes turns with others in one piece of memory.
+  [[nodiscard]] bool is_pooled(const Step &step) const { return pools_.contains(&step); }
+  /// Subscripts of that memory. `place` turns an index along a row or column into one.
+  [[nodiscard]] Exprs staged_subscripts(
+      ArrayId array, const Exprs &indices,
+      const std::function<Expr(const StepAxis &, const Expr &)> &place) const;
+
+  /// Opens a step with its source's comment, and a sentence on what it computes and why here.
+  [[nodiscard]] Remark introduce(const Step &step) const;
+  /// The statements for one point of `step`. `locate` turns Loads and Reads into elements.
+  Block compute_point(const Step &step, const Expr &value, const Rewriter &locate) const;
+  /// The same for one of its channels.
+  Block compute_element(const Step &step, const Expr &value, const Rewriter &locate) const;
+  /// The totals that the step has terms for.
+  [[nodiscard]] std::span<const RowTotal> totals_of(const Step &step) const;
+
+ private:
+  void add_memory(size_t index);
+  void add_entry_values(const LoweredPipeline &lowered);
+  void add_results(const Step &step, Exprs results, Block &block) const;
+  void add_staging(const Step &step, int64_t &scratch_bytes);
+  void declare_tile(const Step &step, Declaration what);
+  /// Whether the axis goes along the rows of the arrays, which is what it is named for.
+  [[nodiscard]] bool lies_across(StepAxis::Role role) const;
+  [[nodiscard]] std::string edge_name(const std::string &edge) const;
+  /// How many tiles there are along an axis.
+  Expr tiles_along(const StepAxis &axis, const Expr &rows);
+
+  Module &module_;
+  const Plan &plan_;
+  const Group &group_;
+  const Target &target_;
+  Kernel kernel_;
+  const std::string &pipeline_name_;
+  /// Goes before the names of its constants, so that no other pipeline's can change them.
+  std::string constant_prefix_;
+  int64_t most_threads_ = 1;
+  int64_t least_threads_ = 1;
+  std::set<std::string> source_names_;
+  std::map<ArrayId, Var> memory_;
+  std::map<ArrayId, Exprs> strides_;
+  std::map<ArrayId, Declaration> staging_;
+  std::map<const Step *, Var> pools_;
+  std::map<StepAxis::Role, Expr> starts_;
+};
+
+/// A loop that counts by `stride`.
+For counted_loop(const Var &var, const Expr &start, const Expr &end, Block body,
+                 const Expr &stride = integer(1));
+/// Not `%`: LLVM joins that with the division by an instruction that Oclgrind cannot check.
+Expr remainder_after(const Expr &dividend, const Expr &quotient, const Expr &divisor);
+/// A length along the tile, in the axis's own points.
+Linear zoomed_along(const StepAxis &axis, const Expr &length);
+/// A variable for an index or a count, which is never negative.
+Var count_variable(const std::string &name, Type type = Type::I32);
+
+/// `body` in the loops of the group's rounds.
+Block in_rounds(const Group &group, Block body);
+
+/// A strip of rows for each call, with line buffers.
+Kernel lower_to_strips(KernelBuilder &builder);
+/// A tile for each block of threads, with shared memory.
+std::vector<Kernel> lower_to_blocks(KernelBuilder &builder);
+
+}  // namespace sluice

@@ -1,0 +1,91 @@
+// What each kernel moves to and from memory, if a cache serves the reads of one step that differ
+// only in how far they are from its point.
+#include <llvm/ADT/STLExtras.h>
+
+#include <cmath>
+
+#include "passes/analysis/symbolic.h"
+#include "passes/passes.h"
+#include "passes/plan/cost_model.h"
+
+namespace sluice {
+namespace {
+
+using Role = StepAxis::Role;
+
+class StepTraffic {
+ public:
+  StepTraffic(const Plan &plan, Group &group, const Step &step, const Target &target)
+      : plan_(plan), group_(group), step_(step), counts_(group.domain) {
+    const bool is_table =
+        group.is_staged(step) && std::ranges::none_of(step.axes, &StepAxis::is_tiled);
+    if (group.takes_whole_rows() && step.axis(Role::Column) == nullptr && !is_table) {
+      counts_.pop_back();
+      return;
+    }
+    density_ = density_of(group, step, target);
+    if (!step.is_in_rounds) return;
+    density_ /= std::max(points_of(reduce(Reduction::Each, group.rounds, tuple({}))), 1.0);
+    for (const ReductionRange &round : group.rounds) counts_.push_back(count_of(round));
+  }
+
+  void run() {
+    walk(step_.value, {});
+    if (group_.is_staged(step_) || group_.update) return;
+    for (const ArrayId id : step_.arrays) add(id, point_of(step_), true, {});
+  }
+
+ private:
+  void walk(const Expr &e, std::vector<ReductionRange> loops) {
+    if (e->op == Op::Reduce) llvm::append_range(loops, ranges_of(e));
+    for (const Expr &arg : e->args) walk(arg, loops);
+    if (e->op == Op::Load) add(e->array, e->args, false, loops);
+    if (is_store(e)) add(e->array, {e->args.begin(), e->args.end() - 1}, true, loops);
+  }
+
+  void add(ArrayId id, const Exprs &indices, bool is_write,
+           const std::vector<ReductionRange> &loops) {
+    if (!plan_.homes.contains(id)) return;
+    Traffic traffic{id, is_write, density_ * bytes_of(plan_.buffer_of(id).type), counts_};
+    Exprs plane;
+    for (const Expr &index : indices) {
+      const std::optional<Offset> offset =
+          scaled_offset_of(step_, is_index_remap(index->op) ? index->args[0] : index);
+      const bool is_tiled = offset && offset->axis != nullptr && offset->axis->is_tiled();
+      if (is_tiled) traffic.bytes *= std::ldexp(1.0, offset->zoom);
+      plane.push_back(is_tiled ? value_of(offset->axis->var) : index);
+    }
+    const Expr place = tuple(plane);
+    for (const ReductionRange &loop : loops) {
+      if (uses(place, loop.var) && is_entry_value(loop.start) && is_entry_value(loop.end))
+        traffic.counts.push_back(count_of(loop));
+    }
+    if (std::ranges::all_of(plane, is_entry_value)) {
+      traffic.bytes = bytes_of(plan_.buffer_of(id).type);
+      traffic.counts.clear();
+    }
+    const size_t known = seen_.size();
+    add_unique(seen_, read(id, Type::Void, plane, is_write ? Op::Store : Op::Load));
+    if (seen_.size() > known) group_.traffic.push_back(std::move(traffic));
+  }
+
+  const Plan &plan_;
+  Group &group_;
+  const Step &step_;
+  Exprs counts_;
+  double density_ = 1;
+  Exprs seen_;
+};
+
+}  // namespace
+
+void estimate_traffic(Module &module, const Target &target) {
+  for (LoweredPipeline &lowered : module.pipelines) {
+    for (Group &group : lowered.plan.groups) {
+      for (const Step *step : group.all_steps())
+        StepTraffic(lowered.plan, group, *step, group.runs_on(target)).run();
+    }
+  }
+}
+
+}  // namespace sluice

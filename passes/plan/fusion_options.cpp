@@ -1,0 +1,335 @@
+#include "passes/plan/fusion_options.h"
+
+#include <fmt/format.h>
+#include <llvm/ADT/STLExtras.h>
+
+#include <cmath>
+
+#include "passes/analysis/stage_reads.h"
+#include "passes/cpu/planner.h"
+#include "passes/plan/borders.h"
+#include "passes/plan/cost_model.h"
+#include "passes/plan/inlining.h"
+#include "passes/plan/shapeless_memory.h"
+#include "passes/plan/shared_reductions.h"
+
+namespace sluice {
+namespace {
+
+/// Inlining stops here whatever it saves, so that kernels stay readable and compile quickly.
+constexpr size_t most_inlined_copies = 256;
+/// Branches cannot share what is inlined in them, so their copies multiply down a chain of stages.
+constexpr size_t most_guarded_repeats = 16;
+constexpr double most_inlined_work = 100'000;
+/// Clang's time for Hexagon grows steeply with a function's loops, and past this is too long to
+/// wait.
+constexpr size_t most_inlined_hexagon_loops = 512;
+/// Memory is no choice for a stage whose bounds hold this many values for each one that is read.
+constexpr double most_values_per_read = 16;
+/// What a GPU pays at each read of an inlined stage to apply its border.
+constexpr double border_work = 4;
+/// How much more work is in a loop of plain C that look-ups keep from being vectorised.
+constexpr double scalar_penalty = 6;
+/// A stage that reads nothing, and takes no more work than this, is not worth a load.
+constexpr double trivial_work = 4;
+
+double reads_per_value(const std::vector<Use> &uses) {
+  double reads = 0;
+  for (const Use &use : uses) reads += use.repeats;
+  return reads;
+}
+
+bool is_read_once_per_point(const std::vector<Use> &all) {
+  const Use &use = all[0];
+  return all.size() == 1 && use.repeats == 1 &&
+         std::ranges::all_of(use.step->axes,
+                             [&](const StepAxis &axis) { return uses(use.read, axis.var); });
+}
+
+double nodes_in(const Expr &e) {
+  double nodes = 0;
+  for_each_node(e, [&](const Expr &) { nodes++; });
+  return nodes;
+}
+
+size_t loops_in(const Expr &e) {
+  size_t loops = 0;
+  for_each_node(e, [&](const Expr &node) {
+    if (node->op == Op::Reduce) loops += node->vars.size();
+  });
+  return loops;
+}
+
+/// A C compiler also spends an instruction or two on each narrow value that it reads and widens.
+double work_of_stage(const Program &program, const Array &stage, const Target &target) {
+  double work = work_of(program, stage.definition);
+  if (!target.is_plain_c()) return work;
+  for_each_node(stage.definition, [&](const Expr &node) {
+    if (node->op == Op::Cast && node->args[0]->op == Op::Read && bytes_of(node->args[0]->type) == 1)
+      work++;
+  });
+  return work;
+}
+
+class OptionFinder {
+ public:
+  OptionFinder(const Program &program, const Group &group, ArrayId id, const std::vector<Use> &uses,
+               const Target &target, const Schedule &schedule)
+      : program_(program),
+        group_(group),
+        id_(id),
+        stage_(program[id]),
+        uses_(uses),
+        target_(target),
+        must_stage_(directive_for(schedule, Directive::Kind::Stage, stage_.name) != nullptr),
+        must_inline_(directive_for(schedule, Directive::Kind::Inline, stage_.name) != nullptr),
+        is_scheduled_(!schedule.empty()),
+        work_(work_of_stage(program, stage_, target)) {}
+
+  FusionOption run() {
+    const bool crosses = std::ranges::any_of(uses_, [&](const Use &use) {
+      return may_cross_border(program_, group_, *use.step, use.read);
+    });
+    // Weights that are read at constant indices often fold away.
+    if (!must_stage_ && std::ranges::all_of(uses_, [&](const Use &use) { return folds(use); }))
+      return {.reason = "its values are constants"};
+    option_ = inlined(work_ + (crosses && target_.is_gpu ? border_work : 0));
+    if (must_inline_) return option_;
+    if (target_.is_plain_c() && !must_stage_) {
+      if (work_ <= trivial_work && !contains(stage_.definition, is_read) &&
+          std::isfinite(option_.cost))
+        return inlined(1);
+      std::set<const Step *> readers;
+      for (const Use &use : uses_) readers.insert(use.step);
+      if (std::ranges::any_of(readers,
+                              [](const Step *step) { return cpu::count_look_ups(*step) > 0; }))
+        option_ = inlined(1 + (work_ - 1) * scalar_penalty);
+    }
+    if (std::optional<RowStage> shared = row_stage_for(program_, group_, id_, uses_, target_)) {
+      return {.cost = option_.load_cost + typical_points(shape_in_memory(stage_)) * work_,
+              .load_cost = option_.load_cost,
+              .for_rows = std::move(shared),
+              .reason = "the threads of each row find it together, and then all use it"};
+    }
+    if (target_.is_plain_c() && !must_stage_) {
+      if (const std::optional<FusionOption> option = reduction_in_strip()) return *option;
+    }
+    if (has_long_reduction(stage_.definition) && !is_read_once_per_point(uses_) && !must_stage_) {
+      option_.is_last_resort = true;
+      option_.obstacle = {
+          "each of its values is a long reduction, which must be finished before it is shared"};
+      return option_;
+    }
+    consider_staging();
+    if (target_.selects_vectors && !is_float(stage_.type) && crosses) {
+      option_.is_last_resort = true;
+      option_.obstacle = {"vector code applies a border only to an array in memory",
+                          fmt::format("give the border to the input instead of {}", stage_.name)};
+    }
+    return option_;
+  }
+
+ private:
+  [[nodiscard]] bool folds(const Use &use) const {
+    return std::ranges::all_of(use.read->args, is_entry_value) &&
+           stage_value(program_, group_, *use.step, use.read)->op == Op::Constant;
+  }
+
+  /// Whether the one read is in the last step, at its own index on just the axes with these roles.
+  [[nodiscard]] bool is_read_along(std::initializer_list<StepAxis::Role> roles) const {
+    const Use &use = uses_[0];
+    if (uses_.size() > 1 || use.step != &group_.output() || use.is_guarded || group_.update)
+      return false;
+    Exprs indices = use.read->args;
+    for (const StepAxis &axis : use.step->axes) {
+      const size_t found =
+          std::erase_if(indices, [&](const Expr &e) { return is_ref(e, axis.var); });
+      if (axis.role != StepAxis::Role::Fixed && (found > 0) != llvm::is_contained(roles, axis.role))
+        return false;
+    }
+    return indices.empty();
+  }
+
+  /// Reductions that a strip has a place for, where each value is computed once.
+  [[nodiscard]] std::optional<FusionOption> reduction_in_strip() const {
+    using enum StepAxis::Role;
+    const Step &output = group_.output();
+    FusionOption option{.cost = option_.load_cost + typical_points(shape_in_memory(stage_)) * work_,
+                        .load_cost = option_.load_cost};
+    const auto has_stages = [&](const Expr &e) { return has_stages_for_each(program_, e); };
+    if (contains(stage_.definition, has_stages) && is_read_along({Outer, Row, Column}) &&
+        uses_[0].repeats == 1) {
+      option.reason = "its reduction goes around the tile";
+      return option;
+    }
+    if (!has_long_reduction(stage_.definition) || is_scheduled_ || group_.steps.size() > 1 ||
+        output.axis(Row) == nullptr || output.axis(Fixed) != nullptr ||
+        !is_read_along({Outer, Row}))
+      return std::nullopt;
+    option.is_for_each_row = true;
+    option.reason = "it is found once for each row, which is then in cache";
+    return option;
+  }
+
+  [[nodiscard]] FusionOption inlined(double work) const {
+    FusionOption option{.cost = cost_of_inlining(group_, uses_, work, target_),
+                        .load_cost = cost_of_inlining(group_, uses_, 1, target_)};
+    option.reason = must_inline_ ? "the schedule says so"
+                    : uses_.size() == 1 && uses_[0].repeats == 1
+                        ? "it is read once at each point"
+                        : "computing it again costs less than keeping it";
+    size_t copies = uses_.size();
+    for (const Use &use : uses_) copies += use.guarded_again;
+    if (copies > uses_.size() + most_guarded_repeats) {
+      option.is_last_resort = true;
+      option.obstacle = {"many branches would each need a copy of its definition"};
+    }
+    const bool is_too_large =
+        static_cast<double>(copies) * nodes_in(stage_.definition) > most_inlined_work ||
+        (target_.selects_vectors &&
+         copies * loops_in(stage_.definition) > most_inlined_hexagon_loops);
+    if (copies > most_inlined_copies || (uses_.size() > 1 && is_too_large)) {
+      option.cost = HUGE_VAL;
+      option.obstacle = {
+          fmt::format("{} copies of its definition would make the kernel too large", copies)};
+    }
+    return option;
+  }
+
+  [[nodiscard]] std::variant<Step, Obstacle> cover() const {
+    std::vector<std::string> axis_names;
+    axis_names.reserve(stage_.rank());
+    for (const Var &index : stage_.indices) axis_names.push_back(index->name);
+    std::variant<Step, Obstacle> found = covering_step(group_, uses_, axis_names, target_);
+    if (std::holds_alternative<Obstacle>(found)) {
+      if (std::optional<Step> table = table_step(group_, uses_, stage_, target_)) found = *table;
+    }
+    if (auto *step = std::get_if<Step>(&found)) {
+      step->arrays = {id_};
+      if (target_.is_gpu && reads_around(stage_)) mend_border(program_, group_, *step);
+    }
+    return found;
+  }
+
+  /// Otherwise the border is no more than a choice of where to load from.
+  [[nodiscard]] bool reads_around(const Array &stage) const {
+    return contains(stage.definition, [&](const Expr &e) {
+      return e->op == Op::Read && !e->args.empty() &&
+             (program_[e->array].kind == Array::Kind::Stage ||
+              !equal(e->args, values_of(stage.indices)));
+    });
+  }
+
+  /// That of the stages which it reads, and which inlining would repeat along with it.
+  [[nodiscard]] double work_behind() const {
+    double work = 0;
+    for (const ArrayId id : arrays_read_by(program_, stage_.definition)) {
+      if (program_[id].is_shapeless()) work += work_of(program_, program_[id].definition);
+    }
+    return work;
+  }
+
+  /// How often inlining would compute each value.
+  [[nodiscard]] double inlined_repeats() const {
+    return option_.load_cost / typical_points(shape_in_memory(stage_));
+  }
+
+  /// What inlining costs on `c` beyond the stage's own work.
+  [[nodiscard]] double cost_behind() const {
+    const double repeats = inlined_repeats();
+    return target_.is_plain_c() && !group_.spans_rows && repeats > 1
+               ? option_.load_cost * (1 - 1 / repeats) * work_behind()
+               : 0;
+  }
+
+  /// What is behind a stage may be staged in its turn, so it counts only against memory.
+  [[nodiscard]] bool prefers_staging(double cost) const {
+    if (cost < option_.cost || must_stage_) return true;
+    const Exprs shape = shape_in_memory(stage_);
+    const double in_memory =
+        option_.load_cost + cost_of_memory(shape, stage_.storage_type(), work_, target_);
+    return shape.size() == stage_.rank() && cost < in_memory &&
+           in_memory < option_.cost + cost_behind();
+  }
+
+  void consider_staging() {
+    std::variant<Step, Obstacle> found = cover();
+    Obstacle obstacle{"other tiles would repeat too much of it"};
+    if (auto *step = std::get_if<Step>(&found); step == nullptr) {
+      obstacle = std::get<Obstacle>(found);
+    } else if (!has_room_for(program_, group_, *step, stage_.storage_type(), target_)) {
+      obstacle = {fmt::format("the kernel's {} KiB of fast memory would not hold it",
+                              target_.fast_bytes / 1024),
+                  fmt::format("give {} a smaller `tile` in a schedule",
+                              program_[group_.written().back()].name)};
+    } else if (const double cost = cost_of_staging(group_, uses_, *step, work_, target_);
+               prefers_staging(cost)) {
+      option_.cost = cost;
+      option_.staged = std::move(*step);
+      option_.reason =
+          must_stage_ ? "the schedule says so"
+          : option_.staged->axis(StepAxis::Role::Column) == nullptr
+              ? "it is small, and any point may read any of it"
+          : reads_per_value(uses_) < 1.5
+              ? "each value is read about once"
+              : fmt::format("each value is read about {:.0f} times", reads_per_value(uses_));
+    }
+    if (must_stage_ && !option_.staged) {
+      option_ = {.cost = HUGE_VAL, .obstacle = obstacle};
+      return;
+    }
+    const double repeats = inlined_repeats();
+    if (!option_.staged) option_.cost += cost_behind();
+    obstacle.reason += fmt::format(", and inlining would compute each value {} times",
+                                   repeats > 99 ? "many" : fmt::format("about {:.2g}", repeats));
+    option_.obstacle = obstacle;
+  }
+
+  const Program &program_;
+  const Group &group_;
+  ArrayId id_;
+  const Array &stage_;
+  const std::vector<Use> &uses_;
+  const Target &target_;
+  bool must_stage_;
+  bool must_inline_;
+  bool is_scheduled_;
+  double work_;
+  FusionOption option_;
+};
+
+}  // namespace
+
+FusionOption option_in(const Program &program, const Group &group, ArrayId id,
+                       const std::vector<Use> &uses, const Target &target,
+                       const Schedule &schedule) {
+  return OptionFinder(program, group, id, uses, target, schedule).run();
+}
+
+std::optional<Obstacle> obstacle_to_fusing(const Program &program, const Array &stage,
+                                           const std::vector<FusionOption> &options,
+                                           const Target &target, bool is_forced) {
+  const Exprs shape = shape_in_memory(stage);
+  if (shape.size() != stage.rank()) return std::nullopt;
+  const auto cost_of = [&](const FusionOption &option) {
+    return option.is_last_resort && !is_forced ? HUGE_VAL : option.cost;
+  };
+  double saving =
+      cost_of_memory(shape, stage.storage_type(), work_of_stage(program, stage, target), target);
+  for (const FusionOption &option : options) saving += option.load_cost - cost_of(option);
+  const bool is_possible = std::ranges::all_of(
+      options, [](const FusionOption &option) { return std::isfinite(option.cost); });
+  double reads = 0;
+  for (const FusionOption &option : options) reads += option.load_cost;
+  const bool has_loose_bounds =
+      stage.is_shapeless() && typical_points(shape) > most_values_per_read * reads;
+  if (saving >= 0 || (is_possible && (is_forced || has_loose_bounds))) return std::nullopt;
+  Obstacle obstacle = std::ranges::max_element(options, {}, cost_of)->obstacle;
+  if (options.size() > 1)
+    obstacle.reason =
+        fmt::format("{} kernels read it; in one, {}", options.size(), obstacle.reason);
+  obstacle.yields_to_schedule = is_possible;
+  return obstacle;
+}
+
+}  // namespace sluice

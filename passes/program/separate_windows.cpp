@@ -1,0 +1,117 @@
+// Neighbouring windows share all but one of their columns. Each column's total becomes a stage,
+// which a strip can keep in a line buffer.
+#include <llvm/ADT/STLExtras.h>
+
+#include "ir/linear.h"
+#include "passes/analysis/symbolic.h"
+#include "passes/analysis/timeline.h"
+#include "passes/lower/flatten.h"
+#include "passes/passes.h"
+#include "passes/plan/cost_model.h"
+
+namespace sluice {
+namespace {
+
+constexpr int64_t least_side = 3;
+constexpr int64_t most_columns = 64;
+
+/// Whether `e` depends on the two variables only through their sum, in the indices of reads.
+bool slides(const Expr &e, const Var &column, const Var &offset) {
+  if (e->op == Op::Variable) return !is_ref(e, column) && !is_ref(e, offset);
+  return std::ranges::all_of(e->args, [&](const Expr &arg) {
+    if (e->op != Op::Read) return slides(arg, column, offset);
+    const Linear index = linearize(arg);
+    const Linear sum = Linear::of(value_of(column)) + Linear::of(value_of(offset));
+    const Linear rest = index - sum * index.factor_of(value_of(column));
+    return std::ranges::all_of(
+        rest.terms, [&](const Linear::Term &term) { return slides(term.atom, column, offset); });
+  });
+}
+
+class WindowSeparator {
+ public:
+  WindowSeparator(Program &program, Array stage, Body &before)
+      : program_(program), stage_(std::move(stage)), before_(before) {
+    for (const Var &index : stage_.indices) point_.add(index);
+  }
+
+  /// Only where the reduction is computed at every point.
+  Expr separate(const Expr &e) {
+    if (e->op != Op::Reduce) {
+      const bool may_skip = e->op == Op::Select || e->op == Op::And || e->op == Op::Or;
+      return may_skip ? e : map_args(e, [&](const Expr &arg) { return separate(arg); });
+    }
+    if (e->guards || e->reduction > Reduction::Max || must_keep_order(program_, e) ||
+        !point_.include(e))
+      return e;
+    for (size_t axis = stage_.rank(); axis-- > 0;) {
+      if (!uses(e, stage_.indices[axis])) return e;
+      for (const ReductionRange &range : ranges_of(e)) {
+        if (is_across(e, range, axis)) return from_columns(e, range, axis);
+      }
+    }
+    return e;
+  }
+
+ private:
+  [[nodiscard]] bool is_across(const Expr &e, const ReductionRange &range, size_t axis) const {
+    const int64_t count = range.count().value_or(0);
+    return range.step == 1 && count >= least_side && count <= most_columns &&
+           std::abs(range.start->value.integer) <= most_columns &&
+           points_of(e) >= static_cast<double>(least_side * count) &&
+           slides(e->args.back(), stage_.indices[axis], range.var);
+  }
+
+  [[nodiscard]] std::vector<Interval> region_read(const ReductionRange &range, size_t axis) const {
+    std::vector<Interval> region = stage_.is_shapeless() ? stage_.region : std::vector<Interval>();
+    for (const Expr &extent : stage_.shape)
+      region.push_back({integer(0), to_expr(exact_value(extent) - 1)});
+    region[axis] = {to_expr(exact_value(region[axis].lo) + range.start->value.integer),
+                    to_expr(exact_value(region[axis].hi) + (range.end->value.integer - 1))};
+    return region;
+  }
+
+  Expr from_columns(const Expr &e, const ReductionRange &range, size_t axis) {
+    std::vector<ReductionRange> others = ranges_of(e);
+    std::erase_if(others, [&](const ReductionRange &other) { return other.var == range.var; });
+    Array column{.name = stage_.name + "_column", .type = e->type, .span = stage_.span};
+    for (const Var &index : stage_.indices)
+      column.indices.push_back(make_var(index->name, Type::I32));
+    const Expr term = substitute(e->args.back(), {range.var}, {integer(0)});
+    column.definition = substitute(reduce(e->reduction, others, term, e->span), stage_.indices,
+                                   values_of(column.indices));
+    column.region = region_read(range, axis);
+    column.needed_by = stage_.is_shapeless() ? stage_.needed_by : stage_.shape;
+    const ArrayId id = program_.add(std::move(column));
+    before_.push_back({Define{id}, stage_.span});
+
+    Exprs indices = values_of(stage_.indices);
+    indices[axis] = make(Op::Add, {indices[axis], value_of(range.var)});
+    return reduce(e->reduction, {range}, read(id, e->type, indices), e->span);
+  }
+
+  Program &program_;
+  const Array stage_;
+  Body &before_;
+  Invariants point_;
+};
+
+}  // namespace
+
+void separate_windows(Module &module, const Target &target) {
+  if (!target.is_plain_c()) return;
+  Program &program = module.program;
+  for (Pipeline &pipeline : program.pipelines) {
+    // A schedule may name the loops.
+    if (!pipeline.schedule.empty()) continue;
+    insert_before_each(pipeline.body, [&](Instruction &instruction, Body &before) {
+      const auto *define = instruction.as<Define>();
+      if (define == nullptr || program[define->array].kind != Array::Kind::Stage) return;
+      const Array stage = program[define->array];
+      const Expr separated = WindowSeparator(program, stage, before).separate(stage.definition);
+      program[define->array].definition = separated;
+    });
+  }
+}
+
+}  // namespace sluice
