@@ -66,8 +66,9 @@ class CommandLine {
 
     CLI::App *explain = add_command("explain", "Show the kernels and copies, each with its reason",
                                     explain_command, names, false);
-    explain->add_option("--format", options_.format, "text, json, dot for Graphviz, or html")
-        ->check(CLI::IsMember({"text", "json", "dot", "html"}));
+    explain
+        ->add_option("--format", options_.format, "text, json, dot for Graphviz, html, or schedule")
+        ->check(CLI::IsMember({"text", "json", "dot", "html", "schedule"}));
 
     CLI::App *verify = add_command("verify", "Compare targets with ref on random inputs",
                                    verify_command, names, true);
@@ -145,8 +146,11 @@ class CommandLine {
       throw UsageError("--fastrpc needs --target hvx");
     // verify also runs ref, which is built for this machine.
     options_.source.is_for_hexagon = command_ != verify_command && options_.targets[0] == "hvx";
-    const Compilation compilation(read_source(options_.file), options_.pipelines,
-                                  options_.dumps_ir ? &console.err : nullptr, options_.source);
+    const Compilation compilation(
+        read_source(options_.file), options_.pipelines,
+        {options_.dumps_ir || !options_.dumped_pass.empty() ? &console.err : nullptr,
+         options_.dumped_pass},
+        options_.source);
     int status = 0;
     blaming(compilation.as_written().pipelines.back().span,
             [&] { status = command_(compilation, options_, styled(console)); });
@@ -206,6 +210,8 @@ class CommandLine {
     pipeline->allow_extra_args(false)->delimiter(',');
     if (name != "compile") pipeline->expected(1);
     command->add_flag("--dump-ir", options_.dumps_ir, "Print the IR after each pass");
+    command->add_option("--dump-after", options_.dumped_pass, "Print it after this pass alone")
+        ->check(CLI::IsMember(pass_names()).description("PASS"));
     command
         ->add_option("-I", options_.source.include_folders,
                      "A folder for `use` and `import` to look in")

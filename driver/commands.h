@@ -14,6 +14,7 @@ struct Options {
   std::vector<std::string> pipelines;
   std::map<std::string, int64_t> sizes;
   bool dumps_ir = false;
+  std::string dumped_pass;
   SourceOptions source;
 
   std::string output_folder;

@@ -9,18 +9,16 @@
 #include "driver/errors.h"
 #include "driver/run/c_environment.h"
 #include "ir/diagnostic.h"
-#include "passes/passes.h"
 
 namespace sluice {
 
-Compilation::Compilation(SourceFile source, std::vector<std::string> only, std::ostream *dump,
+Compilation::Compilation(SourceFile source, std::vector<std::string> only, Dump dump,
                          SourceOptions options)
     : source_(std::make_unique<SourceFile>(std::move(source))),
       only_(std::move(only)),
-      dump_(dump),
+      dump_(std::move(dump)),
       options_(std::move(options)),
-      as_written_(check(options_.is_for_hexagon)),
-      analyzed_(analyze(as_written_, dump_)) {}
+      analysed_(analyse(check(options_.is_for_hexagon), dump_)) {}
 
 Program Compilation::check(bool is_for_hexagon) const {
   Program program =
@@ -44,12 +42,20 @@ Program Compilation::check(bool is_for_hexagon) const {
   return program;
 }
 
-Module Compilation::lower(const Target &target) const {
+const Analysed &Compilation::analysed_for(const Target &target) const {
   const bool is_for_hexagon = target.id == Target::Id::Hvx;
-  if (as_written_.c_code.headers.empty() || is_for_hexagon == options_.is_for_hexagon)
-    return compile_for(analyzed_, target, dump_);
-  if (!other_analyzed_) other_analyzed_ = analyze(check(is_for_hexagon), dump_);
-  return compile_for(*other_analyzed_, target, dump_);
+  if (as_written().c_code.headers.empty() || is_for_hexagon == options_.is_for_hexagon)
+    return analysed_;
+  if (!other_analysed_) other_analysed_ = analyse(check(is_for_hexagon), dump_);
+  return *other_analysed_;
+}
+
+Planned Compilation::plan(const Target &target) const {
+  return sluice::plan(analysed_for(target), target, dump_);
+}
+
+Module Compilation::lower(const Target &target) const {
+  return sluice::lower(plan(target), target, dump_);
 }
 
 EmitOptions Compilation::emit_options() const {

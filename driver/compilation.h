@@ -5,6 +5,7 @@
 #include <ostream>
 
 #include "emit/emit.h"
+#include "passes/phases.h"
 
 namespace sluice {
 
@@ -17,16 +18,17 @@ struct SourceOptions {
 
 class Compilation {
  public:
-  /// Keeps the pipelines named in `only`, or all if it is empty. `dump` gets the IR after each
-  /// pass.
-  explicit Compilation(SourceFile source, std::vector<std::string> only = {},
-                       std::ostream *dump = nullptr, SourceOptions options = {});
+  /// Keeps the pipelines named in `only`, or all if it is empty.
+  explicit Compilation(SourceFile source, std::vector<std::string> only = {}, Dump dump = {},
+                       SourceOptions options = {});
 
   /// The program before any pass, which is what `ref` runs.
-  [[nodiscard]] const Program &as_written() const { return as_written_; }
+  [[nodiscard]] const Program &as_written() const { return analysed_.written; }
   /// The last pipeline, with its entry checks.
-  [[nodiscard]] const Pipeline &pipeline() const { return analyzed_.program.pipelines.back(); }
+  [[nodiscard]] const Pipeline &pipeline() const { return analysed_.program.pipelines.back(); }
   /// Checks the source again if `target` sees its imports differently.
+  [[nodiscard]] const Analysed &analysed_for(const Target &target) const;
+  [[nodiscard]] Planned plan(const Target &target) const;
   [[nodiscard]] Module lower(const Target &target) const;
   [[nodiscard]] EmitOptions emit_options() const;
 
@@ -35,12 +37,11 @@ class Compilation {
 
   std::unique_ptr<SourceFile> source_;
   std::vector<std::string> only_;
-  std::ostream *dump_;
+  Dump dump_;
   SourceOptions options_;
-  Program as_written_;
-  Module analyzed_;
+  Analysed analysed_;
   /// For the other ABI, once a target has needed it.
-  mutable std::optional<Module> other_analyzed_;
+  mutable std::optional<Analysed> other_analysed_;
 };
 
 }  // namespace sluice

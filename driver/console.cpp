@@ -1,5 +1,6 @@
 #include "driver/console.h"
 
+#include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/Support/Process.h>
 
@@ -51,15 +52,16 @@ void Console::report(const Diagnostic &diagnostic) const {
 void Console::report_warnings(const Module &module) const {
   std::vector<Diagnostic> warnings;
   for (const LoweredPipeline &lowered : module.pipelines) {
-    for (const Group &group : lowered.plan.groups) {
-      for (const auto &[id, message] : group.scalar_work) {
-        const Array &stage = module.program[id];
-        Diagnostic warning = error_at(
-            Code::ScalarCode, stage.span.file != nullptr ? stage.span : lowered.pipeline.span,
-            stage.name + " " + message);
-        warning.severity = Diagnostic::Severity::Warning;
-        if (!llvm::is_contained(warnings, warning)) report(warnings.emplace_back(warning));
-      }
+    std::vector<SlowWork> all;
+    for (const Group &group : lowered.plan.groups) llvm::append_range(all, group.slow_work);
+    llvm::append_range(all, lowered.plan.slow_work);
+    for (const auto &[kind, stage, span, message] : all) {
+      Diagnostic warning =
+          error_at(kind == SlowWork::Kind::Scalar ? Code::ScalarCode : Code::SerialCode,
+                   span.file != nullptr ? span : lowered.pipeline.span,
+                   fmt::format("{} {}", stage, message));
+      warning.severity = Diagnostic::Severity::Warning;
+      if (!llvm::is_contained(warnings, warning)) report(warnings.emplace_back(warning));
     }
   }
 }

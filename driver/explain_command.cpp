@@ -5,6 +5,7 @@
 #include "emit/report/graph.h"
 #include "emit/report/page.h"
 #include "emit/report/report.h"
+#include "passes/plan/plan_as_schedule.h"
 
 namespace sluice {
 
@@ -14,7 +15,9 @@ int explain_command(const Compilation &compilation, const Options &options, Cons
   const nlohmann::ordered_json report =
       report_plan(module.program, module.pipelines.back(), target,
                   given_sizes(compilation.pipeline(), options.sizes));
-  if (options.format == "html") {
+  if (options.format == "schedule") {
+    console.out << plan_as_schedule(module.program, module.pipelines.back(), target);
+  } else if (options.format == "html") {
     console.out << report_as_page(report, list_code(module, target, compilation.emit_options()));
   } else if (options.format == "json") {
     console.out << report.dump(2) << "\n";

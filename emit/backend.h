@@ -38,6 +38,7 @@ inline std::string line_address(const KernelParameter &parameter, const std::str
 }
 
 struct ConstantText {
+  Var var;
   std::string name;
   int64_t value = 0;
   /// Whether it is a count of threads that the device may lower.
@@ -62,16 +63,17 @@ struct Sections {
   /// Used only where host code has a file of its own.
   Helpers host_helpers;
   bool is_strict = false;
+  bool has_launches = false;
   std::function<std::string(const std::string &)> lay_out;
 
-  /// `code`, after an enum of the constants that it names. `limit` is the device's, on threads.
-  [[nodiscard]] std::string with_constants(const std::string &code,
+  /// `code`, after an enum of the constants that `used` has. `limit` is the device's, on threads.
+  [[nodiscard]] std::string with_constants(const std::string &code, const Helpers &used,
                                            std::string_view limit = "") const;
 
   /// For a target whose kernels and host code are in one file.
   [[nodiscard]] GeneratedFile whole_file(const std::string &suffix) const {
-    return {stem + suffix,
-            lay_out(banner + includes + with_constants(helpers.definitions() + device + host))};
+    return {stem + suffix, lay_out(banner + includes +
+                                   with_constants(helpers.definitions() + device + host, helpers))};
   }
 };
 

@@ -39,6 +39,8 @@ std::string enclose_if(bool needed, const std::string &text) {
 }  // namespace
 
 std::string CPrinter::print(const Expr &e, int context, bool is_converted) {
+  helpers_.types.insert(e->type);
+  if (e->op == Op::Variable) helpers_.variables.insert(e->vars[0]);
   if (e->op == Op::Intrinsic && dialect_.operators.contains(e->name))
     return print(make(dialect_.operators.at(e->name), e->args), context, is_converted);
   if (const int precedence = precedence_of(e->op))
@@ -119,6 +121,7 @@ std::string CPrinter::call(const Expr &e) {
   }
   const std::string operation = e->op == Op::Intrinsic ? e->name : std::string(name_of(e->op));
   const Type operand = e->args.empty() || operation == "choose" ? e->type : e->args[0]->type;
+  helpers_.operations.emplace(operation, e->type);
   const std::string key = fmt::format("{}:{}", operation, name_of(operand));
   for (const std::string &candidate : {fmt::format("{}:{}", key, name_of(e->type)), key}) {
     // The target's own functions may be overloaded, so their arguments keep their casts.
@@ -154,6 +157,7 @@ std::string CPrinter::qualified_type(const Declaration &what, bool is_const) con
 }
 
 std::string CPrinter::declaration(const Declaration &what, bool is_parameter) {
+  helpers_.types.insert(what.var->type);
   std::string declarator = namer_.declare(what.var);
   if (what.is_pointer)
     declarator =

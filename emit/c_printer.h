@@ -19,7 +19,7 @@ class CPrinter {
   }
   /// The same for a part of a kernel, which is named for its stage.
   [[nodiscard]] std::string from_part(const Var &name, const std::string &lines) const {
-    return from({origins_.named_by(name), true}, lines);
+    return from({origins_.spans_of(name), true}, lines);
   }
   /// What `lines` gives for one of the group's kernels, marked likewise.
   std::string from_kernel(const Program &program, const LoweredPipeline &lowered, size_t group,

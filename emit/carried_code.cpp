@@ -8,6 +8,7 @@
 #include <regex>
 
 #include "emit/literals.h"
+#include "emit/words.h"
 #include "ir/c_tables.h"
 
 namespace sluice {
@@ -106,7 +107,7 @@ class Carrier {
 }  // namespace
 
 std::string carry_c_code(const Module &module, const Dialect &dialect, const std::string &prefix,
-                         Namer &namer, CPrinter &printer) {
+                         Namer &namer, CPrinter &printer, Helpers &helpers) {
   const std::set<std::string> used = used_definitions(module);
   Carrier carrier(module.program.c_code, dialect, namer);
   std::string text;
@@ -114,6 +115,7 @@ std::string carry_c_code(const Module &module, const Dialect &dialect, const std
     if (!used.contains(definition.name)) continue;
     printer.name_import(definition.name, carrier.name(definition, prefix));
     text += carrier.define(definition);
+    if (words_in(definition.text).contains("double")) helpers.types.insert(Type::F64);
   }
   return text;
 }

@@ -8,7 +8,6 @@
 #include "emit/host_code.h"
 #include "emit/layout.h"
 #include "emit/literals.h"
-#include "emit/words.h"
 
 namespace sluice {
 namespace {
@@ -127,24 +126,27 @@ class DeviceWriter {
       for (const Kernel &each : lowered.kernels) names[&each] = namer_.claim(each.name);
     }
     for (const auto &[var, value] : module_.constants)
-      sections_.constants.push_back({namer_.declare(var), value, var->range.lo < var->range.hi});
+      sections_.constants.push_back(
+          {var, namer_.declare(var), value, var->range.lo < var->range.hi});
     for (const auto &[name, lines] : module_.program.notes) {
       sections_.device +=
           comment(lines, fmt::format("({} needs no definition in this file.)", name)) + "\n";
     }
     const std::string prefix = sections_.module + "_";
     if (backend_.dialect.library_function != nullptr)
-      sections_.device +=
-          printer_.from({calls_of_imports(module_), true},
-                        carry_c_code(module_, backend_.dialect, prefix, namer_, printer_));
+      sections_.device += printer_.from(
+          {calls_of_imports(module_), true},
+          carry_c_code(module_, backend_.dialect, prefix, namer_, printer_, sections_.helpers));
     for (const auto &[id, var] : module_.tables)
       sections_.device += printer_.from({{whole_statement(module_.program[id].span)}},
                                         table_definition(backend_.dialect, module_.program[id],
                                                          var->type, namer_.declare(var, prefix)));
+    for (const auto &[id, var] : module_.tables) sections_.helpers.types.insert(var->type);
     for (const Routine &each : module_.routines) routine(each);
     for (const LoweredPipeline &lowered : module_.pipelines) {
       for (const Kernel &each : lowered.kernels) {
         if (lowered.plan.groups[each.group].is_on_host) continue;
+        sections_.has_launches = true;
         sections_.device += printer_.from_kernel(module_.program, lowered, each.group, [&] {
           return kernel_with_parts(each, names[&each]);
         });
@@ -184,6 +186,7 @@ class DeviceWriter {
     const Function &source = module_.program[routine.function];
     const std::string name = namer_.claim(sections_.module + "_" + source.name);
     printer_.name_function(routine.function, name);
+    sections_.helpers.types.insert(routine.type);
     std::vector<Declaration> parameters;
     parameters.reserve(routine.parameters.size());
     for (const Var &var : routine.parameters) parameters.push_back({var});
@@ -203,11 +206,11 @@ class DeviceWriter {
 
 }  // namespace
 
-std::string Sections::with_constants(const std::string &code, std::string_view limit) const {
-  const llvm::StringSet<> words = words_in(code);
+std::string Sections::with_constants(const std::string &code, const Helpers &used,
+                                     std::string_view limit) const {
   std::vector<std::string> named;
-  for (const auto &[name, value, is_limited] : constants) {
-    if (!words.contains(name)) continue;
+  for (const auto &[var, name, value, is_limited] : constants) {
+    if (!used.variables.contains(var)) continue;
     named.push_back(!is_limited || limit.empty() ? fmt::format("{} = {}", name, value)
                     : value == gpu_block_threads
                         ? fmt::format("{} = {}", name, limit)

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "emit/dialect.h"
+#include "ir/expr.h"
 
 namespace sluice {
 
@@ -15,6 +16,12 @@ class Helpers {
   /// Adds a helper that the dialect has written out itself.
   void define(const Dialect &dialect, const std::string &name, std::string_view comment,
               std::string text);
+  /// What else the file's code has, and so what must be declared or switched on before it.
+  std::set<Var> variables;
+  std::set<Type> types;
+  /// Each with the type of its result.
+  std::set<std::pair<std::string, Type>> operations;
+
   /// The definitions. A helper gets `shared_qualifiers` if more than one dialect uses it.
   [[nodiscard]] std::string definitions(std::string_view shared_qualifiers = "") const;
 

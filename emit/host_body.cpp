@@ -31,20 +31,6 @@ bool nests_deeply(const Branch &first) {
   return levels > most_levels;
 }
 
-/// The buffers whose narrow elements the kernel changes by swapping the words around them.
-std::set<size_t> swapped_by_words(const Kernel &kernel) {
-  std::set<size_t> buffers;
-  visit_expressions(kernel.body, [&](const Expr &root) {
-    for_each_node(root, [&](const Expr &e) {
-      if (e->op != Op::Intrinsic || e->name != "word_around") return;
-      for (const KernelParameter &parameter : kernel.parameters) {
-        if (parameter.what.var == e->args[0]->vars[0]) buffers.insert(parameter.buffer);
-      }
-    });
-  });
-  return buffers;
-}
-
 class BodyWriter {
  public:
   explicit BodyWriter(HostText &out)
@@ -199,8 +185,9 @@ class BodyWriter {
   }
 
   void perform(const Fill &fill) {
-    remark();
-    out_.attempt("sl_zero({}, {})", buffer_of(fill.array), sides_of(plan_.buffer_of(fill.array)));
+    remark(fill.reason.empty() ? "" : fill.reason + ".");
+    out_.attempt("sl_zero({}, {})", buffer_of(fill.array),
+                 fill.reason.empty() ? sides_of(plan_.buffer_of(fill.array)) : "SL_DEVICE");
   }
 
   void perform(const Carry &carry) {
@@ -208,8 +195,7 @@ class BodyWriter {
     const std::string &to = buffer_of(carry.to);
     if (carry.means == Carry::Means::Swap) return out_.line("sl_swap({}, {});", to, from);
     const Buffer &buffer = plan_.buffer_of(carry.to);
-    remark(fmt::format("{} needs a copy of its own, since {} is still to be read.", buffer.name,
-                       plan_.buffer_of(carry.from).name));
+    remark(fmt::format("{} needs a copy of its own, since {}.", buffer.name, carry.reason));
     out_.attempt("sl_assign({}, {}, {})", to, from,
                  buffer.on_host && buffer.on_device ? "SL_EITHER" : sides_of(buffer));
   }
@@ -353,12 +339,7 @@ class BodyWriter {
 
   /// `scratch` names the memory that the group's kernels share, once one has needed it.
   void launch(const Group &group, const Kernel &kernel, std::string &scratch) {
-    const std::string own =
-        plan_.groups.size() == 1 && kernel.name == group.name
-            ? ""
-            : kernel.name.substr(plan_.groups.size() == 1 ? group.name.size() + 1
-                                                          : out_.lowered.pipeline.name.size() + 1) +
-                  "_";
+    const std::string &own = kernel.prefix;
     out_.text += printer_.statements(kernel.preamble);
     if (kernel.scratch_bytes) {
       out_.line("void *{};", scratch = namer_.claim(own + "parts"));
@@ -376,7 +357,9 @@ class BodyWriter {
     for (const KernelParameter &parameter : kernel.parameters)
       text.arguments.push_back(argument(parameter, target, tile, scratch));
     std::string ending;
-    for (const size_t buffer : swapped_by_words(kernel)) ending += borrow_words(buffer);
+    for (const KernelParameter &parameter : kernel.parameters) {
+      if (parameter.is_swapped_by_words) ending += borrow_words(parameter.buffer);
+    }
     if (!text.is_one_tile())
       out_.line("const int64_t {} = {};", text.tiles, out_.value(kernel.tiles));
     if (kernel.line_bytes > 0) {
@@ -393,14 +376,9 @@ class BodyWriter {
 
   void perform(const Launch &request) {
     const Group &group = plan_.groups[request.group];
-    for (const ArrayId id : llvm::make_first_range(group.gathered)) {
-      remark(fmt::format("{} combines its terms in {}, which starts as zeros on the device.",
-                         group.name, program_[id].name));
-      out_.attempt("sl_zero({}, SL_DEVICE)", buffer_of(id));
-    }
     const ArrayId result = group.written().back();
     const auto boundary = std::ranges::find(plan_.boundaries, result, &Boundary::producer);
-    remark(boundary == plan_.boundaries.end() || group.update
+    remark(boundary == plan_.boundaries.end() || !boundary->is_read || group.is_update
                ? ""
                : fmt::format("{} is not fused with {}: {}.", program_[result].name,
                              program_[boundary->consumer].name, boundary->reason));

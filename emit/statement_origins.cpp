@@ -5,10 +5,6 @@
 namespace sluice {
 namespace {
 
-bool overlap(const Span &a, const Span &b) {
-  return a.file == b.file && a.begin < b.end && b.begin < a.end;
-}
-
 Var variable_in(const Expr &e) { return e->vars.empty() ? nullptr : e->vars[0]; }
 
 /// What a statement gives a value to. A call of the runtime works on its first argument.
@@ -42,40 +38,21 @@ bool is_remark(const Statement &statement) { return std::holds_alternative<Remar
 }  // namespace
 
 StatementOrigins::StatementOrigins(const Program &program, const LoweredPipeline &lowered,
-                                   size_t group) {
+                                   size_t group)
+    : program_(&program) {
   const Plan &plan = lowered.plan;
-  for (const Placement &placement : plan.groups[group].placements) {
-    const Array &stage = program[placement.array];
-    arrays_.insert({stage.name, {stage.type, whole_statement(stage.span)}});
+  for (const ArrayId id : effects_of(program, plan, {Launch{group}}).reads) {
+    if (const std::optional<size_t> parameter =
+            plan.homes.contains(id) ? plan.buffer_of(id).parameter : std::nullopt)
+      parameters_[id] = lowered.pipeline.parameters[*parameter].span;
   }
-  const auto add_memory = [&](ArrayId id, bool is_read) {
-    if (!plan.homes.contains(id)) return;
-    const Buffer &buffer = plan.buffer_of(id);
-    const Array &array = program[id];
-    const Span span = is_read && buffer.parameter
-                          ? lowered.pipeline.parameters[*buffer.parameter].span
-                          : whole_statement(array.span);
-    for (const std::string &name : {array.name, buffer.name}) {
-      if (is_read || !arrays_.contains(name)) arrays_.insert({name, {array.type, span}});
-    }
-  };
-  const Effects effects = effects_of(program, plan, {Launch{group}});
-  for (const ArrayId id : effects.writes) add_memory(id, false);
-  for (const ArrayId id : effects.reads) add_memory(id, true);
 }
 
-std::vector<Span> StatementOrigins::named_by(const Var &var) const {
-  std::string name = var->name;
-  while (!arrays_.contains(name) && name.find('_') != std::string::npos)
-    name.erase(name.rfind('_'));
-  // A kernel's own `left` or `row` is not a stage of that name.
-  const bool may_be_index =
-      var->type == Type::I32 || var->type == Type::I64 || var->type == Type::Bool;
-  std::vector<Span> spans;
-  for (const auto &[key, array] : llvm::make_range(arrays_.equal_range(name))) {
-    if (!may_be_index || array.type == var->type) spans.push_back(array.span);
-  }
-  return spans;
+std::vector<Span> StatementOrigins::spans_of(const Var &var) const {
+  if (program_ == nullptr || !var->array) return {};
+  const auto parameter = parameters_.find(*var->array);
+  return {parameter != parameters_.end() ? parameter->second
+                                         : whole_statement((*program_)[*var->array].span)};
 }
 
 std::vector<Span> StatementOrigins::own_spans(const Statement &statement) const {
@@ -88,15 +65,9 @@ std::vector<Span> StatementOrigins::own_spans(const Statement &statement) const 
     });
   });
   const Var var = variable_set_by(statement);
-  std::vector<Span> named = var ? named_by(var) : std::vector<Span>();
+  std::vector<Span> named = var ? spans_of(var) : std::vector<Span>();
   if (is_preparation(statement) && !named.empty()) return named;
-  // Of several assignments to one name, the expressions tell which this is.
-  const auto is_seen = [&](const Span &stage) {
-    return std::ranges::any_of(spans, [&](const Span &span) { return overlap(stage, span); });
-  };
-  std::vector<Span> result;
-  std::ranges::copy_if(named, std::back_inserter(result), is_seen);
-  if (result.empty()) result = named;
+  std::vector<Span> result = named;
   llvm::append_range(result, spans);
   return result;
 }
@@ -105,8 +76,8 @@ std::vector<Span> StatementOrigins::result_of(std::span<const Statement> stateme
   for (const Statement &statement : llvm::reverse(statements)) {
     if (std::holds_alternative<Declare>(statement)) continue;
     const Var var = variable_set_by(statement);
-    if (std::vector<Span> spans = var ? named_by(var) : std::vector<Span>(); !spans.empty())
-      return spans.size() == 1 ? spans : own_spans(statement);
+    if (std::vector<Span> spans = var ? spans_of(var) : std::vector<Span>(); !spans.empty())
+      return spans;
     for (const Block *inner : blocks_within(statement)) {
       if (std::vector<Span> spans = result_of(*inner); !spans.empty()) return spans;
     }

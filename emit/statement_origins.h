@@ -1,5 +1,5 @@
 // Finds the source of a kernel's statements. Rewriting loses many an expression's span, but a
-// variable keeps the name of the array that it is made for, so both are used.
+// variable says which array it is made for, so both are used.
 #pragma once
 
 #include "emit/trace.h"
@@ -15,20 +15,17 @@ class StatementOrigins {
 
   /// One for each statement. One with no source of its own supports its paragraph's result.
   [[nodiscard]] std::vector<Origin> of(const Block &block) const;
-  /// The definitions of the stage whose name starts the variable's.
-  [[nodiscard]] std::vector<Span> named_by(const Var &var) const;
+  /// The definition of the variable's array, if it has one.
+  [[nodiscard]] std::vector<Span> spans_of(const Var &var) const;
 
  private:
-  struct NamedArray {
-    Type type = Type::I32;
-    Span span;
-  };
-
   [[nodiscard]] std::vector<Span> own_spans(const Statement &statement) const;
   /// Those of the last store that has any, at any depth.
   [[nodiscard]] std::vector<Span> result_of(std::span<const Statement> statements) const;
 
-  std::multimap<std::string, NamedArray> arrays_;
+  const Program *program_ = nullptr;
+  /// Of the arrays that the kernel reads from the caller's memory.
+  std::map<ArrayId, Span> parameters_;
 };
 
 /// The statements that define what a group writes.

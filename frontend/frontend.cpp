@@ -41,6 +41,7 @@ Program check_source(const SourceFile &file, const SearchOptions &options) {
     faults.attempt([&] { pipeline = check_pipeline(source, names, host_calls); });
     // A faulty statement leaves out the array that a schedule may name.
     if (faults.failures() != failures || names.is_faulty(source.name)) return pipeline;
+    number_assignments(program, pipeline);
     for (const ast::File &each : sources.files) {
       for (const ast::Schedule &schedule : each.schedules) {
         if (schedule.pipeline.text == pipeline.name)

@@ -23,17 +23,37 @@ int64_t tile_extent(const ast::Expr &e, FileScope &file) {
   return *extent;
 }
 
-Directive check_line(const ast::ScheduleLine &line, const std::vector<std::string> &arrays,
+ArrayName array_named(const ast::ScheduledArray &written, std::span<const Array> arrays,
+                      const std::string &pipeline, FileScope &file) {
+  const ast::Name &name = written.name;
+  std::vector<std::string> names;
+  int assignments = 0;
+  for (const Array &array : arrays) {
+    names.push_back(array.name);
+    if (array.name == name.text) assignments = std::max(assignments, array.assignment);
+  }
+  if (!may_be_scheduled(name.text, names))
+    throw InputError(error_at(Code::UnknownName, name.span,
+                              fmt::format("'{}' has no array '{}'", pipeline, name.text))
+                         .suggest(name.text, names));
+  if (!written.assignment) return {name.text};
+  const int64_t number =
+      as_integer(expand(file.program(),
+                        Scope(file).position(*written.assignment, "an assignment's number")))
+          .value_or(0);
+  if (number < 1 || number > assignments)
+    throw InputError(Code::UnknownName, written.assignment->span,
+                     fmt::format("'{}' has {} assignment{}, counted from 1", name.text, assignments,
+                                 assignments == 1 ? "" : "s"));
+  return {name.text, static_cast<int>(number)};
+}
+
+Directive check_line(const ast::ScheduleLine &line, std::span<const Array> arrays,
                      const std::string &pipeline, FileScope &file) {
-  const auto array_named = [&](const ast::Name &name) {
-    if (!llvm::is_contained(arrays, name.text))
-      throw InputError(error_at(Code::UnknownName, name.span,
-                                fmt::format("'{}' has no array '{}'", pipeline, name.text))
-                           .suggest(name.text, arrays));
-    return name.text;
-  };
-  Directive directive{.kind = line.kind, .array = array_named(line.array), .span = line.span};
-  if (line.consumer) directive.consumer = array_named(*line.consumer);
+  Directive directive{.kind = line.kind,
+                      .array = array_named(line.array, arrays, pipeline, file),
+                      .span = line.span};
+  if (line.kernel) directive.kernel = array_named(*line.kernel, arrays, pipeline, file);
   for (const auto &[i, axis] : llvm::enumerate(line.axes)) {
     const auto earlier = std::ranges::find(directive.axes, axis.text, &Directive::Axis::name);
     if (earlier != directive.axes.end())
@@ -42,6 +62,7 @@ Directive check_line(const ast::ScheduleLine &line, const std::vector<std::strin
               .label(earlier->span, "first named here"));
     directive.axes.push_back(
         {axis.text, axis.span, line.extents.empty() ? 0 : tile_extent(line.extents[i], file)});
+    if (!line.mappings.empty()) directive.axes.back().mapping = line.mappings[i];
   }
   return directive;
 }
@@ -64,14 +85,26 @@ void check_schedule_head(const ast::Schedule &schedule, FileScope &file) {
   }
 }
 
+void number_assignments(Program &program, const Pipeline &pipeline) {
+  std::map<std::string, int> counts;
+  for (const ArrayId id : definitions_in(pipeline.body)) {
+    Array &array = program[id];
+    // The zeros that an array starts as are no assignment.
+    if (array.base || !equal(array.definition, integer(0, array.type)))
+      array.assignment = ++counts[array.name];
+  }
+}
+
 void add_schedule(const ast::Schedule &schedule, FileScope &file, size_t first_array,
                   Pipeline &pipeline) {
-  std::vector<std::string> arrays;
-  for (const Array &array : std::span(file.program().arrays).subspan(first_array))
-    arrays.push_back(array.name);
+  const std::vector<Array> arrays(
+      file.program().arrays.begin() + static_cast<ptrdiff_t>(first_array),
+      file.program().arrays.end());
+  const size_t block = pipeline.schedule.empty() ? 0 : pipeline.schedule.back().block + 1;
   for (const ast::ScheduleLine &line : schedule.lines) {
     file.faults().attempt([&] {
       Directive directive = check_line(line, arrays, pipeline.name, file);
+      directive.block = block;
       for (const ast::Name &target : schedule.targets) directive.targets.push_back(target.text);
       pipeline.schedule.push_back(std::move(directive));
     });

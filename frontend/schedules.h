@@ -11,5 +11,7 @@ void check_schedule_head(const ast::Schedule &schedule, FileScope &file);
 /// Adds the schedule's lines to `pipeline`, which has the program's arrays from `first_array` on.
 void add_schedule(const ast::Schedule &schedule, FileScope &file, size_t first_array,
                   Pipeline &pipeline);
+/// Gives each array the number by which a schedule tells it from others of its name.
+void number_assignments(Program &program, const Pipeline &pipeline);
 
 }  // namespace sluice

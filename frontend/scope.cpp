@@ -11,6 +11,7 @@
 #include "frontend/float_widths.h"
 #include "frontend/operators.h"
 #include "frontend/survey.h"
+#include "ir/empty_reductions.h"
 #include "ir/value_ranges.h"
 
 namespace sluice {
@@ -46,33 +47,6 @@ Expr narrow_index(const Expr &index, const Array &array, size_t axis) {
   // Centred on 0, since a whole period may not fit i32.
   return cast(Type::I32,
               make(Op::Sub, {make(Op::Mod, {make(Op::Add, {phase, extent}), period}), extent}));
-}
-
-/// Whether a reduction over `ranges` has any point.
-Expr has_points(std::vector<ReductionRange> ranges) {
-  const ReductionRange last = ranges.back();
-  ranges.pop_back();
-  const std::optional<int64_t> count = last.count();
-  const bool is_known = count && last.start->op == Op::Constant;
-  Expr test =
-      is_known ? integer(*count > 0 ? 1 : 0, Type::Bool) : make(Op::Gt, {last.end, last.start});
-  if (ranges.empty()) return test;
-  if (std::ranges::any_of(ranges, [&](const ReductionRange &each) { return uses(test, each.var); }))
-    return substitute(reduce(Reduction::Any, ranges, test), {}, {});
-  const Expr others = has_points(std::move(ranges));
-  if (is_integer_value(others, 1) || is_integer_value(test, 1))
-    return is_integer_value(test, 1) ? others : test;
-  return make(Op::And, {others, test});
-}
-
-/// The IR's minimum and maximum of floats start from NaN, which they ignore. With no term at all,
-/// the language's give an infinity.
-Expr with_empty_case(const Expr &e) {
-  const bool is_least = e->reduction == Reduction::Min;
-  if (!is_float(e->type) || (!is_least && e->reduction != Reduction::Max)) return e;
-  const Expr test = has_points(ranges_of(e));
-  if (is_integer_value(test, 1)) return e;
-  return make(Op::Select, {test, e, constant(e->type, {.real = is_least ? HUGE_VAL : -HUGE_VAL})});
 }
 
 }  // namespace

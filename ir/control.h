@@ -30,6 +30,8 @@ struct Carry {
   ArrayId to{};
   /// Once arrays have buffers, only the carries between different ones are left.
   Means means = Means::Copy;
+  /// For a copy.
+  std::string reason;
 };
 
 /// With no counter, it runs until a Break.
@@ -143,6 +145,8 @@ struct Acquire {
 /// Sets an array to zero, on each side that touches it.
 struct Fill {
   ArrayId array{};
+  /// If it is only for the next kernel's atomics, and so on the device alone: the reason.
+  std::string reason;
 };
 
 /// A request that part of a buffer be current on one side, or notice that it is overwritten there.

@@ -53,6 +53,7 @@ std::string_view name_of(Code code) {
     case Code::BadTile: return "bad-tile";
     case Code::Refused: return "refused";
     case Code::ScalarCode: return "scalar-code";
+    case Code::SerialCode: return "serial-code";
     case Code::BadFile: return "bad-file";
     case Code::BadInput: return "bad-input";
     case Code::FailedCheck: return "failed-check";

@@ -58,6 +58,7 @@ enum class Code : uint8_t {
   BadTile,
   Refused,
   ScalarCode,
+  SerialCode,
   BadFile,
   BadInput,
   FailedCheck,

@@ -19,6 +19,15 @@ Var make_var(std::string name, Type type, Range range) {
       Variable{.name = std::move(name), .type = type, .range = range});
 }
 
+Var make_var(std::string name, Type type, Range range, std::optional<ArrayId> array) {
+  return std::make_shared<Variable>(
+      Variable{.name = std::move(name), .type = type, .range = range, .array = array});
+}
+
+Var renamed(const Var &var, std::string name) {
+  return make_var(std::move(name), var->type, var->range, var->array);
+}
+
 Var make_counter(std::string name, int64_t first, int64_t last) {
   return std::make_shared<Variable>(
       Variable{.name = std::move(name), .range = Range::between(first, last), .is_counter = true});
@@ -151,11 +160,32 @@ Expr reduce(Reduction reduction, const std::vector<ReductionRange> &ranges, cons
   return make(std::move(node));
 }
 
+Expr with_loops(const Expr &reduce, llvm::function_ref<void(Variable &, size_t)> edit) {
+  Node node = *reduce;
+  Exprs values;
+  for (size_t i = 0; i < node.vars.size(); i++) {
+    Variable changed = *node.vars[i];
+    edit(changed, i);
+    values.push_back(value_of(node.vars[i] = std::make_shared<Variable>(std::move(changed))));
+  }
+  for (Expr &arg : node.args) arg = substitute(arg, reduce->vars, values);
+  return make(std::move(node));
+}
+
+bool are_alike(const std::vector<ReductionRange> &a, const std::vector<ReductionRange> &b) {
+  return std::ranges::equal(a, b, [](const ReductionRange &one, const ReductionRange &other) {
+    return equal(one.start, other.start) && equal(one.end, other.end) && one.step == other.step;
+  });
+}
+
 double points_of(const Expr &reduce) {
   constexpr int64_t typical_count = 256;
   double points = 1;
-  for (const ReductionRange &range : ranges_of(reduce))
-    points *= static_cast<double>(range.count().value_or(typical_count));
+  for (const ReductionRange &range : ranges_of(reduce)) {
+    const Range &values = range.var->range;
+    points *= static_cast<double>(range.count().value_or(
+        range.var->is_counter ? static_cast<int64_t>(values.hi - values.lo) + 1 : typical_count));
+  }
   return points;
 }
 
@@ -169,6 +199,20 @@ Expr store(Op op, Exprs indices, const Expr &value, Reduction combine, const Spa
 }
 
 const Expr &under_lets(const Expr &e) { return e->op == Op::Let ? under_lets(e->args[1]) : e; }
+
+Expr with_lets_kept(const Expr &e, llvm::function_ref<Expr(const Expr &)> edit) {
+  return e->op == Op::Let ? with_args(e, {e->args[0], with_lets_kept(e->args[1], edit)}) : edit(e);
+}
+
+Exprs reductions_in(const Expr &e) {
+  if (is_reduce(e)) return {e};
+  Exprs found;
+  for (size_t i = 0; i < e->args.size() && (i == 0 || !e->guards); i++) {
+    const Exprs inner = reductions_in(e->args[i]);
+    found.insert(found.end(), inner.begin(), inner.end());
+  }
+  return found;
+}
 
 const Expr &store_in(const Expr &definition) {
   return is_store(definition) ? definition : store_in(definition->args.back());

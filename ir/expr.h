@@ -24,6 +24,28 @@ using Exprs = std::vector<Expr>;
 enum class ArrayId : uint32_t {};
 enum class FunctionId : uint32_t {};
 
+/// How the iterations of a loop run. Blocks are a GPU's blocks, or the calls that a CPU's threads
+/// share out. LookUps is a serial loop that mostly reads at indices which it has itself read.
+enum class Mapping : uint8_t { Blocks, Threads, Serial, Unrolled, Lanes, LookUps };
+
+/// What is settled about the loop of a reduction or a recurrence. It is kept with the loop's
+/// variable, and so outlasts inlining.
+struct LoopChoice {
+  /// AroundPoints is outside the innermost loops over points: a row's, or a block of registers'.
+  enum class Place : uint8_t { Free, AroundTile, AroundPoints, Inside };
+
+  Place place = Place::Free;
+  std::optional<Mapping> mapping;
+  /// How many values it takes at a time.
+  int64_t split = 1;
+  /// Whether it prefetches the next row.
+  bool prefetches = false;
+
+  [[nodiscard]] bool is_outside() const {
+    return place == Place::AroundTile || place == Place::AroundPoints;
+  }
+};
+
 /// A named value. Two variables are the same only if they are the same object.
 struct Variable {
   std::string name;
@@ -34,8 +56,11 @@ struct Variable {
   bool is_entry = false;
   /// Whether a loop runs it from one end of its range to the other.
   bool is_counter = false;
-  /// Where a schedule puts a reduction's loop: outside those over the points, or inside them.
-  enum class Nesting : uint8_t { Free, Outside, Inside } nesting = Nesting::Free;
+  /// For a Let of a reduction: whether it shares the loop of the Let before it.
+  bool shares_loop = false;
+  LoopChoice loop;
+  /// The array that it holds some of, or whose definition has its loop.
+  std::optional<ArrayId> array;
   Comment comment;
 };
 using Var = std::shared_ptr<const Variable>;
@@ -69,6 +94,10 @@ constexpr int64_t extent_slack = 1 << 18;
 
 Var make_var(std::string name, Type type);
 Var make_var(std::string name, Type type, Range range);
+/// A variable that holds some of `array`.
+Var make_var(std::string name, Type type, Range range, std::optional<ArrayId> array);
+/// Another variable like `var`.
+Var renamed(const Var &var, std::string name);
 Var make_counter(std::string name, int64_t first, int64_t last);
 /// A variable that the host holds.
 Var entry_variable(std::string name, Type type, const Range &range);
@@ -118,6 +147,10 @@ struct ReductionRange {
 std::vector<ReductionRange> ranges_of(const Expr &reduce);
 Expr reduce(Reduction reduction, const std::vector<ReductionRange> &ranges, const Expr &body,
             const Span &span = {});
+/// A Reduce node with new variables, which `edit` has changed. It gets each one's position too.
+Expr with_loops(const Expr &reduce, llvm::function_ref<void(Variable &, size_t)> edit);
+/// Whether both have the same values, whatever their variables.
+bool are_alike(const std::vector<ReductionRange> &a, const std::vector<ReductionRange> &b);
 /// How many times a Reduce node evaluates its body. If its ranges are not constant, an estimate.
 double points_of(const Expr &reduce);
 /// A Store or Scatter of `value`.
@@ -125,9 +158,14 @@ Expr store(Op op, Exprs indices, const Expr &value, Reduction combine = Reductio
            const Span &span = {});
 /// What is left of `e` without the Let nodes around it.
 const Expr &under_lets(const Expr &e);
+/// `e`, with `edit` applied to what is under its Lets.
+Expr with_lets_kept(const Expr &e, llvm::function_ref<Expr(const Expr &)> edit);
+/// The Reduce nodes that are computed whenever `e` is, apart from those within one.
+Exprs reductions_in(const Expr &e);
 /// The Store or Scatter inside an update's definition.
 const Expr &store_in(const Expr &definition);
 inline bool is_read(const Expr &e) { return e->op == Op::Read || e->op == Op::Load; }
+inline bool is_reduce(const Expr &e) { return e->op == Op::Reduce; }
 inline bool is_store(const Expr &e) { return e->op == Op::Store || e->op == Op::Scatter; }
 /// The same access, to another array.
 Expr with_array(const Expr &access, ArrayId array);

@@ -59,6 +59,11 @@ Expr declare(Block &block, const Var &var, const Expr &value) {
   return value_of(var);
 }
 
+void add_if(Block &block, const Expr &condition, Block body, Block otherwise) {
+  if (!condition) return void(std::ranges::move(body, std::back_inserter(block)));
+  block.emplace_back(If{condition, std::move(body), std::move(otherwise)});
+}
+
 Expr next_value(const Var &counter, const Expr &end, int64_t step) {
   if (step == 1 || counter->range.hi + static_cast<long double>(step) <= INT32_MAX)
     return make_exact(Op::Add, {value_of(counter), integer(step)});

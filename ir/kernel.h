@@ -42,8 +42,8 @@ struct Assign {
 
 /// Runs `body` with `var` from `start`, then at each `next`, while it is below `end`.
 struct For {
-  /// InOrder: a round may read what an earlier one stored. Exclusive: one thread runs it at a time.
-  /// LooksUp: most of its work is reading at indices that it has itself read.
+  /// InOrder: an iteration may read what an earlier one stored. Exclusive: one thread runs it at a
+  /// time. LooksUp: most of its work is reading at indices that it has itself read.
   enum class Hint : uint8_t { None, Vectorize, Unroll, KeepRolled, InOrder, Exclusive, LooksUp };
 
   Var var;
@@ -52,7 +52,8 @@ struct For {
   Expr next;
   Block body;
   Hint hint = Hint::None;
-  /// How many rounds to take at once, if that is settled. For Vectorize, with the widest vectors.
+  /// How many iterations to take at once, if that is settled. For Vectorize, with the widest
+  /// vectors.
   int64_t lanes = 0;
 };
 
@@ -150,6 +151,8 @@ struct KernelParameter {
   std::optional<int64_t> packed_stride;
   /// For a LineBuffer: the byte at which it starts in the kernel's scratch memory.
   int64_t offset = 0;
+  /// For Data: whether atomics change its narrow elements by swapping the words around them.
+  bool is_swapped_by_words = false;
   /// For a Table.
   TableLayout table;
 };
@@ -165,6 +168,8 @@ struct Kernel {
   std::string name;
   /// The group that it is for. A launch runs all of a group's kernels, in order.
   size_t group = 0;
+  /// Goes before the names of the host's variables for it.
+  std::string prefix;
   std::string description;
   std::vector<KernelParameter> parameters;
   Block body;
@@ -179,6 +184,7 @@ struct Kernel {
   Expr tiles;
   /// A block's threads, on a GPU.
   Expr threads;
+  int64_t shared_bytes = 0;
   /// Whether its tiles must run one after another.
   bool is_serial = false;
 };
@@ -192,10 +198,8 @@ struct Routine {
 };
 
 /// A pipeline, ready to print. Its host expressions mean the same in C as in the language, and the
-/// intervals in its body and its crossings end before their `hi`.
-struct LoweredPipeline {
-  Pipeline pipeline;
-  Plan plan;
+/// intervals in its body end before their `hi`.
+struct LoweredPipeline : PlannedPipeline {
   /// In the order of the plan's groups.
   std::vector<Kernel> kernels;
   /// The shapes as the host computes them. The pipeline keeps them as the user wrote them.
@@ -230,9 +234,11 @@ Expr member(const Expr &record, std::string name, Type type);
 Expr field(std::string name, const Expr &value);
 /// Declares `var` as a constant at the end of `block`, and returns a use of it.
 Expr declare(Block &block, const Var &var, const Expr &value);
+/// `body` under `condition`, or as it is if that is null.
+void add_if(Block &block, const Expr &condition, Block body, Block otherwise = {});
 /// What follows `counter` in a loop up to `end`.
 Expr next_value(const Var &counter, const Expr &end, int64_t step);
-/// How many rounds a loop from 0 up to a constant takes. The constant may have a name.
+/// How many iterations a loop from 0 up to a constant takes. The constant may have a name.
 std::optional<int64_t> fixed_rounds(const For &loop);
 /// Calls `visitor` on `block` and on every block within it, outermost first.
 void for_each_block(Block &block, const std::function<void(Block &)> &visitor);

@@ -71,6 +71,7 @@ std::string_view name_of(Op op) {
                                                                  "load",
                                                                  "tuple",
                                                                  "previous",
+                                                                 "accumulate",
                                                                  "element",
                                                                  "address",
                                                                  "intrinsic",

@@ -79,9 +79,11 @@ enum class Op : uint8_t {
 
   Load,   ///< array[args], with no border: the indices are in range. In plans, from memory.
   Tuple,  ///< The values of a step that has several outputs.
-  /// What a recurrence stored into `array` n rounds ago. args[1] is a Tuple of the n values from
-  /// before its first round, latest first, and is guarded by args[0], which is true.
+  /// What a recurrence stored into `array` n iterations ago. args[1] is a Tuple of the n values
+  /// from before its first iteration, latest first, and is guarded by args[0], which is true.
   Previous,
+  /// The f32 total args[0] plus the term args[1], with what the addition loses made up for.
+  Accumulate,
 
   // In kernels.
   Element,    ///< vars[0][args].

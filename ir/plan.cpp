@@ -1,60 +1,14 @@
 #include "ir/plan.h"
 
 namespace sluice {
-namespace {
-
-template <class MaybeConstStep>
-std::vector<MaybeConstStep *> steps_of(auto &group) {
-  std::vector<MaybeConstStep *> steps;
-  steps.reserve(2 * group.row_stages.size() + group.steps.size() + 1);
-  for (auto &stage : group.row_stages) steps.insert(steps.end(), {&stage.terms, &stage.result});
-  for (auto &step : group.steps) steps.push_back(&step);
-  if (group.finish) steps.push_back(&*group.finish);
-  return steps;
-}
-
-}  // namespace
-
-std::vector<Step *> Group::all_steps() { return steps_of<Step>(*this); }
-
-std::vector<const Step *> Group::all_steps() const { return steps_of<const Step>(*this); }
-
-std::vector<ArrayId> Group::written() const {
-  std::vector<ArrayId> arrays = output().arrays;
-  if (finish) arrays.insert(arrays.end(), finish->arrays.begin(), finish->arrays.end());
-  return arrays;
-}
-
-Exprs Group::expressions() const {
-  Exprs values = domain;
-  for (const ReductionRange &round : rounds) values.insert(values.end(), {round.start, round.end});
-  for (const Step *step : all_steps()) {
-    values.push_back(step->value);
-    if (step->mending) values.push_back(step->mending->value);
-    for (const StepAxis &axis : step->axes) {
-      if (axis.end) values.push_back(axis.end);
-    }
-  }
-  return values;
-}
-
-const Step *Group::staging(ArrayId array) const {
-  for (size_t i = 0; i + 1 < steps.size(); i++) {
-    if (steps[i].arrays[0] == array) return &steps[i];
-  }
-  for (const RowStage &stage : row_stages) {
-    if (stage.result.arrays[0] == array) return &stage.result;
-  }
-  return nullptr;
-}
 
 Effects effects_of(const Program &program, const Plan &plan, const Instruction &instruction) {
   Effects effects;
   const auto add = [&](const Expr &e) { effects.reads.merge(arrays_read_by(program, e)); };
   for (const Expr &operand : operands_of(instruction)) add(operand);
   if (const auto *define = instruction.as<Define>()) {
-    add(program[define->array].definition);
-    effects.writes = {define->array};
+    if (const Expr &definition = program[define->array].definition) add(definition);
+    effects.writes = defined_with(program, define->array);
   } else if (const auto *launch = instruction.as<Launch>()) {
     const Group &group = plan.groups[launch->group];
     for (const Step *step : group.all_steps()) add(step->value);

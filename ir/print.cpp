@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "ir/print_nest.h"
+
 namespace sluice {
 namespace {
 
@@ -72,8 +74,9 @@ class Printer {
     body(1, pipeline.body);
   }
 
-  void group(const Group &group) {
-    line(1, fmt::format("group {} over {}", group.name, subscript(group.domain)));
+  void group(const Group &group, const Target &target) {
+    line(1, fmt::format("group {} over {}", group.name, subscript(group.nest.domain)));
+    for (const std::string &text : print_nest(program_, group, target)) line(2, text);
     for (const Step *each : group.all_steps()) {
       const Step &step = *each;
       std::vector<std::string> axes;
@@ -185,8 +188,11 @@ class Printer {
       } else if (const auto *assign = std::get_if<Assign>(&statement)) {
         line(depth, expr(assign->target) + " = " + expr(assign->value));
       } else if (const auto *loop = std::get_if<For>(&statement)) {
-        line(depth, fmt::format("for {} in {}..{} next {}", loop->var->name, expr(loop->start),
-                                expr(loop->end), expr(loop->next)));
+        constexpr std::array hints{"",         "vector ",    "unrolled ", "rolled ",
+                                   "ordered ", "exclusive ", "look-up "};
+        line(depth,
+             fmt::format("{}for {} in {}..{} next {}", hints[static_cast<size_t>(loop->hint)],
+                         loop->var->name, expr(loop->start), expr(loop->end), expr(loop->next)));
         block(depth + 1, loop->body);
       } else if (const auto *repeat = std::get_if<Repeat>(&statement)) {
         line(depth, "repeat while " + expr(repeat->condition));
@@ -229,13 +235,25 @@ std::string describe_shape(const Exprs &shape) {
   return fmt::format("[{}]", fmt::join(extents, ", "));
 }
 
+std::string to_string(const Program &program) {
+  Printer printer(program);
+  for (const Function &function : program.functions) printer.function(function);
+  for (const Pipeline &pipeline : program.pipelines) printer.pipeline(pipeline);
+  return printer.text();
+}
+
+std::string to_string(const Planned &planned, const Target &target) {
+  Printer printer(planned.program);
+  for (const auto &[pipeline, plan] : planned.pipelines) {
+    printer.pipeline(pipeline);
+    for (const Group &group : plan.groups) printer.group(group, target);
+  }
+  return printer.text();
+}
+
 std::string to_string(const Module &module) {
   Printer printer(module.program);
-  for (const Function &function : module.program.functions) printer.function(function);
-  for (const Pipeline &pipeline : module.program.pipelines) printer.pipeline(pipeline);
   for (const LoweredPipeline &lowered : module.pipelines) {
-    printer.pipeline(lowered.pipeline);
-    for (const Group &group : lowered.plan.groups) printer.group(group);
     for (const Kernel &kernel : lowered.kernels) printer.kernel(kernel);
   }
   return printer.text();

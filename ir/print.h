@@ -13,7 +13,10 @@ std::string describe(const Expr &e, const Program &program = {});
 /// For example "[H, W / 2]".
 std::string describe_shape(const Exprs &shape);
 
-/// The program, and the plans and kernels that have been made so far.
+// The whole of each phase.
+
+std::string to_string(const Program &program);
+std::string to_string(const Planned &planned, const Target &target);
 std::string to_string(const Module &module);
 
 }  // namespace sluice

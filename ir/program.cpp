@@ -14,6 +14,19 @@ void rewrite_body(Program &program, Body &body, const Rewriter &rewriter) {
   });
 }
 
+std::vector<ArrayId> defined_with(const Program &program, ArrayId id) {
+  std::vector<ArrayId> arrays = program[id].companions;
+  arrays.push_back(id);
+  return arrays;
+}
+
+Expr filler_for(const Array &array) {
+  const long double value = std::min(std::max(0.0L, array.range.lo), array.range.hi);
+  return is_float(array.type)
+             ? constant(array.type, scalar_from_real(array.type, static_cast<double>(value)))
+             : integer(static_cast<Int128>(value), array.type);
+}
+
 std::set<ArrayId> arrays_read_by(const Program &program, const Expr &e) {
   std::set<ArrayId> arrays;
   for_each_node(e, [&](const Expr &node) {

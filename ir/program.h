@@ -44,6 +44,12 @@ struct Array {
   /// An update whose innermost loop is in order, and reads the stores before it from the update
   /// itself.
   bool is_recurrence = false;
+  /// Whether a recurrence is several statements, which each point goes through in order.
+  bool is_joint = false;
+  /// The other arrays that it then updates. They have bases, but no definitions of their own.
+  std::vector<ArrayId> companions;
+  /// Which of the source's assignments to its name it is, from 1.
+  int assignment = 0;
   /// Why a stage cannot be fused away, if it cannot.
   std::string reason_to_store;
   /// Whether the compiler made it, to hold the parts of a reduction.
@@ -124,7 +130,7 @@ struct Pipeline {
   /// In order: a check may rely on those before it.
   std::vector<Check> checks;
   Body body;
-  /// Once a target is chosen, only the lines for that.
+  /// In a plan, only the lines that are in force.
   Schedule schedule;
   Comment comment;
   Span span;
@@ -162,6 +168,10 @@ struct Program {
 
 /// Applies `rewriter` to the definitions and the operands in `body`, at any depth.
 void rewrite_body(Program &program, Body &body, const Rewriter &rewriter);
+/// What a Define of `id` computes: its companions, and then itself.
+std::vector<ArrayId> defined_with(const Program &program, ArrayId id);
+/// A value that stands where an array has none, and is in its range.
+Expr filler_for(const Array &array);
 /// The arrays that `e` reads, without tables.
 std::set<ArrayId> arrays_read_by(const Program &program, const Expr &e);
 /// Whether `e` uses no variable but the pipeline's sizes and `in` scalars.

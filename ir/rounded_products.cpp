@@ -18,6 +18,7 @@ bool is_added(const Expr &e, size_t operand, bool e_is_added) {
     case Op::Call:
     case Op::Extern:
     case Op::Intrinsic:
+    case Op::Accumulate:
     case Op::Scatter: return true;
     case Op::Lerp: return operand < 2;
     case Op::Reduce: return e->reduction == Reduction::Sum;
@@ -88,24 +89,6 @@ class Rounder {
   std::set<FunctionId> functions_;
 };
 
-bool may_meet(const Use &a, const Use &b) {
-  return llvm::all_of(llvm::zip(a.read->args, b.read->args), [](const auto &pair) {
-    const auto &[one, other] = pair;
-    return one->op != Op::Constant || other->op != Op::Constant || equal(one, other);
-  });
-}
-
-bool is_repeated(const Plan &plan, ArrayId stage, const std::vector<FusionOption> &options) {
-  if (options.size() != 1) return !options.empty();
-  if (options[0].staged || options[0].for_rows || options[0].is_for_each_row) return false;
-  const std::vector<Use> uses = uses_of(plan.groups[options[0].group], stage);
-  for (const auto &[i, use] : llvm::enumerate(uses)) {
-    const auto meets = [&own = use](const Use &other) { return may_meet(own, other); };
-    if (use.guarded_again > 0 || llvm::any_of(llvm::drop_begin(uses, i + 1), meets)) return true;
-  }
-  return false;
-}
-
 /// `e`, with the products that are its value rounded.
 Expr with_rounded_value(const Expr &e) {
   if (e->op == Op::Neg || e->op == Op::Select) return map_args(e, with_rounded_value);
@@ -128,19 +111,15 @@ void round_products(Program &program, ArrayId stage, bool is_value_added) {
     program[stage].definition = Rounder(program).run(program[stage].definition, is_value_added);
 }
 
-void round_repeated_products(Program &program, const Plan &plan, ArrayId stage,
-                             const std::vector<FusionOption> &options) {
-  const auto may_fuse = [](const Expr &e) { return is_fusable_product(e) || e->op == Op::Call; };
-  if (!contains(program[stage].definition, may_fuse) || !is_repeated(plan, stage, options)) return;
-  const auto is_read_of_it = [&](const Expr &e) { return e->op == Op::Read && e->array == stage; };
-  const bool is_value_added = llvm::any_of(options, [&](const FusionOption &option) {
-    const Group &group = plan.groups[option.group];
-    return llvm::any_of(group.all_steps(), [&](const Step *step) {
-      const bool ends_in_terms = group.takes_whole_rows() && !group.is_staged(*step);
-      return adds(step->value, is_read_of_it, ends_in_terms);
-    });
-  });
-  round_products(program, stage, is_value_added);
+bool has_fusable_product(const Expr &e) {
+  return contains(
+      e, [](const Expr &node) { return is_fusable_product(node) || node->op == Op::Call; });
+}
+
+bool adds_read_of(const Expr &e, ArrayId stage, bool is_value_added) {
+  return adds(
+      e, [&](const Expr &node) { return node->op == Op::Read && node->array == stage; },
+      is_value_added);
 }
 
 void round_shared_products(const Program &program, Block &body) {

@@ -15,14 +15,10 @@ struct Target {
   Id id;
   std::string_view name;
   /// A GPU has memory of its own, and runs a block of threads on each tile. Other targets work in
-  /// the caller's memory, and go down each tile row by row.
+  /// the caller's memory.
   bool is_gpu;
   /// Whether Sluice picks vector instructions itself, instead of leaving that to the C compiler.
   bool selects_vectors;
-  int64_t tile_height;
-  /// The width of a tile, and how far it may shrink to fit fast memory.
-  int64_t tile_width;
-  int64_t least_tile_width;
   /// Shared memory for a block, or line buffers for a thread.
   int64_t fast_bytes;
   /// Holds any offset into an array.
@@ -42,14 +38,14 @@ constexpr int64_t hvx_vector_bytes = 128;
 /// The widest that a CPU has, which is also its cache line.
 constexpr int64_t cpu_vector_bytes = 64;
 
-// A CPU streams whole rows fastest, so its strips are wide and its line buffers may fill the L2.
+// A CPU streams whole rows fastest, so its line buffers may fill the L2.
 // OpenCL 1.2 promises 32 KiB of local memory. CUDA gets the same, which keeps several blocks
 // resident.
 constexpr std::array<Target, 4> targets{{
-    {Target::Id::C, "c", false, false, 64, 4096, 256, 262144, Type::I64},
-    {Target::Id::Cuda, "cuda", true, false, 32, 64, 32, 32768, Type::I64, 4096},
-    {Target::Id::OpenCl, "opencl", true, false, 32, 64, 32, 32768, Type::I64, 1024},
-    {Target::Id::Hvx, "hvx", false, true, 128, 2048, 256, 131072, Type::I32},
+    {Target::Id::C, "c", false, false, 262144, Type::I64},
+    {Target::Id::Cuda, "cuda", true, false, 32768, Type::I64, 4096},
+    {Target::Id::OpenCl, "opencl", true, false, 32768, Type::I64, 1024},
+    {Target::Id::Hvx, "hvx", false, true, 131072, Type::I32},
 }};
 
 /// How the host runs a stage that a schedule takes off the GPU.

@@ -16,10 +16,12 @@ bool Ranges::may_wrap(const Expr &e) {
   return !e->exact && !unwrapped_range(e->op, e->type, of_args(e)).fits(e->type);
 }
 
-Var Ranges::variable_for(std::string name, const Expr &value, Comment comment) {
+Var Ranges::variable_for(std::string name, const Expr &value, std::optional<ArrayId> array,
+                         Comment comment) {
   return std::make_shared<Variable>(Variable{.name = std::move(name),
                                              .type = value->type,
                                              .range = of(value),
+                                             .array = array,
                                              .comment = std::move(comment)});
 }
 

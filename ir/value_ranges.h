@@ -17,7 +17,8 @@ class Ranges {
   /// Whether an integer operation can give a result that its type does not hold.
   bool may_wrap(const Expr &e);
   /// A variable to hold `value`, which knows its range.
-  Var variable_for(std::string name, const Expr &value, Comment comment = {});
+  Var variable_for(std::string name, const Expr &value, std::optional<ArrayId> array = {},
+                   Comment comment = {});
   /// A variable that runs from `start` up to `end`.
   Var counter_for(std::string name, const Expr &start, const Expr &end, int64_t step = 1);
   /// The most times that a Reduce node can evaluate its body.

@@ -24,7 +24,7 @@ class Scope {
 
 class Verifier {
  public:
-  explicit Verifier(const Module &module) : module_(module), program_(module.program) {
+  explicit Verifier(const Program &program) : program_(program) {
     for (size_t i = 0; i < program_.arrays.size(); i++) {
       if (program_.arrays[i].kind == Array::Kind::Table) tables_.insert(static_cast<ArrayId>(i));
     }
@@ -36,13 +36,18 @@ class Verifier {
       within(function.parameters, [&] { expr(function.body); });
     }
     for (const Pipeline &each : program_.pipelines) pipeline(each, {});
-    for (const LoweredPipeline &lowered : module_.pipelines) {
-      // Lowering leaves the host's code in C's terms, which the kernels' checks cover.
-      if (lowered.kernels.empty() && lowered.host_blocks.empty())
-        pipeline(lowered.pipeline, lowered.plan);
+  }
+
+  void run(const Planned &planned) {
+    run();
+    for (const PlannedPipeline &each : planned.pipelines) pipeline(each.pipeline, each.plan);
+  }
+
+  void run(const Module &module) {
+    for (const LoweredPipeline &lowered : module.pipelines) {
       for (const Kernel &each : lowered.kernels) {
         const ArrayId written = lowered.plan.groups[each.group].written().back();
-        blaming(program_[written].span, [&] { kernel(each); });
+        blaming(program_[written].span, [&] { kernel(module, each); });
       }
     }
   }
@@ -108,7 +113,7 @@ class Verifier {
   /// Spares effects_of its search for reads, where that is long.
   [[nodiscard]] std::vector<ArrayId> written_by(const Plan &plan,
                                                 const Instruction &instruction) const {
-    if (const auto *define = instruction.as<Define>()) return {define->array};
+    if (const auto *define = instruction.as<Define>()) return defined_with(program_, define->array);
     if (const auto *launch = instruction.as<Launch>()) return plan.groups[launch->group].written();
     return effects_of(program_, plan, instruction).writes;
   }
@@ -128,13 +133,15 @@ class Verifier {
               "a stage with no shape has a bounded index", array.name);
     }
     if (array.is_recurrence) available_.insert(id);
+    available_.insert(array.companions.begin(), array.companions.end());
     within(array.indices, [&] { expr(array.definition); });
   }
 
   void group(const Group &group) {
     const llvm::DenseSet<ArrayId> in_memory = available_;
 
-    if (group.update) available_.insert(*group.update);
+    if (group.is_update)
+      available_.insert(group.output().arrays.begin(), group.output().arrays.end());
     // A table is computed before any row stage.
     for (const Step &step : group.steps) {
       if (!group.row_stages.empty() && step.axis(StepAxis::Role::Column) == nullptr)
@@ -145,9 +152,12 @@ class Verifier {
       std::vector<Var> vars;
       vars.reserve(step->axes.size());
       for (const StepAxis &axis : step->axes) vars.push_back(axis.var);
-      for (const RowTotal &total : group.totals) vars.push_back(total.var);
-      for (const RowStage &stage : group.row_stages) {
-        for (const RowTotal &total : stage.totals) vars.push_back(total.var);
+      for (const Step *other : group.all_steps()) llvm::append_range(vars, other->totals.values());
+      for (const size_t axis : step->computed_in) {
+        require(group.nest.loop_over(axis) != nullptr, "a step is in no loop", group.name);
+        if (group.nest.is_reduction(axis) &&
+            !llvm::is_contained(vars, group.nest.reduction(axis).var))
+          vars.push_back(group.nest.reduction(axis).var);
       }
       within(vars, [&] { expr(step->value); });
       available_.insert(step->arrays.begin(), step->arrays.end());
@@ -155,11 +165,11 @@ class Verifier {
     available_ = in_memory;
   }
 
-  void kernel(const Kernel &kernel) {
+  void kernel(const Module &module, const Kernel &kernel) {
     scope_ = {};
     available_.clear();
-    for (const NamedConstant &named : module_.constants) scope_.insert(named.var);
-    for (const auto *tables : {&module_.tables, &module_.host_tables}) {
+    for (const NamedConstant &named : module.constants) scope_.insert(named.var);
+    for (const auto *tables : {&module.tables, &module.host_tables}) {
       for (const auto &[id, var] : *tables) scope_.insert(var);
     }
     for (const KernelParameter &parameter : kernel.parameters) scope_.insert(parameter.what.var);
@@ -261,7 +271,6 @@ class Verifier {
       require(e->args[i]->type == operand, "operands differ in type", e);
   }
 
-  const Module &module_;
   const Program &program_;
   Scope scope_;
   llvm::DenseSet<ArrayId> tables_;
@@ -270,6 +279,10 @@ class Verifier {
 
 }  // namespace
 
-void verify(const Module &module) { Verifier(module).run(); }
+void verify(const Program &program) { Verifier(program).run(); }
+
+void verify(const Planned &planned) { Verifier(planned.program).run(planned); }
+
+void verify(const Module &module) { Verifier(module.program).run(module); }
 
 }  // namespace sluice

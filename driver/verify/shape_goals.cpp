@@ -4,7 +4,7 @@
 
 #include <ranges>
 
-#include "passes/gpu/lower_rows.h"
+#include "passes/tuning/gpu.h"
 
 namespace sluice {
 namespace {
@@ -49,7 +49,7 @@ class GoalFinder {
       const Group &group = lowered_.plan.groups[i];
       add_tiles(group);
       add_long_loops(group);
-      if (group.runs_on(target_).is_gpu && !group.totals.empty() &&
+      if (group.runs_on(target_).is_gpu && !group.output().totals.empty() &&
           std::ranges::count(lowered_.kernels, i, &Kernel::group) > 1)
         add_split(group);
     }
@@ -70,31 +70,31 @@ class GoalFinder {
   }
 
   /// The extent at which one tile has whole tiles, or the halo if that is more, on both sides.
-  static std::vector<Demand> past_interior(const Group &group, Role role) {
-    const StepAxis *own = group.output().axis(role);
-    if (own == nullptr || own->along >= group.domain.size()) return {};
+  static std::vector<Demand> past_interior(const Group &group, const StepAxis *own) {
+    if (own == nullptr) return {};
     int64_t before = 1;
     int64_t after = 0;
     for (const Step *step : group.all_steps()) {
-      const StepAxis *axis = step->axis(role);
+      const StepAxis *axis = step->axis_along(own->along);
       if (axis == nullptr) continue;
       const int shrinking = std::max(-axis->zoom, 0);
       before = std::max(before, -axis->lo * (1 << shrinking));
       after = std::max(after, axis->hi * (1 << shrinking));
     }
-    const int64_t tile = role == Role::Row ? group.tile_height : group.tile_width;
+    const int64_t tile = group.nest.tile(own->along);
     // A CPU's strip may be as wide as any array.
     if (tile >= largest_size) return {};
-    return {{group.domain[own->along], (llvm::divideCeilSigned(before, tile) + 1) * tile + after +
-                                           (role == Role::Row ? ragged_rows : ragged_columns)}};
+    return {{group.nest.domain[own->along],
+             (llvm::divideCeilSigned(before, tile) + 1) * tile + after +
+                 (own->role == Role::Column ? ragged_columns : ragged_rows)}};
   }
 
   void add(ShapeGoal goal, const Group &group) {
     // Scalar code is too slow under QEMU for more than it needs.
-    const bool is_slow = target_.selects_vectors && !group.uses_vectors;
+    const bool is_slow = target_.selects_vectors && !group.scalar_reason.empty();
     if (goal.demands.empty() || (goal.is_optional && is_slow)) return;
     // The kernel must have something to do along its other axes.
-    for (const Expr &extent : group.domain) goal.demands.push_back({extent, 2});
+    for (const Expr &extent : group.nest.domain) goal.demands.push_back({extent, 2});
     for (Demand &demand : goal.demands) demand.extent = on_entry(demand.extent);
     std::erase_if(goal.demands, [](const Demand &demand) { return demand.extent == nullptr; });
     goal.description += " " + group.name;
@@ -102,49 +102,53 @@ class GoalFinder {
   }
 
   void add_tiles(const Group &group) {
-    const std::vector<Demand> rows = past_interior(group, Role::Row);
-    const std::vector<Demand> columns = past_interior(group, Role::Column);
+    const std::vector<Demand> rows = past_interior(group, group.output().axis(Role::Row));
+    const std::vector<Demand> columns = past_interior(group, group.output().axis(Role::Column));
     std::vector<Demand> both = rows;
     both.insert(both.end(), columns.begin(), columns.end());
     // Only a GPU has other code for a tile that touches no edge.
     add({"an interior tile of", both, !group.runs_on(target_).is_gpu}, group);
     if (!rows.empty() && !columns.empty())
       add({"a corner where four tiles meet in",
-           {{rows[0].extent, group.tile_height + ragged_rows},
-            {columns[0].extent, group.tile_width + ragged_columns}},
+           {{rows[0].extent, group.tile_height() + ragged_rows},
+            {columns[0].extent, group.tile_width() + ragged_columns}},
            true},
           group);
     add({"the seams between the rows of tiles of", rows}, group);
     add({"the seams between the columns of tiles of", columns}, group);
+    for (const StepAxis &axis : group.output().axes) {
+      if (axis.role == Role::Plane)
+        add({"the seams along " + axis.var->name + " of", past_interior(group, &axis)}, group);
+    }
   }
 
   void add_long_loops(const Group &group) {
-    std::vector<ReductionRange> ranges = group.rounds;
+    std::vector<ReductionRange> ranges = group.nest.reductions;
     for (const Expr &root : group.expressions()) {
       for_each_node(root, [&](const Expr &e) {
         if (e->op != Op::Reduce || e->reduction == Reduction::Each) return;
         for (const ReductionRange &range : ranges_of(e)) ranges.push_back(range);
       });
     }
-    if (!group.totals.empty() || !group.row_stages.empty())
-      ranges.push_back({nullptr, integer(0), group.domain.back()});
+    if (!group.output().totals.empty() || !group.row_stages.empty())
+      ranges.push_back({nullptr, integer(0), group.nest.domain.back()});
     for (const ReductionRange &range : ranges) {
       add({.description = "a long reduction in",
            .demands = {{make(Op::Sub, {range.end, range.start}), long_reduction}},
-           .is_optional = range.var != nullptr && !group.rounds.empty(),
+           .is_optional = range.var != nullptr && !group.nest.reductions.empty(),
            .is_long_reduction = true},
           group);
     }
   }
 
   void add_split(const Group &group) {
-    const int64_t rows = group.runs_down ? group.tile_height : 1;
+    const int64_t rows = group.runs_down() ? group.tile_height() : 1;
     ShapeGoal goal{
         .description = "the split reduction of",
-        .demands = {{group.domain.back(), least_points_to_split / rows + ragged_columns}},
+        .demands = {{group.nest.domain.back(), gpu::least_points_to_split / rows + ragged_columns}},
         .is_long_reduction = true};
-    if (const StepAxis *row = group.output().axis(Role::Row); row != nullptr && group.runs_down)
-      goal.demands.push_back({group.domain[row->along], rows + ragged_rows});
+    if (const StepAxis *row = group.output().axis(Role::Row); row != nullptr && group.runs_down())
+      goal.demands.push_back({group.nest.domain[row->along], rows + ragged_rows});
     add(std::move(goal), group);
   }
 

@@ -240,7 +240,8 @@ Findings Verifier::check(const Module &module, const Target &target, Runner &run
   Round round;
   do {
     round = {target.selects_vectors &&
-             !std::ranges::all_of(module.pipelines.back().plan.groups, &Group::uses_vectors)};
+             std::ranges::any_of(module.pipelines.back().plan.groups,
+                                 [](const Group &group) { return !group.scalar_reason.empty(); })};
     if (reference_ == nullptr || has_host_calls_)
       reference_ = std::make_unique<Reference>(program_, setup_.linkage);
   } while (!add_small_calls(round) || !add_planned_calls(round, module, target));

@@ -37,7 +37,9 @@ class Drawing {
   [[nodiscard]] std::string reason_between(const std::string &producer,
                                            const std::string &consumer) const {
     for (const Json &pair : report_["not_fused"]) {
-      if (pair["producer"] == producer && pair["consumer"] == consumer) return pair["reason"];
+      if (!pair.contains("are_neighbours") && pair["producer"] == producer &&
+          pair["consumer"] == consumer)
+        return pair["reason"];
     }
     return "";
   }

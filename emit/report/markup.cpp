@@ -62,10 +62,7 @@ std::string linked_to_kernel(const std::string &markup, const std::string &kerne
 }
 
 std::string summary_of(const Json &kernel) {
-  const Json &tile = kernel["tile"];
-  std::string text = tile[1] == max_extent
-                         ? fmt::format("tiles of {} whole rows", tile[0].dump())
-                         : fmt::format("tiles of {} by {}", tile[0].dump(), tile[1].dump());
+  std::string text = escaped_value(kernel["loops"]);
   if (kernel["shared_bytes"] != 0)
     text += fmt::format(", with {} bytes of shared memory", escaped_value(kernel["shared_bytes"]));
   if (kernel["line_buffer_bytes"] != 0)

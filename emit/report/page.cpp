@@ -130,7 +130,7 @@ class Page {
   }
 
   [[nodiscard]] std::string kernel(const Json &entry) const {
-    std::string facts = fmt::format("It runs in {}. It reads about {} bytes, and writes about {}.",
+    std::string facts = fmt::format("It runs {}. It reads about {} bytes, and writes about {}.",
                                     summary_of(entry), escaped_value(entry["estimated_bytes_read"]),
                                     escaped_value(entry["estimated_bytes_written"]));
     for (const Json &input : entry["copied_inputs"])
@@ -138,6 +138,9 @@ class Page {
     std::string markup =
         fmt::format("<h3>{}</h3>\n{}",
                     linked_to_kernel(code(entry["name"]), entry["name"], listing_), note(facts));
+    markup += "<pre class=\"nest\">";
+    for (const Json &line : entry["nest"]) markup += escaped_value(line) + "\n";
+    markup += "</pre>\n";
     const auto warn = [&](const std::string &text) {
       markup += "<p class=\"warning\">" + text + ".</p>\n";
     };
@@ -170,7 +173,7 @@ class Page {
     return markup;
   }
 
-  [[nodiscard]] std::string crossings(const Json &entries) const {
+  [[nodiscard]] std::string transfer_table(const Json &entries) const {
     std::vector<Cells> rows;
     for (const Json &entry : entries) {
       rows.push_back(
@@ -190,9 +193,23 @@ class Page {
             : note(
                   "Each copies only what is stale then, so its bytes are the most for one time. "
                   "They are known if <code>--size</code> fixes the region.") +
-                  crossings(report_["transfers"]);
+                  transfer_table(report_["transfers"]);
     if (!report_["removed_transfers"].empty())
-      markup += "<h3>Copies that are not made</h3>\n" + crossings(report_["removed_transfers"]);
+      markup +=
+          "<h3>Copies that are not made</h3>\n" + transfer_table(report_["removed_transfers"]);
+    std::vector<Cells> rows;
+    for (const Json &copy : report_["copies"])
+      rows.push_back(
+          {code(copy["array"]), copy["from"].is_null() ? "zeros" : code(copy["from"]),
+           bytes_in(copy),
+           prose(copy["reason"]) + (copy["in_loop"] == true ? "; in each iteration of a loop" : ""),
+           place_of(copy)});
+    if (!rows.empty())
+      markup += "<h3>Copies and fills of whole arrays</h3>\n" +
+                table({"array", "from", "bytes", "why", "source"}, rows);
+    for (const Json &warning : report_.value("warnings", Json::array()))
+      markup += fmt::format("<p class=\"warning\">{} {}.</p>\n", code(warning["stage"]),
+                            prose(warning["message"]));
     return markup;
   }
 

@@ -9,6 +9,7 @@
 #include "emit/report/entries.h"
 #include "emit/report/lifetimes.h"
 #include "ir/print.h"
+#include "ir/print_nest.h"
 
 namespace sluice {
 namespace {
@@ -62,14 +63,42 @@ Json inputs_of(const Program &program, const Plan &plan, const Group &group, Arr
   return inputs;
 }
 
+/// A few words on how the work is cut up.
+std::string describe_loops(const Group &group, const Target &target) {
+  if (group.nest.domain.empty() && group.threads == 1) return "on one thread";
+  if (group.nest.domain.empty()) return "on one block";
+  std::vector<std::string> extents;
+  for (const StepAxis *axis : group.output().stored_axes()) {
+    if (!axis->is_tiled()) continue;
+    const NestLoop *loop = group.nest.loop_over(axis->along);
+    const bool is_whole = axis->role == StepAxis::Role::Column && group.takes_whole_rows();
+    extents.push_back(is_whole          ? (group.runs_down() ? "whole columns" : "whole rows")
+                      : loop->is_fitted ? "a few"
+                                        : std::to_string(loop->step));
+  }
+  const bool is_serial =
+      !target.is_gpu && (group.is_on_host || std::ranges::count(group.nest.tiles, Mapping::Serial,
+                                                                &NestLoop::mapping) != 0);
+  return fmt::format("in tiles of {}{}", fmt::join(extents, " by "),
+                     is_serial ? " on one thread" : "");
+}
+
+Json report_warning(const SlowWork &work, const Pipeline &pipeline) {
+  return located({{"stage", work.stage}, {"message", work.message}}, work.span, pipeline);
+}
+
 Json report_kernel(const Program &program, const LoweredPipeline &lowered, const Group &group,
                    const Target &target, const EntryValues &known) {
+  const Kernel &code =
+      *std::ranges::find(lowered.kernels, &group - lowered.plan.groups.data(), &Kernel::group);
   constexpr std::array kinds{"inlined", "staged", "written"};
   Json kernel{{"name", group.name},
               {"stages", Json::array()},
-              {"shared_bytes", target.is_gpu ? group.fast_bytes : 0},
+              {"shared_bytes", code.shared_bytes},
               {"line_buffer_bytes", target.is_gpu ? 0 : group.fast_bytes},
-              {"tile", {group.tile_height, group.spans_rows ? max_extent : group.tile_width}},
+              {"tile", {group.tile_height(), group.tile_width()}},
+              {"loops", describe_loops(group, target)},
+              {"nest", print_nest(program, group, target)},
               {"estimated_bytes_read", traffic_of(group, false, known)},
               {"estimated_bytes_written", traffic_of(group, true, known)},
 
@@ -95,15 +124,15 @@ Json report_kernel(const Program &program, const LoweredPipeline &lowered, const
     }
   }
   for (const Step &step : group.steps) {
-    if (step.is_copy) kernel["copied_inputs"].push_back(program[step.arrays[0]].name);
+    if (step.is_copy()) kernel["copied_inputs"].push_back(program[step.arrays[0]].name);
   }
-  if (target.is_gpu) kernel["columns_per_thread"] = group.output().run;
+  if (target.is_gpu) kernel["columns_per_thread"] = group.output().run();
+  if (target.is_gpu) kernel["threads"] = group.threads;
   if (group.is_on_host) kernel["on_host"] = true;
-  if (target.selects_vectors) kernel["vectorized"] = group.uses_vectors;
+  if (target.selects_vectors) kernel["vectorized"] = group.scalar_reason.empty();
   if (!group.scalar_reason.empty()) kernel["scalar_reason"] = group.scalar_reason;
-  for (const auto &[stage, message] : group.scalar_work)
-    kernel["warnings"].push_back(located({{"stage", program[stage].name}, {"message", message}},
-                                         program[stage].span, lowered.pipeline));
+  for (const SlowWork &work : group.slow_work)
+    kernel["warnings"].push_back(report_warning(work, lowered.pipeline));
   return kernel;
 }
 
@@ -111,9 +140,9 @@ std::string describe_range(const Interval &interval) {
   return describe(interval.lo) + ".." + describe(interval.hi);
 }
 
-Json report_crossing(const LoweredPipeline &lowered, const Crossing &crossing,
+Json report_transfer(const LoweredPipeline &lowered, const ListedTransfer &listed,
                      const EntryValues &known) {
-  const Transfer &transfer = crossing.transfer;
+  const Transfer &transfer = listed.transfer;
   const Buffer &buffer = lowered.plan.buffers[transfer.buffer];
   std::vector<std::string> ranges;
   std::optional<int64_t> elements = 1;
@@ -132,7 +161,35 @@ Json report_crossing(const LoweredPipeline &lowered, const Crossing &crossing,
   if (transfer.is_hoisted) report["hoisted"] = true;
   elements = length_of(transfer.elements, elements, known);
   if (const auto bytes = product_of(elements, bytes_of(buffer.type))) report["bytes"] = *bytes;
-  return located(report, crossing.span, lowered.pipeline);
+  return located(report, listed.span, lowered.pipeline);
+}
+
+/// Whole buffers that a call copies or fills without listed between host and device.
+void add_copies(const LoweredPipeline &lowered, const Body &body, bool is_in_loop,
+                const EntryValues &known, Json &copies) {
+  const Plan &plan = lowered.plan;
+  for (const Instruction &instruction : body) {
+    for (const Body *inner : bodies_in(instruction))
+      add_copies(lowered, *inner, is_in_loop || instruction.as<Loop>() != nullptr, known, copies);
+    const auto *carry = instruction.as<Carry>();
+    const auto *fill = instruction.as<Fill>();
+    if (fill == nullptr && (carry == nullptr || carry->means != Carry::Means::Copy)) continue;
+    const Buffer &buffer = plan.buffer_of(fill != nullptr ? fill->array : carry->to);
+    Json copy{{"array", buffer.name},
+              {"from", fill != nullptr ? Json() : Json(plan.buffer_of(carry->from).name)},
+              {"side", buffer.on_device && buffer.on_host ? "both"
+                       : buffer.on_device                 ? "device"
+                                                          : "host"},
+              {"in_loop", is_in_loop},
+              {"reason", fill == nullptr        ? carry->reason
+                         : fill->reason.empty() ? "it starts as zeros"
+                                                : fill->reason}};
+    std::optional<int64_t> bytes = bytes_of(buffer.type);
+    for (const Expr &extent : buffer.shape)
+      bytes = product_of(bytes, length_of({integer(0), extent}, INT64_MAX, known));
+    if (bytes) copy["bytes"] = *bytes;
+    copies.push_back(located(copy, instruction.span, lowered.pipeline));
+  }
 }
 
 std::string text_of(const Json &value) {
@@ -144,21 +201,34 @@ std::string place_of(const Json &entry) {
          (entry.contains("file") ? " of " + text_of(entry["file"]) : "");
 }
 
-std::string crossing_as_text(const Json &crossing) {
+std::string transfer_as_text(const Json &listed) {
   const auto optional = [&](const char *key, std::string_view format) {
-    return crossing.contains(key) ? fmt::format(fmt::runtime(format), text_of(crossing[key])) : "";
+    return listed.contains(key) ? fmt::format(fmt::runtime(format), text_of(listed[key])) : "";
   };
-  return fmt::format("  {}{}{} to the {}{} ({}): {}{}\n", text_of(crossing["array"]),
-                     text_of(crossing["region"]), optional("elements", ", elements {},"),
-                     crossing["direction"] == "to_device" ? "device" : "host",
-                     optional("bytes", ", {} bytes"), place_of(crossing),
-                     text_of(crossing["reason"]), optional("hoisted", "; hoisted out of its loop"));
+  return fmt::format("  {}{}{} to the {}{} ({}): {}{}\n", text_of(listed["array"]),
+                     text_of(listed["region"]), optional("elements", ", elements {},"),
+                     listed["direction"] == "to_device" ? "device" : "host",
+                     optional("bytes", ", {} bytes"), place_of(listed), text_of(listed["reason"]),
+                     optional("hoisted", "; hoisted out of its loop"));
+}
+
+std::string copy_as_text(const Json &copy) {
+  return fmt::format(
+      "  {} is {}{}{} ({}): {}\n", text_of(copy["array"]),
+      copy["from"].is_null() ? "filled with zeros" : "copied from " + text_of(copy["from"]),
+      copy.contains("bytes") ? fmt::format(", {} bytes", text_of(copy["bytes"])) : "",
+      copy["in_loop"] == true ? ", in each iteration of a loop" : "", place_of(copy),
+      text_of(copy["reason"]));
+}
+
+std::string warning_as_text(const Json &warning) {
+  return fmt::format("  warning: {} ({}) {}\n", text_of(warning["stage"]), place_of(warning),
+                     text_of(warning["message"]));
 }
 
 std::string kernel_as_text(const Json &kernel) {
-  std::string text = fmt::format(
-      "\nkernel {}, in tiles of {} by {}", text_of(kernel["name"]), text_of(kernel["tile"][0]),
-      kernel["tile"][1] == max_extent ? "whole rows" : text_of(kernel["tile"][1]));
+  std::string text =
+      fmt::format("\nkernel {}, {}", text_of(kernel["name"]), text_of(kernel["loops"]));
   if (kernel["shared_bytes"] != 0)
     text += fmt::format(", with {} bytes of shared memory", text_of(kernel["shared_bytes"]));
   if (kernel["line_buffer_bytes"] != 0)
@@ -167,6 +237,7 @@ std::string kernel_as_text(const Json &kernel) {
                       kernel.contains("on_host") ? ", on the host" : "",
                       text_of(kernel["estimated_bytes_read"]),
                       text_of(kernel["estimated_bytes_written"]));
+  for (const Json &line : kernel["nest"]) text += fmt::format("  | {}\n", text_of(line));
   if (kernel.contains("scalar_reason"))
     text += fmt::format("  scalar code, because {}\n", text_of(kernel["scalar_reason"]));
   for (const Json &input : kernel["copied_inputs"])
@@ -181,9 +252,7 @@ std::string kernel_as_text(const Json &kernel) {
     }
   }
   for (const Json &warning : kernel.value("warnings", Json::array())) {
-    if (!kernel.contains("scalar_reason"))
-      text += fmt::format("  {} ({}) {}\n", text_of(warning["stage"]), place_of(warning),
-                          text_of(warning["message"]));
+    if (!kernel.contains("scalar_reason")) text += warning_as_text(warning);
   }
   return text;
 }
@@ -192,26 +261,27 @@ std::string kernel_as_text(const Json &kernel) {
 
 Json report_plan(const Program &program, const LoweredPipeline &lowered, const Target &target,
                  const EntryValues &known) {
-  Json report{{"pipeline", lowered.pipeline.name},
-              {"target", target.name},
-              {"kernels", Json::array()},
-              {"transfers", Json::array()},
-              {"removed_transfers", Json::array()},
-              {"not_fused", Json::array()},
-              {"checks", Json::array()}};
+  Json report{{"pipeline", lowered.pipeline.name},  {"target", target.name},
+              {"kernels", Json::array()},           {"transfers", Json::array()},
+              {"removed_transfers", Json::array()}, {"copies", Json::array()},
+              {"not_fused", Json::array()},         {"checks", Json::array()}};
   for (const Group &group : lowered.plan.groups)
     report["kernels"].push_back(
         report_kernel(program, lowered, group, group.runs_on(target), known));
-  for (const Crossing &crossing : lowered.plan.crossings)
-    report["transfers"].push_back(report_crossing(lowered, crossing, known));
-  for (const Crossing &crossing : lowered.plan.spared)
-    report["removed_transfers"].push_back(report_crossing(lowered, crossing, known));
+  for (const ListedTransfer &listed : lowered.plan.transfers)
+    report["transfers"].push_back(report_transfer(lowered, listed, known));
+  for (const ListedTransfer &listed : lowered.plan.spared)
+    report["removed_transfers"].push_back(report_transfer(lowered, listed, known));
+  add_copies(lowered, lowered.pipeline.body, false, known, report["copies"]);
+  for (const SlowWork &work : lowered.plan.slow_work)
+    report["warnings"].push_back(report_warning(work, lowered.pipeline));
   for (const Boundary &boundary : lowered.plan.boundaries) {
     const Array &producer = program[boundary.producer];
     Json entry = located({{"producer", producer.name},
                           {"consumer", program[boundary.consumer].name},
                           {"reason", boundary.reason}},
                          producer.span, lowered.pipeline);
+    if (!boundary.is_read) entry["are_neighbours"] = true;
     if (!boundary.advice.empty()) entry["advice"] = boundary.advice;
     // A stage may be computed in several places, and the source names it once.
     if (std::ranges::count(report["not_fused"], entry) == 0) report["not_fused"].push_back(entry);
@@ -232,12 +302,18 @@ std::string report_as_text(const Json &report) {
   for (const Json &kernel : report["kernels"]) text += kernel_as_text(kernel);
   text += report["transfers"].empty() ? "\nno transfers\n"
                                       : "\ntransfers, each of only what is stale then\n";
-  for (const Json &crossing : report["transfers"]) text += crossing_as_text(crossing);
+  for (const Json &listed : report["transfers"]) text += transfer_as_text(listed);
   if (!report["removed_transfers"].empty()) text += "\nremoved transfers\n";
-  for (const Json &crossing : report["removed_transfers"]) text += crossing_as_text(crossing);
+  for (const Json &listed : report["removed_transfers"]) text += transfer_as_text(listed);
+  if (!report["copies"].empty()) text += "\ncopies and fills of whole arrays\n";
+  for (const Json &copy : report["copies"]) text += copy_as_text(copy);
+  if (report.contains("warnings")) text += "\non the host\n";
+  for (const Json &warning : report.value("warnings", Json::array()))
+    text += warning_as_text(warning);
   text += report["not_fused"].empty() ? "\nnothing is left unfused\n" : "\nnot fused\n";
   for (const Json &pair : report["not_fused"]) {
-    text += fmt::format("  {} ({}) into {}: {}\n", text_of(pair["producer"]), place_of(pair),
+    text += fmt::format("  {} ({}) {} {}: {}\n", text_of(pair["producer"]), place_of(pair),
+                        pair.contains("are_neighbours") ? "with" : "into",
                         text_of(pair["consumer"]), text_of(pair["reason"]));
     if (pair.contains("advice"))
       text += fmt::format("    to fuse them, {}\n", text_of(pair["advice"]));

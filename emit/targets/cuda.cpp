@@ -3,7 +3,6 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "emit/backend.h"
-#include "emit/words.h"
 
 namespace sluice {
 namespace {
@@ -110,12 +109,12 @@ std::string launch(const LaunchText &launch) {
 }
 
 /// Defined in the file, so that one with no halves need not include CUDA's long header for them.
-std::string pair_functions(const llvm::StringSet<> &words) {
+std::string pair_functions(const Helpers &used) {
   std::string text;
   for (const auto &[name, instruction] : {std::pair{"sl_add_halves", "__hadd2_rn"},
                                           {"sl_subtract_halves", "__hsub2_rn"},
                                           {"sl_multiply_halves", "__hmul2_rn"}}) {
-    if (!words.contains(name)) continue;
+    if (!used.operations.contains({name, Type::Void})) continue;
     text += fmt::format(
         "// Two at a time. Each has the bits that it would have through float.\ntemplate <int "
         "length>\n"
@@ -132,14 +131,12 @@ std::string pair_functions(const llvm::StringSet<> &words) {
 std::vector<GeneratedFile> files(const Sections &sections) {
   const std::string code =
       sections.with_constants(sections.helpers.definitions("static __host__ __device__ inline") +
-                              sections.device + sections.host);
-  const llvm::StringSet<> words = words_in(code);
-  const bool uses_half = llvm::any_of(words.keys(), [](llvm::StringRef word) {
-    return word.starts_with("__") && word.contains("half");
-  });
+                                  sections.device + sections.host,
+                              sections.helpers);
+  const bool uses_half = sections.helpers.types.contains(Type::F16);
   return {{sections.stem + ".cu", sections.lay_out(sections.banner + sections.includes +
                                                    (uses_half ? "#include <cuda_fp16.h>\n\n" : "") +
-                                                   pair_functions(words) + code)}};
+                                                   pair_functions(sections.helpers) + code)}};
 }
 
 }  // namespace

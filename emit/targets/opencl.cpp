@@ -6,7 +6,6 @@
 #include "emit/layout.h"
 #include "emit/literals.h"
 #include "emit/targets/opencl_runs.h"
-#include "emit/words.h"
 
 namespace sluice {
 namespace {
@@ -140,16 +139,19 @@ std::string start(const Program &program, const LoweredPipeline &lowered) {
   return fmt::format("sl_opencl_start_needing(ctx, {})", needs.denormals ? "CL_FP_DENORM" : "0");
 }
 
-std::string directives_for(const std::string &code, bool is_strict) {
-  const llvm::StringSet<> words = words_in(code);
-  std::string lines = is_strict ? "#pragma OPENCL FP_CONTRACT OFF\n" : "";
-  for (const auto &[word, extension] :
-       {std::pair{"double", "cl_khr_fp64"}, {"atom_cmpxchg", "cl_khr_int64_base_atomics"}}) {
-    if (words.contains(word))
-      lines += fmt::format("#pragma OPENCL EXTENSION {} : enable\n", extension);
+std::string directives_for(const Sections &sections) {
+  const Helpers &used = sections.helpers;
+  std::string lines = sections.is_strict ? "#pragma OPENCL FP_CONTRACT OFF\n" : "";
+  for (const auto &[is_needed, extension] :
+       {std::pair{used.types.contains(Type::F64), "cl_khr_fp64"},
+        {used.operations.contains({"compare_and_swap", Type::U64}), "cl_khr_int64_base_atomics"}}) {
+    if (is_needed) lines += fmt::format("#pragma OPENCL EXTENSION {} : enable\n", extension);
   }
   if (!lines.empty()) lines += "\n";
-  if (!words.contains(thread_limit)) return lines;
+  if (std::ranges::none_of(sections.constants, [&](const ConstantText &each) {
+        return each.is_limited && used.variables.contains(each.var);
+      }))
+    return lines;
   return lines +
          fmt::format(
              "// The host halves this, as far as {1}, until the device can run the kernel.\n"
@@ -158,13 +160,12 @@ std::string directives_for(const std::string &code, bool is_strict) {
 }
 
 std::vector<GeneratedFile> files(const Sections &sections) {
-  const std::string code =
-      sections.with_constants(sections.helpers.definitions() + sections.device, thread_limit);
-  const std::string kernels =
-      sections.lay_out(sections.banner + directives_for(code, sections.is_strict) + code);
+  const std::string code = sections.with_constants(sections.helpers.definitions() + sections.device,
+                                                   sections.helpers, thread_limit);
+  const std::string kernels = sections.lay_out(sections.banner + directives_for(sections) + code);
 
   std::string source;
-  if (words_in(sections.host).contains("sl_opencl_launch")) {
+  if (sections.has_launches) {
     source = comment({}, fmt::format("The text of {}.cl, so that no file is looked up at run time.",
                                      sections.stem));
     source += fmt::format("// clang-format off\nstatic const char *const {}[] = {{\n",
@@ -175,7 +176,8 @@ std::vector<GeneratedFile> files(const Sections &sections) {
   }
   const std::string host =
       sections.banner + sections.includes + source +
-      sections.with_constants(sections.host_helpers.definitions() + sections.host);
+      sections.with_constants(sections.host_helpers.definitions() + sections.host,
+                              sections.host_helpers);
   return {{sections.stem + "_opencl.c", sections.lay_out(host)}, {sections.stem + ".cl", kernels}};
 }
 

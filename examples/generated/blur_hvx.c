@@ -35,7 +35,7 @@ static SL_INLINE HVX_Vector dst_of(HVX_VectorPair rows_above_sum, HVX_VectorPair
                             Q6_Vh_vshuffo_VhVh(Q6_V_hi_W(dst_sum_even), Q6_V_lo_W(dst_sum_even)));
 }
 
-// Two rows of dst, 128 points a round.
+// Two rows of dst, 128 points an iteration.
 static SL_INLINE void dst_loop(int32_t vectors, const sl_hvx_row *restrict src_rows,
                                HVX_Vector *restrict dst_out, HVX_Vector *restrict dst_lower_out) {
   sl_hvx_window src_above_window = {0};

@@ -109,13 +109,20 @@ struct Record {
   std::vector<Definition> members;
 };
 
+/// An array, and the number after it in `a[2]`, if any.
+struct ScheduledArray {
+  Name name;
+  std::optional<Expr> assignment;
+};
+
 struct ScheduleLine {
   Directive::Kind kind = Directive::Kind::Tile;
-  Name array;
+  ScheduledArray array;
   std::vector<Name> axes;
-  /// For a tile, one for each of `axes`.
+  /// If the line has any, one for each of `axes`.
   std::vector<Expr> extents;
-  std::optional<Name> consumer;
+  std::vector<Mapping> mappings;
+  std::optional<ScheduledArray> kernel;
   Span span;
 };
 

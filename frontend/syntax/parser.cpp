@@ -1,6 +1,7 @@
 #include "frontend/syntax/parser.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/ScopeExit.h>
 
@@ -148,29 +149,56 @@ class Parser : TokenStream {
     return result;
   }
 
-  ast::ScheduleLine schedule_line() {
-    using Verb = Directive::Kind;
-    const std::vector<std::string> verbs = directive_names();
-    const auto verb = std::ranges::find(verbs, peek().text);
-    if (verb == verbs.end())
-      throw expected("tile, stage, inline, materialize, fuse, reorder, host or '}'", verbs,
-                     Code::UnknownDirective);
-    const Span first = take().span;
-    ast::ScheduleLine line{static_cast<Verb>(verb - verbs.begin()), with_members(name())};
-    if (line.kind == Verb::Tile || line.kind == Verb::Reorder) {
-      expect("(");
-      list(")", [&] {
-        line.axes.push_back(name());
-        if (line.kind != Verb::Tile) return;
-        expect(":");
-        line.extents.push_back(expr());
-      });
-    } else if (line.kind == Verb::Fuse) {
-      expect("into");
-      line.consumer = with_members(name());
-    } else if (line.kind == Verb::Stage && accept("per")) {
-      line.axes.push_back(name());
+  ast::ScheduledArray scheduled_array() {
+    ast::ScheduledArray array{with_members(name())};
+    if (accept("[")) {
+      array.assignment = expr();
+      expect("]");
     }
+    return array;
+  }
+
+  /// The position of the next token among `words`.
+  size_t one_of(std::span<const std::string_view> words, std::string_view last, Code code) {
+    const auto found = std::ranges::find(words, peek().text);
+    if (found == words.end())
+      throw expected(
+          fmt::format("{} or {}",
+                      fmt::join(words.first(words.size() - (last.empty() ? 1 : 0)), ", "),
+                      last.empty() ? words.back() : last),
+          {words.begin(), words.end()}, code);
+    take();
+    return static_cast<size_t>(found - words.begin());
+  }
+
+  void axes_of(ast::ScheduleLine &line) {
+    expect("(");
+    list(")", [&] {
+      line.axes.push_back(name());
+      if (line.kind == Directive::Kind::Reorder) return;
+      expect(":");
+      if (line.kind == Directive::Kind::Map) {
+        line.mappings.push_back(static_cast<Mapping>(one_of(mapping_words, "", Code::Syntax)));
+      } else {
+        line.extents.push_back(expr());
+      }
+    });
+  }
+
+  ast::ScheduleLine schedule_line() {
+    using enum Directive::Kind;
+    const Span first = peek().span;
+    const auto verb =
+        static_cast<Directive::Kind>(one_of(directive_verbs, "'}'", Code::UnknownDirective));
+    ast::ScheduleLine line{verb, scheduled_array()};
+    if (llvm::is_contained({Tile, Reorder, Split, Map, Registers}, verb)) axes_of(line);
+    if (verb == March || verb == Ring) expect("along");
+    if (verb == March || verb == Ring || (verb == Stage && accept("per")))
+      line.axes.push_back(name());
+    if (verb == Fuse) expect("into");
+    if (verb == Fuse ||
+        (llvm::is_contained({Stage, Ring, Inline, Materialize}, verb) && accept("in")))
+      line.kernel = scheduled_array();
     line.span = since(first);
     expect(";");
     return line;
@@ -583,10 +611,6 @@ std::vector<std::string> reduction_names() {
   for (int i = 0; i <= static_cast<int>(Reduction::ArgMax); i++)
     names.emplace_back(name_of(static_cast<Reduction>(i)));
   return names;
-}
-
-std::vector<std::string> directive_names() {
-  return {"tile", "stage", "inline", "materialize", "fuse", "reorder", "host"};
 }
 
 }  // namespace sluice

@@ -11,7 +11,5 @@ ast::File parse(const SourceFile &file);
 /// Words that have a meaning in one place, and are names elsewhere.
 std::vector<std::string> border_names();
 std::vector<std::string> reduction_names();
-/// In the order of Directive::Kind.
-std::vector<std::string> directive_names();
 
 }  // namespace sluice

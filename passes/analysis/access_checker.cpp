@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "ir/diagnostic.h"
+#include "ir/empty_reductions.h"
 #include "ir/print.h"
 
 namespace sluice {
@@ -97,7 +98,8 @@ Expr AccessChecker::marked(const Expr &e) const {
 
 void AccessChecker::walk(const Expr &e, const Place &place) {
   if (place.is_never_reached()) return;
-  if (is_choice(e)) {
+  // A guarded reduction could not be shared among threads.
+  if (is_choice(e) && !is_empty_case(e)) {
     walk(e->args[0], place);
     walk(e->args[1], place.guarded(e, e->args[0], e->op != Op::Or));
     if (e->op == Op::Select) walk(e->args[2], place.guarded(e, e->args[0], false));

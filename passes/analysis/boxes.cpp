@@ -112,22 +112,27 @@ class ReadFinder {
     for (const Step *step : group_.all_steps()) {
       Place place(program_);
       for (const StepAxis &axis : step->axes) {
-        if (axis.role == StepAxis::Role::Fixed || axis.role == StepAxis::Role::Round) continue;
-        const Expr &extent = group_.domain[axis.along];
+        if (axis.role == StepAxis::Role::Fixed) continue;
+        if (group_.nest.is_reduction(axis.along)) {
+          if (axis.is_tiled())
+            place.bind(axis.var, Linear::of(axis.first), exact_value(axis.end) - 1);
+          continue;
+        }
+        const Expr &extent = group_.nest.domain[axis.along];
         const Linear count = unclamped(extent);
         const Linear excess = linearize(axis.end) - linearize(extent);
         place.add_count(count);
         place.bind(axis.var, Linear::of(axis.first),
                    (excess.is_constant() ? count + excess : exact_value(axis.end)) - 1);
       }
-      for (const ReductionRange &round : group_.rounds) {
-        if (step->is_in_rounds) place = inside(place, round);
+      for (const size_t axis : step->computed_in) {
+        if (group_.nest.is_reduction(axis)) place = inside(place, group_.nest.reduction(axis));
       }
       walk(step->value, place);
     }
     // The step after a row runs even if the row is empty.
-    const Prover prover(
-        {group_.domain.begin(), group_.domain.end() - (group_.takes_whole_rows() ? 1 : 0)});
+    const Prover prover({group_.nest.domain.begin(),
+                         group_.nest.domain.end() - (group_.takes_whole_rows() ? 1 : 0)});
     for (auto &[id, boxes] : found_) {
       for (Box &box : std::exchange(boxes, {})) {
         for (size_t axis = 0; axis < box.size(); axis++)
@@ -223,23 +228,10 @@ std::optional<Interval> exact_interval(const Expr &target, std::vector<Reduction
   return slope > 0 ? interval_of(first, last) : interval_of(last, first);
 }
 
-}  // namespace
-
-std::map<ArrayId, std::vector<Box>> boxes_read_by(const Program &program, const Group &group) {
-  return ReadFinder(program, group).run();
-}
-
-WrittenBox box_written_by(const Program &program, const Array &update) {
-  if (!update.base) return {};
-  std::vector<ReductionRange> ranges;
+WrittenBox box_of_store(const Program &program, const Expr &store,
+                        std::vector<ReductionRange> ranges) {
   Place place(program);
-  Expr stores = update.definition;
-  for (; stores->op == Op::Reduce; stores = Expr(stores->args.back()))
-    llvm::append_range(ranges, ranges_of(stores));
-  // Several recurrences share the kernel, and each has its own part.
-  if (stores->op == Op::Tuple) return {.is_exact = false};
   for (const ReductionRange &range : ranges) place = inside(place, range);
-  const Expr &store = store_in(stores);
   WrittenBox written{.is_exact = store->op == Op::Store};
   for (const Expr &target : target_of(store)) {
     const std::optional<Interval> exact = exact_interval(target, ranges);
@@ -251,8 +243,34 @@ WrittenBox box_written_by(const Program &program, const Array &update) {
   }
   // A range that no index follows may be empty.
   written.is_exact = written.is_exact && ranges.empty();
-  written.box = without_whole_axes(written.box, update.shape);
   return written;
+}
+
+}  // namespace
+
+std::map<ArrayId, std::vector<Box>> boxes_read_by(const Program &program, const Group &group) {
+  return ReadFinder(program, group).run();
+}
+
+WrittenBox box_written_by(const Program &program, const Array &update, ArrayId id) {
+  if (!program[id].base) return {};
+  std::vector<WrittenBox> boxes;
+  const std::function<void(const Expr &, std::vector<ReductionRange>)> walk =
+      [&](const Expr &e, std::vector<ReductionRange> ranges) {
+        if (is_store(e)) {
+          if (update.companions.empty() || e->array == id)
+            boxes.push_back(box_of_store(program, e, std::move(ranges)));
+          return;
+        }
+        if (is_reduce(e)) llvm::append_range(ranges, ranges_of(e));
+        for (const Expr &arg : e->args) {
+          if (arg->type == Type::Void) walk(arg, ranges);
+        }
+      };
+  walk(update.definition, {});
+  // Each of several statements has its own part.
+  if (boxes.size() != 1) return {.is_exact = false};
+  return {without_whole_axes(boxes[0].box, program[id].shape), boxes[0].is_exact};
 }
 
 Box box_passed_by(const Program &program, const HostArgument &argument) {
@@ -262,6 +280,15 @@ Box box_passed_by(const Program &program, const HostArgument &argument) {
     if (!equal(lo, hi)) hi = to_expr(exact_value(to_wrapping_expr(linearize(hi) + 1)) - 1);
   }
   return without_whole_axes(box, program[argument.array].shape);
+}
+
+void open_end(Interval &interval) {
+  if (interval.lo) interval.hi = to_expr(exact_value(interval.hi) + 1);
+}
+
+void open_ends(Transfer &transfer) {
+  std::ranges::for_each(transfer.box, open_end);
+  open_end(transfer.elements);
 }
 
 bool is_whole(const Box &box) {

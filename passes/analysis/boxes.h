@@ -14,12 +14,17 @@ struct WrittenBox {
   /// Whether every element of it is written.
   bool is_exact = true;
 };
-WrittenBox box_written_by(const Program &program, const Array &update);
+/// `id` is the update itself, or one of its companions.
+WrittenBox box_written_by(const Program &program, const Array &update, ArrayId id);
 
 Box box_passed_by(const Program &program, const HostArgument &argument);
 
 bool is_whole(const Box &box);
 /// False if in doubt.
 bool covers(const Box &outer, const Box &inner);
+
+/// Makes intervals end before their `hi`, as C and the language have them.
+void open_end(Interval &interval);
+void open_ends(Transfer &transfer);
 
 }  // namespace sluice

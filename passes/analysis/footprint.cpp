@@ -1,6 +1,7 @@
 #include "passes/analysis/footprint.h"
 
 #include <fmt/format.h>
+#include <llvm/ADT/STLExtras.h>
 
 #include <algorithm>
 
@@ -68,7 +69,7 @@ bool stays_inside(const Program &program, const Group &group, const Step &step, 
     most = exact_value(offset->end()) - 1;
   // The step after a row runs even if the row is empty.
   const bool is_after_row = group.takes_whole_rows() && step.axis(Role::Column) == nullptr;
-  return Prover({group.domain.begin(), group.domain.end() - (is_after_row ? 1 : 0)})
+  return Prover({group.nest.domain.begin(), group.nest.domain.end() - (is_after_row ? 1 : 0)})
       .is_nonnegative(exact_value(extent) - 1 - most);
 }
 
@@ -96,10 +97,13 @@ std::string position_suffix(const Step &step, const Exprs &indices) {
         step.axes, [&](const StepAxis &axis) { return axis.is_tiled() && is_in_index(axis); });
     if (tiled != step.axes.end()) {
       for (const StepAxis &axis : step.axes) {
-        if (axis.role == Role::Round && is_in_index(axis)) suffix += "_" + axis.var->name;
+        if (axis.role == Role::Outer && llvm::is_contained(step.computed_in, axis.along) &&
+            is_in_index(axis))
+          suffix += "_" + axis.var->name;
       }
-      suffix += tiled->role == Role::Row ? distance_word(distance, "above", "below")
-                                         : distance_word(distance, "left", "right");
+      suffix += tiled->role == Role::Plane ? distance_word(distance, "before", "after")
+                : tiled->role == Role::Row ? distance_word(distance, "above", "below")
+                                           : distance_word(distance, "left", "right");
     } else if (!linear.is_constant()) {
       suffix += distance_word(distance, "before", "after");
     }
@@ -113,7 +117,7 @@ StepAxis make_axis(const Group &group, const std::string &name, StepAxis axis) {
   } else {
     if (!axis.end) {
       axis.first = axis.lo;
-      axis.end = plus(group.domain[axis.along], axis.hi);
+      axis.end = plus(group.nest.domain[axis.along], axis.hi);
     }
     const auto end = static_cast<int64_t>(
         std::min<long double>(range_of_entry(axis.end).hi,

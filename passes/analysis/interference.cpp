@@ -12,7 +12,7 @@ Writes writes_of(const Group &group, const Step &step) {
   Writes writes{.target = point_of(step)};
   for (const StepAxis &axis : step.axes) writes.vars.push_back(axis.var);
   for_each_node(step.value, [&](const Expr &e) {
-    if (group.update && e->op == Op::Store) writes.target = target_of(e);
+    if (group.is_update && e->op == Op::Store) writes.target = target_of(e);
     if (e->op == Op::Reduce && e->reduction == Reduction::Each)
       llvm::append_range(writes.vars, e->vars);
   });
@@ -24,7 +24,8 @@ Expr at_output(const Group &group, const Use &use) {
   std::vector<Var> vars;
   Exprs values;
   for (const StepAxis &axis : use.step->axes) {
-    if (axis.role >= StepAxis::Role::Fixed || axis.lo != 0 || axis.hi != 0 || axis.zoom != 0)
+    if (axis.role == StepAxis::Role::Fixed || group.nest.is_reduction(axis.along) || axis.lo != 0 ||
+        axis.hi != 0 || axis.zoom != 0)
       continue;
     vars.push_back(axis.var);
     values.push_back(value_of(group.output().axes[axis.along].var));
@@ -35,8 +36,8 @@ Expr at_output(const Group &group, const Use &use) {
 /// Whether `step` could overwrite an element of `source` that another point is still to read.
 bool collides(const Program &program, const Group &group, const Step &step, ArrayId source) {
   const std::vector<Use> uses = uses_of(group, source);
-  if (group.update) {
-    const Array &update = program[*group.update];
+  if (group.is_update) {
+    const Array &update = program[group.result];
     if (update.is_recurrence || store_in(update.definition)->op == Op::Scatter)
       return !uses.empty();
   }
@@ -89,7 +90,7 @@ void Interference::add_kernel(const Program &program, const Group &group, const 
     const std::optional<ArrayId> base = program[written].base;
     for (const ArrayId source : effects.reads) {
       // An update may have to start with a copy of its base, before the kernel reads anything.
-      if ((base && source != base) || group.gathered.contains(written) ||
+      if ((base && source != base) || group.atomic_totals.contains(written) ||
           collides(program, group, step, source))
         add(written, source);
     }

@@ -16,8 +16,10 @@ struct StageGraph::Graph {
 StageGraph::StageGraph(const Program &program, const Pipeline &pipeline)
     : graph_(new Graph{program.arrays.size()}) {
   for (const ArrayId id : definitions_in(pipeline.body)) {
-    for (const ArrayId source : effects_of(program, {}, {Define{id}}).reads)
-      boost::add_edge(static_cast<size_t>(id), static_cast<size_t>(source), graph_->reads);
+    for (const ArrayId source : effects_of(program, {}, {Define{id}}).reads) {
+      for (const ArrayId written : defined_with(program, id))
+        boost::add_edge(static_cast<size_t>(written), static_cast<size_t>(source), graph_->reads);
+    }
   }
 }
 

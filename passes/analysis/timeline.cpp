@@ -23,9 +23,11 @@ void Timeline::add(const Program &program, const Body &body, int loops) {
       carries++;
     const Moment now{next_++, &body, loops, carries};
     if (const auto *define = instruction.as<Define>()) {
-      moments_[define->array] = now;
-      if (const std::optional<ArrayId> base = program[define->array].base)
-        uses_[*base].push_back({now, "part of it is then updated in place", true});
+      for (const ArrayId id : defined_with(program, define->array)) {
+        moments_[id] = now;
+        if (const std::optional<ArrayId> base = program[id].base)
+          uses_[*base].push_back({now, "the next assignment changes only part of it", true});
+      }
     } else if (const auto *carry = instruction.as<Carry>()) {
       const bool is_output = outputs_.contains(carry->to);
       uses_[carry->from].push_back(

@@ -5,19 +5,17 @@
 
 #include "ir/value_ranges.h"
 #include "passes/analysis/collisions.h"
+#include "passes/analysis/read_patterns.h"
+#include "passes/analysis/shared_ranges.h"
 #include "passes/analysis/simplify.h"
-#include "passes/analysis/stage_reads.h"
-#include "passes/plan/cost_model.h"
-#include "passes/plan/shared_reductions.h"
+#include "passes/analysis/work.h"
+#include "passes/tuning/hvx.h"
 
 namespace sluice {
 namespace {
 
-// An 8x8 window still reads well as one sum. Vector selection has no loops, so it goes further.
-constexpr double most_unrolled_terms = 64;
-constexpr double most_unrolled_vector_terms = 256;
-/// Vector selection has no calls either. Past this, a kernel is scalar code instead.
-constexpr double most_inlined_work = 500;
+/// However much a schedule asks for.
+constexpr double most_given_terms = 1024;
 
 /// How many terms `e` would have with all of its reductions unrolled.
 double terms_in(const Expr &e) {
@@ -33,7 +31,7 @@ class Unroller {
 
   Expr run(const Expr &e) {
     if (e->op == Op::Call && target_.selects_vectors &&
-        work_of(program_, program_[e->function].body) <= most_inlined_work)
+        work_of(program_, program_[e->function].body) <= hvx::most_inlined_call_work)
       return run(inline_call(program_, e));
     if (e->op != Op::Reduce || e->reduction == Reduction::Each)
       return map_args(e, [&](const Expr &arg) { return run(arg); });
@@ -50,12 +48,20 @@ class Unroller {
 
  private:
   [[nodiscard]] bool is_short(const Expr &e) const {
-    const double limit = target_.selects_vectors ? most_unrolled_vector_terms : most_unrolled_terms;
+    const auto has_mapping = [](const Var &var) { return var->loop.mapping.has_value(); };
+    if (std::ranges::any_of(e->vars, has_mapping)) {
+      const auto stays = [](const Var &var) {
+        return var->loop.mapping.value_or(Mapping::Unrolled) != Mapping::Unrolled;
+      };
+      return std::ranges::none_of(e->vars, stays) && !e->guards && !finds_position(e->reduction) &&
+             terms_in(e) <= most_given_terms;
+    }
+    const double limit = tuning_of(target_).most_unrolled_terms;
     const bool is_shared =
         target_.is_gpu && !must_keep_order(program_, e) && spans_short_rows(program_, e);
     if (!target_.selects_vectors && has_stages_for_each(program_, e)) return false;
     return !e->guards && !finds_position(e->reduction) && terms_in(e) <= limit && !is_shared &&
-           e->vars[0]->nesting != Variable::Nesting::Outside;
+           !e->vars[0]->loop.is_outside();
   }
 
   /// `x - 1..x + 2` is a window like any other.
@@ -71,11 +77,14 @@ class Unroller {
                ranges_.may_wrap(node);
       };
       const std::optional<int64_t> count = range.count();
-      if (!count || *count > max_extent || range.var->is_counter ||
-          range.var->nesting == Variable::Nesting::Outside || finds_position(e->reduction) ||
-          contains(range.start, may_wrap) || contains(range.end, may_wrap))
+      if (!count || *count > max_extent || range.var->is_counter || range.var->loop.is_outside() ||
+          finds_position(e->reduction) || contains(range.start, may_wrap) ||
+          contains(range.end, may_wrap))
         continue;
-      const Var position = make_counter(range.var->name, 0, std::max<int64_t>(*count - 1, 0));
+      Variable counter = *range.var;
+      counter.range = Range::between(0, std::max<int64_t>(*count - 1, 0));
+      counter.is_counter = true;
+      const Var position = std::make_shared<Variable>(std::move(counter));
       vars.push_back(range.var);
       values.push_back(value_at(range, value_of(position)));
       range = {position, integer(0), integer(*count)};

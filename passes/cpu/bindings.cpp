@@ -49,7 +49,8 @@ class EarlyReads {
 
   Expr bind(const Expr &read) {
     const std::string name = program_[read->array].name + position_suffix(step_, read->args);
-    return value_of(taken_.emplace_back(Ranges(program_).variable_for(name, read, {}), read).first);
+    return value_of(
+        taken_.emplace_back(Ranges(program_).variable_for(name, read, read->array), read).first);
   }
 
   const Program &program_;

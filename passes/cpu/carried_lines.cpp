@@ -4,7 +4,6 @@
 
 #include "passes/analysis/collisions.h"
 #include "passes/analysis/simplify.h"
-#include "passes/cpu/planner.h"
 #include "passes/lower/row_pointers.h"
 
 namespace sluice::cpu {
@@ -33,14 +32,12 @@ Expr last_stored(const Expr &e, const Expr &store, const Var &counter) {
 }  // namespace
 
 std::optional<If> with_carried_lines(KernelBuilder &builder, const Expr &loop,
-                                     const std::vector<Var> &counters, const Expr &right) {
+                                     const std::vector<Var> &counters) {
   const Step &step = builder.group().output();
   const ReductionRange range = ranges_of(loop)[0];
-  const Expr &round = loop->args.back();
-  const Expr &store = under_lets(round);
-  if (loop->vars.size() > 1 || range.step != 1 || store->op != Op::Store ||
-      steps_in_vectors(step) || step.axis(Role::Fixed) != nullptr)
-    return std::nullopt;
+  const Expr &iteration = loop->args.back();
+  const Expr &store = under_lets(iteration);
+  if (loop->vars.size() > 1 || range.step != 1 || store->op != Op::Store) return std::nullopt;
   const Var &line = step.axis(Role::Column)->var;
   Invariants outside;
   for (const Var &counter : counters) outside.add(counter);
@@ -51,21 +48,21 @@ std::optional<If> with_carried_lines(KernelBuilder &builder, const Expr &loop,
   point.add(line);
   point.add(range.var);
   const Expr target = tuple(target_of(store));
-  const Expr back = last_stored(round, store, range.var);
+  const Expr back = last_stored(iteration, store, range.var);
   if (!back || !point.include(target) || !point.include(back) || contains(target, is_read))
     return std::nullopt;
 
   const Expr lanes = builder.tile_extent(Role::Column);
   const Expr left = builder.tile_start(Role::Column);
-  If runs{make(Op::Eq, {make_exact(Op::Sub, {right, left}), lanes})};
+  If runs{make(Op::Eq, {make_exact(Op::Sub, {builder.tile_end(Role::Column), left}), lanes})};
   if (const Expr has_rounds = fold(make(Op::Gt, {range.end, range.start}));
       !is_integer_value(has_rounds, 1))
     runs.condition = make(Op::And, {runs.condition, has_rounds});
   RowPointers pointers(builder, step, outside, runs.then);
   const Rewriter locate = [&](const Expr &e) { return pointers.locate(e); };
   const Array &array = builder.program()[store->array];
-  const Var lane = make_counter("lane", 0, builder.group().tile_width - 1);
-  const Var lasts = make_var(array.name + "_last", array.type, array.range);
+  const Var lane = make_counter("lane", 0, builder.group().tile_width() - 1);
+  const Var lasts = make_var(array.name + "_last", array.type, array.range, store->array);
   const Expr last = element(lasts, {value_of(lane)});
   const auto each_lane = [&](Block body) {
     body.insert(body.begin(), Declare{{line}, make_exact(Op::Add, {left, value_of(lane)})});
@@ -74,8 +71,8 @@ std::optional<If> with_carried_lines(KernelBuilder &builder, const Expr &loop,
     return lines;
   };
 
-  const Var result = make_var("new_" + array.name, array.type, array.range);
-  const Expr carried = rewrite(round, [&](const Expr &e) {
+  const Var result = make_var("new_" + array.name, array.type, array.range, store->array);
+  const Expr carried = rewrite(iteration, [&](const Expr &e) {
     if (e->op != Op::Store) return equal(e, back) ? last : e;
     Exprs args = e->args;
     const Expr value = std::exchange(args.back(), value_of(result));

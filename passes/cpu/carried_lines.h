@@ -5,10 +5,9 @@
 
 namespace sluice::cpu {
 
-/// `loop` is one of the recurrence's, inside those over `counters`, in a strip that ends at
-/// `right`. Gives the branch for a full strip, or nothing unless each round reads what the last
-/// stored.
+/// `loop` is one of the recurrence's, inside those over `counters`. Gives the branch for a full
+/// tile, or nothing unless each iteration reads what the last stored.
 std::optional<If> with_carried_lines(KernelBuilder &builder, const Expr &loop,
-                                     const std::vector<Var> &counters, const Expr &right);
+                                     const std::vector<Var> &counters);
 
 }  // namespace sluice::cpu

@@ -4,18 +4,14 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/value_ranges.h"
+#include "passes/analysis/work.h"
 #include "passes/cpu/looked_up_rows.h"
-#include "passes/plan/cost_model.h"
+#include "passes/tuning/cpu.h"
 
 namespace sluice::cpu {
 namespace {
 
 using Role = StepAxis::Role;
-
-/// Below this, computing a value again is no slower than loading it.
-constexpr double least_tabled_work = 2;
-constexpr size_t most_tables = 4;
-constexpr int64_t least_rows = 8;
 
 class ColumnTabler {
  public:
@@ -52,7 +48,7 @@ class ColumnTabler {
       before_.emplace_back(Declare{
           {.var = table, .dimensions = {builder_.tile_extent(Role::Column)}, .is_writable = true}});
       tables.push_back(table);
-      bytes += builder_.group().tile_width * bytes_of(table->type);
+      bytes += builder_.group().tile_width() * bytes_of(table->type);
     }
     before_.emplace_back(std::move(fill_));
     builder_.kernel().description += fmt::format(" Its tables of columns take {} bytes.", bytes);
@@ -97,10 +93,11 @@ class ColumnTabler {
       if (equal(value, e)) return entry_of(table);
     }
     const Var subject = is_same_in_every_row(e) ? subject_of(e) : nullptr;
-    if (subject && e->op != Op::Element && e->type != Type::Bool && tables_.size() < most_tables &&
-        work_behind(e) >= least_tabled_work) {
+    if (subject && e->op != Op::Element && e->type != Type::Bool &&
+        tables_.size() < most_column_tables && work_behind(e) >= least_tabled_work) {
       const std::string name = subject == loop_.var ? "term" : subject->name;
-      const Var table = Ranges(builder_.program()).variable_for(name + "_by_column", e);
+      const Var table =
+          Ranges(builder_.program()).variable_for(name + "_by_column", e, subject->array);
       fill_.body.emplace_back(Assign{entry_of(table), e});
       return entry_of(tables_.emplace_back(e, table).second);
     }
@@ -121,10 +118,8 @@ class ColumnTabler {
 
 }  // namespace
 
-Block take_column_tables(KernelBuilder &builder, For &rows, const Expr &right) {
-  const Group &group = builder.group();
+Block take_column_tables(KernelBuilder &builder, For &rows) {
   Block before;
-  if (group.spans_rows || group.given_tile || group.tile_height < least_rows) return before;
   const std::function<void(Block &)> search = [&](Block &block) {
     for (Statement &statement : block) {
       auto *scope = std::get_if<If>(&statement);
@@ -132,7 +127,8 @@ Block take_column_tables(KernelBuilder &builder, For &rows, const Expr &right) {
       auto *loop = std::get_if<For>(&statement);
       if (loop == nullptr) continue;
       if (fixed_rounds(*loop).value_or(0) > 0) search(loop->body);
-      if (loop->hint == For::Hint::LooksUp && before.empty() && equal(loop->end, right) &&
+      if (loop->hint == For::Hint::LooksUp && before.empty() &&
+          equal(loop->end, builder.tile_end(Role::Column)) &&
           equal(loop->start, builder.tile_start(Role::Column)))
         statement = ColumnTabler(builder, *loop, before).run();
     }

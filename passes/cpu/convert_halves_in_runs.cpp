@@ -4,10 +4,10 @@
 
 #include "ir/linear.h"
 #include "passes/analysis/footprint.h"
+#include "passes/cpu/passes.h"
 #include "passes/lower/kernel_builder.h"
-#include "passes/passes.h"
 
-namespace sluice {
+namespace sluice::cpu {
 namespace {
 
 constexpr int64_t run_length = 128;
@@ -222,4 +222,4 @@ void convert_halves_in_runs(Module &module, const Target &target) {
   }
 }
 
-}  // namespace sluice
+}  // namespace sluice::cpu

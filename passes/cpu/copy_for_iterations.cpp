@@ -1,27 +1,28 @@
-// Where many rounds go down one strip, each reads the same part of the inputs. A copy of that part,
-// border and all, leaves the rounds with no columns to treat apart, and with rows of whole vectors.
+// Where many iterations of a reduction go down one tile, each reads the same part of the inputs. A
+// copy of that part, border and all, leaves the iterations with no columns to treat apart, and with
+// rows of whole vectors.
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/Sequence.h>
 #include <llvm/Support/MathExtras.h>
 
 #include "ir/linear.h"
 #include "passes/analysis/footprint.h"
-#include "passes/passes.h"
+#include "passes/cpu/passes.h"
 #include "passes/plan/fast_memory.h"
+#include "passes/tuning/cpu.h"
 
-namespace sluice {
+namespace sluice::cpu {
 namespace {
 
 using Role = StepAxis::Role;
 
-constexpr int64_t least_rounds = 8;
-constexpr int64_t most_planes = 4;
-
-bool has_many_rounds(const Group &group) {
-  int64_t rounds = 1;
-  for (const ReductionRange &range : group.rounds)
-    rounds = std::min(rounds * std::min(range.count().value_or(0), least_rounds), least_rounds);
-  return rounds >= least_rounds;
+bool has_many_iterations(const Group &group) {
+  int64_t iterations = 1;
+  for (const ReductionRange &range : group.nest.reductions)
+    iterations =
+        std::min(iterations * std::min(range.count().value_or(0), least_iterations_to_copy),
+                 least_iterations_to_copy);
+  return iterations >= least_iterations_to_copy;
 }
 
 /// Its border makes every index safe to read, and treats an empty axis like any other.
@@ -35,11 +36,11 @@ bool has_uniform_border(const Array &array) {
 /// Whether it covers the tile and a halo, and nothing stops it short at the array's ends.
 bool is_regular(const Group &group, const StepAxis &axis) {
   return axis.zoom == 0 && axis.first == axis.lo &&
-         linearize(axis.end) == linearize(group.domain[axis.along]) + axis.hi;
+         linearize(axis.end) == linearize(group.nest.domain[axis.along]) + axis.hi;
 }
 
-/// An index as a distance from the step's row or column, over all of the rounds.
-std::optional<Offset> offset_in_rounds(const Step &step, const Expr &index) {
+/// An index as a distance from the step's row or column, over all of the iterations.
+std::optional<Offset> offset_over_loop(const Step &step, const Expr &index) {
   Step tiled;
   std::ranges::copy_if(step.axes, std::back_inserter(tiled.axes), &StepAxis::is_tiled);
   std::optional<Offset> offset = offset_of(tiled, index);
@@ -47,15 +48,16 @@ std::optional<Offset> offset_in_rounds(const Step &step, const Expr &index) {
   return offset;
 }
 
-class RoundCopier {
+class TileCopier {
  public:
-  RoundCopier(Program &program, Group &group) : program_(program), group_(group) {}
+  TileCopier(Program &program, Group &group) : program_(program), group_(group) {}
 
   void run() {
     std::set<ArrayId> inputs;
     for (const Step &step : group_.steps) {
       for_each_node(step.value, [&](const Expr &e) {
-        if (step.is_in_rounds && e->op == Op::Read && group_.staging(e->array) == nullptr)
+        if (group_.is_in_reduction(step) && e->op == Op::Read &&
+            group_.staging(e->array) == nullptr)
           inputs.insert(e->array);
       });
     }
@@ -66,18 +68,18 @@ class RoundCopier {
   }
 
  private:
-  [[nodiscard]] std::vector<Use> uses_in_rounds(ArrayId id) const {
+  [[nodiscard]] std::vector<Use> uses_in_loop(ArrayId id) const {
     std::vector<Use> uses = uses_of(group_, id);
-    std::erase_if(uses, [](const Use &use) { return !use.step->is_in_rounds; });
+    std::erase_if(uses, [&](const Use &use) { return !group_.is_in_reduction(*use.step); });
     return uses;
   }
 
-  /// All that the rounds read of one axis, or nothing if that does not move with the tile.
+  /// All that the iterations read of one axis, or nothing if that does not move with the tile.
   [[nodiscard]] std::optional<StepAxis> reach_along(const std::vector<Use> &uses,
                                                     size_t axis) const {
     std::optional<StepAxis> all;
     for (const Use &use : uses) {
-      const std::optional<Offset> offset = offset_in_rounds(*use.step, use.read->args[axis]);
+      const std::optional<Offset> offset = offset_over_loop(*use.step, use.read->args[axis]);
       if (!offset || (offset->axis != nullptr && !is_regular(group_, *offset->axis)))
         return std::nullopt;
       const StepAxis own = offset->axis != nullptr ? *offset->axis : StepAxis{.role = Role::Fixed};
@@ -96,31 +98,33 @@ class RoundCopier {
   /// Its last two axes must be the tile's, and any before them a few planes.
   [[nodiscard]] bool can_copy(ArrayId id) const {
     const size_t rank = program_[id].rank();
-    const std::vector<Use> uses = uses_in_rounds(id);
+    const std::vector<Use> uses = uses_in_loop(id);
     if (!has_uniform_border(program_[id]) || rank < 2 || rank > 3 ||
         std::ranges::any_of(uses, &Use::is_guarded))
       return false;
     return llvm::all_of(llvm::seq(rank), [&](size_t axis) {
       const std::optional<StepAxis> reach = reach_along(uses, axis);
       if (!reach) return false;
-      if (axis + 2 < rank) return reach->role == Role::Fixed && reach->halo() < most_planes;
+      if (axis + 2 < rank) return reach->role == Role::Fixed && reach->halo() < most_copied_planes;
       return reach->role == (axis + 1 == rank ? Role::Column : Role::Row) &&
              std::max(-reach->lo, reach->hi) < farthest_offset / 2;
     });
   }
 
-  static bool is_line(const Step &step) { return step.is_in_rounds && !step.initial; }
+  [[nodiscard]] bool is_line(const Step &step) const {
+    return group_.is_in_reduction(step) && !step.initial;
+  }
 
   /// A line may be longer than is needed if all that varies along it comes from other such lines.
   [[nodiscard]] bool can_widen(const std::set<ArrayId> &copied) const {
     return std::ranges::all_of(group_.steps, [&](const Step &step) {
-      if (!step.is_in_rounds) return true;
+      if (!group_.is_in_reduction(step)) return true;
       const StepAxis &column = *step.axis(Role::Column);
       const auto is_from_line = [&](const Expr &e) {
         if (e->op != Op::Read) return false;
         const Step *staged = group_.staging(e->array);
         if (staged == nullptr) return copied.contains(e->array);
-        const std::optional<Offset> offset = offset_in_rounds(step, e->args.back());
+        const std::optional<Offset> offset = offset_over_loop(step, e->args.back());
         return is_line(*staged) && offset && offset->follows(Role::Column) &&
                !uses(tuple({e->args.begin(), e->args.end() - 1}), column.var);
       };
@@ -143,7 +147,7 @@ class RoundCopier {
       StepAxis &column = step.axes.back();
       int64_t halo = column.halo();
       for (const Use &use : uses_of(group_, step.arrays[0])) {
-        const Offset offset = offset_in_rounds(*use.step, use.read->args.back()).value_or(Offset());
+        const Offset offset = offset_over_loop(*use.step, use.read->args.back()).value_or(Offset());
         halo = std::max(halo, use.step->axis(Role::Column)->hi + offset.hi - column.lo);
       }
       const int64_t lanes = lanes_of(step.arrays[0]);
@@ -159,7 +163,7 @@ class RoundCopier {
   /// How many columns earlier a copy must start for the reads that stay put to be aligned.
   [[nodiscard]] int64_t lead_for(ArrayId id, const std::vector<Use> &uses, int64_t first) const {
     for (const Use &use : uses) {
-      const Offset offset = offset_in_rounds(*use.step, use.read->args.back()).value_or(Offset());
+      const Offset offset = offset_over_loop(*use.step, use.read->args.back()).value_or(Offset());
       if (offset.lo == offset.hi)
         return llvm::mod(first - use.step->axis(Role::Column)->lo - offset.lo, lanes_of(id));
     }
@@ -167,11 +171,11 @@ class RoundCopier {
   }
 
   void copy(ArrayId id) {
-    const std::vector<Use> uses = uses_in_rounds(id);
+    const std::vector<Use> uses = uses_in_loop(id);
     const Array &source = program_[id];
     Array tile{
         .name = source.name, .type = source.type, .span = source.span, .range = source.range};
-    Step step{.is_copy = true, .holds_tile = true};
+    Step step{.source = id};
     for (size_t axis = 0; axis < source.rank(); axis++) {
       StepAxis reach = reach_along(uses, axis).value_or(StepAxis());
       if (reach.role == Role::Column) reach.lo -= lead_for(id, uses, reach.lo);
@@ -180,11 +184,10 @@ class RoundCopier {
       tile.indices.push_back(step.axes.emplace_back(make_axis(group_, name, reach)).var);
     }
     step.value = read(id, source.type, point_of(step));
-    step.live_rows = group_.tile_height + step.axis(Role::Row)->halo();
     const ArrayId copy = program_.add(std::move(tile));
     step.arrays = {copy};
     for (Step &reader : group_.steps) {
-      if (!reader.is_in_rounds) continue;
+      if (!group_.is_in_reduction(reader)) continue;
       reader.value = rewrite(reader.value, [&](const Expr &e) {
         return e->op == Op::Read && e->array == id ? with_array(e, copy) : e;
       });
@@ -198,18 +201,23 @@ class RoundCopier {
 
 }  // namespace
 
-void copy_for_rounds(Module &module, const Target &target) {
+void copy_for_iterations(Planned &planned, const Target &target) {
   if (!target.is_plain_c()) return;
-  for (LoweredPipeline &lowered : module.pipelines) {
-    for (Group &group : lowered.plan.groups) {
-      if (!group.rounds_span_tile || group.given_tile || !has_many_rounds(group)) continue;
+  for (PlannedPipeline &each : planned.pipelines) {
+    for (Group &group : each.plan.groups) {
+      const auto marches_down = [&](const Step &step) {
+        const StepAxis *axis = group.marched_axis(step);
+        return step.initial && !group.is_ring(step) && axis != nullptr && axis->role == Role::Row &&
+               step.axis(Role::Plane) == nullptr;
+      };
+      if (std::ranges::none_of(group.steps, marches_down) || !has_many_iterations(group)) continue;
       Group copying = group;
-      RoundCopier(module.program, copying).run();
-      copying.tile_width = std::min(group.tile_width, target.least_tile_width);
-      if (fast_bytes_of(module.program, copying, target) <= most_fast_bytes(copying, target))
+      TileCopier(planned.program, copying).run();
+      copying.set_tile(Role::Column, std::min(group.tile_width(), tuning.least_tile_width));
+      if (fast_bytes_of(planned.program, copying, target) <= most_fast_bytes(copying, target))
         group.steps = std::move(copying.steps);
     }
   }
 }
 
-}  // namespace sluice
+}  // namespace sluice::cpu

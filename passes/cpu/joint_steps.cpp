@@ -5,29 +5,26 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "passes/analysis/footprint.h"
+#include "passes/analysis/work.h"
 #include "passes/cpu/parity.h"
-#include "passes/cpu/planner.h"
-#include "passes/plan/cost_model.h"
+#include "passes/tuning/cpu.h"
 
 namespace sluice::cpu {
 namespace {
 
 using Role = StepAxis::Role;
-
-/// Past this, a loop runs out of registers.
-constexpr double most_joint_work = 128;
+using JointSteps = std::vector<const Step *>;
 
 /// Whether the step is one plain loop along the row.
 bool is_plain(const Group &group, const Step &step) {
-  const StepAxis *column = step.axis(Role::Column);
   const auto is_special = [&](const StepAxis &axis) {
     if (axis.role == Role::Fixed) return axis.halo() >= most_channels;
-    return axis.is_tiled() && chooses_by_parity(step.value, axis.var);
+    return axis.role == Role::Plane || (axis.is_tiled() && chooses_by_parity(step.value, axis.var));
   };
-  return group.is_staged(step) && (!step.initial || group.rounds_span_tile) && column != nullptr &&
-         !contains(step.value, [](const Expr &e) { return e->op == Op::Reduce; }) &&
-         std::ranges::none_of(step.axes, is_special) && !halves(step.value, column->var) &&
-         cell_width(step.value, column->var) == 1 && count_look_ups(step) == 0;
+  const std::vector<NestLoop> columns = step.loops_over(Role::Column);
+  return group.is_staged(step) && columns.size() == 1 && step.has_lanes() &&
+         step.loops_over(Role::Row).empty() && !contains(step.value, is_reduce) &&
+         std::ranges::none_of(step.axes, is_special);
 }
 
 bool cover_same_points(const Step &a, const Step &b) {
@@ -68,7 +65,8 @@ bool saves_loads(const Step &later, const Step &step) {
 
 bool should_lead(const Program &program, const Group &group, const Step &step,
                  const JointSteps &joint) {
-  if (!is_plain(group, *joint[0]) || !is_plain(group, step) || !cover_same_points(*joint[0], step))
+  if (joint[0]->computed_in != step.computed_in || !is_plain(group, *joint[0]) ||
+      !is_plain(group, step) || !cover_same_points(*joint[0], step))
     return false;
   double work = work_of(program, step.value);
   for (const Step *later : joint) {
@@ -86,13 +84,13 @@ bool reads(const Step &reader, const Step &step) {
 }
 
 /// The first of the later loops, which are listed last first, that the step can wait for and join.
-JointSteps *loop_for(const KernelBuilder &builder, const Step &step,
+JointSteps *loop_for(const Program &program, const Group &group, const Step &step,
                      std::vector<JointSteps> &later) {
   const auto is_ordered = [&](const Step *other) {
-    return reads(*other, step) || reads(step, *other);
+    return other->computed_in != step.computed_in || reads(*other, step) || reads(step, *other);
   };
   for (JointSteps &joint : llvm::reverse(later)) {
-    if (should_lead(builder.program(), builder.group(), step, joint)) return &joint;
+    if (should_lead(program, group, step, joint)) return &joint;
     if (std::ranges::any_of(joint, is_ordered)) break;
   }
   return nullptr;
@@ -100,25 +98,34 @@ JointSteps *loop_for(const KernelBuilder &builder, const Step &step,
 
 }  // namespace
 
-std::vector<JointSteps> join_steps(const KernelBuilder &builder,
-                                   std::span<const Step *const> steps) {
+void join_steps(const Program &program, Group &group) {
   std::vector<JointSteps> all;
-  for (const Step *step : llvm::reverse(steps)) {
-    JointSteps *joint = builder.target().is_plain_c() ? loop_for(builder, *step, all) : nullptr;
+  for (const Step &step : llvm::reverse(group.steps)) {
+    JointSteps *joint = loop_for(program, group, step, all);
     if (joint == nullptr) joint = &all.emplace_back();
-    joint->insert(joint->begin(), step);
+    joint->insert(joint->begin(), &step);
   }
-  std::ranges::reverse(all);
-  return all;
+  std::vector<Step> steps;
+  for (const JointSteps &joint : llvm::reverse(all)) {
+    for (const Step *step : joint) {
+      Step &own = steps.emplace_back(*step);
+      own.shares_loops = step != joint[0];
+      // The loop that they share has all of a step's channels inside it.
+      if (joint.size() == 1 || own.loops[0].mapping != Mapping::Serial) continue;
+      own.loops[0].mapping = Mapping::Unrolled;
+      std::rotate(own.loops.begin(), own.loops.begin() + 1, own.loops.end());
+    }
+  }
+  group.steps = std::move(steps);
 }
 
-Remark introduce(const KernelBuilder &builder, const JointSteps &steps) {
-  if (steps.size() == 1) return builder.introduce(*steps[0]);
+Remark introduce(const KernelBuilder &builder, std::span<const Step> steps) {
+  if (steps.size() == 1) return builder.introduce(steps[0]);
   Remark all;
   std::vector<std::string> names;
-  for (const Step *step : steps) {
-    llvm::append_range(all.source, builder.introduce(*step).source);
-    names.push_back(builder.program()[step->arrays[0]].name);
+  for (const Step &step : steps) {
+    llvm::append_range(all.source, builder.introduce(step).source);
+    names.push_back(builder.program()[step.arrays[0]].name);
   }
   all.text = fmt::format("Keep {} in line buffers. They share a loop, and so what they read.",
                          fmt::join(names, ", "));

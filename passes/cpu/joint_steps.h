@@ -7,14 +7,9 @@
 
 namespace sluice::cpu {
 
-using JointSteps = std::vector<const Step *>;
-
-/// `steps`, producers first, and together where that is safe and pays.
-std::vector<JointSteps> join_steps(const KernelBuilder &builder,
-                                   std::span<const Step *const> steps);
-
-Remark introduce(const KernelBuilder &builder, const JointSteps &steps);
-
+/// Brings together the steps for which that is safe and pays.
+void join_steps(const Program &program, Group &group);
+Remark introduce(const KernelBuilder &builder, std::span<const Step> steps);
 /// `e`, which is at a point of `step`, at the same point of `lead`.
 Expr at_point_of(const Step &lead, const Step &step, const Expr &e);
 

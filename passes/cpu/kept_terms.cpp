@@ -1,12 +1,10 @@
 #include "passes/cpu/kept_terms.h"
 
-#include "passes/plan/cost_model.h"
+#include "passes/analysis/work.h"
+#include "passes/tuning/cpu.h"
 
 namespace sluice::cpu {
 namespace {
-
-/// Below this, a store and a load save nothing.
-constexpr double least_kept_work = 12;
 
 /// The Lets at the front of `e`.
 Exprs leading_lets(Expr e) {
@@ -22,37 +20,32 @@ Expr written_out(const Exprs &lets, size_t index) {
   return value;
 }
 
-/// The reductions that are computed whenever `e` is.
-void add_reductions(const Expr &e, Exprs &found) {
-  if (e->op == Op::Reduce) return found.push_back(e);
-  for (const Expr &arg : std::span(e->args).first(e->guards ? 1 : e->args.size()))
-    add_reductions(arg, found);
-}
-
 }  // namespace
 
-std::optional<KeptTerm> find_kept_term(const KernelBuilder &builder, const Expr &totals,
-                                       const Expr &value) {
+std::optional<KeptTerm> find_kept_term(const Program &program, const Group &group,
+                                       const Expr &totals, const Expr &value) {
   constexpr size_t most_lets = 8;
-  const StepAxis &column = *builder.group().output().axis(StepAxis::Role::Column);
+  const StepAxis &column = *group.output().axis(StepAxis::Role::Column);
   Exprs repeats = leading_lets(value);
   repeats.resize(std::min(repeats.size(), most_lets));
-  Exprs reductions;
-  add_reductions(totals, reductions);
+  Exprs reductions = reductions_in(totals);
+  // A shared loop has the terms of its later reductions under other names.
+  for (const Expr &each : leading_lets(totals)) {
+    if (each->vars[0]->shares_loop) std::erase(reductions, each->args[0]);
+  }
   std::optional<KeptTerm> best;
   double most_work = least_kept_work;
   for (const Expr &reduction : reductions) {
     const ReductionRange range = ranges_of(reduction)[0];
     if (reduction->vars.size() > 1 || range.step != 1 || !is_integer_value(range.start, 0) ||
-        !equal(range.end, builder.extent_along(column)))
+        !equal(range.end, group.nest.domain[column.along]))
       continue;
     const Exprs terms = leading_lets(reduction->args.back());
     for (size_t i = 0; i < std::min(terms.size(), most_lets); i++) {
       const Expr term = substitute(written_out(terms, i), {range.var}, {value_of(column.var)});
-      const double work = work_of(builder.program(), term);
+      const double work = work_of(program, term);
       for (size_t j = 0; j < repeats.size(); j++) {
-        if (work <= most_work || bytes_of(term->type) > 4 || !equal(term, written_out(repeats, j)))
-          continue;
+        if (work <= most_work || !equal(term, written_out(repeats, j))) continue;
         best = {terms[i]->vars[0], range.var, repeats[j]->vars[0]};
         most_work = work;
       }

@@ -21,7 +21,7 @@ Expr with_lane_tables(const Program &program, const Expr &value, const Var &lane
   const Expr lanes = integer(static_cast<Int128>(lane->range.hi) + 1);
   for (const auto &[id, loads] : reads) {
     const Array &array = program[id];
-    const Var table = make_var(array.name + "_by_lane", loads[0]->type, array.range);
+    const Var table = make_var(array.name + "_by_lane", loads[0]->type, array.range, id);
     block.emplace_back(Remark{{}, fmt::format("Every cell reads these of {}.", array.name)});
     block.emplace_back(Declare{
         {.var = table, .dimensions = {integer(std::ssize(loads)), lanes}, .is_writable = true}});

@@ -1,12 +1,11 @@
-// A C compiler may not reorder a reduction of floats, so one along a row gets a total for each
-// lane.
+// A reduction along a row with a total for each lane, which are then combined.
 #pragma once
 
 #include "passes/lower/kernel_builder.h"
 
 namespace sluice::cpu {
 
-/// A ReductionLowering. `is_cached` says that an earlier loop has read the row.
-Expr reduce_in_lanes(KernelBuilder &builder, const Expr &reduction, bool is_cached, Block &block);
+/// A ReductionLowering, for the reductions that the plan puts in lanes.
+Exprs reduce_in_lanes(KernelBuilder &builder, const Exprs &siblings, Block &block);
 
 }  // namespace sluice::cpu

@@ -4,12 +4,10 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/value_ranges.h"
+#include "passes/tuning/cpu.h"
 
 namespace sluice::cpu {
 namespace {
-
-/// With more columns between the look-ups than this for each, combining them all would not pay.
-constexpr int64_t most_spread = 2;
 
 class RowCombiner {
  public:
@@ -81,7 +79,7 @@ Expr extreme_of(Op op, const std::string &name, const Exprs &entries, Block &bef
 
 Statement with_rows_combined(KernelBuilder &builder, For loop, const std::vector<Var> &tables,
                              const Expr &place, Block &before) {
-  if (builder.group().update) return loop;
+  if (builder.group().is_update) return loop;
   RowCombiner finder(loop, tables, place);
   const auto replace_in = [&](Block &body, const Rewriter &look_up) {
     for (Statement &statement : body) {
@@ -102,7 +100,7 @@ Statement with_rows_combined(KernelBuilder &builder, For loop, const std::vector
   const Expr are_close =
       declare(before, make_var("columns_are_close", Type::Bool),
               make(Op::Lt, {make_exact(Op::Sub, {last, first}),
-                            make_exact(Op::Mul, {integer(most_spread), width})}));
+                            make_exact(Op::Mul, {integer(most_look_up_spread), width})}));
 
   const Var line = Ranges(builder.program()).variable_for("combined", finder.combination);
   // In 64 bits, a compiler can make the subtraction part of the line's address.
@@ -115,11 +113,11 @@ Statement with_rows_combined(KernelBuilder &builder, For loop, const std::vector
   combine.hint = For::Hint::Vectorize;
   For shorter = loop;
   replace_in(shorter.body, in_line);
-  const Expr capacity =
-      make_exact(Op::Mul, {integer(most_spread), builder.tile_extent(StepAxis::Role::Column)});
+  const Expr capacity = make_exact(
+      Op::Mul, {integer(most_look_up_spread), builder.tile_extent(StepAxis::Role::Column)});
   builder.kernel().description +=
       fmt::format(" Combined rows take {} bytes.",
-                  most_spread * builder.group().tile_width * bytes_of(line->type));
+                  most_look_up_spread * builder.group().tile_width() * bytes_of(line->type));
   return If{
       are_close,
       {Remark{{}, "Combine the rows in vectors, which leaves fewer look-ups."},

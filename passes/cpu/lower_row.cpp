@@ -7,35 +7,34 @@
 
 #include "passes/analysis/simplify.h"
 #include "passes/cpu/bindings.h"
+#include "passes/cpu/joint_steps.h"
 #include "passes/cpu/kept_terms.h"
 #include "passes/cpu/lane_tables.h"
 #include "passes/cpu/parity.h"
-#include "passes/cpu/planner.h"
 #include "passes/cpu/register_blocks.h"
 #include "passes/lower/interior.h"
+#include "passes/lower/register_block.h"
 #include "passes/lower/row_pointers.h"
-#include "passes/plan/cost_model.h"
+#include "passes/tuning/cpu.h"
 
 namespace sluice::cpu {
 namespace {
 
 using Role = StepAxis::Role;
 
-constexpr double most_work_per_look_up = 16;
-
-/// The column past the last that a step computes in a strip that ends at `right`.
-Expr column_end(const KernelBuilder &builder, const StepAxis &column, const Expr &right) {
+/// The column past the last that a step computes in the tile.
+Expr column_end(const KernelBuilder &builder, const StepAxis &column) {
+  const Expr right = builder.tile_end(column.along);
   Expr end = to_exact_expr(zoomed_along(column, right) + column.hi);
   const Expr extent = builder.extent_along(column);
-  if (column.zoom == 0 && linearize(column.end) == linearize(extent) + column.hi) return end;
-  // The last strip may end between two points of a coarser stage.
+  if (builder.ends_with_domain(column)) return end;
+  // The last tile may end between two points of a coarser stage.
   return make(Op::Select, {make(Op::Lt, {right, extent}), end, column.end});
 }
 
 class RowLowerer {
  public:
-  /// With a `bottom`, it takes all rows down to that.
-  RowLowerer(KernelBuilder &builder, const Step &step, const StripEnd &strip, Block &block,
+  RowLowerer(KernelBuilder &builder, const Step &step, Block &block,
              const std::vector<Var> &counters)
       : builder_(builder),
         step_(step),
@@ -43,10 +42,16 @@ class RowLowerer {
         block_(block),
         pointers_(builder, step, invariants_, block),
         start_(to_exact_expr(zoomed_along(column_, builder.tile_start(Role::Column)) + column_.lo)),
-        end_(column_end(builder, column_, strip.right)),
-        bottom_(strip.bottom) {
+        end_(column_end(builder, column_)),
+        bottom_(step.share(Role::Row) > 1 ? builder.tile_end(Role::Row) : nullptr),
+        columns_(step.loops_over(Role::Column)) {
     for (const Var &counter : counters) invariants_.add(counter);
-    if (builder.group().rounds_span_tile) invariants_.add(builder.tile_start(Role::Row)->vars[0]);
+    const Nest &nest = builder.group().nest;
+    for (size_t axis = 0; axis < nest.domain.size() + nest.reductions.size(); axis++) {
+      const bool is_fixed =
+          !nest.is_reduction(axis) && builder.group().output().axes[axis].role == Role::Fixed;
+      if (axis != column_.along && !is_fixed) invariants_.add(builder.tile_start(axis)->vars[0]);
+    }
     for (const StepAxis &axis : step.axes) {
       if (axis.role != Role::Column && axis.role != Role::Fixed &&
           (axis.role != Role::Row || !bottom_))
@@ -56,8 +61,6 @@ class RowLowerer {
   }
 
   void run(Expr value) {
-    if (builder_.target().is_plain_c() && !builder_.group().update)
-      value = without_repeated_lets(value);
     Block hoisted;
     const Expr totals = invariants_.take_lets(value);
     flatten(program(), totals, hoisted, builder_.lower_reduction);
@@ -65,10 +68,7 @@ class RowLowerer {
     Interior interior = find_interior(program(), value, column_.var, start_, end_, invariants_);
     const bool has_border = interior.start != nullptr;
     const Expr width = width_for(interior.value);
-    if (!has_border && !width && builder_.group().spans_rows) {
-      if (const std::optional<KeptTerm> kept = find_kept_term(builder_, totals, value))
-        return run_keeping(*kept, std::move(hoisted), value);
-    }
+    if (step_.kept_term) return run_keeping(*step_.kept_term, std::move(hoisted), value);
     llvm::append_range(block_, hoisted);
     if (!has_border && (!width || has_whole_cells()))
       return llvm::append_range(block_, fast_loop(value, pointers_, start_, end_));
@@ -88,11 +88,10 @@ class RowLowerer {
   }
 
   /// The lowerer's own step stands for them all.
-  void run_jointly(const JointSteps &steps) {
+  void run_jointly(std::span<const Step> steps) {
     joint_ = steps;
     Exprs values;
-    for (const Step *step : steps)
-      values.push_back(without_repeated_lets(at_point_of(step_, *step, step->value)));
+    for (const Step &step : steps) values.push_back(at_point_of(step_, step, step.value));
     run(tuple(std::move(values)));
   }
 
@@ -101,7 +100,7 @@ class RowLowerer {
 
   void run_keeping(const KeptTerm &kept, Block totals, const Expr &value) {
     const Expr capacity = builder_.named_constant("kept_columns", most_kept_columns);
-    const Var row = make_var(kept.term->name + "_row", kept.term->type, kept.term->range);
+    const Var row = renamed(kept.term, kept.term->name + "_row");
     block_.emplace_back(
         Remark{{}, fmt::format("Keep {} for its second use, if the row fits.", kept.term->name)});
     block_.emplace_back(
@@ -119,11 +118,9 @@ class RowLowerer {
                     most_kept_columns * bytes_of(row->type));
   }
 
+  /// Whether the columns go in a loop that a C compiler may vectorise.
   [[nodiscard]] bool is_vectorized() const {
-    const Group &group = builder_.group();
-    if (!builder_.target().is_plain_c() || !group.update || &step_ != &group.output())
-      return builder_.target().is_plain_c();
-    return program()[*group.update].is_recurrence ? steps_in_vectors(step_) : !scatters();
+    return step_.has_lanes() || (builder_.target().is_plain_c() && !builder_.group().is_update);
   }
 
   [[nodiscard]] bool scatters() const {
@@ -131,7 +128,7 @@ class RowLowerer {
   }
 
   [[nodiscard]] bool takes_blocks(const Expr &value) const {
-    return is_vectorized() && blocked_reduction(step_, value);
+    return columns_.size() > 1 && !reductions_around_block(value).empty();
   }
 
   [[nodiscard]] bool suits_parity(const Expr &value) const {
@@ -141,15 +138,14 @@ class RowLowerer {
   /// How many columns the fast loop takes at once; null for one.
   Expr width_for(const Expr &value) {
     if (takes_blocks(value)) return block_columns(builder_, step_);
-    if (suits_parity(value))
-      cell_ = halves(value, column_.var) ? 2 : cell_width(value, column_.var);
+    if (!contains(value, is_reduce)) cell_ = columns_[0].step;
     return cell_ > 1 ? integer(cell_) : nullptr;
   }
 
   [[nodiscard]] bool has_whole_cells() const {
     const auto is_whole = [&](Int128 count) { return count % cell_ == 0; };
     const Linear end = linearize(column_.end);
-    return cell_ > 1 && column_.zoom == 0 && is_whole(builder_.group().tile_width) &&
+    return cell_ > 1 && column_.zoom == 0 && is_whole(builder_.group().tile_width()) &&
            is_whole(column_.lo) && is_whole(column_.hi) && is_whole(end.constant) &&
            std::ranges::all_of(end.terms, is_whole, &Linear::Term::factor);
   }
@@ -194,7 +190,7 @@ class RowLowerer {
   Block joint_point(const Expr &values, RowPointers &pointers) {
     Block block;
     for (const auto &[i, value] : llvm::enumerate(values->args)) {
-      const Step &step = *joint_[i];
+      const Step &step = joint_[i];
       const Rewriter locate = [&](const Expr &e) {
         return pointers.locate(at_point_of(step_, step, e));
       };
@@ -214,15 +210,14 @@ class RowLowerer {
   }
 
   Block fast_point(const Expr &value, RowPointers &pointers) {
-    const bool reads_early = is_vectorized() && !builder_.group().update && joint_.empty();
+    const bool reads_early = is_vectorized() && !builder_.group().is_update && joint_.empty();
     return point(reads_early ? with_early_reads(program(), step_, value) : value, pointers);
   }
 
   Block fast_loop(const Expr &value, RowPointers &pointers, const Expr &start, const Expr &end) {
     if (takes_blocks(value))
       return lower_blocks(
-          builder_, step_, value, [&](const Expr &e) { return pointers.locate(e); }, start, end,
-          bottom_);
+          builder_, step_, value, [&](const Expr &e) { return pointers.locate(e); }, start, end);
     const StepAxis *row = step_.axis(Role::Row);
     if (row == nullptr || bottom_ || !suits_parity(value) || !chooses_by_parity(value, row->var))
       return {in_rows(column_loop(value, pointers, start, end))};
@@ -240,18 +235,16 @@ class RowLowerer {
     if (cell_ > 2) return cell_loop(value, pointers, start, end);
     For loop = cell_ == 2 ? pair_loop(value, pointers, start, end)
                           : counted_loop(column_.var, start, end, fast_point(value, pointers));
-    loop.hint = hint_for(value);
+    loop.hint = hint();
     return loop;
   }
 
-  [[nodiscard]] For::Hint hint_for(const Expr &value) const {
+  [[nodiscard]] For::Hint hint() const {
     if (scatters()) return For::Hint::InOrder;
-    if (!is_vectorized()) return For::Hint::None;
-    const int look_ups = count_look_ups(step_);
-    if (look_ups == 0) return For::Hint::Vectorize;
-    // Beside much other work, gathers may pay, which only the C compiler can tell.
-    return work_of(program(), value) <= look_ups * most_work_per_look_up ? For::Hint::LooksUp
-                                                                         : For::Hint::None;
+    if (step_.has_lanes()) return For::Hint::Vectorize;
+    return std::ranges::count(columns_, Mapping::LookUps, &NestLoop::mapping) != 0
+               ? For::Hint::LooksUp
+               : For::Hint::None;
   }
 
   For pair_loop(const Expr &value, RowPointers &pointers, const Expr &start, const Expr &end) {
@@ -286,10 +279,10 @@ class RowLowerer {
     If tabled{make(Op::Lt, {start, end})};
     Expr own = in_cell(value, column_.var, cell_, cell, lane);
     // An update may change what it reads.
-    if (!builder_.group().update)
+    if (!builder_.group().is_update)
       own = with_lane_tables(program(), own, lane, invariants_, pointers, tabled.then);
     llvm::append_range(lanes.body, fast_point(own, pointers));
-    lanes.hint = hint_for(value);
+    lanes.hint = hint();
     const auto cell_of = [&](const Expr &e) { return make(Op::Div, {e, integer(cell_)}); };
     For cells = counted_loop(cell, cell_of(start), cell_of(end), {std::move(lanes)});
     if (tabled.then.empty()) return cells;
@@ -306,7 +299,8 @@ class RowLowerer {
   Expr start_;
   Expr end_;
   Expr bottom_;
-  JointSteps joint_;
+  std::vector<NestLoop> columns_;
+  std::span<const Step> joint_;
   /// The columns of the fast loop.
   Expr first_;
   Expr last_;
@@ -316,26 +310,15 @@ class RowLowerer {
 
 }  // namespace
 
-void lower_row(KernelBuilder &builder, const Step &step, const Expr &value, const StripEnd &strip,
-               Block &block, const std::vector<Var> &counters) {
-  if (!builder.target().is_plain_c() || !has_separate_channels(builder.group(), step))
-    return RowLowerer(builder, step, {nullptr, strip.right}, block, counters).run(value);
-  const StepAxis &channel = *step.axis(Role::Fixed);
-  For channels = counted_loop(channel.var, integer(channel.lo), integer(channel.hi + 1), {});
-  RowLowerer(builder, step, {nullptr, strip.right}, channels.body, {channel.var}).run(value);
-  block.emplace_back(std::move(channels));
+void lower_row(KernelBuilder &builder, const Step &step, const Expr &value, Block &block,
+               const std::vector<Var> &counters) {
+  RowLowerer(builder, step, block, counters).run(value);
 }
 
-void lower_joint_row(KernelBuilder &builder, const JointSteps &steps, const StripEnd &strip,
-                     Block &block) {
-  Step all = *steps[0];
-  for (const Step *step : llvm::drop_begin(steps)) all.arrays.push_back(step->arrays[0]);
-  RowLowerer(builder, all, {nullptr, strip.right}, block, {}).run_jointly(steps);
-}
-
-void lower_rows_in_blocks(KernelBuilder &builder, const StripEnd &strip, Block &block) {
-  const Step &step = builder.group().output();
-  RowLowerer(builder, step, strip, block, {}).run(step.value);
+void lower_joint_row(KernelBuilder &builder, std::span<const Step> steps, Block &block) {
+  Step all = steps[0];
+  for (const Step &step : steps.subspan(1)) all.arrays.push_back(step.arrays[0]);
+  RowLowerer(builder, all, block, {}).run_jointly(steps);
 }
 
 }  // namespace sluice::cpu

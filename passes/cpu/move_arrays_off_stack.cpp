@@ -6,13 +6,11 @@
 #include <map>
 
 #include "ir/value_ranges.h"
-#include "passes/passes.h"
+#include "passes/cpu/passes.h"
+#include "passes/tuning/cpu.h"
 
-namespace sluice {
+namespace sluice::cpu {
 namespace {
-
-/// Small arrays stay, since only a local can be kept in registers.
-constexpr int64_t most_stack_bytes = 4096;
 
 int64_t size_of(const Declaration &array) {
   int64_t bytes = bytes_of(array.var->type);
@@ -89,4 +87,4 @@ void move_arrays_off_stack(Module &module, const Target &target) {
   }
 }
 
-}  // namespace sluice
+}  // namespace sluice::cpu

@@ -2,9 +2,9 @@
 #include <set>
 
 #include "ir/linear.h"
-#include "passes/passes.h"
+#include "passes/cpu/passes.h"
 
-namespace sluice {
+namespace sluice::cpu {
 namespace {
 
 constexpr int least_subscripts = 5;
@@ -87,4 +87,4 @@ void name_line_places(Module &module, const Target &target) {
   }
 }
 
-}  // namespace sluice
+}  // namespace sluice::cpu

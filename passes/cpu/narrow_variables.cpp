@@ -1,7 +1,7 @@
 // GCC gives a loop lanes as wide as its widest variable, whatever values that holds.
-#include "passes/passes.h"
+#include "passes/cpu/passes.h"
 
-namespace sluice {
+namespace sluice::cpu {
 namespace {
 
 /// The type to declare `declaration` with. Bytes that are computed would be packed in vain.
@@ -50,4 +50,4 @@ void narrow_variables(Module &module, const Target &target) {
   }
 }
 
-}  // namespace sluice
+}  // namespace sluice::cpu

@@ -5,6 +5,7 @@
 #include "ir/linear.h"
 #include "passes/analysis/offsets.h"
 #include "passes/analysis/simplify.h"
+#include "passes/tuning/cpu.h"
 
 namespace sluice::cpu {
 namespace {
@@ -62,7 +63,6 @@ Expr with_parity(const Program &program, const Expr &e, const Var &var, const Ex
 }
 
 int64_t cell_width(const Expr &e, const Var &var) {
-  constexpr int64_t widest_cell = 256;
   int64_t width = 1;
   const auto consider = [&](const Expr &node) {
     const int64_t divisor = divisor_of(node, var);

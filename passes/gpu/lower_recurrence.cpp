@@ -4,82 +4,17 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "passes/analysis/collisions.h"
-#include "passes/gpu/atomics.h"
 #include "passes/gpu/runs.h"
 #include "passes/gpu/thread_point.h"
 #include "passes/lower/flatten.h"
+#include "passes/lower/recurrence.h"
+#include "passes/lower/stores.h"
+#include "passes/tuning/gpu.h"
 
 namespace sluice {
 namespace {
 
 using Role = StepAxis::Role;
-
-constexpr size_t most_tiles = 3;
-
-/// The last loop of a step's value, or null if it has none.
-Expr main_loop(const Expr &e) {
-  if (e->op == Op::Reduce) return e;
-  return (e->op == Op::Let || e->op == Op::Tuple) && !e->args.empty() ? main_loop(e->args.back())
-                                                                      : nullptr;
-}
-
-Expr without(const Expr &value, const Expr &loop) {
-  return rewrite(value, [&](const Expr &e) { return e == loop ? tuple({}) : e; });
-}
-
-/// One round of a loop that makes one store.
-struct Round {
-  Block declarations;
-  /// Sets the registers. The loop must be known to run.
-  Block start;
-  Block body;
-  /// What the round stores once `body` has run, and where.
-  Expr value;
-  Expr target;
-};
-
-Round round_of(const Program &program, const Expr &body) {
-  Expr oldest;
-  for_each_node(body, [&](const Expr &e) {
-    if (e->op == Op::Previous &&
-        (!oldest || under_lets(e->args[1])->args.size() > under_lets(oldest->args[1])->args.size()))
-      oldest = e;
-  });
-  const ArrayId id = under_lets(body)->array;
-  const Array &array = program[id];
-  Round round;
-  Exprs registers;
-  for (const Expr &start :
-       oldest ? Exprs(flatten(program, oldest->args[1], round.start)->args) : Exprs()) {
-    const Var var = make_var(
-        array.name + (registers.empty() ? "_last" : fmt::format("_{}_back", registers.size() + 1)),
-        array.type, array.range);
-    round.declarations.emplace_back(
-        Declare{{.var = var, .is_writable = true}, integer(0, var->type)});
-    round.start.emplace_back(Assign{value_of(var), start});
-    registers.push_back(value_of(var));
-  }
-  flatten(program,
-          rewrite(body,
-                  [&](const Expr &e) {
-                    return e->op == Op::Previous
-                               ? registers[under_lets(e->args[1])->args.size() - 1]
-                               : e;
-                  }),
-          round.body);
-  const Expr store = std::get<Evaluate>(round.body.back()).call;
-  round.body.pop_back();
-  round.target = read(id, array.type, target_of(store), Op::Load);
-  round.value = store->args.back();
-  if (registers.empty()) return round;
-  if (registers.size() > 1)
-    round.value =
-        declare(round.body, make_var("new_" + array.name, array.type, array.range), round.value);
-  for (size_t age = registers.size(); age-- > 0;)
-    round.body.emplace_back(Assign{registers[age], age == 0 ? round.value : registers[age - 1]});
-  round.value = registers[0];
-  return round;
-}
 
 class AcrossLowerer {
  public:
@@ -90,7 +25,7 @@ class AcrossLowerer {
         point_(builder, step_),
         loop_(main_loop(step_.value)),
         range_(ranges_of(loop_)[0]),
-        steps_(builder.named_constant("tile_steps", warp_threads)) {}
+        steps_(builder.named_constant("tile_steps", range_.var->loop.split)) {}
 
   void run() {
     Block &body = builder_.kernel().body;
@@ -98,18 +33,19 @@ class AcrossLowerer {
       declare(body, row->var, builder_.tile_start(Role::Row));
     body.emplace_back(builder_.introduce(step_));
     Block loads;
-    Round round = round_of(builder_.program(), through_tiles(loop_->args.back(), loads));
-    llvm::append_range(body, round.declarations);
+    Iteration iteration =
+        iteration_of(builder_.program(), through_tiles(loop_->args.back(), loads));
+    llvm::append_range(body, iteration.declarations);
     Block start;
     flatten(builder_.program(), without(step_.value, loop_), start);
     expand_stores(builder_, start);
-    if (!round.start.empty())
-      start.emplace_back(If{make(Op::Gt, {range_.end, range_.start}), std::move(round.start)});
+    if (!iteration.start.empty())
+      start.emplace_back(If{make(Op::Gt, {range_.end, range_.start}), std::move(iteration.start)});
     if (!start.empty()) body.push_back(on_each_line(std::move(start)));
 
-    const Array &array = builder_.program()[round.target->array];
-    const Var results = declare_tile(array, "new_");
-    round.body.emplace_back(Assign{own_element(results), round.value});
+    const Array &array = builder_.program()[iteration.target->array];
+    const Var results = declare_tile(iteration.target->array, "new_");
+    iteration.body.emplace_back(Assign{own_element(results), iteration.value});
     Block tile;
     if (!loads.empty())
       tile = {Remark{{}, "Each warp loads along a row."}, across_tile(std::move(loads))};
@@ -119,24 +55,24 @@ class AcrossLowerer {
     For steps =
         counted_loop(range_.var, make(Op::Max, {value_of(begin_), range_.start}),
                      intrinsic("next_step", Type::I32, {value_of(begin_), range_.end, steps_}),
-                     std::move(round.body));
+                     std::move(iteration.body));
     tile.push_back(on_each_line({std::move(steps)}));
     tile.insert(tile.end(), {Barrier{}, Remark{{}, "Each warp stores along a row."},
-                             across_tile({Assign{round.target, tile_element(results)}})});
+                             across_tile({Assign{iteration.target, tile_element(results)}})});
     body.emplace_back(Remark{});
-    body.emplace_back(For{begin_, fold(make(Op::BitAnd, {range_.start, integer(-warp_threads)})),
-                          range_.end,
-                          intrinsic("next_step", Type::I32, {value_of(begin_), range_.end, steps_}),
-                          std::move(tile)});
+    body.emplace_back(
+        For{begin_, fold(make(Op::BitAnd, {range_.start, integer(-range_.var->loop.split)})),
+            range_.end, intrinsic("next_step", Type::I32, {value_of(begin_), range_.end, steps_}),
+            std::move(tile)});
     rewrite_expressions(body, [&](const Expr &e) { return point_.locate(e); });
   }
 
  private:
   /// A row is an odd number of words long, so that the threads of a column are in different banks.
-  Var declare_tile(const Array &array, const std::string &prefix = "",
-                   const std::string &suffix = "") {
+  Var declare_tile(ArrayId id, const std::string &prefix = "", const std::string &suffix = "") {
+    const Array &array = builder_.program()[id];
     return builder_.declare_shared(
-        make_var(prefix + array.name + suffix + "_tile", array.type, array.range),
+        make_var(prefix + array.name + suffix + "_tile", array.type, array.range, id),
         {builder_.tile_extent(Role::Column), plus(steps_, std::max(4 / bytes_of(array.type), 1))});
   }
 
@@ -164,10 +100,10 @@ class AcrossLowerer {
       for (const auto &[value, tile] : tiles_) {
         if (equal(value, e)) return own_element(tile);
       }
-      if (tiles_.size() + 1 == most_tiles) return e;
+      if (tiles_.size() + 1 == gpu::most_recurrence_tiles) return e;
       const Step moving{.axes = {{.var = range_.var, .role = Role::Column}}};
-      tiles_.emplace_back(e, declare_tile(builder_.program()[load->array], "",
-                                          position_suffix(moving, {load->args.back()})));
+      tiles_.emplace_back(
+          e, declare_tile(load->array, "", position_suffix(moving, {load->args.back()})));
       loads.emplace_back(Assign{tile_element(tiles_.back().second), e});
       return own_element(tiles_.back().second);
     }
@@ -221,39 +157,14 @@ class AcrossLowerer {
 
 }  // namespace
 
-void flatten_recurrence(const Program &program, const Expr &value, Block &block) {
-  const Expr loop = main_loop(value);
-  if (!loop || !contains(loop, [](const Expr &e) { return e->op == Op::Previous; })) {
-    flatten(program, value, block);
-    return;
-  }
-  flatten(program, without(value, loop), block);
-  const ReductionRange range = ranges_of(loop)[0];
-  const Expr start = flatten(program, range.start, block);
-  const Expr end = flatten(program, range.end, block);
-  Round round = round_of(program, loop->args.back());
-  // Where the target stays put, only the last round's value is stored.
-  const bool is_moving = uses(round.target, range.var);
-  const Assign store{round.target, round.value};
-  if (is_moving) round.body.emplace_back(store);
-  Block all = std::move(round.start);
-  // Here each register can be declared where it is set.
-  for (Statement &statement : std::span(all).last(round.declarations.size())) {
-    const Assign first = std::get<Assign>(statement);
-    statement = Declare{{.var = first.target->vars[0], .is_writable = true}, first.value};
-  }
-  all.emplace_back(
-      For{range.var, start, end, next_value(range.var, end, range.step), std::move(round.body)});
-  if (!is_moving) all.emplace_back(store);
-  const Expr runs = fold(make(Op::Gt, {end, start}));
-  add_if(block, is_integer_value(runs, 1) ? nullptr : runs, std::move(all));
-}
-
 bool steps_across_rows(const Program &program, const Group &group) {
   const Step &step = group.output();
   const Expr loop =
-      group.update && program[*group.update].is_recurrence ? main_loop(step.value) : nullptr;
-  if (!loop || group.given_tile || group.steps.size() > 1 || step.axis(Role::Column) == nullptr ||
+      group.is_update && program[group.result].is_recurrence && !program[group.result].is_joint
+          ? main_loop(step.value)
+          : nullptr;
+  if (!loop || !group.nest.loops.empty() || step.axis(Role::Plane) != nullptr ||
+      group.steps.size() > 1 || step.axis(Role::Column) == nullptr ||
       step.axis(Role::Fixed) != nullptr || loop->vars.size() != 1 || step.value->op == Op::Let)
     return false;
   const ReductionRange range = ranges_of(loop)[0];

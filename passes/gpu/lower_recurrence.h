@@ -1,12 +1,9 @@
-// Recurrences on a GPU: a thread steps along each line, with its latest values in registers.
+// Recurrences on a GPU that are more than a thread stepping along each line.
 #pragma once
 
 #include "passes/lower/kernel_builder.h"
 
 namespace sluice {
-
-/// Like flatten, for the value of a recurrence's step.
-void flatten_recurrence(const Program &program, const Expr &value, Block &block);
 
 /// Whether the group's threads would each step along a row of memory, and can instead take the rows
 /// through shared memory.

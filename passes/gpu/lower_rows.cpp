@@ -7,13 +7,13 @@
 
 #include "ir/value_ranges.h"
 #include "passes/gpu/combine_totals.h"
+#include "passes/lower/combining.h"
+#include "passes/tuning/gpu.h"
 
 namespace sluice {
 namespace {
 
 using Role = StepAxis::Role;
-
-constexpr int64_t most_segments = 1024;
 
 Expr wide(const Expr &e) { return cast(Type::I64, e); }
 
@@ -26,13 +26,16 @@ class RowLowerer {
   explicit RowLowerer(KernelBuilder &builder)
       : group_(builder.group()),
         program_(builder.program()),
-        length_(group_.domain.back()),
+        totals_(group_.output().totals),
+        length_(group_.nest.domain.back()),
         has_tiles_(std::ranges::any_of(group_.steps,
                                        [&](const Step &step) { return is_tile(group_, step); })),
         prefix_(builder.plan().groups.size() == 1 ? ""
                                                   : program_[group_.written().back()].name + "_") {
-    choose_lanes(builder);
-    if (can_split()) choose_segments(builder);
+    declare_rows(builder);
+    if (!group_.nest.tiles.empty() &&
+        group_.nest.tiles.back().axis == group_.nest.domain.size() - 1)
+      declare_segments(builder);
   }
 
   std::vector<Kernel> run(KernelBuilder &builder) {
@@ -46,24 +49,24 @@ class RowLowerer {
 
  private:
   [[nodiscard]] std::string count_name() const {
-    return group_.runs_down ? "column_threads" : "row_threads";
+    return group_.runs_down() ? "column_threads" : "row_threads";
   }
 
-  void choose_lanes(KernelBuilder &builder) {
+  void declare_rows(KernelBuilder &builder) {
     const bool has_rows = group_.output().axis(Role::Row) != nullptr;
-    if (!has_rows || has_tiles_ || group_.given_tile || group_.runs_down || as_integer(length_)) {
+    if (!has_rows || !group_.nest.loop_over(group_.nest.domain.size() - 2)->is_fitted) {
       if (!has_rows) {
         count_ = builder.threads();
       } else if (builder.least_threads() == builder.most_threads()) {
-        count_ = builder.named_constant(count_name(), gpu_block_threads / group_.tile_height);
+        count_ = builder.named_constant(count_name(), gpu_block_threads / group_.tile_height());
       }
       rows_ = has_rows ? builder.tile_extent(Role::Row) : integer(1);
       return;
     }
-    Expr rows = wide(group_.domain[0]);
-    for (const Expr &extent : llvm::drop_end(llvm::drop_begin(group_.domain)))
+    Expr rows = wide(group_.nest.domain[0]);
+    for (const Expr &extent : llvm::drop_end(llvm::drop_begin(group_.nest.domain)))
       rows = make_exact(Op::Mul, {rows, wide(extent)});
-    const int64_t run = group_.output().run;
+    const int64_t run = group_.output().run();
     const Expr runs =
         run == 1 ? length_ : intrinsic("ceil_div", Type::I32, {length_, integer(run)});
     const Expr count = host_value(builder, "row_threads", gpu_block_threads,
@@ -73,24 +76,14 @@ class RowLowerer {
     if (builder.least_threads() == builder.most_threads()) count_ = count;
   }
 
-  [[nodiscard]] bool can_split() const {
-    const bool reads_only_parts = !contains(group_.output().value, [&](const Expr &e) {
-      return e->op == Op::Read ||
-             (e->op == Op::Load && !e->args.empty() && !program_[e->array].is_partial);
-    }) && contains(group_.output().value, is_read);
-    return !group_.totals.empty() && group_.row_stages.empty() && !group_.given_tile &&
-           !reads_only_parts &&
-           as_integer(length_).value_or(max_extent) * group_.tile_height >= least_points_to_split;
-  }
-
-  void choose_segments(KernelBuilder &builder) {
+  void declare_segments(KernelBuilder &builder) {
     const Expr points = is_integer_value(rows_, 1)
                             ? wide(length_)
                             : make_exact(Op::Mul, {wide(length_), wide(rows_)});
     segments_ =
-        host_value(builder, "segments", most_segments,
+        host_value(builder, "segments", gpu::most_segments,
                    intrinsic("sl_segments", Type::I32, {builder.tile_count(rows_), points}));
-    for (const RowTotal &total : group_.totals) llvm::append_range(parts_, variables_of(total));
+    parts_ = totals_.values();
     const bool has_one_type =
         std::ranges::all_of(parts_, [&](const Var &var) { return var->type == parts_[0]->type; });
     scratch_ = make_var("parts", has_one_type ? parts_[0]->type : Type::U64);
@@ -119,7 +112,7 @@ class RowLowerer {
     }
     if (!takes_turns) return work(declare_lanes(builder, count, nullptr));
     Block before = std::exchange(body, {});
-    const Var first = make_var(group_.runs_down ? "first_column" : "first_row", Type::I32,
+    const Var first = make_var(group_.runs_down() ? "first_column" : "first_row", Type::I32,
                                Range::between(0, gpu_block_threads));
     work(declare_lanes(builder, count, value_of(first)));
     // Shared memory is declared at the front, and must stay in the outermost scope.
@@ -141,12 +134,12 @@ class RowLowerer {
     if (axis == nullptr) return {count, thread_index()};
     Lanes lanes{count};
     // Neighbouring threads read neighbouring elements.
-    const Expr inner = group_.runs_down ? rows_ : count;
-    const Var row = count_variable(group_.runs_down ? "own_column" : "own_row");
+    const Expr inner = group_.runs_down() ? rows_ : count;
+    const Var row = count_variable(group_.runs_down() ? "own_column" : "own_row");
     const Var lane = count_variable("lane");
     const Expr outer =
-        declare(body, group_.runs_down ? lane : row, make(Op::Div, {thread_index(), inner}));
-    declare(body, group_.runs_down ? row : lane, remainder_after(thread_index(), outer, inner));
+        declare(body, group_.runs_down() ? lane : row, make(Op::Div, {thread_index(), inner}));
+    declare(body, group_.runs_down() ? row : lane, remainder_after(thread_index(), outer, inner));
     lanes.lane = value_of(lane);
     lanes.row = first ? make_exact(Op::Add, {first, value_of(row)}) : value_of(row);
     const Expr index =
@@ -192,9 +185,9 @@ class RowLowerer {
     const Array &array = program_[stage.result.arrays[0]];
     body.emplace_back(
         Remark{array.comment, fmt::format("Each row's threads find its {} together.", array.name)});
-    declare_totals(stage.totals, body);
+    declare_totals(stage.terms.totals, integer(0), body);
     writer.along_row(stage.terms, lanes, body);
-    combine_lanes(builder, stage.totals, lanes);
+    combine_lanes(builder, stage.terms.totals, lanes);
     body.emplace_back(Declare{builder.staging_of(stage.result.arrays[0]),
                               cast(array.storage_type(), filler_for(array))});
     // With no shape, it has a value only in rows that have points.
@@ -240,7 +233,7 @@ class RowLowerer {
     Kernel &kernel = builder.kernel();
     Expr tile = make({.op = Op::BlockIndex});
     Expr segment = tile;
-    if (segments_ && group_.domain.size() > 1) {
+    if (segments_ && group_.nest.domain.size() > 1) {
       tile = declare(kernel.body, count_variable("tile"), make(Op::Div, {segment, segments_}));
       segment = declare(kernel.body, count_variable("segment"),
                         remainder_after(segment, tile, segments_));
@@ -256,9 +249,9 @@ class RowLowerer {
       lanes.segment = segment;
       for (const RowStage &stage : group_.row_stages)
         lower_row_stage(builder, writer, stage, lanes);
-      declare_totals(group_.totals, kernel.body);
+      declare_totals(totals_, integer(0), kernel.body);
       lower_sweep(builder, writer, lanes);
-      combine_lanes(builder, group_.totals, lanes);
+      combine_lanes(builder, totals_, lanes);
       Block keep;
       keep.reserve(parts_.size());
       for (const Var &var : parts_)
@@ -271,7 +264,7 @@ class RowLowerer {
                        ? wide(segments_)
                        : make_exact(Op::Mul, {kernel.tiles, wide(segments_)});
     // As many as can be, so that a later call at another size seldom allocates.
-    Expr bytes = builder.named_constant("most_segments", most_segments);
+    Expr bytes = builder.named_constant("most_segments", gpu::most_segments);
     for (const Expr &factor :
          {rows_, integer(Int128{bytes_of(scratch_->type)} * std::ssize(parts_))}) {
       if (!is_integer_value(factor, 1)) bytes = make_exact(Op::Mul, {bytes, factor});
@@ -290,6 +283,7 @@ class RowLowerer {
   void lower_combiner(KernelBuilder &builder) const {
     Kernel &kernel = builder.kernel();
     kernel.name += "_combine";
+    kernel.prefix += "combine_";
     kernel.description = fmt::format(
         "Finishes {} from the parts that its blocks leave when they share rows.", group_.name);
     std::ranges::find(kernel.parameters, KernelParameter::Source::Scratch, &KernelParameter::source)
@@ -297,18 +291,18 @@ class RowLowerer {
     const Expr tile = make({.op = Op::BlockIndex});
     builder.locate_tile(tile, rows_);
     on_rows(builder, [&](const Lanes &lanes) {
-      declare_totals(group_.totals, kernel.body);
+      declare_totals(totals_, integer(0), kernel.body);
       const Var segment = count_variable("segment");
       Block body;
       merge_totals(
-          group_.totals,
+          totals_,
           [&](const Var &var) {
             return from_scratch(var, part_of(var, tile, lanes, value_of(segment)));
           },
           body);
       add_if(kernel.body, lanes.has_row,
              {counted_loop(segment, lanes.lane, segments_, std::move(body), lanes.count)});
-      combine_lanes(builder, group_.totals, lanes);
+      combine_lanes(builder, totals_, lanes);
       lower_finish(builder, lanes, {});
     });
     kernel.tiles = if_split(kernel.tiles);
@@ -316,13 +310,13 @@ class RowLowerer {
 
   [[nodiscard]] std::string describe() const {
     std::string text =
-        group_.domain.size() == 1 ? "The threads of a block share the reduction."
-        : group_.runs_down        ? fmt::format(
-                                 "Each block takes {} neighbouring columns, so that a warp's "
-                                        "accesses are contiguous, and its threads share each.",
-                                 group_.tile_height)
+        group_.nest.domain.size() == 1 ? "The threads of a block share the reduction."
+        : group_.runs_down()           ? fmt::format(
+                                   "Each block takes {} neighbouring columns, so that a warp's "
+                                             "accesses are contiguous, and its threads share each.",
+                                   group_.tile_height())
         : has_tiles_ ? fmt::format("Each block takes {} whole rows, {} columns at a time.",
-                                   group_.tile_height, group_.tile_width)
+                                   group_.tile_height(), group_.tile_width())
                      : "Neighbouring threads share each row, more of them the longer it is.";
     if (segments_)
       text += " If that would leave too few blocks, each takes only a segment of the reduction.";
@@ -331,6 +325,7 @@ class RowLowerer {
 
   const Group &group_;
   const Program &program_;
+  const Combiner &totals_;
   Expr length_;
   bool has_tiles_;
   /// For the host's variables, which all of a pipeline's kernels share one scope for.

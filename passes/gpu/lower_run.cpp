@@ -47,7 +47,7 @@ class RunLowerer {
         first_(value_of(first)),
         is_staged_(group_.is_staged(step_)) {
     if (point.slot)
-      point_.slot = to_exact_expr(linearize(point.slot) * step_.run + Linear::of(value_of(i_)));
+      point_.slot = to_exact_expr(linearize(point.slot) * step_.run() + Linear::of(value_of(i_)));
   }
 
   LoweredRun run(const Expr &value) {
@@ -57,7 +57,7 @@ class RunLowerer {
     Expr rest = replace(
         value, {[&](const MemoryRun &run) { return load(run); },
                 [&](const Expr &e, const Offset &offset) { return from_window(e, offset); }});
-    if (!is_staged_ && !group_.update) rest = load_common_elements(rest);
+    if (!is_staged_ && !group_.is_update) rest = load_common_elements(rest);
     Block stores;
     declare_results(stores);
     const Rewriter locate = [&](const Expr &root) {
@@ -71,7 +71,7 @@ class RunLowerer {
                : Block());
     if (guard) each.insert(each.begin(), Declare{{column_.var}, plus_lane()});
     Block pairs = builder_.target().id == Target::Id::Cuda && !guard
-                      ? pair_halves(each, body(), step_.run)
+                      ? pair_halves(each, body(), step_.run())
                       : Block();
     if (!each.empty()) body().emplace_back(unrolled_loop(i_, std::move(each)));
     llvm::append_range(body(), pairs);
@@ -89,7 +89,7 @@ class RunLowerer {
   [[nodiscard]] Expr plus_lane() const { return make_exact(Op::Add, {first_, value_of(i_)}); }
 
   Var declare_registers(const std::string &name, const Var &like, Exprs dimensions) {
-    Var var = make_var(name, like->type, like->range);
+    Var var = renamed(like, name);
     body().emplace_back(
         Declare{{.var = var, .dimensions = std::move(dimensions), .is_writable = true}});
     return var;
@@ -98,9 +98,10 @@ class RunLowerer {
   /// Conditions for the columns from `least` to `most` of this row to be needed.
   [[nodiscard]] std::vector<Linear> needed(const Linear &least, const Linear &most) const {
     std::vector<Linear> conditions;
-    if (const StepAxis *row = step_.axis(Role::Row); row != nullptr && is_staged_) {
-      const Linear index = Linear::of(value_of(row->var));
-      conditions = point_.needed(*row, index, index);
+    for (const StepAxis *axis : point_.shared_axes()) {
+      const Linear index = Linear::of(value_of(axis->var));
+      if (is_staged_ && axis != &column_)
+        llvm::append_range(conditions, point_.needed(*axis, index, index));
     }
     llvm::append_range(conditions, point_.needed(column_, least, most));
     return conditions;
@@ -113,10 +114,10 @@ class RunLowerer {
 
   /// Whether computing a point that is not needed could do harm.
   [[nodiscard]] bool needs_test(const Expr &value) const {
-    if (group_.update && !is_staged_) {
+    if (group_.is_update && !is_staged_) {
       if (contains(value, [](const Expr &e) { return e->op == Op::Scatter; })) return true;
     }
-    if (has_zeros_out_of_range_ || !builder_.totals_of(step_).empty()) return true;
+    if (has_zeros_out_of_range_ || !step_.totals.empty()) return true;
     Ranges ranges(program_);
     const auto is_safe = [&](const Expr &access) {
       const Exprs &shape = program_[access->array].shape;
@@ -140,7 +141,7 @@ class RunLowerer {
       if (e->op == Op::Variable) {
         const auto axis = std::ranges::find(step_.axes, e->vars[0], &StepAxis::var);
         return axis != step_.axes.end() &&
-               (axis->role == Role::Column || (axis->role == Role::Row && is_staged_));
+               (axis->role == Role::Column || (axis->is_tiled() && is_staged_));
       }
       const auto is_fixed_for_run = [&] { return row_invariants().include(e); };
       return e->op == Op::Extern || (e->op == Op::Reduce && e->guards) ||
@@ -176,7 +177,7 @@ class RunLowerer {
     Window &window = window_of(e, offset);
     window.least = std::min(window.least, offset.least_at(step_.origin) - staged(e).origin);
     window.most =
-        std::max(window.most, offset.most_at(step_.origin + step_.run - 1) - staged(e).origin);
+        std::max(window.most, offset.most_at(step_.origin + step_.run() - 1) - staged(e).origin);
     return e;
   }
 
@@ -206,7 +207,7 @@ class RunLowerer {
 
   void load(Window &window) {
     const Var &tile = builder_.staging_of(window.row->array).var;
-    const int64_t piece = piece_of(step_.run, {.zoom = window.zoom}, tile->type);
+    const int64_t piece = piece_of(step_.run(), {.zoom = window.zoom}, tile->type);
     window.least = llvm::divideFloorSigned(window.least, piece) * piece;
     const int64_t length = llvm::divideCeilSigned(window.most + 1 - window.least, piece) * piece;
     Exprs dimensions;
@@ -217,7 +218,7 @@ class RunLowerer {
     window.registers = declare_registers(
         program_[window.row->array].name + position_suffix(step_, named) + "_window", tile,
         with_last(dimensions, integer(length)));
-    const Expr own = point_.places.at(Role::Column);
+    const Expr own = point_.places.at(column_.along);
     const Linear start = window.zoom < 0
                              ? Linear::of(make(Op::Div, {own, integer(1 << -window.zoom)}))
                              : linearize(own) * (1 << window.zoom);
@@ -252,7 +253,7 @@ class RunLowerer {
     const Expr start = builder_.element_in_memory(run.load->array, indices);
     Move move{.registers = address(registers, {integer(0)}),
               .memory = address(start->vars[0], start->args),
-              .length = step_.run * run.channels,
+              .length = step_.run() * run.channels,
               .channels = run.channels};
     move.piece = std::min(move.length & -move.length, gpu_vector_bytes / bytes_of(registers->type));
     if (run.channels > 1) move.pixel_stride = builder_.stride_of(run.load->array, run.axis);
@@ -284,7 +285,7 @@ class RunLowerer {
                       run.load->args.begin() + static_cast<ptrdiff_t>(run.axis) + 1);
     Var registers = declare_registers(array.name + position_suffix(step_, point) + "_run",
                                       builder_.memory_of(run.load->array),
-                                      {integer(Int128{step_.run} * run.channels)});
+                                      {integer(Int128{step_.run()} * run.channels)});
     Move move = move_for(run, registers);
     if (!is_staged_ && run.tests.empty()) {
       move.count = columns_left();
@@ -316,7 +317,7 @@ class RunLowerer {
       if (known == common_.end()) {
         const Array &array = program_[e->array];
         const std::string name = array.name + position_suffix(step_, e->args) + "_element";
-        known = common_.insert(known, {e, make_var(name, e->type, Ranges(program_).of(e))});
+        known = common_.insert(known, {e, Ranges(program_).variable_for(name, e, e->array)});
         body().emplace_back(Declare{{known->second}, point_.locate(e)});
       }
       return value_of(known->second);
@@ -331,7 +332,7 @@ class RunLowerer {
   /// Whether all of the run is needed, and no border applies to it.
   Expr is_inside(const MemoryRun &run) {
     const Linear first = Linear::of(first_);
-    std::vector<Linear> conditions = needed(first, first + step_.run - 1);
+    std::vector<Linear> conditions = needed(first, first + step_.run() - 1);
     for (const Expr &test : run.tests) {
       const Linear index = linearize(substitute(test->args[0], {column_.var}, {first_}));
       const bool never_starts_outside = std::ranges::any_of(step_.axes, [&](const StepAxis &axis) {
@@ -342,7 +343,7 @@ class RunLowerer {
       });
       if (!never_starts_outside) conditions.push_back(index);
       conditions.push_back(linearize(test->args[1]) - 1 - index -
-                           index.factor_of(first_) * (step_.run - 1));
+                           index.factor_of(first_) * (step_.run() - 1));
     }
     Expr test = all_nonnegative(conditions);
     if (run.tests.empty() || !is_staged_) return test;
@@ -359,17 +360,17 @@ class RunLowerer {
       const ArrayId id = step_.arrays[0];
       const Expr own = read(id, program_[id].type, point_of(step_));
       const auto [dimensions, channels] = channel_dimensions(own);
-      const Var registers =
-          declare_registers(program_[id].name + (step_.is_copy ? "_copy" : "_run"),
-                            builder_.staging_of(id).var, with_last(dimensions, integer(step_.run)));
+      const Var registers = declare_registers(
+          program_[id].name + (step_.is_copy() ? "_copy" : "_run"), builder_.staging_of(id).var,
+          with_last(dimensions, integer(step_.run())));
       results_.emplace_back(own, element(registers, with_last(channels, value_of(i_))));
       stores = point_.over_channels(
           own, {Move{.registers = address(registers, with_last(channels, integer(0))),
-                     .memory = tile_address(own, point_.places.at(Role::Column)),
+                     .memory = tile_address(own, point_.places.at(column_.along)),
                      .space = Space::Shared,
                      .is_store = true,
-                     .length = step_.run,
-                     .piece = step_.run}});
+                     .length = step_.run(),
+                     .piece = step_.run()}});
     }
     if (&step_ != &group_.output()) return;
     for (const Expr &target : stored_elements(program_, group_)) {
@@ -379,7 +380,7 @@ class RunLowerer {
           loaded_, [&](const auto &each) { return each.second->name == name + "_run"; });
       const Var registers = declare_registers((is_also_read ? "new_" : "") + name + "_run",
                                               builder_.memory_of(target->array),
-                                              {integer(Int128{step_.run} * run.channels)});
+                                              {integer(Int128{step_.run()} * run.channels)});
       results_.emplace_back(target, in_registers(run, registers, target->args.back()));
       Move move = move_for(run, registers);
       move.is_store = true;
@@ -403,7 +404,7 @@ class RunLowerer {
   const StepAxis &column_;
   Expr first_;
   bool is_staged_;
-  Var i_ = make_counter(builder_.own_name("i", "slot"), 0, step_.run - 1);
+  Var i_ = make_counter(builder_.own_name("i", "slot"), 0, step_.run() - 1);
   std::vector<Window> windows_;
   std::vector<std::pair<Expr, Var>> loaded_;
   std::vector<std::pair<Expr, Var>> common_;

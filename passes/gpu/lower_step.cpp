@@ -7,6 +7,8 @@
 #include "ir/value_ranges.h"
 #include "passes/gpu/lower_run.h"
 #include "passes/lower/flatten.h"
+#include "passes/lower/long_sums.h"
+#include "passes/lower/register_block.h"
 
 namespace sluice {
 namespace {
@@ -17,61 +19,94 @@ Expr times(const Expr &e, int64_t factor) {
   return factor == 1 ? e : fold(make_exact(Op::Mul, {e, integer(factor)}));
 }
 
-/// What a thread does at one row and column of a step.
+/// The loops over a thread's own block of points, if it has one.
+std::vector<NestLoop> block_loops(const Step &step) {
+  std::vector<NestLoop> loops = step.loops;
+  std::erase_if(loops, [&](const NestLoop &loop) {
+    return loop.mapping != Mapping::Unrolled || !step.axes[loop.axis].is_tiled();
+  });
+  return loops;
+}
+
+/// Whether `e` is safe to compute at any point of a tile, needed or not.
+bool reads_only_tiles(const Group &group, const Step &step, const Expr &e) {
+  if (e->op == Op::Read)
+    return std::ranges::any_of(group.staging(e->array)->axes, &StepAxis::is_tiled);
+  if (e->op == Op::Variable)
+    return std::ranges::none_of(
+        step.axes, [&](const StepAxis &axis) { return axis.is_tiled() && is_ref(e, axis.var); });
+  return e->op != Op::Load && e->op != Op::Extern && e->op != Op::Call &&
+         std::ranges::all_of(e->args,
+                             [&](const Expr &arg) { return reads_only_tiles(group, step, arg); });
+}
+
+/// What a thread does at one point of a step, or at one run.
 class Visit {
  public:
-  Visit(KernelBuilder &builder, const Step &step, Expr value)
-      : point(builder, step), step_(step), value_(std::move(value)) {}
+  Visit(KernelBuilder &builder, const Step &step, Expr of_point)
+      : point(builder, step), value(std::move(of_point)), step_(step) {}
 
   /// The index of the point, or of the run's first.
-  [[nodiscard]] const Var &column_variable() const { return first_; }
+  [[nodiscard]] const Var &variable_of(const StepAxis &axis) const {
+    return axis.role == Role::Column && first_ ? first_ : axis.var;
+  }
 
-  void declare_index(Role role, Block &block) const {
-    const StepAxis &axis = *step_.axis(role);
+  void declare_index(const StepAxis &axis, Block &block) const {
     const Linear begin = point.tile_begin(step_, axis);
-    declare(
-        block, role == Role::Column ? first_ : axis.var,
-        to_exact_expr(begin - begin.constant + linearize(point.places.at(role)) + begin.constant));
+    declare(block, variable_of(axis),
+            to_exact_expr(begin - begin.constant + linearize(point.places.at(axis.along)) +
+                          begin.constant));
   }
 
   /// Conditions for the thread's point to be needed along `axis`.
   [[nodiscard]] std::vector<Linear> needed(const StepAxis &axis) const {
-    const Linear index = Linear::of(value_of(axis.role == Role::Column ? first_ : axis.var));
+    const Linear index = Linear::of(value_of(variable_of(axis)));
     return point.needed(axis, index, index);
+  }
+
+  /// Returns whether the point is needed, or null if it always is.
+  Expr declare_indices(Block &block) const {
+    std::vector<Linear> conditions;
+    for (const StepAxis *axis : step_.stored_axes()) {
+      if (!axis->is_tiled() || !point.places.contains(axis->along)) continue;
+      declare_index(*axis, block);
+      llvm::append_range(conditions, needed(*axis));
+    }
+    return all_nonnegative(conditions);
   }
 
   /// `is_needed` may be null.
   void compute(const Expr &is_needed, Block &block) {
     const Group &group = point.builder.group();
     const bool is_staged = group.is_staged(step_);
-    if (step_.run > 1) {
-      run_ = lower_run(point, value_, first_);
+    if (first_) {
+      run_ = lower_run(point, value, first_);
       return add_if(block, is_staged ? nullptr : is_needed, std::move(run_.body));
     }
-    const auto at_point = [&](const Expr &value) {
-      return point.builder.compute_point(step_, value,
+    const auto at_point = [&](const Expr &own) {
+      return point.builder.compute_point(step_, own,
                                          [&](const Expr &e) { return point.locate(e); });
     };
-    const bool is_read_in_runs =
-        is_staged && !step_.initial &&
-        std::ranges::any_of(uses_of(group, step_.arrays[0]),
-                            [](const Use &use) { return use.step->run > 1; });
-    add_if(
-        block, is_needed, at_point(value_),
-        is_read_in_runs ? at_point(filler_for(point.builder.program()[step_.arrays[0]])) : Block());
+    // Runs and blocks read their tiles with no test.
+    const bool must_fill = is_staged && !step_.initial &&
+                           std::ranges::any_of(uses_of(group, step_.arrays[0]), [](const Use &use) {
+                             return use.step->run() > 1 || !block_loops(*use.step).empty();
+                           });
+    add_if(block, is_needed, at_point(value),
+           must_fill ? at_point(filler_for(point.builder.program()[step_.arrays[0]])) : Block());
   }
 
-  /// Declares whether what the runs ask of their rows and columns holds for the whole tile.
+  /// Declares whether what the runs ask of their points holds for the whole tile.
   void declare_interior(Block &block) const {
     if (!run_.is_interior) return;
     std::vector<Linear> conditions = run_.inside;
     for (Linear &condition : conditions) {
       for (const StepAxis &axis : step_.axes) {
-        if (!axis.is_tiled()) continue;
-        const bool is_column = axis.role == Role::Column;
-        const Expr index = value_of(is_column ? first_ : axis.var);
+        if (!axis.is_tiled() || !point.places.contains(axis.along)) continue;
+        const Expr index = value_of(variable_of(axis));
         const Int128 slope = condition.factor_of(index);
-        const Linear last = linearize(points_along(axis)) - (is_column ? step_.run : 1);
+        const Linear last =
+            linearize(points_along(axis)) - (axis.role == Role::Column ? step_.run() : 1);
         condition = condition + (point.tile_begin(step_, axis) + (slope < 0 ? last : Linear()) -
                                  Linear::of(index)) *
                                     slope;
@@ -87,57 +122,110 @@ class Visit {
   }
 
   ThreadPoint point;
+  Expr value;
 
  private:
   const Step &step_;
-  Expr value_;
-  const StepAxis &column_ = *step_.axis(Role::Column);
   Var first_ =
-      step_.run == 1
-          ? column_.var
+      step_.run() == 1
+          ? nullptr
           : make_var(point.builder.own_name("first", "first_column"), Type::I32,
                      {static_cast<long double>(step_.origin),
-                      std::min<long double>(column_.var->range.hi + step_.width, INT32_MAX)});
+                      std::min<long double>(step_.axis(Role::Column)->var->range.hi + step_.width,
+                                            INT32_MAX)});
   LoweredRun run_;
 };
 
-/// Declares the row and the first column of the `number`th run of `run` columns in the tile.
-void declare_places(Visit &visit, const Expr &number, int64_t run, Block &block) {
+/// How a step's points are cut up for the threads: into shares, or with `is_single` into points.
+class Shares {
+ public:
+  Shares(Visit &visit, bool is_single)
+      : visit_(visit), axes_(visit.point.shared_axes()), is_single_(is_single) {}
+
+  /// How many a tile has along the axes from `first` on.
+  [[nodiscard]] Expr count(size_t first = 0) const {
+    Expr points;
+    int64_t share = 1;
+    for (const StepAxis *axis : llvm::drop_begin(axes_, first)) {
+      points = points ? fold(make_exact(Op::Mul, {points, visit_.points_along(*axis)}))
+                      : visit_.points_along(*axis);
+      share *= share_of(*axis);
+    }
+    return !points ? integer(1) : share == 1 ? points : make(Op::Div, {points, integer(share)});
+  }
+
+  /// Declares where the `number`th starts.
+  void declare_places(const Expr &number, Block &block) const {
+    const Group &group = visit_.point.builder.group();
+    Expr rest = number;
+    for (const auto &[i, axis] : llvm::enumerate(axes_)) {
+      const int64_t share = share_of(*axis);
+      const std::string word = axis->role == Role::Plane
+                                   ? (group.nest.is_reduction(axis->along) ? "depth" : "plane")
+                               : axis->role == Role::Row ? "row"
+                                                         : "column";
+      Expr index = rest;
+      if (i + 1 < axes_.size()) {
+        if (i > 0) rest = place("rest", rest, block);
+        index =
+            place(word + (share == 1 ? "" : "_group"), make(Op::Div, {rest, count(i + 1)}), block);
+        rest = remainder_after(rest, index, count(i + 1));
+      }
+      visit_.point.places[axis->along] =
+          index->op == Op::Variable && share == 1 ? index : place(word, times(index, share), block);
+    }
+  }
+
+ private:
+  [[nodiscard]] int64_t share_of(const StepAxis &axis) const {
+    return is_single_ || axis.role == Role::Plane ? 1 : visit_.point.step.share(axis.role);
+  }
+
+  Expr place(const std::string &word, const Expr &value, Block &block) const {
+    return declare(block, count_variable(visit_.point.builder.own_name(word, word + "_in_tile")),
+                   value);
+  }
+
+  Visit &visit_;
+  std::vector<const StepAxis *> axes_;
+  bool is_single_;
+};
+
+/// What a thread does with a block of points, whose first is at the visit's places.
+void compute_block(Visit &visit, Block &block) {
   ThreadPoint &point = visit.point;
-  const auto place = [&](const std::string &word, const Expr &value) {
-    return declare(block, count_variable(point.builder.own_name(word, word + "_in_tile")), value);
+  const Step &step = point.step;
+  RegisterBlock registers{.chunk_terms = most_chunk_terms};
+  for (const NestLoop &loop : block_loops(step)) {
+    const StepAxis &axis = step.axes[loop.axis];
+    const int64_t count = step.share(axis.role) / loop.step;
+    const Expr counter =
+        value_of(make_counter(axis.role == Role::Row ? "down" : "across", 0, count - 1));
+    registers.dimensions.push_back(integer(count));
+    registers.point.push_back(counter);
+    point.places[axis.along] =
+        to_exact_expr(linearize(point.places[axis.along]) + Linear::of(counter) * loop.step);
+    if (point.slot) point.slot = to_exact_expr(linearize(point.slot) * count + Linear::of(counter));
+  }
+  const bool needs_test =
+      !step.initial || !reads_only_tiles(point.builder.group(), step, visit.value);
+  const auto in_loops = [&](llvm::function_ref<void(const Expr &, Block &)> work) {
+    Block body;
+    const Expr is_needed = visit.declare_indices(body);
+    work(needs_test ? is_needed : nullptr, body);
+    for (const Expr &counter : llvm::reverse(registers.point))
+      body = {unrolled_loop(counter->vars[0], std::move(body))};
+    return std::get<For>(body[0]);
   };
-  if (is_transposed(point.step)) {
-    // Neighbouring threads go down the tile, and so along a row of memory.
-    const Expr height = visit.points_along(*point.step.axis(Role::Row));
-    const Expr column = place("column", make(Op::Div, {number, height}));
-    point.places = {{Role::Column, column},
-                    {Role::Row, place("row", remainder_after(number, column, height))}};
-    return;
-  }
-  Expr along = number;
-
-  if (point.step.axis(Role::Row) != nullptr) {
-    const Expr width = visit.points_along(*point.step.axis(Role::Column));
-    const Expr runs = run == 1 ? width : make(Op::Div, {width, integer(run)});
-    point.places[Role::Row] = place("row", make(Op::Div, {number, runs}));
-    along = remainder_after(number, point.places[Role::Row], runs);
-  }
-  point.places[Role::Column] = along == number && run == 1 && number->op == Op::Variable
-                                   ? number
-                                   : place("column", times(along, run));
-}
-
-/// How many runs of `run` columns the step has in a tile.
-std::pair<Expr, int64_t> runs_in_tile(const Visit &visit, int64_t run) {
-  const Step &step = visit.point.step;
-  Expr count = visit.points_along(*step.axis(Role::Column));
-  int64_t number = step.width / run;
-  if (const StepAxis *row = step.axis(Role::Row)) {
-    count = make_exact(Op::Mul, {visit.points_along(*row), count});
-    number *= row->zoomed(visit.point.builder.group().tile_height) + row->halo();
-  }
-  return {run == 1 ? count : make(Op::Div, {count, integer(run)}), number};
+  registers.at_each_point = [&](Block work) {
+    return in_loops([&](const Expr &is_needed, Block &body) { add_if(body, is_needed, work); });
+  };
+  if (!reductions_around_block(visit.value).empty())
+    visit.value = reduce_in_block(
+        point.builder.program(), visit.value, registers,
+        [&](const Expr &e) { return point.locate(e); }, block);
+  block.emplace_back(
+      in_loops([&](const Expr &is_needed, Block &body) { visit.compute(is_needed, body); }));
 }
 
 }  // namespace
@@ -156,16 +244,46 @@ void StepWriter::synchronize(Block &block) {
   if (!std::exchange(unsynchronized_, {}).empty()) block.emplace_back(Barrier{});
 }
 
-Expr StepWriter::begin(const Step &step, Block &block) {
+void StepWriter::introduce(Steps steps, Block &block) {
+  const Step &step = steps[0];
   if (builder_.is_pooled(step) || contains(step.value, [&](const Expr &e) {
         return e->op == Op::Read && unsynchronized_.contains(e->array);
       }))
     synchronize(block);
   block.emplace_back(builder_.introduce(step));
-  if (builder_.group().is_staged(step) && !step.initial) unsynchronized_.insert(step.arrays[0]);
+  if (step.memory == Step::Memory::Fast) unsynchronized_.insert(step.arrays[0]);
+}
+
+void StepWriter::open_loop(Steps inside, size_t level, Block &block) {
+  synchronize(block);
+  for (const Step &step : inside) {
+    if (step.initial && step.stored_in == level)
+      block.insert(block.end(), {Remark{}, Declare{builder_.staging_of(step.arrays[0])}});
+  }
+}
+
+void StepWriter::start_totals(const Step &step, bool /*is_whole*/, Block &block) {
+  const Declaration &totals = builder_.staging_of(step.arrays[0]);
+  const Expr &slots = totals.dimensions[0];
+  const Var slot = make_counter("i", 0, static_cast<int64_t>(range_of_entry(slots).hi) - 1);
+  block.emplace_back(
+      unrolled_loop(slot, slots, {Assign{element(totals.var, {value_of(slot)}), step.initial}}));
+}
+
+void StepWriter::close_loop(Steps inside, size_t level, For &loop, Block & /*block*/) {
+  const auto is_replaced = [&](const Step &step) {
+    return step.memory == Step::Memory::Fast && step.computed_in.size() == level + 1;
+  };
+  if (std::ranges::none_of(inside, is_replaced)) return;
+  // The next iteration replaces what is in shared memory.
+  loop.body.emplace_back(Barrier{});
+  unsynchronized_.clear();
+}
+
+Expr StepWriter::hoist(const Step &step, Block &block) {
   Invariants invariants;
   for (const StepAxis &axis : step.axes) {
-    if (axis.role == Role::Outer || axis.role == Role::Round) invariants.add(axis.var);
+    if (axis.role == Role::Outer) invariants.add(axis.var);
   }
   Expr value = step.value;
   Block hoisted;
@@ -182,8 +300,14 @@ Block StepWriter::at_one_point(const Step &step) {
 }
 
 void StepWriter::over_tile(const Step &step, Block &block) {
-  const Expr value = begin(step, block);
-  if (step.axis(Role::Column) == nullptr) {
+  introduce({&step, 1}, block);
+  compute({&step, 1}, block);
+}
+
+void StepWriter::compute(Steps steps, Block &block) {
+  const Step &step = steps[0];
+  const Expr value = hoist(step, block);
+  if (std::ranges::none_of(step.axes, &StepAxis::is_tiled)) {
     Block body = builder_.compute_element(
         step, value, [&](const Expr &e) { return ThreadPoint(builder_, step).locate(e); });
     if (step.axes.empty()) return llvm::append_range(block, body);
@@ -192,26 +316,32 @@ void StepWriter::over_tile(const Step &step, Block &block) {
   }
   const Group &group = builder_.group();
   Visit visit(builder_, step, value);
-  const auto [count, runs] = runs_in_tile(visit, step.run);
+  const Shares shares(visit, false);
+  const Expr count = shares.count();
+  const auto runs = static_cast<int64_t>(range_of_entry(count).hi);
   const int64_t turns = llvm::divideCeilSigned(runs, builder_.least_threads());
   // Running totals are in registers, so the thread's turns must be numbered.
-  const bool has_totals = step.initial || (!group.rounds.empty() && &step == &group.output());
+  const bool has_totals =
+      step.initial || (!group.nest.reductions.empty() && &step == &group.output());
   const Var turn = make_counter("turn", 0, turns - 1);
-  const Var number = count_variable(step.run > 1                      ? "run"
-                                    : step.axis(Role::Row) != nullptr ? "point"
-                                                                      : "column");
+  const bool has_block = !block_loops(step).empty();
+  const Var number =
+      count_variable(has_block                                                           ? "share"
+                     : step.run() > 1                                                    ? "run"
+                     : visit.point.shared_axes() == std::vector{step.axis(Role::Column)} ? "column"
+                                                                                         : "point");
   if (has_totals) visit.point.slot = turns == 1 ? integer(0) : value_of(turn);
 
   Block body;
-  declare_places(visit, turns == 1 ? thread_index() : value_of(number), step.run, body);
-  std::vector<Linear> needed;
-  for (const Role role : {Role::Row, Role::Column}) {
-    if (step.axis(role) == nullptr) continue;
-    visit.declare_index(role, body);
-    llvm::append_range(needed, visit.needed(*step.axis(role)));
+  shares.declare_places(turns == 1 ? thread_index() : value_of(number), body);
+  if (has_block) {
+    compute_block(visit, body);
+  } else {
+    const Expr is_needed = visit.declare_indices(body);
+    visit.compute(is_needed, body);
   }
-  visit.compute(all_nonnegative(needed), body);
   visit.declare_interior(block);
+
   const bool is_even = builder_.shares_evenly(runs);
   if (turns == 1) {
     block.emplace_back(
@@ -227,76 +357,82 @@ void StepWriter::over_tile(const Step &step, Block &block) {
     block.emplace_back(
         counted_loop(number, thread_index(), count, std::move(body), builder_.threads()));
   }
-  if (step.mending) mend(step, *step.mending, block);
+  if (step.border_fill) fill_border(step, *step.border_fill, block);
 }
 
-void StepWriter::mend(const Step &step, const Mending &mending, Block &block) {
+void StepWriter::fill_border(const Step &step, const BorderFill &fill, Block &block) {
   const ArrayId id = step.arrays[0];
   const Array &stage = builder_.program()[id];
   Visit visit(builder_, step, nullptr);
   const ThreadPoint &point = visit.point;
   const Var number = count_variable("point");
   Block body;
-  declare_places(visit, value_of(number), 1, body);
+  const Shares points(visit, true);
+  points.declare_places(value_of(number), body);
   std::vector<Linear> tile_is_inside;
   std::vector<Linear> is_inside;
   std::vector<Linear> is_read;
   Exprs indices;
-  for (const auto &[own, reach] : llvm::zip(step.axes, mending.axes)) {
+  for (const auto &[own, reach] : llvm::zip(step.axes, fill.axes)) {
     indices.push_back(value_of(reach.var));
     if (!own.is_tiled()) continue;
     const Linear begin = point.tile_begin(step, own);
     const Linear index = Linear::of(
-        declare(body, reach.var, to_exact_expr(begin + linearize(point.places.at(own.role)))));
+        declare(body, reach.var, to_exact_expr(begin + linearize(point.places.at(own.along)))));
     llvm::append_range(is_read, point.needed(reach, index, index));
     if (own.var == reach.var) continue;
     llvm::append_range(is_inside, point.needed(own, index, index));
     llvm::append_range(tile_is_inside,
                        point.needed(own, begin, begin + linearize(visit.points_along(own)) - 1));
   }
-  const auto place = [&](const StepAxis &axis, const Expr &) { return point.places.at(axis.role); };
+  const auto place = [&](const StepAxis &axis, const Expr &) {
+    return point.places.at(axis.along);
+  };
   const Expr target =
       element(builder_.staging_of(id).var, builder_.staged_subscripts(id, indices, place));
   // No axis of this step is in its indices, so each is located by where it is in the array.
   const Step no_axes;
-  const Expr source = ThreadPoint(builder_, no_axes).locate(mending.value);
+  const Expr source = ThreadPoint(builder_, no_axes).locate(fill.value);
   body.emplace_back(
       If{make(Op::And, {negation_of(all_nonnegative(is_inside)), all_nonnegative(is_read)}),
          point.over_channels(target, {Assign{target, cast(target->type, source)}})});
   synchronize(block);
   block.emplace_back(
       Remark{{}, fmt::format("A tile at an edge fills in the border of {}.", stage.name)});
-  block.emplace_back(If{negation_of(all_nonnegative(tile_is_inside)),
-                        {counted_loop(number, thread_index(), runs_in_tile(visit, 1).first,
-                                      std::move(body), builder_.threads())}});
+  block.emplace_back(If{
+      negation_of(all_nonnegative(tile_is_inside)),
+      {counted_loop(number, thread_index(), points.count(), std::move(body), builder_.threads())}});
   unsynchronized_.insert(id);
 }
 
 void StepWriter::along_tile(const Step &step, const Lanes &lanes, Block &block) {
-  Visit visit(builder_, step, begin(step, block));
+  introduce({&step, 1}, block);
+  Visit visit(builder_, step, hoist(step, block));
   const Var column = count_variable("column");
-  visit.point.places = {{Role::Row, lanes.row}, {Role::Column, value_of(column)}};
+  if (lanes.row) visit.point.places[step.axis(Role::Row)->along] = lanes.row;
+  visit.point.places[step.axis(Role::Column)->along] = value_of(column);
   Block body;
-  visit.declare_index(Role::Column, body);
+  visit.declare_index(*step.axis(Role::Column), body);
   const Expr has_column = all_nonnegative(visit.needed(*step.axis(Role::Column)));
   visit.compute(lanes.has_row ? make(Op::And, {lanes.has_row, has_column}) : has_column, body);
-  const Expr start = times(lanes.lane, step.run);
-  if (step.width == range_of_entry(lanes.count).lo * step.run) {
+  const Expr start = times(lanes.lane, step.run());
+  if (step.width == range_of_entry(lanes.count).lo * step.run()) {
     body.insert(body.begin(), Declare{{column}, start});
     block.emplace_back(If{nullptr, std::move(body)});
     return;
   }
   block.emplace_back(counted_loop(column, start, builder_.tile_extent(Role::Column),
-                                  std::move(body), times(lanes.count, step.run)));
+                                  std::move(body), times(lanes.count, step.run())));
 }
 
 void StepWriter::along_row(const Step &step, const Lanes &lanes, Block &block) {
-  Visit visit(builder_, step, begin(step, block));
+  introduce({&step, 1}, block);
+  Visit visit(builder_, step, hoist(step, block));
   Block body;
   visit.compute(nullptr, body);
   add_if(block, lanes.has_row,
-         {loop_along_row(visit.column_variable(), times(lanes.lane, step.run),
-                         times(lanes.count, step.run), builder_.group().domain.back(), lanes,
+         {loop_along_row(visit.variable_of(*step.axis(Role::Column)), times(lanes.lane, step.run()),
+                         times(lanes.count, step.run()), builder_.group().nest.domain.back(), lanes,
                          std::move(body))});
 }
 

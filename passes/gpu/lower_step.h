@@ -3,6 +3,7 @@
 #pragma once
 
 #include "passes/gpu/thread_point.h"
+#include "passes/lower/lower_nest.h"
 
 namespace sluice {
 
@@ -19,10 +20,17 @@ struct Lanes {
   Expr segment;
 };
 
-class StepWriter {
+class StepWriter : public StepLowering {
  public:
   explicit StepWriter(KernelBuilder &builder) : builder_(builder) {}
 
+  void introduce(Steps steps, Block &block) override;
+  void compute(Steps steps, Block &block) override;
+  void start_totals(const Step &step, bool is_whole, Block &block) override;
+  void open_loop(Steps inside, size_t level, Block &block) override;
+  void close_loop(Steps inside, size_t level, For &loop, Block &block) override;
+
+  /// Introduces and computes one step.
   void over_tile(const Step &step, Block &block);
   /// Each thread keeps to its own row, whose index is declared already.
   void along_tile(const Step &step, const Lanes &lanes, Block &block);
@@ -34,8 +42,8 @@ class StepWriter {
 
  private:
   /// Returns what is left of the step's value once that which is the same for the tile is declared.
-  Expr begin(const Step &step, Block &block);
-  void mend(const Step &step, const Mending &mending, Block &block);
+  Expr hoist(const Step &step, Block &block);
+  void fill_border(const Step &step, const BorderFill &fill, Block &block);
 
   KernelBuilder &builder_;
   std::set<ArrayId> unsynchronized_;

@@ -1,97 +1,116 @@
 // A tile for each block of threads.
 #include <fmt/format.h>
-#include <llvm/ADT/STLExtras.h>
-#include <llvm/Support/MathExtras.h>
 
 #include "ir/value_ranges.h"
 #include "passes/gpu/atomics.h"
 #include "passes/gpu/lower_recurrence.h"
 #include "passes/gpu/lower_rows.h"
 #include "passes/gpu/lower_step.h"
+#include "passes/gpu/passes.h"
+#include "passes/gpu/scan.h"
+#include "passes/lower/recurrence.h"
 
 namespace sluice {
 namespace {
 
 using Role = StepAxis::Role;
 
-/// A small tile needs no more than a thread for each run.
-int64_t threads_for(const Program &program, const Group &group) {
-  if (group.domain.empty()) return 1;
-  if (group.takes_whole_rows() || group.steps.size() > 1 || steps_across_rows(program, group))
-    return gpu_block_threads;
-  const int64_t runs = group.tile_height * group.tile_width / group.output().run;
-  return std::min(gpu_block_threads, llvm::divideCeilSigned(runs, warp_threads) * warp_threads);
-}
-
-void lower_rounds(KernelBuilder &builder, StepWriter &writer) {
-  const Group &group = builder.group();
-  Block &body = builder.kernel().body;
-  writer.synchronize(body);
-  Block round;
-  bool has_tiles = false;
-  for (const Step &step : group.steps) {
-    if (!step.is_in_rounds) continue;
-    writer.over_tile(step, round);
-    has_tiles = has_tiles || !step.initial;
-    if (!step.initial) continue;
-    const Declaration &totals = builder.staging_of(step.arrays[0]);
-    const Expr &slots = totals.dimensions[0];
-    const Var slot = make_counter("i", 0, static_cast<int64_t>(range_of_entry(slots).hi) - 1);
-    body.insert(body.end(),
-                {Remark{}, Declare{totals},
-                 unrolled_loop(slot, slots,
-                               {Assign{element(totals.var, {value_of(slot)}), step.initial}})});
+std::string describe_tile(const Group &group) {
+  const Step &output = group.output();
+  std::string size =
+      output.axis(Role::Row) == nullptr
+          ? fmt::format("{} elements", group.tile_width())
+          : fmt::format("{} rows by {} columns", group.tile_height(), group.tile_width());
+  for (const StepAxis &axis : output.axes) {
+    if (axis.role == Role::Plane)
+      size += fmt::format(" by {} along {}", group.nest.tile(axis.along), axis.var->name);
   }
-  // The next round replaces what is in shared memory.
-  if (has_tiles) round.emplace_back(Barrier{});
-  llvm::append_range(body, in_rounds(group, std::move(round)));
+  const int64_t rows = output.share(Role::Row);
+  const int64_t columns = output.share(Role::Column);
+  const std::string text = fmt::format(
+      "Each block takes a tile of {}, {}.", size,
+      rows * columns > output.run()
+          ? fmt::format("and each thread {} by {} of those", rows, columns)
+      : columns == 1 ? "so that a warp's accesses are contiguous"
+                     : fmt::format("and each thread runs of {} that it moves as vectors", columns));
+  const NestLoop *march = group.nest.march();
+  return march == nullptr
+             ? text
+             : fmt::format("{} It marches along {}.", text, group.axis_name(march->axis));
 }
 
 void lower_tile(KernelBuilder &builder) {
   const Group &group = builder.group();
-  Block &body = builder.kernel().body;
-  StepWriter writer(builder);
-  if (group.private_bins > 0) clear_private_bins(builder);
-  for (const Step &step : llvm::drop_end(group.steps)) {
-    if (!step.is_in_rounds) writer.over_tile(step, body);
+  builder.locate_tile(make({.op = Op::BlockIndex}));
+  std::string &description = builder.kernel().description;
+  const Expr loop = group.is_update ? main_loop(group.output().value) : nullptr;
+  const LoopChoice steps = loop && !loop->vars.empty() ? loop->vars[0]->loop : LoopChoice();
+  if (steps.mapping == Mapping::Threads) {
+    description = "The threads of a block share the scan of each line.";
+    return lower_scan(builder);
   }
-  if (!group.rounds.empty()) lower_rounds(builder, writer);
-  writer.over_tile(group.output(), body);
-  if (group.private_bins > 0) flush_private_bins(builder);
+  if (steps.place == LoopChoice::Place::AroundTile) {
+    description = fmt::format(
+        "Each block takes {} rows through shared memory, so that a warp's accesses are contiguous "
+        "although each row is one thread's.",
+        group.tile_width());
+    return lower_across_rows(builder);
+  }
+  if (!group.nest.domain.empty()) description = describe_tile(group);
+  if (const NestLoop *march = group.nest.march()) builder.declare_end(march->axis);
+  const std::optional<Bins> bins =
+      group.output().bins > 0 ? std::optional(Bins(builder)) : std::nullopt;
+  if (bins) clear_shared_bins(builder, *bins);
+  StepWriter writer(builder);
+  lower_nest(builder, writer);
+  if (bins) flush_shared_bins(builder, *bins);
 }
 
-std::string describe_tile(const Group &group) {
-  const int64_t run = group.output().run;
-  const std::string size =
-      group.output().axis(Role::Row) == nullptr
-          ? fmt::format("{} elements", group.tile_width)
-          : fmt::format("{} rows by {} columns", group.tile_height, group.tile_width);
-  return fmt::format("Each block takes a tile of {}, {}.", size,
-                     run == 1
-                         ? "so that a warp's accesses are contiguous"
-                         : fmt::format("and each thread runs of {} that it moves as vectors", run));
+int64_t shared_bytes_of(const Kernel &kernel) {
+  int64_t total = 0;
+  for (const Statement &statement : kernel.body) {
+    const auto *declaration = std::get_if<Declare>(&statement);
+    if (declaration == nullptr || declaration->what.space != Space::Shared ||
+        declaration->what.is_pointer)
+      continue;
+    int64_t bytes = bytes_of(declaration->what.var->type);
+    for (const Expr &extent : declaration->what.dimensions)
+      bytes *= static_cast<int64_t>(range_of_entry(extent).hi);
+    total += bytes;
+  }
+  return total;
+}
+
+/// The host must lend whole words for the narrow elements that atomics change.
+void mark_swapped_words(KernelBuilder &builder) {
+  const Program &program = builder.program();
+  for_each_node(builder.group().output().value, [&](const Expr &e) {
+    if (e->op != Op::Scatter || e->reduction == Reduction::Each ||
+        bytes_of(program[e->array].type) >= 4)
+      return;
+    for (KernelParameter &parameter : builder.kernel().parameters) {
+      if (parameter.what.var == builder.memory_of(e->array)) parameter.is_swapped_by_words = true;
+    }
+  });
 }
 
 }  // namespace
 
 std::vector<Kernel> lower_to_blocks(KernelBuilder &builder) {
-  const Group &group = builder.group();
-  Kernel &kernel = builder.kernel();
-  builder.set_threads(threads_for(builder.program(), group));
+  builder.lower_scatter = lower_atomic;
+  builder.declare_threads();
   builder.declare_staging();
-  if (group.takes_whole_rows()) return lower_rows(builder);
-  builder.locate_tile(make({.op = Op::BlockIndex}));
-  if (steps_across_rows(builder.program(), group)) {
-    kernel.description = fmt::format(
-        "Each block takes {} rows through shared memory, so that a warp's accesses are contiguous "
-        "although each row is one thread's.",
-        group.tile_width);
-    lower_across_rows(builder);
-  } else {
-    if (!group.domain.empty()) kernel.description = describe_tile(group);
-    lower_tile(builder);
-  }
-  return {std::move(kernel)};
+  mark_swapped_words(builder);
+  const bool shares_rows = builder.group().nest.shares_rows();
+  if (!shares_rows) lower_tile(builder);
+  std::vector<Kernel> kernels =
+      shares_rows ? lower_rows(builder) : std::vector{std::move(builder.kernel())};
+  Kernel &first = kernels[0];
+  first.shared_bytes = shared_bytes_of(first);
+  if (first.shared_bytes > 0)
+    first.description += fmt::format("{}It has {} bytes of shared memory.",
+                                     first.description.empty() ? "" : " ", first.shared_bytes);
+  return kernels;
 }
 
 }  // namespace sluice

@@ -41,7 +41,8 @@ struct Pairer {
   Var run_of(const Expr &half, const Expr &like) {
     if (half->op == Op::Element && equal(half->args, like->args)) return half->vars[0];
     const bool has_name = half->op == Op::Variable || half->op == Op::Element;
-    Var var = make_var(has_name ? half->vars[0]->name + "_halves" : "operand_halves", Type::F16);
+    Var var = make_var(has_name ? half->vars[0]->name + "_halves" : "operand_halves", Type::F16,
+                       Range::of_type(Type::F16), like->vars[0]->array);
     before.emplace_back(Declare{{.var = var, .dimensions = {integer(run)}, .is_writable = true}});
     compute(element(var, like->args), half);
     return var;

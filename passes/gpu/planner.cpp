@@ -1,114 +1,286 @@
-// A CPU's strip narrows until its line buffers fit. On a GPU, the widest element sets the length of
-// a run, and the narrowest the width of the tile, whose rows are then whole cache lines.
+// The planner of `cuda` and `opencl`. The widest element sets the length of a run, and the
+// narrowest the width of the tile, whose rows are then whole cache lines.
 #include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/Support/MathExtras.h>
 
 #include <bit>
 
+#include "ir/diagnostic.h"
 #include "passes/analysis/collisions.h"
-#include "passes/cpu/planner.h"
+#include "passes/analysis/work.h"
 #include "passes/gpu/atomics.h"
 #include "passes/gpu/lower_recurrence.h"
+#include "passes/gpu/passes.h"
 #include "passes/gpu/runs.h"
-#include "passes/passes.h"
-#include "passes/plan/cost_model.h"
-#include "passes/plan/staging.h"
+#include "passes/gpu/scan.h"
+#include "passes/lower/recurrence.h"
+#include "passes/plan/fast_memory.h"
+#include "passes/plan/given_loops.h"
+#include "passes/plan/sibling_reductions.h"
+#include "passes/tuning/gpu.h"
 
 namespace sluice {
 namespace {
 
+using namespace gpu;
 using Role = StepAxis::Role;
-
-constexpr int64_t cache_line_bytes = 128;
-/// A run shortens, down to 4 columns, until its unrolled loop has no more work than this.
-constexpr double most_run_work = 600;
-constexpr int64_t most_private_bytes = 16384;
-/// Of a histogram whose length is known only at run time. Later bins go straight to memory.
-constexpr int64_t first_private_bins = 1024;
-constexpr int64_t most_totals_per_thread = 256;
 
 int64_t round_up(int64_t value, int64_t multiple) {
   return llvm::divideCeilSigned(value, multiple) * multiple;
 }
 
-int64_t private_bins_of(const Program &program, const Group &group, const Target &target) {
+int64_t bins_of(const Program &program, const Group &group, const Target &target) {
   int64_t bins = 0;
   for_each_node(group.output().value, [&](const Expr &e) {
     const auto is_computed = [&](const Expr &index) {
       return index->op == Op::Variable && !index->vars[0]->is_entry &&
              std::ranges::count(group.output().axes, index->vars[0], &StepAxis::var) == 0;
     };
-    if (e->op != Op::Scatter || group.domain.empty() || !has_atomic(program, e, target) ||
+    if (e->op != Op::Scatter || group.nest.domain.empty() || !has_atomic(program, e, target) ||
         std::ranges::none_of(target_of(e), is_computed))
       return;
     const Array &array = program[e->array];
-    const int64_t most = most_private_bytes / bytes_of(array.type);
+    const int64_t most = most_bin_bytes / bytes_of(array.type);
     bins = 1;
     for (const Expr &extent : array.shape)
       bins = std::min(bins * as_integer(extent).value_or(most + 1), most + 1);
-    if (bins > most)
-      bins = array.rank() == 1 && !as_integer(array.shape[0]) ? first_private_bins : 0;
+    if (bins > most) bins = array.rank() == 1 && !as_integer(array.shape[0]) ? first_bins : 0;
   });
   return bins;
 }
 
-class TileShaper {
+class BlockPlanner {
  public:
-  TileShaper(const Program &program, const Plan &plan, Group &group, const Target &target)
-      : program_(program), plan_(plan), group_(group), target_(target) {
-    for (Step *step : group.all_steps()) {
-      if (step->axis(Role::Column) == nullptr) continue;
-      needs_[step] = run_needs(program, plan, group, *step);
-      has_tiles_ = has_tiles_ || (group.is_staged(*step) && !step->initial);
-    }
-  }
+  BlockPlanner(const Program &program, const PlannedPipeline &pipeline, Group &group,
+               const Target &target)
+      : program_(program),
+        plan_(pipeline.plan),
+        schedule_(pipeline.pipeline.schedule),
+        group_(group),
+        output_(group.steps.back()),
+        target_(target),
+        given_rows_(given_axis(program, schedule_, group, Role::Row, target)),
+        given_columns_(given_axis(program, schedule_, group, Role::Column, target)) {}
 
   void run() {
-    if (needs_.empty()) return;
-    choose_runs(gpu_vector_bytes);
-    if (group_.update) group_.private_bins = private_bins_of(program_, group_, target_);
-    if (!group_.given_tile) choose_tile();
-    if (!fits()) group_.private_bins = 0;
-    while (!group_.given_tile && !fits() && shrink()) {
+    for (Step *step : group_.all_steps()) {
+      drop_mappings(*step, [](const Expr &, const Var &) { return false; });
+      if (!step->initial) join_reductions(program_, group_, *step);
+      set_loops(*step, 1);
+      has_tiles_ = has_tiles_ || (group_.is_staged(*step) && !step->initial &&
+                                  step->memory == Step::Memory::Fast &&
+                                  std::ranges::any_of(step->axes, &StepAxis::is_tiled));
+      if (step->axis(Role::Column) != nullptr)
+        needs_[step] = run_needs(program_, plan_, group_, *step);
     }
-    // Without runs there is no padding, and fusion has made sure of that much room.
-    if (!fits()) choose_runs(1);
-    while (!group_.given_tile && !fits() && group_.tile_height > 1) group_.tile_height /= 2;
-    if (!fits() && !group_.given_tile)
-      throw InternalError(group_.name + " does not fit in shared memory");
-
-    if (group_.given_tile && !group_.rounds.empty() &&
-        group_.tile_height * group_.tile_width > gpu_block_threads * most_totals_per_thread)
-      throw group_.given_tile->refusal(
-          fmt::format("a block holds at most {} running totals in registers",
-                      gpu_block_threads * most_totals_per_thread));
+    const bool shares_steps = share_scan() || take_rows_through_tiles();
+    if (!needs_.empty()) shape_tile(shares_steps);
+    group_.threads = shares_steps ? gpu_block_threads : threads();
+    if (group_.nest.shares_rows()) fit_to_sizes();
+    pool_tiles(program_, group_, target_);
+    group_.fast_bytes = fast_bytes_of(program_, group_, target_);
   }
 
  private:
+  // Recurrences.
+
+  void mark_main_loop(const LoopChoice &choice) {
+    const Expr loop = main_loop(output_.value);
+    const Expr marked = with_loops(loop, [&](Variable &var, size_t) { var.loop = choice; });
+    output_.value = rewrite(output_.value, [&](const Expr &e) { return e == loop ? marked : e; });
+  }
+
+  /// Returns whether the tile then has those extents.
+  bool ask_for_tile(int64_t height, int64_t width) {
+    const Nest before = group_.nest;
+    group_.set_tile(Role::Row, height);
+    group_.set_tile(Role::Column, width);
+    if (group_.tile_points() == height * width && group_.tile_height() == height) return true;
+    group_.nest = before;
+    return false;
+  }
+
+  /// One line would otherwise be one thread's work.
+  bool share_scan() {
+    if (!is_scan(program_, group_)) return false;
+    const ReductionRange range = ranges_of(main_loop(output_.value))[0];
+    const std::optional<Mapping> given =
+        given_axis(program_, schedule_, program_[group_.result], range.var->name, target_).mapping;
+    if (!(given ? given == Mapping::Threads : group_.nest.domain.empty() && is_long(range)) ||
+        !ask_for_tile(1, 1))
+      return false;
+    mark_main_loop({.mapping = Mapping::Threads, .split = gpu_block_threads});
+    output_.loops.clear();
+    return true;
+  }
+
+  bool take_rows_through_tiles() {
+    if (!steps_across_rows(program_, group_) || !ask_for_tile(1, warp_threads)) return false;
+    mark_main_loop({.place = LoopChoice::Place::AroundTile, .split = warp_threads});
+    return true;
+  }
+
+  // What each thread takes.
+
+  /// The threads share the axes that no loop around the step has. Each takes `rows` by `columns`
+  /// points, in runs.
+  void set_loops(Step &step, int64_t run, int64_t rows = 1, int64_t columns = 0) const {
+    columns = std::max(columns, run);
+    const bool is_tiled = std::ranges::any_of(step.axes, &StepAxis::is_tiled);
+    const bool is_in_row = group_.nest.shares_rows() && step.memory != Step::Memory::Fast;
+    std::vector<const StepAxis *> axes = step.stored_axes();
+    // Neighbouring threads go along a row of memory.
+    if (step.is_transposed()) std::swap(axes.back(), axes.end()[-2]);
+    step.loops.clear();
+    for (const StepAxis *axis : axes) {
+      if (axis->is_tiled() != is_tiled || axis == group_.marched_axis(step) ||
+          (is_in_row && axis->role != Role::Column))
+        continue;
+      step.loops.push_back({step.position_of(*axis),
+                            axis->role == Role::Column ? columns
+                            : axis->role == Role::Row  ? rows
+                                                       : 1,
+                            Mapping::Threads});
+    }
+    const auto add = [&](Role role, int64_t size, Mapping mapping) {
+      step.loops.push_back({step.position_of(*step.axis(role)), size, mapping});
+    };
+    if (rows > 1) add(Role::Row, 1, Mapping::Unrolled);
+    if (columns > run) add(Role::Column, run, Mapping::Unrolled);
+    if (run > 1) add(Role::Column, 1, Mapping::Lanes);
+    for (const StepAxis *axis : axes) {
+      if (is_tiled && !axis->is_tiled())
+        step.loops.push_back({step.position_of(*axis), 1, Mapping::Unrolled});
+    }
+  }
+
   [[nodiscard]] int64_t longest_run(const Step &step, int widest, int64_t most) const {
     int64_t run = std::min(most, gpu_vector_bytes / widest);
-    while (run > 4 && static_cast<double>(run) * work_of(program_, step.value) > most_run_work)
+    while (run > least_long_run &&
+           static_cast<double>(run) * work_of(program_, step.value) > most_run_work)
       run /= 2;
-    while (group_.given_tile && step.axis(Role::Column)->zoomed(group_.tile_width) % run != 0)
+    while (group_.is_given(Role::Column) &&
+           step.axis(Role::Column)->zoomed(group_.tile_width()) % run != 0)
       run /= 2;
     return run;
   }
 
   /// Steps that compute share one length, so that their windows line up. A copy has its own.
   void choose_runs(int64_t most) {
-    run_ = most;
+    const int64_t share = given_columns_.mapping == Mapping::Threads ? 1 : given_columns_.share;
+    const bool takes_block = !group_.nest.shares_rows() && !program_[group_.result].is_recurrence;
+    const int64_t rows = takes_block && group_.marched_axis(output_) != output_.axis(Role::Row)
+                             ? std::max<int64_t>(given_rows_.share, 1)
+                             : 1;
+    int64_t run = share > 0 ? std::min(most, share & -share) : most;
     for (const auto &[step, needs] : needs_) {
-      if (needs && !step->is_copy) run_ = std::min(run_, longest_run(*step, needs->widest, most));
+      if (needs && !step->is_copy()) run = std::min(run, longest_run(*step, needs->widest, most));
     }
-    for (const auto &[step, needs] : needs_) {
-      step->run = !needs || run_ < needs->least ? 1 : run_;
-      if (needs && step->is_copy) step->run = longest_run(*step, needs->widest, most);
-    }
+    for (const auto &[step, needs] : needs_)
+      set_loops(*step, !needs               ? 1
+                       : step->is_copy()    ? longest_run(*step, needs->widest, most)
+                       : run < needs->least ? 1
+                                            : run);
     // A thread's running totals are for the points that it then writes.
-    Step &output = group_.steps.back();
+    int64_t own = output_.run();
+    const bool has_block = rows > 1 || (takes_block && share > own);
+    for (const Step &step : group_.steps) {
+      if (step.initial && !has_block) own = std::min(own, step.run());
+    }
+    const int64_t columns = takes_block ? std::max(share, own) : own;
+    set_loops(output_, own, rows, columns);
     for (Step &step : group_.steps) {
-      if (step.initial) output.run = step.run = std::min(step.run, output.run);
+      if (step.initial) set_loops(step, rows * columns > own ? 1 : own, rows, columns);
+    }
+  }
+
+  [[nodiscard]] bool has_block() const {
+    return output_.share(Role::Row) * output_.share(Role::Column) > output_.run();
+  }
+
+  /// What is left of a reduction within an iteration goes around the thread's block.
+  void put_loops_around_block(Step &step) const {
+    Invariants point;
+    for (const StepAxis &axis : step.axes) point.add(axis.var);
+    const auto varies = [&](const Expr &bound) {
+      return contains(bound, is_read) || std::ranges::any_of(step.axes, [&](const StepAxis &axis) {
+               return axis.is_tiled() && uses(bound, axis.var);
+             });
+    };
+    for (const Expr &e : reductions_in(step.value)) {
+      if (finds_position(e->reduction) || !point.include(e) ||
+          std::ranges::any_of(llvm::drop_end(e->args), varies))
+        continue;
+      const Expr marked = with_loops(
+          e, [](Variable &var, size_t) { var.loop.place = LoopChoice::Place::AroundPoints; });
+      step.value = rewrite(step.value, [&](const Expr &node) { return node == e ? marked : node; });
+      return;
+    }
+  }
+
+  /// A small tile needs no more than a thread for each run.
+  [[nodiscard]] int64_t threads() const {
+    if (group_.nest.domain.empty()) return 1;
+    if (group_.nest.shares_rows() || (group_.steps.size() > 1 && !has_block()))
+      return gpu_block_threads;
+    const int64_t shares =
+        group_.tile_points(true) / output_.share(Role::Row) / output_.share(Role::Column);
+    return std::min(gpu_block_threads, round_up(shares, warp_threads));
+  }
+
+  /// The host gives short rows a few threads each, and a few very long ones several blocks.
+  void fit_to_sizes() {
+    Nest &nest = group_.nest;
+    const std::optional<int64_t> length = as_integer(nest.domain.back());
+    if (output_.axis(Role::Row) != nullptr && !has_tiles_ && !group_.is_given(Role::Row) &&
+        !group_.runs_down() && !length)
+      nest.tiles.back().is_fitted = true;
+    const bool reads_only_parts =
+        contains(output_.value, is_read) && !contains(output_.value, [&](const Expr &e) {
+          return e->op == Op::Read ||
+                 (e->op == Op::Load && !e->args.empty() && !program_[e->array].is_partial);
+        });
+    if (!output_.totals.empty() && group_.row_stages.empty() && !reads_only_parts &&
+        length.value_or(max_extent) * group_.tile_height() >= least_points_to_split)
+      nest.tiles.push_back({nest.domain.size() - 1, group_.tile_width(), Mapping::Blocks, true});
+  }
+
+  // The tile.
+
+  void shape_tile(bool is_settled) {
+    if (!is_settled) choose_runs(gpu_vector_bytes);
+    if (group_.is_update) output_.bins = bins_of(program_, group_, target_);
+    if (!is_settled) choose_tile();
+    if (!fits()) output_.bins = 0;
+    while (!fits() && shrink(least_tile_height)) {
+    }
+    // Without runs there is no padding, and fusion has made sure of that much room.
+    if (!fits()) choose_runs(1);
+    while (!fits() && shrink(1)) {
+    }
+    const Span line = group_.given_tile();
+    if (!fits() && line.file == nullptr && !has_block())
+      throw InternalError(group_.name + " does not fit in shared memory");
+    const Span blamed =
+        line.file != nullptr ? line
+        : has_block() ? (given_rows_.split != nullptr ? given_rows_ : given_columns_).split->span
+                      : Span();
+    if (!fits())
+      throw refusal_at(blamed, fmt::format("it needs more than {} KiB of fast memory",
+                                           target_.fast_bytes / 1024));
+    if (group_.tile_height() % output_.share(Role::Row) != 0 ||
+        group_.tile_width() % output_.share(Role::Column) != 0)
+      throw refusal_at(blamed, fmt::format("a tile must be whole blocks of {} by {}",
+                                           output_.share(Role::Row), output_.share(Role::Column)));
+    if ((has_block() &&
+         output_.share(Role::Row) * output_.share(Role::Column) > most_totals_per_thread) ||
+        (!group_.nest.reductions.empty() &&
+         group_.tile_points(true) > gpu_block_threads * most_totals_per_thread))
+      throw refusal_at(blamed, fmt::format("a thread holds at most {} points in registers",
+                                           most_totals_per_thread));
+    for (Step &step : group_.steps) {
+      if (step.initial && has_block()) put_loops_around_block(step);
     }
   }
 
@@ -125,67 +297,74 @@ class TileShaper {
     return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(bytes)));
   }
 
+  /// With one row at a time, the threads all stand along it.
   void set_tile(int64_t height, int64_t width) {
-    const bool has_rows = group_.output().axis(Role::Row) != nullptr;
-    group_.tile_height = has_rows ? height : 1;
-    group_.tile_width = has_rows ? width : height * width;
+    const StepAxis *row = output_.axis(Role::Row);
+    const bool has_rows = row != nullptr && row != group_.marched_axis(output_);
+    if (has_rows)
+      group_.set_tile(Role::Row, output_.axis(Role::Plane) != nullptr && !has_block()
+                                     ? std::min(height, group_.tile_height())
+                                     : height);
+    group_.set_tile(Role::Column, has_rows ? width : height * width);
   }
 
   void choose_tile() {
-    const Step &output = group_.output();
-    if (group_.takes_whole_rows()) return choose_lanes();
-    if (steps_across_rows(program_, group_)) {
-      group_.tile_height = 1;
-      group_.tile_width = warp_threads;
-    } else if (has_long_reduction(output.value) && !has_tiles_) {
+    if (group_.nest.shares_rows()) return choose_lanes();
+    if (has_block()) {
+      set_tile(threads_along_side * output_.share(Role::Row),
+               threads_along_side * output_.share(Role::Column));
+    } else if (has_long_reduction(output_.value) && !has_tiles_) {
       // Each point is much work, so there is a thread for each, in as many blocks as can be.
-      set_tile(output.axis(Role::Row) != nullptr ? 4 : 1, 2 * warp_threads * output.run);
+      set_tile(output_.axis(Role::Row) != nullptr ? rows_of_long_points : 1,
+               2 * warp_threads * output_.run());
     } else if (!has_tiles_) {
-      const int64_t rows = group_.private_bins > 0 ? 2 * target_.tile_height : target_.tile_height;
-      set_tile(rows, std::max(16 * output.run, warp_threads));
+      set_tile(tuning.tile_height * (output_.bins > 0 ? 2 : 1),
+               std::max(runs_across_tile * output_.run(), warp_threads));
     } else {
-      set_tile(target_.tile_height, std::max(cache_line_bytes / narrowest_point(), warp_threads));
+      set_tile(tuning.tile_height, std::max(cache_line_bytes / narrowest_point(), warp_threads));
       widen_for_halo();
     }
   }
 
   void choose_lanes() {
-    const int64_t run = group_.output().run;
-    const std::optional<int64_t> length = as_integer(group_.domain.back());
-    if (length && group_.tile_height > 1 && !group_.runs_down && !has_tiles_) {
+    const int64_t run = output_.run();
+    const std::optional<int64_t> length = as_integer(group_.nest.domain.back());
+    if (length && group_.tile_height() > 1 && !group_.runs_down() && !has_tiles_) {
       const auto runs = static_cast<uint64_t>(llvm::divideCeilSigned(*length, run));
-      group_.tile_height =
-          gpu_block_threads / std::min(warp_threads, static_cast<int64_t>(std::bit_ceil(runs)));
+      group_.set_tile(
+          Role::Row,
+          gpu_block_threads / std::min(warp_threads, static_cast<int64_t>(std::bit_ceil(runs))));
     }
-    const int64_t lanes = gpu_block_threads / group_.tile_height;
-    group_.tile_width = lanes * (has_tiles_ ? std::max<int64_t>(run, 4) : run);
+    const int64_t lanes = gpu_block_threads / group_.tile_height();
+    group_.set_tile(Role::Column, lanes * (has_tiles_ ? std::max(run, least_long_run) : run));
   }
 
   /// Wide halos and coarse stages need a wider tile, or most of its work would be repeated.
   void widen_for_halo() {
     const auto is_cramped = [&](const auto &entry) {
       const StepAxis &column = *entry.first->axis(Role::Column);
-      return column.zoomed(group_.tile_width) <
-             std::max<int64_t>(4 * column.halo(), entry.first->run);
+      return column.zoomed(group_.tile_width()) <
+             std::max(columns_per_halo_column * column.halo(), entry.first->run());
     };
-    while (std::ranges::any_of(needs_, is_cramped)) {
-      group_.tile_width *= 2;
+    while (!group_.is_given(Role::Column) && std::ranges::any_of(needs_, is_cramped)) {
+      group_.set_tile(Role::Column, group_.tile_width() * 2);
       if (fits()) continue;
-      group_.tile_width /= 2;
+      group_.set_tile(Role::Column, group_.tile_width() / 2);
       return;
     }
   }
 
-  bool shrink() {
-    const bool can_lower = group_.tile_height > 8 && !group_.takes_whole_rows();
-    if (group_.tile_width > warp_threads) {
-      group_.tile_width /= 2;
-    } else if (can_lower) {
-      group_.tile_height /= 2;
-    } else {
-      return false;
-    }
-    return true;
+  /// Halves one of the tile's extents that the schedule leaves free.
+  bool shrink(int64_t least_height) {
+    const auto halve = [&](Role role, int64_t least) {
+      const int64_t extent = group_.tile(role);
+      if (group_.is_given(role) || extent <= least || extent % (2 * output_.share(role)) != 0)
+        return false;
+      group_.set_tile(role, extent / 2);
+      return true;
+    };
+    return halve(Role::Column, warp_threads) ||
+           ((least_height == 1 || !group_.nest.shares_rows()) && halve(Role::Row, least_height));
   }
 
   /// Readers come first, since a tile must hold all that their padded runs read.
@@ -200,27 +379,28 @@ class TileShaper {
   void lay_out(Step &step) {
     const StepAxis &column = *step.axis(Role::Column);
     const auto position = static_cast<size_t>(&column - step.axes.data());
-    const int64_t tile = column.zoomed(group_.tile_width);
+    const int64_t tile = column.zoomed(group_.tile_width());
     int64_t begin = column.lo;
     int64_t end = tile + column.hi;
-    int64_t multiple = step.run;
+    int64_t multiple = step.run();
     const bool is_tile = group_.is_staged(step) && !step.initial;
     for (const Use &use : is_tile ? uses_of(group_, step.arrays[0]) : std::vector<Use>()) {
       const Offset offset =
           scaled_offset_of(*use.step, use.read->args[position]).value_or(Offset());
       begin = std::min(begin, offset.least_at(use.step->origin));
       end = std::max(end, offset.most_at(use.step->origin + use.step->width - 1) + 1);
-      if (use.step->run > 1)
+      if (use.step->run() > 1)
         multiple = std::max(
-            multiple, piece_of(use.step->run, offset, program_[step.arrays[0]].storage_type()));
+            multiple, piece_of(use.step->run(), offset, program_[step.arrays[0]].storage_type()));
     }
     // Its loads are aligned if its runs start where the tile's do.
     const std::optional<RunNeeds> &needs = needs_.at(&step);
-    if (needs && needs->reads_memory) begin = llvm::divideFloorSigned(begin, step.run) * step.run;
+    if (needs && needs->reads_memory)
+      begin = llvm::divideFloorSigned(begin, step.run()) * step.run();
     step.origin = begin;
     step.width = round_up(end - begin, multiple);
     // With an odd number of words in a row, the threads that fill a column are in different banks.
-    const int64_t word = is_transposed(step)
+    const int64_t word = step.is_transposed()
                              ? std::max(4 / bytes_of(program_[step.arrays[0]].storage_type()), 1)
                              : 0;
     if (word > 0) step.width = (round_up(step.width, word) / word | 1) * word;
@@ -228,28 +408,23 @@ class TileShaper {
 
   const Program &program_;
   const Plan &plan_;
+  const Schedule &schedule_;
   Group &group_;
+  Step &output_;
   const Target &target_;
+  GivenAxis given_rows_;
+  GivenAxis given_columns_;
   /// For the steps that have columns.
   std::map<Step *, std::optional<RunNeeds>> needs_;
   bool has_tiles_ = false;
-  int64_t run_ = 1;
 };
 
 }  // namespace
 
-void shape_tiles(Module &module, const Target &module_target) {
-  for (LoweredPipeline &lowered : module.pipelines) {
-    for (Group &group : lowered.plan.groups) {
-      const Target &target = group.runs_on(module_target);
-      const auto bytes = [&] { return fast_bytes_of(module.program, group, target); };
-      if (target.is_gpu) TileShaper(module.program, lowered.plan, group, target).run();
-      if (target.is_plain_c()) group.private_bins = cpu::private_bins_of(module.program, group);
-      while (bytes() > most_fast_bytes(group, target) && !group.given_tile) group.tile_width /= 2;
-      if (bytes() > target.fast_bytes && group.given_tile)
-        throw group.given_tile->refusal(
-            fmt::format("it needs more than {} KiB of fast memory", target.fast_bytes / 1024));
-      group.fast_bytes = bytes();
+void plan_blocks(Planned &planned, const Target &target) {
+  for (PlannedPipeline &each : planned.pipelines) {
+    for (Group &group : each.plan.groups) {
+      if (group.runs_on(target).is_gpu) BlockPlanner(planned.program, each, group, target).run();
     }
   }
 }

@@ -4,7 +4,7 @@
 
 #include "ir/linear.h"
 #include "passes/analysis/collisions.h"
-#include "passes/plan/staging.h"
+#include "passes/analysis/footprint.h"
 
 namespace sluice {
 namespace {
@@ -33,7 +33,7 @@ bool steps_with_column(const Step &step, const Expr &index) {
 /// How the column moves, if `e` reads a staged tile and all of a run's points read one row of it.
 std::optional<Offset> tile_run(const Group &group, const Step &step, const Expr &e) {
   const Step *staged = e->op == Op::Read ? group.staging(e->array) : nullptr;
-  if (staged == nullptr || staged->initial || is_transposed(*staged) ||
+  if (staged == nullptr || staged->initial || staged->is_transposed() ||
       staged->axis(Role::Column) == nullptr)
     return std::nullopt;
   std::optional<Offset> column;
@@ -155,7 +155,7 @@ std::optional<MemoryRun> memory_run(const Program &program, const Step &step, co
 Exprs stored_elements(const Program &program, const Group &group) {
   const Step &step = group.output();
   Exprs elements;
-  if (group.update) {
+  if (group.is_update) {
     for_each_node(step.value, [&](const Expr &e) {
       if (e->op == Op::Store)
         elements.push_back(read(e->array, program[e->array].type, target_of(e), Op::Load));
@@ -183,9 +183,10 @@ std::optional<RunNeeds> run_needs(const Program &program, const Plan &plan, cons
   const auto has_stores_in_loop = [](const Expr &e) {
     return e->op == Op::Reduce && e->reduction == Reduction::Each;
   };
-  if (step.axis(Role::Column) == nullptr || group.runs_down ||
+  if (step.axis(Role::Column) == nullptr || group.runs_down() ||
+      (is_output && program[group.result].is_recurrence) ||
       contains(step.value, has_stores_in_loop) ||
-      (is_output && !group.gathered.empty() && !group.finish))
+      (is_output && !group.atomic_totals.empty() && !group.finish))
     return std::nullopt;
   RunNeeds needs;
   bool has_runs = false;

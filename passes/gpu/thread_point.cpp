@@ -43,7 +43,7 @@ Expr ThreadPoint::locate(const Expr &root) const {
 }
 
 Linear ThreadPoint::tile_begin(const Step &of, const StepAxis &axis) const {
-  const Expr start = builder.tile_start(axis.role);
+  const Expr start = builder.tile_start(axis.along);
   const Linear zoomed = axis.zoom < 0 ? Linear::of(make(Op::Div, {start, integer(1 << -axis.zoom)}))
                                       : Linear::of(start) * (1 << axis.zoom);
   return zoomed + origin_of(of, axis);
@@ -51,10 +51,10 @@ Linear ThreadPoint::tile_begin(const Step &of, const StepAxis &axis) const {
 
 Expr ThreadPoint::subscript(const Step &staged, const StepAxis &axis, const Expr &index) const {
   const std::optional<Offset> offset = scaled_offset_of(step, index);
-  if (!offset || offset->axis == nullptr)
+  if (!offset || offset->axis == nullptr || !places.contains(axis.along))
     return to_exact_expr(linearize(index) - tile_begin(staged, axis));
   // Every tile starts at a multiple of any divisor here, so its start drops out.
-  const Expr position = plus(places.at(axis.role), origin_of(step, *offset->axis));
+  const Expr position = plus(places.at(axis.along), origin_of(step, *offset->axis));
   const Expr moved = rewrite(substitute(index, {offset->axis->var}, {position}), [](const Expr &e) {
     const bool divides = e->op == Op::Div || e->op == Op::Shr;
     return divides ? with_args(e, {to_exact_expr(linearize(e->args[0])), e->args[1]}) : e;
@@ -65,9 +65,19 @@ Expr ThreadPoint::subscript(const Step &staged, const StepAxis &axis, const Expr
 std::vector<Linear> ThreadPoint::needed(const StepAxis &axis, const Linear &least,
                                         const Linear &most) const {
   std::vector<Linear> conditions;
-  if (origin_of(step, *step.axis(axis.role)) < axis.first) conditions.push_back(least - axis.first);
+  if (origin_of(step, *step.axis_along(axis.along)) < axis.first)
+    conditions.push_back(least - axis.first);
   conditions.push_back(linearize(axis.end) - 1 - most);
   return conditions;
+}
+
+std::vector<const StepAxis *> ThreadPoint::shared_axes() const {
+  std::vector<const StepAxis *> axes;
+  for (const NestLoop &loop : step.loops) {
+    if (loop.mapping == Mapping::Threads && step.axes[loop.axis].is_tiled())
+      axes.push_back(&step.axes[loop.axis]);
+  }
+  return axes;
 }
 
 Block ThreadPoint::over_channels(const Expr &e, Block body) const {
@@ -106,11 +116,6 @@ Expr all_nonnegative(const std::vector<Linear> &values) {
   Exprs tests;
   llvm::append_range(tests, llvm::make_second_range(ordered));
   return tests.empty() ? nullptr : join(Op::And, tests);
-}
-
-void add_if(Block &block, const Expr &condition, Block body, Block otherwise) {
-  if (!condition) return void(std::ranges::move(body, std::back_inserter(block)));
-  block.emplace_back(If{condition, std::move(body), std::move(otherwise)});
 }
 
 For unrolled_loop(const Var &counter, const Expr &end, Block body) {

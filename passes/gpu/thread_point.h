@@ -20,13 +20,16 @@ class ThreadPoint {
   /// Conditions, each at least 0, for the points from `least` to `most` to be needed along `axis`.
   [[nodiscard]] std::vector<Linear> needed(const StepAxis &axis, const Linear &least,
                                            const Linear &most) const;
+  /// The step's axes that the threads share, in the order of its loops.
+  [[nodiscard]] std::vector<const StepAxis *> shared_axes() const;
   /// `body` in unrolled loops over those of the step's Fixed axes that `e` uses.
   [[nodiscard]] Block over_channels(const Expr &e, Block body) const;
 
   KernelBuilder &builder;
   const Step &step;
-  /// The thread's row and first column, counted from the first that the step covers.
-  std::map<StepAxis::Role, Expr> places;
+  /// The thread's first point along each of the nest's axes that the threads share, counted from
+  /// the first that the step covers.
+  std::map<size_t, Expr> places;
   /// Which of the thread's running totals is this point's.
   Expr slot;
 };
@@ -35,8 +38,6 @@ class ThreadPoint {
 int64_t origin_of(const Step &step, const StepAxis &axis);
 /// Whether each of `values` is at least 0. Null if there are none.
 Expr all_nonnegative(const std::vector<Linear> &values);
-/// `body` under `condition`, or as it is if that is null.
-void add_if(Block &block, const Expr &condition, Block body, Block otherwise = {});
 For unrolled_loop(const Var &counter, Block body);
 /// The same up to `end`, which is a constant to the target's compiler.
 For unrolled_loop(const Var &counter, const Expr &end, Block body);

@@ -4,7 +4,7 @@
 
 #include "ir/value_ranges.h"
 #include "passes/analysis/timeline.h"
-#include "passes/passes.h"
+#include "passes/host/passes.h"
 
 namespace sluice {
 namespace {
@@ -108,10 +108,10 @@ class Acquirer {
 
 }  // namespace
 
-void acquire_buffers(Module &module, const Target &target) {
-  for (LoweredPipeline &lowered : module.pipelines) {
-    find_sides(module.program, lowered.pipeline.body, lowered.plan, target);
-    Acquirer(module.program, lowered.pipeline, lowered.plan).run();
+void acquire_buffers(Planned &planned, const Target &target) {
+  for (PlannedPipeline &own : planned.pipelines) {
+    find_sides(planned.program, own.pipeline.body, own.plan, target);
+    Acquirer(planned.program, own.pipeline, own.plan).run();
   }
 }
 

@@ -1,12 +1,14 @@
 // Versions of an array share a buffer unless both are needed at once. Where they cannot, a carry
 // becomes a swap if its source is dead, and only otherwise a copy.
+#include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>
 
 #include <boost/pending/disjoint_sets.hpp>
 
+#include "passes/analysis/footprint.h"
 #include "passes/analysis/interference.h"
 #include "passes/analysis/timeline.h"
-#include "passes/passes.h"
+#include "passes/host/passes.h"
 
 namespace sluice {
 namespace {
@@ -32,7 +34,7 @@ class BufferAssigner {
     }
     survey(pipeline_.body, 0);
     for (const Group &group : plan_.groups) {
-      for (const ArrayId id : llvm::make_first_range(group.gathered)) tied_.insert(id);
+      for (const ArrayId id : llvm::make_first_range(group.atomic_totals)) tied_.insert(id);
     }
     for (const auto &[rank, pair] : affinities_) try_to_share(pair.first, pair.second);
     // What is swapped keeps its memory to the end, so a later loop takes an earlier one's spare.
@@ -56,7 +58,10 @@ class BufferAssigner {
     insert_before_each(pipeline_.body, [&](Instruction &instruction, Body &before) {
       for (const ArrayId id : effects_of(program_, plan_, instruction).writes) {
         const std::optional<ArrayId> base = program_[id].base;
-        if (base && !is_shared(*base, id)) before.push_back({Carry{*base, id}, instruction.span});
+        if (base && !is_shared(*base, id))
+          before.push_back(
+              {Carry{.from = *base, .to = id, .reason = why_not_in_place(*base, id, instruction)},
+               instruction.span});
       }
     });
   }
@@ -159,8 +164,22 @@ class BufferAssigner {
     return plan_.homes.at(a) == plan_.homes.at(b);
   }
 
+  [[nodiscard]] std::string why_not_in_place(ArrayId base, ArrayId id,
+                                             const Instruction &instruction) const {
+    const auto *launch = instruction.as<Launch>();
+    const bool reads_old = launch != nullptr && !uses_of(plan_.groups[launch->group], base).empty();
+    return fmt::format("only part of {} is assigned, and {}", program_[id].name,
+                       reads_old ? "the assignment may read elements that it overwrites"
+                       : fixed_.contains(base)
+                           ? fmt::format("{} may not change", program_[base].name)
+                           : "what it starts from is needed elsewhere");
+  }
+
   void choose_means(Instruction &instruction) {
     auto *carry = instruction.as<Carry>();
+    if (carry != nullptr)
+      carry->reason = plan_.buffer_of(carry->from).name +
+                      (fixed_.contains(carry->from) ? " may not change" : " is still to be read");
     if (carry == nullptr || !can_exchange(carry->from, carry->to) ||
         std::ranges::any_of(interference_.live_after(instruction), [&](ArrayId id) {
           return plan_.homes.contains(id) && is_shared(id, carry->from);
@@ -189,9 +208,9 @@ class BufferAssigner {
 
 }  // namespace
 
-void assign_buffers(Module &module, const Target & /*target*/) {
-  for (LoweredPipeline &lowered : module.pipelines)
-    BufferAssigner(module.program, lowered.pipeline, lowered.plan).run();
+void assign_buffers(Planned &planned, const Target & /*target*/) {
+  for (PlannedPipeline &own : planned.pipelines)
+    BufferAssigner(planned.program, own.pipeline, own.plan).run();
 }
 
 }  // namespace sluice

@@ -4,7 +4,7 @@
 
 #include "passes/analysis/boxes.h"
 #include "passes/analysis/symbolic.h"
-#include "passes/passes.h"
+#include "passes/host/passes.h"
 
 namespace sluice {
 namespace {
@@ -162,14 +162,14 @@ class Hoister {
 
 }  // namespace
 
-void hoist_transfers(Module &module, const Target & /*target*/) {
-  for (LoweredPipeline &lowered : module.pipelines) {
-    for_each_body(lowered.pipeline.body, [&](Body &body) {
+void hoist_transfers(Planned &planned, const Target & /*target*/) {
+  for (PlannedPipeline &own : planned.pipelines) {
+    for_each_body(own.pipeline.body, [&](Body &body) {
       for (Instruction &instruction : std::exchange(body, {})) {
         Body run;
         Expr test;
         if (auto *loop = instruction.as<Loop>()) {
-          Hoister hoister(module.program, lowered.plan, *loop);
+          Hoister hoister(planned.program, own.plan, *loop);
           run = hoister.take_requests();
           if (!run.empty()) test = hoister.entry_test();
         }

@@ -2,7 +2,7 @@
 #include <fmt/format.h>
 
 #include "passes/analysis/boxes.h"
-#include "passes/passes.h"
+#include "passes/host/passes.h"
 
 namespace sluice {
 namespace {
@@ -17,6 +17,7 @@ class Lister {
     for (size_t i = 0; i < plan_.buffers.size(); i++) {
       if (plan_.buffers[i].on_device) add_endings(i);
     }
+    for (ListedTransfer &listed : plan_.transfers) open_ends(listed.transfer);
   }
 
  private:
@@ -25,7 +26,7 @@ class Lister {
       last_written_[plan_.homes.at(id)] = instruction.span;
     if (const auto *transfer = instruction.as<Transfer>()) {
       const bool is_need = transfer->kind == Transfer::Kind::Need;
-      if (is_need) plan_.crossings.push_back({*transfer, span_for(*transfer, instruction)});
+      if (is_need) plan_.transfers.push_back({*transfer, span_for(*transfer, instruction)});
       if (!is_need && transfer->on_device) written_[transfer->buffer].push_back(transfer->box);
     } else if (const auto *fill = instruction.as<Fill>();
                fill != nullptr && !plan_.buffer_of(fill->array).on_host) {
@@ -55,7 +56,7 @@ class Lister {
                                          compute.var->name)};
     for (const Expr &index : read->args)
       fetch.box.push_back(is_entry_value(index) ? Interval{index, index} : Interval{});
-    plan_.crossings.push_back({fetch, span});
+    plan_.transfers.push_back({fetch, span});
   }
 
   /// The box that holds all that the device writes.
@@ -93,7 +94,7 @@ class Lister {
         parameter.record
             ? "is copied back before the call returns, unless a buffer is attached to it"
             : "stays on the device until the caller reads it";
-    plan_.crossings.push_back({{.buffer = index,
+    plan_.transfers.push_back({{.buffer = index,
                                 .box = written_box(index),
                                 .reason = fmt::format("{} {}", buffer.name, when)},
                                last_written_[index]});
@@ -108,10 +109,10 @@ class Lister {
 
 }  // namespace
 
-void list_crossings(Module &module, const Target &target) {
+void list_copies(Planned &planned, const Target &target) {
   if (!target.is_gpu) return;
-  for (LoweredPipeline &lowered : module.pipelines)
-    Lister(module.program, lowered.pipeline, lowered.plan).run();
+  for (PlannedPipeline &own : planned.pipelines)
+    Lister(planned.program, own.pipeline, own.plan).run();
 }
 
 }  // namespace sluice

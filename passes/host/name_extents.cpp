@@ -1,7 +1,7 @@
 // The host works out a kernel's extent once, if it takes more than a step to, and passes it in.
 #include "ir/value_ranges.h"
 #include "passes/analysis/timeline.h"
-#include "passes/passes.h"
+#include "passes/host/passes.h"
 
 namespace sluice {
 namespace {
@@ -16,25 +16,25 @@ void rename_in_ends(Group &group, const Expr &extent, const Var &var) {
   };
   for (Step *step : group.all_steps()) {
     rename(step->axes);
-    if (step->mending) rename(step->mending->axes);
+    if (step->border_fill) rename(step->border_fill->axes);
   }
 }
 
 }  // namespace
 
-void name_extents(Module &module, const Target & /*target*/) {
-  for (LoweredPipeline &lowered : module.pipelines) {
-    insert_before_each(lowered.pipeline.body, [&](Instruction &instruction, Body &before) {
+void name_extents(Planned &planned, const Target & /*target*/) {
+  for (PlannedPipeline &own : planned.pipelines) {
+    insert_before_each(own.pipeline.body, [&](Instruction &instruction, Body &before) {
       const auto *launch = instruction.as<Launch>();
       if (launch == nullptr) return;
-      Group &group = lowered.plan.groups[launch->group];
+      Group &group = own.plan.groups[launch->group];
       for (const StepAxis &axis : group.output().axes) {
-        Expr &extent = group.domain[axis.along];
+        Expr &extent = group.nest.domain[axis.along];
         if (!contains(extent, [](const Expr &e) {
               return e->op == Op::Max || e->op == Op::Select || e->op == Op::SatCast;
             }))
           continue;
-        const std::string &array = module.program[group.written().back()].name;
+        const std::string &array = planned.program[group.written().back()].name;
         const Var var = entry_variable(array + "_" + axis.var->name + "_extent", Type::I32,
                                        range_of_entry(extent));
         rename_in_ends(group, extent, var);

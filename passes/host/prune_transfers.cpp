@@ -4,7 +4,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "passes/analysis/boxes.h"
-#include "passes/passes.h"
+#include "passes/host/passes.h"
 
 namespace sluice {
 namespace {
@@ -182,9 +182,9 @@ class Pruner {
 
 }  // namespace
 
-void prune_transfers(Module &module, const Target & /*target*/) {
-  for (LoweredPipeline &lowered : module.pipelines)
-    Pruner(module.program, lowered.plan).run(lowered.pipeline.body);
+void prune_transfers(Planned &planned, const Target & /*target*/) {
+  for (PlannedPipeline &own : planned.pipelines)
+    Pruner(planned.program, own.plan).run(own.pipeline.body);
 }
 
 }  // namespace sluice

@@ -4,7 +4,7 @@
 #include "passes/analysis/boxes.h"
 #include "passes/analysis/symbolic.h"
 #include "passes/analysis/timeline.h"
-#include "passes/passes.h"
+#include "passes/host/passes.h"
 
 namespace sluice {
 namespace {
@@ -66,7 +66,7 @@ class Requester {
     }
     for (const ArrayId id : group.written()) {
       const auto [box, is_exact] =
-          group.update ? box_written_by(program_, program_[id]) : WrittenBox();
+          group.is_update ? box_written_by(program_, program_[group.result], id) : WrittenBox();
       const std::string part = part_of(id, is_whole(box));
       if (!is_exact)
         add(id, {.on_device = !group.is_on_host,
@@ -140,14 +140,14 @@ void claim_for_host(Pipeline &pipeline, const Plan &plan) {
 
 }  // namespace
 
-void request_transfers(Module &module, const Target &target) {
-  for (LoweredPipeline &lowered : module.pipelines) {
+void request_transfers(Planned &planned, const Target &target) {
+  for (PlannedPipeline &own : planned.pipelines) {
     if (!target.is_gpu) {
-      claim_for_host(lowered.pipeline, lowered.plan);
+      claim_for_host(own.pipeline, own.plan);
       continue;
     }
-    insert_before_each(lowered.pipeline.body, [&](Instruction &instruction, Body &before) {
-      for (Transfer &transfer : Requester(module.program, lowered.plan).requests_for(instruction))
+    insert_before_each(own.pipeline.body, [&](Instruction &instruction, Body &before) {
+      for (Transfer &transfer : Requester(planned.program, own.plan).requests_for(instruction))
         before.push_back(
             {std::move(transfer), instruction.span, std::exchange(instruction.comment, {})});
     });

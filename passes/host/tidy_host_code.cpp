@@ -1,14 +1,13 @@
 // Each assignment to a scalar made a new constant. This gives the host back the source's own
 // variables, and drops the values and checks that are of no use.
-#include "passes/passes.h"
+#include "passes/host/passes.h"
 
 namespace sluice {
 namespace {
 
 class HostTidier {
  public:
-  explicit HostTidier(LoweredPipeline &lowered)
-      : pipeline_(lowered.pipeline), plan_(lowered.plan) {}
+  explicit HostTidier(PlannedPipeline &own) : pipeline_(own.pipeline), plan_(own.plan) {}
 
   void run() {
     std::erase_if(pipeline_.checks,
@@ -16,7 +15,7 @@ class HostTidier {
     for (bool has_changed = true; std::exchange(has_changed, false);) {
       for_each_body(pipeline_.body, [&](Body &body) {
         for (size_t i = body.size(); i-- > 0;) {
-          if (is_idle(body[i]) || is_done_by_zeroing(body, i) || merge_forward(body, i)) {
+          if (is_idle(body[i]) || merge_forward(body, i)) {
             erase_instruction(body, i);
             has_changed = true;
           }
@@ -65,18 +64,6 @@ class HostTidier {
            (is_ref(compute->value, compute->var) || readers_of(compute->var) == 0);
   }
 
-  /// A launch that gathers terms zeroes their buffer first, and so overwrites it by itself.
-  [[nodiscard]] bool is_done_by_zeroing(const Body &body, size_t at) const {
-    const auto *request = body[at].as<Transfer>();
-    if (request == nullptr || request->kind != Transfer::Kind::Overwrite) return false;
-    while (at + 1 < body.size() && body[at].as<Transfer>() != nullptr) at++;
-    const auto *launch = body[at].as<Launch>();
-    return launch != nullptr &&
-           std::ranges::any_of(plan_.groups[launch->group].gathered, [&](const auto &gathered) {
-             return plan_.homes.at(gathered.first) == request->buffer;
-           });
-  }
-
   /// If `body[at]` only hands a constant on to a variable, has the constant's value go there.
   bool merge_forward(Body &body, size_t at) const {
     const auto *handover = body[at].as<Compute>();
@@ -109,8 +96,8 @@ class HostTidier {
 
 }  // namespace
 
-void tidy_host_code(Module &module, const Target & /*target*/) {
-  for (LoweredPipeline &lowered : module.pipelines) HostTidier(lowered).run();
+void tidy_host_code(Planned &planned, const Target & /*target*/) {
+  for (PlannedPipeline &own : planned.pipelines) HostTidier(own).run();
 }
 
 }  // namespace sluice

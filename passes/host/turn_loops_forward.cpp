@@ -1,6 +1,6 @@
 // A reversed loop counts up, and computes its counter from that, so that no step can overflow.
 #include "passes/analysis/collisions.h"
-#include "passes/passes.h"
+#include "passes/host/passes.h"
 
 namespace sluice {
 namespace {
@@ -19,9 +19,9 @@ void count_upwards(Instruction &instruction) {
 
 }  // namespace
 
-void turn_loops_forward(Module &module, const Target & /*target*/) {
-  for (LoweredPipeline &lowered : module.pipelines)
-    for_each_instruction(lowered.pipeline.body, count_upwards);
+void turn_loops_forward(Planned &planned, const Target & /*target*/) {
+  for (PlannedPipeline &own : planned.pipelines)
+    for_each_instruction(own.pipeline.body, count_upwards);
 }
 
 }  // namespace sluice

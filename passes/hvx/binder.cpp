@@ -4,8 +4,6 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringRef.h>
 
-#include "passes/plan/staging.h"
-
 namespace sluice::hvx {
 namespace {
 
@@ -100,10 +98,9 @@ class Binder {
     } else {
       const bool is_first = names_.insert(var->name + instance_.row_suffix).second;
       const std::string suffix = (is_first ? "" : instance_.channel_suffix) + instance_.row_suffix;
-      meanings_[var] = values_.bind(
-          var->name + suffix,
-          {value, without_column_word(var->name) + suffix, workspace_.stage_of(var->name)},
-          suffix.empty() ? var->comment : Comment());
+      meanings_[var] = values_.bind(var->name + suffix,
+                                    {value, without_column_word(var->name) + suffix, var->array},
+                                    suffix.empty() ? var->comment : Comment());
     }
     return visit(e->args[1], place);
   }

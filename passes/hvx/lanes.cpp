@@ -86,7 +86,12 @@ Expr LaneWriter::share(const std::string &name, const Expr &value) {
     if (equal(known, value)) return variable;
   }
   note_instructions(value);
-  return shared_.emplace_back(value, declare(*block_, make_var(name, value->type), value)).second;
+  return shared_
+      .emplace_back(
+          value,
+          declare(*block_, make_var(name, value->type, Range::of_type(value->type), subject.stage),
+                  value))
+      .second;
 }
 
 Lanes LaneWriter::named(const std::string &name, const Lanes &lanes) {
@@ -108,7 +113,8 @@ void LaneWriter::accumulate(const std::string &name, Lanes &accumulator, const L
       continue;
     }
     note_instructions(vector);
-    const Var var = make_var(part_name(name, part, lanes.size()), vector->type);
+    const Var var = make_var(part_name(name, part, lanes.size()), vector->type,
+                             Range::of_type(vector->type), subject.stage);
     block_->emplace_back(Declare{{.var = var, .is_writable = true}, vector});
     accumulator.push_back(value_of(var));
   }

@@ -74,7 +74,7 @@ Expr with_remainder(const Expr &e, const Var &var, int64_t modulus, const Expr &
 }
 
 RowLoop::Phase::Phase(RowLoop &loop, bool is_ahead)
-    : writer(block, loop.workspace_.unit, loop.workspace_.group.vector_stages),
+    : writer(block, loop.workspace_.unit, loop.workspace_.vector_stages),
       selector(loop.workspace_.program, loop.values, writer,
                {.variable =
                     [&loop, is_ahead](const Var &var) {

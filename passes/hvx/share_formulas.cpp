@@ -3,9 +3,9 @@
 #include <llvm/ADT/StringExtras.h>
 
 #include "passes/hvx/formula.h"
-#include "passes/passes.h"
+#include "passes/hvx/passes.h"
 
-namespace sluice {
+namespace sluice::hvx {
 namespace {
 
 using hvx::Formula;
@@ -185,4 +185,4 @@ void share_formulas(Module &module, const Target &target) {
   }
 }
 
-}  // namespace sluice
+}  // namespace sluice::hvx

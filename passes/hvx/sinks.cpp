@@ -6,6 +6,7 @@
 #include <llvm/Support/SaveAndRestore.h>
 
 #include "passes/analysis/collisions.h"
+#include "passes/lower/stores.h"
 
 namespace sluice::hvx {
 namespace {
@@ -42,7 +43,7 @@ Expr Sinks::as_writes(const Expr &value) const {
   const Group &group = workspace_.group;
   if (value->op == Op::Let) return with_args(value, {value->args[0], as_writes(value->args[1])});
   if (group.is_staged(step_)) return tuple({write_of(point_of(step_), value)});
-  if (!group.update) {
+  if (!group.is_update) {
     Exprs writes;
     for (const Expr &result : value->args) writes.push_back(write_of(point_of(step_), result));
     return tuple(writes);
@@ -51,17 +52,15 @@ Expr Sinks::as_writes(const Expr &value) const {
   // The test of a scatter's target can wait until the bins are added.
   if (value->op == Op::Select && is_histogram(group)) return as_writes(value->args[1]);
   if (!is_store(value))
-    throw Obstacle{workspace_.program[*group.update].is_recurrence
+    throw Obstacle{workspace_.program[group.result].is_recurrence
                        ? "each step of its loop needs the one before"
                    : value->op == Op::Select ? "its targets may be outside the array"
                                              : "each point stores to several places"};
   Expr stored = value->args.back();
   if (value->reduction != Reduction::Each && !is_histogram(group)) {
     const Type type = workspace_.program[value->array].type;
-    stored = cast(
-        type,
-        make(combiner_of(value->reduction),
-             {cast(stored->type, read(value->array, type, target_of(value), Op::Load)), stored}));
+    stored = combiner_part_of(value).combined(read(value->array, type, target_of(value), Op::Load),
+                                              stored);
   }
   return tuple({write_of(target_of(value), stored)});
 }
@@ -118,7 +117,7 @@ void Sinks::add(const Expr &writes, int64_t row) {
 
 void Sinks::open() {
   // Two stores of a round to one row could overlap.
-  if (workspace_.group.update && !is_histogram(workspace_.group) && sinks_.size() > 1 &&
+  if (workspace_.group.is_update && !is_histogram(workspace_.group) && sinks_.size() > 1 &&
       store_of(workspace_.group)->op == Op::Scatter)
     throw Obstacle{"each point stores to several places"};
   for (Sink &sink : sinks_) open(sink);
@@ -146,7 +145,7 @@ void Sinks::open(Sink &sink) {
                                 : make(Op::Lt, {plus(value_of(frame.row), sink.row), bottom_})};
   } else if (sink.term) {
     sink.bytes = workspace_.add_lines(
-        name + "_values", {workspace_.group.tile_height * frame.most_points + hvx_vector_bytes},
+        name + "_values", {workspace_.group.tile_height() * frame.most_points + hvx_vector_bytes},
         Type::U8);
     const Expr span = scalars.record(
         name + "_span", "sl_hvx_span",
@@ -208,7 +207,7 @@ void Sinks::store(Selector &selector) const {
         vectors[part * channels + channel] = vector;
     }
     writer.note_lanes(integer_type(bytes, selector.range_of(sink.values[0]).lo < 0));
-    if (sink.term) workspace_.group.vector_stages[sink.array].instructions.insert("vhist");
+    if (sink.term) workspace_.vector_stages[sink.array].instructions.insert("vhist");
     if (sink.access) vectors = writer.weave(name, vectors, bytes);
     for (const auto &[i, vector] : llvm::enumerate(vectors))
       writer.assign(

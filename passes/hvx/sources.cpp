@@ -7,7 +7,6 @@
 #include <bit>
 
 #include "passes/analysis/footprint.h"
-#include "passes/plan/fast_memory.h"
 
 namespace sluice::hvx {
 namespace {
@@ -362,13 +361,9 @@ Lanes Sources::load(const Var &var, LaneWriter &writer, const Expr &round, const
 }
 
 Expr staged_row(const Workspace &workspace, ArrayId array, const Exprs &indices) {
-  const int64_t rows = ring_rows(*workspace.group.staging(array));
   return address(workspace.staged.at(array),
                  workspace.builder.staged_subscripts(
-                     array, indices, [&](const StepAxis &axis, const Expr &index) -> Expr {
-                       if (axis.role == Role::Column) return integer(0);
-                       return rows == 1 ? nullptr : make(Op::BitAnd, {index, integer(rows - 1)});
-                     }));
+                     array, indices, [](const StepAxis &, const Expr &) { return integer(0); }));
 }
 
 Lanes load_loosely(Workspace &workspace, Scalars &scalars, LaneWriter &writer, const Access &access,

@@ -45,8 +45,8 @@ class Total {
                 intrinsic("ceil_div", Type::I32, {count, integer(workspace_.points())}));
     const Expr part =
         combine_run({range.var, value_of(first), count, rounds, run_length}, runs.body);
-    runs.body.emplace_back(Assign{value_of(total), make(combiner_of(reduction_->reduction),
-                                                        {value_of(total), cast(type, part)})});
+    runs.body.emplace_back(Assign{value_of(total), Combiner::Part{reduction_->reduction}.combined(
+                                                       value_of(total), cast(type, part))});
     block.emplace_back(std::move(runs));
     return value_of(total);
   }
@@ -163,7 +163,8 @@ Expr vector_total(Workspace &workspace, const Expr &reduction, ArrayId stage, Bl
     throw Obstacle{fmt::format("there is no vector code along {}", name_of(reduction->reduction))};
   if (ranges_of(reduction)[0].step != 1) throw Obstacle{"its reduction has a step"};
   const size_t parameters = workspace.builder.kernel().parameters.size();
-  const Group before = workspace.group;
+  const auto before =
+      std::tuple(workspace.builder.line_bytes, workspace.vector_stages, workspace.scalar_work);
   const auto attempt = [&](int unit) {
     workspace.unit = unit;
     workspace.gathers = 0;
@@ -176,9 +177,8 @@ Expr vector_total(Workspace &workspace, const Expr &reduction, ArrayId stage, Bl
       return value;
     } catch (...) {
       workspace.builder.kernel().parameters.resize(parameters);
-      workspace.group.fast_bytes = before.fast_bytes;
-      workspace.group.vector_stages = before.vector_stages;
-      workspace.group.scalar_work = before.scalar_work;
+      std::tie(workspace.builder.line_bytes, workspace.vector_stages, workspace.scalar_work) =
+          before;
       throw;
     }
   };

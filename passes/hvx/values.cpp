@@ -12,7 +12,7 @@ Expr Values::bind(const std::string &name, Binding binding, const Comment &comme
   for (const auto &[hash, var] : llvm::make_range(by_hash_.equal_range(value->hash))) {
     if (equal(bindings_.at(var).value, value)) return value_of(var);
   }
-  const Var var = ranges.variable_for(name, value, comment);
+  const Var var = ranges.variable_for(name, value, binding.stage, comment);
   if (varies(value)) varying_.insert(var);
   by_hash_.emplace(value->hash, var);
   bindings_[var] = std::move(binding);
@@ -35,7 +35,7 @@ Expr Values::neighbour(const Var &stream, int64_t shift) {
   if (!var) {
     llvm::StringRef stem = stream->name;
     stem.consume_back("_here");
-    var = make_var(stem.str() + distance_word(shift, "left", "right"), stream->type, stream->range);
+    var = renamed(stream, stem.str() + distance_word(shift, "left", "right"));
     varying_.insert(var);
     neighbours_[var] = {stream, shift};
   }

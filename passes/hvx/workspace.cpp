@@ -40,18 +40,6 @@ bool Workspace::is_ever_written(ArrayId array) const {
          });
 }
 
-std::optional<ArrayId> Workspace::stage_of(const std::string &name) const {
-  std::optional<ArrayId> found;
-  size_t longest = 0;
-  for (const Placement &placement : group.placements) {
-    const std::string &own = program[placement.array].name;
-    if (own.size() <= longest || !(name + "_").starts_with(own + "_")) continue;
-    found = placement.array;
-    longest = own.size();
-  }
-  return found;
-}
-
 Expr Workspace::extent(ArrayId array, size_t axis) {
   const Expr &extent = program[array].shape.at(axis);
   builder.add_entry_values(extent);
@@ -60,14 +48,9 @@ Expr Workspace::extent(ArrayId array, size_t axis) {
 
 Var Workspace::add_lines(const std::string &name, const std::vector<int64_t> &dimensions,
                          Type type) {
-  Declaration what{.var = make_var(name, type, {}), .is_pointer = true, .is_writable = true};
-  int64_t bytes = type == Type::Vector ? hvx_vector_bytes : bytes_of(type);
-  for (const int64_t extent : dimensions) bytes *= extent;
-  for (const int64_t extent : llvm::drop_begin(dimensions))
-    what.dimensions.push_back(integer(extent));
-  builder.kernel().parameters.push_back(
-      {.what = what, .source = Source::LineBuffer, .offset = group.fast_bytes});
-  group.fast_bytes += llvm::divideCeilSigned(bytes, hvx_vector_bytes) * hvx_vector_bytes;
+  Declaration what{.var = make_var(name, type, {}), .is_writable = true};
+  for (const int64_t extent : dimensions) what.dimensions.push_back(integer(extent));
+  builder.add_line_buffer(what, type == Type::Vector ? hvx_vector_bytes : bytes_of(type));
   return what.var;
 }
 
@@ -93,10 +76,12 @@ Expr Workspace::worker() {
 }
 
 void Workspace::warn(ArrayId stage, const std::string &message) {
-  if (std::ranges::none_of(group.scalar_work, [&](const ScalarWork &work) {
-        return work.stage == stage && work.message == message;
+  const Array &array = program[stage];
+  if (std::ranges::none_of(scalar_work, [&](const SlowWork &work) {
+        return work.span.begin == array.span.begin && work.stage == array.name &&
+               work.message == message;
       }))
-    group.scalar_work.push_back({stage, message});
+    scalar_work.push_back({SlowWork::Kind::Scalar, array.name, array.span, message});
 }
 
 Expr declare_record(Block &block, const std::string &name, std::string_view record,

@@ -8,22 +8,24 @@ namespace sluice::hvx {
 
 class Workspace {
  public:
-  Workspace(KernelBuilder &kernel_builder, Group &planned)
-      : builder(kernel_builder), program(builder.program()), group(planned) {}
+  explicit Workspace(KernelBuilder &kernel_builder)
+      : builder(kernel_builder), program(builder.program()), group(builder.group()) {}
 
   KernelBuilder &builder;
   const Program &program;
-  Group &group;
+  const Group &group;
+  /// What selection has found, for the planner to note.
+  std::map<ArrayId, VectorStage> vector_stages;
+  std::vector<SlowWork> scalar_work;
+  bool has_joined_rows = false;
   /// The bytes of the narrowest lanes.
   int unit = 1;
   /// The line buffers of each staged array: for each plane, a ring of rows.
   std::map<ArrayId, Var> staged;
-  /// The staged arrays that need none.
-  std::set<ArrayId> in_registers;
   /// How many loads go one element at a time.
   int gathers = 0;
 
-  /// How many points one round of a loop takes.
+  /// How many points one iteration of a loop takes.
   [[nodiscard]] int64_t points() const { return hvx_vector_bytes / unit; }
   /// The bytes of an element in memory. Throws Obstacle if no lane holds it.
   [[nodiscard]] int element_bytes(ArrayId array) const;
@@ -32,12 +34,9 @@ class Workspace {
   [[nodiscard]] int narrowest_load(const Expr &value, const Var &column) const;
   /// Whether anything in the pipeline writes the array's memory.
   [[nodiscard]] bool is_ever_written(ArrayId array) const;
-  /// The stage that a variable is named after, if any.
-  [[nodiscard]] std::optional<ArrayId> stage_of(const std::string &name) const;
-
   /// The kernel gets whatever that takes as parameters.
   Expr extent(ArrayId array, size_t axis);
-  /// An array in the worker's own memory, which the group's `fast_bytes` then counts.
+  /// An array in the worker's own memory.
   Var add_lines(const std::string &name, const std::vector<int64_t> &dimensions,
                 Type type = Type::Vector);
   Expr table(const TableLayout &layout);

@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "passes/passes.h"
+#include "passes/kernel/passes.h"
 
 namespace sluice {
 namespace {

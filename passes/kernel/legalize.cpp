@@ -5,7 +5,7 @@
 
 #include "ir/rounded_products.h"
 #include "ir/value_ranges.h"
-#include "passes/passes.h"
+#include "passes/kernel/passes.h"
 
 namespace sluice {
 namespace {

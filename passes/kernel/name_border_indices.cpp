@@ -6,7 +6,7 @@
 
 #include "ir/linear.h"
 #include "ir/value_ranges.h"
-#include "passes/passes.h"
+#include "passes/kernel/passes.h"
 
 namespace sluice {
 namespace {

@@ -2,7 +2,7 @@
 // change what it loads.
 #include <set>
 
-#include "passes/passes.h"
+#include "passes/kernel/passes.h"
 
 namespace sluice {
 namespace {

@@ -1,6 +1,6 @@
 // C compilers limit how deeply brackets nest, and a long chain in the source can become as many
 // calls, one within another.
-#include "passes/passes.h"
+#include "passes/kernel/passes.h"
 
 namespace sluice {
 namespace {

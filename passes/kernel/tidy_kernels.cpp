@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "passes/passes.h"
+#include "passes/kernel/passes.h"
 
 namespace sluice {
 namespace {

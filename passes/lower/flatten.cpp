@@ -1,6 +1,7 @@
 #include "passes/lower/flatten.h"
 
 #include "ir/value_ranges.h"
+#include "passes/lower/combining.h"
 #include "passes/lower/long_sums.h"
 
 namespace sluice {
@@ -27,6 +28,9 @@ class Flattener {
   Expr run(const Expr &e, Block &block, const Var &result = nullptr) {
     switch (e->op) {
       case Op::Let: {
+        if (e->args[1]->op == Op::Let && e->args[1]->vars[0]->shares_loop &&
+            can_share(e, e->args[1]))
+          return run(reduce_siblings(e, block), block, result);
         const Var &var = e->vars[0];
         if (!var->comment.empty()) block.emplace_back(Remark{var->comment});
         if (const Expr value = run(e->args[0], block, var); !is_ref(value, var))
@@ -34,9 +38,8 @@ class Flattener {
         return run(e->args[1], block, result);
       }
       case Op::Reduce:
-        if (Expr value = lowering_ ? lowering_(e, block) : nullptr) return value;
         return e->reduction == Reduction::Each ? visit_points(e, block)
-                                               : reduce(e, block, accumulator_for(e, result));
+                                               : reduce({e}, {result}, block)[0];
       case Op::Store:
       case Op::Scatter:
         block.emplace_back(Evaluate{map_args(e, [&](const Expr &arg) { return run(arg, block); })});
@@ -54,7 +57,7 @@ class Flattener {
     const ReductionRange &range = ranges[0];
     For loop{range.var, run(range.start, block), named(range.var->name + "_end", range.end, block)};
     loop.next = next_value(range.var, loop.end, range.step);
-    loop.hint = hint;
+    loop.hint = range.var->loop.mapping == Mapping::Unrolled ? For::Hint::Unroll : hint;
     add_loops(ranges.subspan(1), std::move(body), loop.body, hint);
     block.emplace_back(std::move(loop));
   }
@@ -63,19 +66,6 @@ class Flattener {
   static Expr declare_mutable(Block &block, const Var &var, const Expr &value) {
     block.emplace_back(Declare{{.var = var, .is_writable = true}, value});
     return value_of(var);
-  }
-
-  /// A variable whose range holds every partial result.
-  Var accumulator_for(const Expr &e, const Var &result) {
-    Range range = ranges_.of(e);
-    if (!finds_position(e->reduction))
-      range = hull(range, Range::of_value(e->type, identity_of(e->reduction, e->type)));
-    if (result && range.within(result->range) && !is_long_sum(program_, e)) return result;
-    const std::string kind(name_of(e->reduction));
-    return make_var(result                           ? result->name + "_" + kind
-                    : kind == "min" || kind == "max" ? kind + "imum"
-                                                     : kind,
-                    e->type, range);
   }
 
   /// Tries one case after another, until one is taken.
@@ -133,47 +123,74 @@ class Flattener {
     return chosen;
   }
 
-  Expr reduce(const Expr &e, Block &block, const Var &result) {
-    const Expr &term = e->args.back();
-    const Expr identity = constant(term->type, identity_of(e->reduction, term->type));
-    std::vector<ReductionRange> ranges = ranges_of(e);
-    Block body;
-    if (finds_position(e->reduction)) {
-      ranges[0].start = named(ranges[0].var->name + "_start", ranges[0].start, block);
-      const Expr position = declare_mutable(block, result, ranges[0].start);
-      const Expr best = declare_mutable(block, make_var("best", term->type), identity);
-      const Expr flat = run(term, body);
-      const Expr candidate = declare(body, make_var("candidate", term->type), flat);
-      body.emplace_back(If{beats(e->reduction, candidate, best),
-                           {Assign{best, candidate}, Assign{position, value_of(e->vars[0])}}});
-    } else if (is_long_sum(program_, e)) {
-      const Expr total = declare_mutable(block, result, identity);
-      const Chunks split = in_chunks(e, most_chunk_terms);
-      ranges = split.chunks;
-      const Expr flat = split.within.empty()
-                            ? run(term, body)
-                            : reduce_plainly(sluice::reduce(Reduction::Sum, split.within, term),
-                                             body, make_var("part", term->type));
-      body.emplace_back(Assign{total, accumulate(total, flat)});
-    } else {
-      return reduce_plainly(e, block, result);
-    }
-    add_loops(ranges, std::move(body), block);
-    return value_of(result);
+  /// Folding may since have changed the ranges of the two Lets' reductions, or one into another.
+  static bool can_share(const Expr &first, const Expr &next) {
+    return is_reduce(first->args[0]) && is_reduce(next->args[0]) &&
+           !uses(next->args[0], first->vars[0]) &&
+           are_alike(ranges_of(first->args[0]), ranges_of(next->args[0]));
   }
 
-  Expr reduce_plainly(const Expr &e, Block &block, const Var &result) {
-    const bool is_exact = e->reduction == Reduction::Sum && !is_float(e->type) && sum_fits(e);
-    Expr total =
-        declare_mutable(block, result, constant(e->type, identity_of(e->reduction, e->type)));
+  /// Declares the Lets at the front of `e` that share a loop. Returns what follows them.
+  Expr reduce_siblings(Expr e, Block &block) {
+    Exprs lets{e};
+    for (e = Expr(e->args[1]);
+         e->op == Op::Let && e->vars[0]->shares_loop &&
+         std::ranges::all_of(lets, [&](const Expr &each) { return can_share(each, e); });
+         e = Expr(e->args[1]))
+      lets.push_back(e);
+    Exprs siblings;
+    std::vector<Var> vars;
+    for (const Expr &each : lets) {
+      siblings.push_back(each->args[0]);
+      if (const Comment &comment = vars.emplace_back(each->vars[0])->comment; !comment.empty())
+        block.emplace_back(Remark{comment});
+    }
+    const Exprs values = reduce(siblings, vars, block);
+    for (const auto &[var, value] : llvm::zip(vars, values)) {
+      if (!is_ref(value, var)) declare(block, var, value);
+    }
+    return e;
+  }
+
+  /// `results` may be null.
+  Exprs reduce(const Exprs &siblings, const std::vector<Var> &results, Block &block) {
+    if (Exprs values = lowering_ ? lowering_(siblings, block) : Exprs(); !values.empty())
+      return values;
+    Combiner totals;
+    Exprs values;
+    for (const auto &[e, result] : llvm::zip(siblings, results))
+      values.push_back(value_of(totals.parts.emplace_back(part_for(program_, e, result)).total));
+    Chunks split{.within = ranges_of(siblings[0])};
+    if (std::ranges::any_of(totals.parts, &Combiner::Part::is_long))
+      split = in_chunks(siblings[0], most_chunk_terms);
+    if (split.within.empty()) std::swap(split.within, split.chunks);
+    const Expr position = value_of(siblings[0]->vars[0]);
+    ReductionRange &first = split.chunks.empty() ? split.within[0] : split.chunks[0];
+    if (std::ranges::any_of(totals.parts,
+                            [](const Combiner::Part &part) { return part.best != nullptr; }))
+      first.start = named(first.var->name + "_start", first.start, block);
+    declare_totals(totals, first.start, block);
+
+    // A chunk of a long sum has a plain total of its own.
+    Combiner inner = totals;
+    Combiner plain;
+    Combiner outer;
+    for (Combiner::Part &part : inner.parts) {
+      if (!part.is_long || split.chunks.empty()) continue;
+      outer.parts.push_back(part);
+      const std::string name = siblings.size() == 1 ? "part" : part.total->name + "_part";
+      part = plain.parts.emplace_back(Combiner::Part{
+          Reduction::Sum, make_var(name, Type::F32, Range::of_type(Type::F32), part.total->array)});
+    }
     Block body;
-    const Expr term = run(e->args.back(), body);
-    body.emplace_back(Assign{total, make({.op = combiner_of(e->reduction),
-                                          .type = e->type,
-                                          .args = {total, term},
-                                          .exact = is_exact})});
-    add_loops(ranges_of(e), std::move(body), block);
-    return total;
+    const Expr terms = run(terms_of_siblings(siblings), body);
+    add_terms(inner, terms->args, position, body);
+    Block chunk;
+    declare_totals(plain, nullptr, chunk);
+    add_loops(split.within, std::move(body), chunk);
+    add_terms(outer, values_of(plain.values()), nullptr, chunk);
+    add_loops(split.chunks, std::move(chunk), block);
+    return values;
   }
 
   Expr visit_points(const Expr &e, Block &block) {
@@ -190,11 +207,6 @@ class Flattener {
       return !node->args.empty() && !is_scalar_operation(node->op);
     });
     return is_costly ? declare(block, ranges_.variable_for(name, e), flat) : flat;
-  }
-
-  bool sum_fits(const Expr &e) {
-    const Range term = ranges_.of(e->args.back());
-    return Range{term.lo * ranges_.most_points(e), term.hi * ranges_.most_points(e)}.fits(e->type);
   }
 
   const Program &program_;
@@ -214,35 +226,6 @@ Block in_loops(const Program &program, std::span<const ReductionRange> ranges, B
   const ReductionLowering none;
   Flattener(program, none).add_loops(ranges, std::move(body), block);
   return block;
-}
-
-Expr beats(Reduction reduction, const Expr &candidate, const Expr &best) {
-  Expr wins = make(combiner_of(reduction), {candidate, best});
-  if (!is_float(best->type)) return wins;
-  return make(Op::Or, {wins, make(Op::And, {make(Op::IsNan, {best}),
-                                            make(Op::Not, {make(Op::IsNan, {candidate})})})});
-}
-
-bool Invariants::include(const Expr &e) const {
-  std::set<Var> own;
-  return !contains(e, [&](const Expr &node) {
-    if (node->op == Op::Let || node->op == Op::Reduce)
-      own.insert(node->vars.begin(), node->vars.end());
-    return node->op == Op::Variable && !node->vars[0]->is_entry && !vars_.contains(node->vars[0]) &&
-           !own.contains(node->vars[0]);
-  });
-}
-
-Expr Invariants::take_lets(Expr &value) {
-  if (value->op != Op::Let) return tuple({});
-  const Expr outer = value;
-  const bool is_taken = include(outer->args[0]);
-  if (is_taken) add(outer->vars[0]);
-  value = outer->args[1];
-  Expr taken = take_lets(value);
-  if (is_taken) return let(outer->vars[0], outer->args[0], taken);
-  value = with_args(outer, {outer->args[0], value});
-  return taken;
 }
 
 }  // namespace sluice

@@ -1,7 +1,8 @@
 // The columns of a row where no border applies.
 #pragma once
 
-#include "passes/lower/flatten.h"
+#include "ir/program.h"
+#include "passes/analysis/invariants.h"
 
 namespace sluice {
 

@@ -9,10 +9,10 @@
 #include "ir/linear.h"
 #include "ir/value_ranges.h"
 #include "passes/analysis/footprint.h"
-#include "passes/gpu/atomics.h"
-#include "passes/gpu/lower_recurrence.h"
+#include "passes/lower/combining.h"
 #include "passes/lower/flatten.h"
-#include "passes/lower/long_sums.h"
+#include "passes/lower/recurrence.h"
+#include "passes/lower/stores.h"
 
 namespace sluice {
 namespace {
@@ -29,23 +29,6 @@ std::optional<int64_t> channels_from(const Exprs &shape, size_t axis) {
     count *= extent;
   }
   return count;
-}
-
-void add_term(const RowTotal &total, const Expr &term, const Var &position, Block &block) {
-  const Expr own = value_of(total.var);
-  if (total.reduction == Reduction::Sum && own->type == Type::F32 &&
-      position->range.hi >= most_plain_terms) {
-    block.emplace_back(Assign{own, accumulate(own, term)});
-    return;
-  }
-  if (!total.best) {
-    block.emplace_back(Assign{own, make(combiner_of(total.reduction), {own, term})});
-    return;
-  }
-  const Expr best = value_of(total.best);
-  const Expr candidate = declare(block, make_var("candidate", term->type), term);
-  block.emplace_back(If{beats(total.reduction, candidate, best),
-                        {Assign{best, candidate}, Assign{own, value_of(position)}}});
 }
 
 /// Takes the constants that are the same for every channel out of `block`.
@@ -71,19 +54,11 @@ Block take_shared_values(Block &block, const Step &step) {
 }
 
 /// The one that the file is named for, or else its first.
-const std::string &main_pipeline_of(const Module &module) {
-  for (const LoweredPipeline &lowered : module.pipelines) {
-    const Pipeline &pipeline = lowered.pipeline;
-    if (llvm::sys::path::stem(pipeline.span.file->path) == pipeline.name) return pipeline.name;
+const Pipeline &main_pipeline_of(const Planned &planned) {
+  for (const auto &[pipeline, plan] : planned.pipelines) {
+    if (llvm::sys::path::stem(pipeline.span.file->path) == pipeline.name) return pipeline;
   }
-  return module.pipelines.front().pipeline.name;
-}
-
-/// For a count of tiles, which is a plain extent or one that is divided by the tile's.
-bool is_always_one(const Expr &count) {
-  if (count->op != Op::Intrinsic || count->name != "ceil_div") return is_integer_value(count, 1);
-  const int64_t extent = as_integer(count->args[0]).value_or(0);
-  return extent > 0 && extent <= linearize(count->args[1]).range().lo;
+  return planned.pipelines.front().pipeline;
 }
 
 std::string stride_name(const Exprs &shape, size_t axis) {
@@ -114,27 +89,24 @@ Var count_variable(const std::string &name, Type type) {
   return make_var(name, type, Range::between(0, highest_integer(type)));
 }
 
-Block in_rounds(const Group &group, Block body) {
-  for (const ReductionRange &round : llvm::reverse(group.rounds))
-    body = {For{round.var, round.start, round.end, next_value(round.var, round.end, round.step),
-                std::move(body)}};
-  return body;
-}
-
-KernelBuilder::KernelBuilder(Module &module, const LoweredPipeline &lowered, size_t group,
-                             const Target &target)
-    : module_(module),
-      plan_(lowered.plan),
-      group_(plan_.groups[group]),
+KernelBuilder::KernelBuilder(const Planned &planned, const PlannedPipeline &pipeline,
+                             const Group &group, const Target &target, Module &module)
+    : program_(planned.program),
+      module_(module),
+      plan_(pipeline.plan),
+      group_(group),
       target_(group_.runs_on(target)),
-      kernel_{.name = group_.name, .group = group},
-      pipeline_name_(lowered.pipeline.name),
-      constant_prefix_(pipeline_name_ == main_pipeline_of(module) ? "" : pipeline_name_ + "_") {
+      kernel_{.name = group_.name, .prefix = plan_.groups.size() == 1 ? "" : group.label + "_"},
+      constant_prefix_(
+          &pipeline.pipeline == &main_pipeline_of(planned) ? "" : pipeline.pipeline.name + "_") {
   const auto &tables = group_.is_on_host ? module.host_tables : module.tables;
   memory_.insert(tables.begin(), tables.end());
+  const std::set<ArrayId> read = arrays_read_by(program_, tuple(group_.expressions()));
+  std::vector<ArrayId> touched(read.begin(), read.end());
+  llvm::append_range(touched, group_.written());
   // Every buffer is a parameter, until tidying drops those that are not used.
-  for (size_t i = 0; i < plan_.buffers.size(); i++) add_memory(i);
-  add_entry_values(lowered);
+  for (size_t i = 0; i < plan_.buffers.size(); i++) add_memory(i, touched);
+  add_entry_values(pipeline.pipeline);
   for_each_node(tuple(group_.expressions()), [&](const Expr &e) {
     for (const Var &var : e->vars) source_names_.insert(var->name);
     if (e->op == Op::Load) source_names_.insert(program()[e->array].name);
@@ -142,14 +114,18 @@ KernelBuilder::KernelBuilder(Module &module, const LoweredPipeline &lowered, siz
   for (const ArrayId id : group_.written()) source_names_.insert(program()[id].name);
 }
 
-std::string KernelBuilder::edge_name(const std::string &edge) const {
+std::string KernelBuilder::edge_name(const StepAxis &axis, bool is_end) const {
+  if (axis.role == Role::Plane) return axis.var->name + (is_end ? "_end" : "_begin");
+  const std::string edge =
+      lies_across(axis.role) ? (is_end ? "right" : "left") : (is_end ? "bottom" : "top");
   const bool is_any_taken =
       std::ranges::any_of(std::array{"left", "top", "right", "bottom"},
                           [&](const char *name) { return source_names_.contains(name); });
   return is_any_taken ? "tile_" + edge : edge;
 }
 
-void KernelBuilder::set_threads(int64_t count) {
+void KernelBuilder::declare_threads() {
+  const int64_t count = group_.threads;
   most_threads_ = count;
   least_threads_ = target_.id == Target::Id::OpenCl ? std::min(count, warp_threads) : count;
   kernel_.threads =
@@ -164,23 +140,22 @@ Expr KernelBuilder::turns_for(int64_t runs) const {
 }
 
 void KernelBuilder::declare_staging() {
-  for (const Pool &pool : pools_of(program(), group_, target_)) {
-    if (pool.steps.size() == 1) continue;
-    const Var var = make_var(program()[pool.steps[0]->arrays[0]].name + "_pool", pool.storage);
+  for (const Pool &pool : group_.pools) {
+    const Var var = make_var(program()[pool.arrays[0]].name + "_pool", pool.storage,
+                             Range::of_type(pool.storage), pool.arrays[0]);
     kernel_.body.emplace_back(Declare{{.var = var,
                                        .dimensions = {integer(pool.bytes / bytes_of(pool.storage))},
                                        .is_writable = true,
                                        .space = Space::Shared,
                                        .is_aligned = true}});
-    for (const Step *step : pool.steps) pools_[step] = var;
+    for (const ArrayId id : pool.arrays) pools_[id] = var;
   }
-  int64_t scratch_bytes = 0;
-  for (const Step &step : llvm::drop_end(group_.steps)) add_staging(step, scratch_bytes);
+  for (const Step &step : llvm::drop_end(group_.steps)) add_staging(step);
   for (const RowStage &stage : group_.row_stages) {
     const Array &array = program()[stage.result.arrays[0]];
-    staging_[stage.result.arrays[0]] = {
-        .var = make_var("row_" + array.name, array.storage_type(), array.range),
-        .is_writable = true};
+    staging_[stage.result.arrays[0]] = {.var = make_var("row_" + array.name, array.storage_type(),
+                                                        array.range, stage.result.arrays[0]),
+                                        .is_writable = true};
   }
 }
 
@@ -193,11 +168,28 @@ Var KernelBuilder::declare_shared(const Var &var, Exprs dimensions) {
   return var;
 }
 
+void KernelBuilder::add_line_buffer(Declaration array, int64_t element_bytes) {
+  int64_t bytes = element_bytes;
+  for (const Expr &extent : array.dimensions)
+    bytes *= static_cast<int64_t>(range_of_entry(extent).hi);
+  array.is_pointer = true;
+  array.dimensions.erase(array.dimensions.begin());
+  kernel_.parameters.push_back({.what = array, .source = Source::LineBuffer, .offset = line_bytes});
+  line_bytes += llvm::divideCeilSigned(bytes, hvx_vector_bytes) * hvx_vector_bytes;
+}
+
 Expr KernelBuilder::staged_extent(const Step &step, const StepAxis &axis) {
-  const Linear zoomed = zoomed_along(axis, tile_extent(axis.role));
-  if (axis.role == Role::Row) return to_exact_expr(zoomed + axis.halo());
-  return to_exact_expr(zoomed + (target_.is_gpu ? step.width - axis.zoomed(group_.tile_width)
-                                                : row_padding(step, target_)));
+  if (!axis.is_tiled()) return integer(axis.halo() + 1);
+  const Expr tile = tile_extent(axis.along);
+  const int64_t more =
+      axis.role == Role::Column ? step.width - axis.zoomed(group_.tile_width()) : axis.halo();
+  return to_exact_expr((tile->op == Op::Constant ? linearize(tile) : zoomed_along(axis, tile)) +
+                       more);
+}
+
+bool KernelBuilder::ends_with_domain(const StepAxis &axis) const {
+  return !group_.nest.is_reduction(axis.along) && axis.zoom == 0 &&
+         linearize(axis.end) == linearize(extent_along(axis)) + axis.hi;
 }
 
 bool KernelBuilder::writes_memory_of(ArrayId array) const {
@@ -207,9 +199,14 @@ bool KernelBuilder::writes_memory_of(ArrayId array) const {
          });
 }
 
-void KernelBuilder::add_memory(size_t index) {
+void KernelBuilder::add_memory(size_t index, const std::vector<ArrayId> &touched) {
   const Buffer &buffer = plan_.buffers[index];
-  Declaration data{.var = make_var(buffer.name, buffer.type, buffer.range),
+  // Of the arrays that take turns in the buffer, it stands for one that the kernel has to do with.
+  std::optional<ArrayId> held;
+  for (const ArrayId id : touched) {
+    if (plan_.homes.contains(id) && plan_.homes.at(id) == index) held = id;
+  }
+  Declaration data{.var = make_var(buffer.name, buffer.type, buffer.range, held),
                    .is_pointer = true,
                    .space = Space::Global};
   Exprs strides;
@@ -232,12 +229,12 @@ void KernelBuilder::add_memory(size_t index) {
 }
 
 /// The pipeline's own come first, in its order.
-void KernelBuilder::add_entry_values(const LoweredPipeline &lowered) {
+void KernelBuilder::add_entry_values(const Pipeline &pipeline) {
   std::vector<Var> vars;
-  for (const Parameter &parameter : lowered.pipeline.parameters) {
+  for (const Parameter &parameter : pipeline.parameters) {
     if (parameter.scalar) vars.push_back(parameter.scalar);
   }
-  for (const Size &size : lowered.pipeline.sizes) vars.push_back(size.var);
+  for (const Size &size : pipeline.sizes) vars.push_back(size.var);
   for (const Var &var : vars) kernel_.parameters.push_back({{var}});
   add_entry_values(tuple(group_.expressions()));
 }
@@ -254,52 +251,44 @@ void KernelBuilder::add_entry_values(const Expr &value) {
 }
 
 void KernelBuilder::declare_tile(const Step &step, Declaration what) {
-  if (!pools_.contains(&step)) return void(kernel_.body.emplace_back(Declare{what}));
+  if (!is_pooled(step)) return void(kernel_.body.emplace_back(Declare{what}));
   what.is_pointer = true;
   what.is_aligned = false;
   what.dimensions.erase(what.dimensions.begin());
-  kernel_.body.emplace_back(Declare{what, address(pools_.at(&step), {integer(0)})});
+  kernel_.body.emplace_back(Declare{what, address(pools_.at(step.arrays[0]), {integer(0)})});
 }
 
-void KernelBuilder::add_staging(const Step &step, int64_t &scratch_bytes) {
-  const Array &array = program()[step.arrays[0]];
+void KernelBuilder::add_staging(const Step &step) {
+  const ArrayId id = step.arrays[0];
+  const Array &array = program()[id];
   const Type storage = array.storage_type();
-  Declaration what{
-      .var = make_var(array.name + (target_.is_gpu ? "_tile" : "_lines"), storage, array.range),
-      .is_writable = true,
-      .space = target_.is_gpu ? Space::Shared : Space::Private};
-  if (target_.is_gpu && step.initial) {
-    const int64_t runs = group_.tile_height * group_.tile_width / step.run;
-    const Expr turns = turns_for(runs);
-    staging_[step.arrays[0]] = {
-        .var = make_var(array.name, storage, array.range),
-        .dimensions = {step.run == 1 ? turns
-                                     : fold(make_exact(Op::Mul, {turns, integer(step.run)}))},
+  if (step.memory == Step::Memory::Registers) {
+    const int64_t share = step.share(Role::Row) * step.share(Role::Column);
+    const Expr turns = turns_for(group_.tile_points(true) / share);
+    staging_[id] = {
+        .var = make_var(array.name, storage, array.range, id),
+        .dimensions = {share == 1 ? turns : fold(make_exact(Op::Mul, {turns, integer(share)}))},
         .is_writable = true};
     return;
   }
-  for (const StepAxis &axis : step.axes) {
-    if (axis.role == Role::Fixed) what.dimensions.push_back(integer(axis.halo() + 1));
+  Declaration what{.var = make_var(array.name + (target_.is_gpu ? "_tile" : "_lines"), storage,
+                                   array.range, step.source.value_or(id)),
+                   .is_writable = true,
+                   .space = target_.is_gpu ? Space::Shared : Space::Private};
+  for (const StepAxis *axis : step.stored_axes()) {
+    const bool is_ring = step.ring > 0 && axis == group_.marched_axis(step);
+    if (!is_ring || step.ring > 1)
+      what.dimensions.push_back(is_ring ? integer(step.ring) : staged_extent(step, *axis));
   }
-  if (const StepAxis *row = step.axis(Role::Row);
-      row != nullptr && (target_.is_gpu || step.live_rows > 1)) {
-    what.dimensions.push_back(target_.is_gpu ? staged_extent(step, *row)
-                                             : integer(ring_rows(step)));
-  }
-  if (const StepAxis *column = step.axis(Role::Column)) {
-    what.dimensions.push_back(staged_extent(step, *column));
-    const auto has_runs = [](const Step &each) { return each.run > 1; };
-    what.is_aligned =
-        target_.is_plain_c() || (target_.is_gpu && std::ranges::any_of(group_.steps, has_runs));
-  }
-  staging_[step.arrays[0]] = what;
-  if (!target_.selects_vectors) return declare_tile(step, what);
+  if (what.dimensions.empty()) what.dimensions = {integer(1)};
+  const auto has_runs = [](const Step &each) { return each.run() > 1; };
+  what.is_aligned =
+      step.axis(Role::Column) != nullptr &&
+      (target_.is_plain_c() || (target_.is_gpu && std::ranges::any_of(group_.steps, has_runs)));
+  staging_[id] = what;
   // A DSP thread's stack is small, so line buffers are in the context.
-  what.is_pointer = true;
-  what.dimensions.erase(what.dimensions.begin());
-  kernel_.parameters.push_back(
-      {.what = what, .source = Source::LineBuffer, .offset = scratch_bytes});
-  scratch_bytes += staged_bytes(step, storage, target_, group_.tile_height, group_.tile_width);
+  if (target_.selects_vectors) return add_line_buffer(what, bytes_of(storage));
+  declare_tile(step, what);
 }
 
 Expr KernelBuilder::named_constant(const std::string &name, int64_t value,
@@ -308,7 +297,7 @@ Expr KernelBuilder::named_constant(const std::string &name, int64_t value,
   std::string unique = shared;
   for (const auto &[var, known] : module_.constants) {
     if (var->name == shared && known != value)
-      unique = constant_prefix_ + group_.name.substr(pipeline_name_.size() + 1) + "_" + name;
+      unique = constant_prefix_ + group_.label + "_" + name;
     if (var->name == unique && known == value) return value_of(var);
   }
   module_.constants.push_back(
@@ -316,32 +305,52 @@ Expr KernelBuilder::named_constant(const std::string &name, int64_t value,
   return value_of(module_.constants.back().var);
 }
 
-Expr KernelBuilder::tile_extent(Role role) {
-  return named_constant(lies_across(role) ? "tile_width" : "tile_height",
-                        role == Role::Row ? group_.tile_height : group_.tile_width);
+Expr KernelBuilder::tile_extent(size_t axis) {
+  const StepAxis *own = group_.output().axis_along(axis);
+  if (own == nullptr) return integer(1);
+  return named_constant(own->role == Role::Plane ? "tile_" + own->var->name
+                        : lies_across(own->role) ? "tile_width"
+                                                 : "tile_height",
+                        group_.nest.tile(axis));
+}
+
+Expr KernelBuilder::tile_start(size_t axis) const {
+  if (group_.nest.is_reduction(axis)) return value_of(group_.nest.reduction(axis).var);
+  return starts_.contains(axis) ? starts_.at(axis) : value_of(group_.output().axes[axis].var);
+}
+
+Expr KernelBuilder::tile_end(size_t axis) const {
+  return group_.output().axis_along(axis) != nullptr ? ends_.at(axis) : plus(tile_start(axis), 1);
 }
 
 bool KernelBuilder::lies_across(Role role) const {
-  return (role == Role::Column) != (group_.runs_down || steps_across_rows(program(), group_));
+  const Expr loop = group_.is_update ? main_loop(group_.output().value) : nullptr;
+  const bool has_lines_across =
+      loop && !loop->vars.empty() && loop->vars[0]->loop.place == LoopChoice::Place::AroundTile;
+  return (role == Role::Column) != (group_.runs_down() || has_lines_across);
 }
 
 Expr KernelBuilder::tiles_along(const StepAxis &axis, const Expr &rows) {
-  const Expr &extent = group_.domain[axis.along];
-  if (axis.role == Role::Outer) return extent;
-  return intrinsic("ceil_div", Type::I32,
-                   {extent, axis.role == Role::Row && rows ? rows : tile_extent(axis.role)});
+  if (axis.role == Role::Outer) return extent_along(axis);
+  return intrinsic(
+      "ceil_div", Type::I32,
+      {extent_along(axis), axis.role == Role::Row && rows ? rows : tile_extent(axis.along)});
 }
 
 Expr KernelBuilder::tile_count(const Expr &rows) {
   Expr count;
   for (const StepAxis &axis : group_.output().axes) {
-    if (axis.role == Role::Fixed && is_integer_value(group_.domain[axis.along], 0))
-      return integer(0, Type::I64);
+    const Expr extent = extent_along(axis);
+    if (axis.role == Role::Fixed && is_integer_value(extent, 0)) return integer(0, Type::I64);
     const bool is_whole = axis.role == Role::Column && group_.takes_whole_rows();
-    if (axis.role == Role::Fixed || (is_whole && !group_.spans_rows)) continue;
+    if (axis.role == Role::Fixed || (is_whole && group_.nest.shares_rows())) continue;
     const Expr along =
-        is_whole ? fold(make(Op::Min, {extent_along(axis), integer(1)})) : tiles_along(axis, rows);
-    if (is_always_one(along)) continue;
+        is_whole ? fold(make(Op::Min, {extent, integer(1)})) : tiles_along(axis, rows);
+    const long double least_tile = is_whole          ? max_extent
+                                   : axis.is_tiled() ? linearize(along->args[1]).range().lo
+                                                     : 1;
+    if (const int64_t points = as_integer(extent).value_or(0); points > 0 && points <= least_tile)
+      continue;
     count = count ? make_exact(Op::Mul, {count, cast(Type::I64, along)}) : cast(Type::I64, along);
   }
   return count ? count : integer(1, Type::I64);
@@ -349,27 +358,27 @@ Expr KernelBuilder::tile_count(const Expr &rows) {
 
 void KernelBuilder::locate_tile(Expr tile, const Expr &rows) {
   kernel_.tiles = tile_count(rows);
-  // Tiles are numbered across, then down, then along the outer axes.
+  const StepAxis *column = group_.output().axis(Role::Column);
+  // Neighbouring tiles differ along the innermost loop.
   std::vector<const StepAxis *> axes;
-  for (const Role role : {Role::Column, Role::Row, Role::Outer}) {
-    for (const StepAxis &axis : llvm::reverse(group_.output().axes)) {
-      if (axis.role == role) axes.push_back(&axis);
-    }
+  for (const NestLoop &loop : llvm::reverse(group_.nest.tiles)) {
+    const StepAxis *axis = &group_.output().axes[loop.axis];
+    if (axis != column || !group_.takes_whole_rows()) axes.push_back(axis);
   }
+  if (group_.takes_whole_rows())
+    starts_[column->along] =
+        group_.spans_rows()
+            ? integer(0)
+            : value_of(make_var(edge_name(*column, false), Type::I32, column->var->range));
   for (const StepAxis *each : axes) {
     const StepAxis &axis = *each;
-    if (axis.role == Role::Column && group_.takes_whole_rows()) {
-      starts_[axis.role] = group_.spans_rows
-                               ? integer(0)
-                               : value_of(make_var(edge_name("left"), Type::I32, axis.var->range));
-      continue;
-    }
     const Expr count = tiles_along(axis, rows);
     Expr place = tile;
     if (each != axes.back()) {
-      const std::string name = axis.role == Role::Outer ? axis.var->name + "_count"
-                               : axis.role == Role::Row ? "tiles_down"
-                                                        : "tiles_across";
+      const std::string name = axis.role == Role::Row ? "tiles_down"
+                               : axis.role == Role::Column
+                                   ? "tiles_across"
+                                   : axis.var->name + (axis.is_tiled() ? "_tiles" : "_count");
       const Expr divisor = cast(
           tile->type,
           declare(kernel_.body,
@@ -387,29 +396,31 @@ void KernelBuilder::locate_tile(Expr tile, const Expr &rows) {
     if (axis.role == Role::Outer) {
       if (!is_ref(place, axis.var)) declare(kernel_.body, axis.var, cast(Type::I32, place));
     } else {
-      const Var start =
-          make_var(edge_name(lies_across(axis.role) ? "left" : "top"), Type::I32, axis.var->range);
-      starts_[axis.role] = declare(kernel_.body, start,
-                                   make_exact(Op::Mul, {cast(Type::I32, place), count->args[1]}));
+      starts_[axis.along] =
+          declare(kernel_.body, make_var(edge_name(axis, false), Type::I32, axis.var->range),
+                  make_exact(Op::Mul, {cast(Type::I32, place), count->args[1]}));
     }
   }
 }
 
-void KernelBuilder::locate_strip() {
+void KernelBuilder::locate_tile_of_call() {
   const Var tile = count_variable("tile", target_.offset_type);
   kernel_.parameters.push_back({{tile}, Source::Tile});
   locate_tile(value_of(tile));
-  // Points of a scatter may meet at one element.
   kernel_.is_serial =
-      !group_.owns_targets && group_.private_bins == 0 &&
-      contains(group_.output().value, [](const Expr &e) { return e->op == Op::Scatter; });
+      std::ranges::count(group_.nest.tiles, Mapping::Serial, &NestLoop::mapping) != 0;
+  const std::vector<const StepAxis *> axes = group_.output().stored_axes();
+  for (const StepAxis *axis : llvm::reverse(axes)) {
+    if (axis->is_tiled()) declare_end(axis->along);
+  }
 }
 
-Expr KernelBuilder::declare_end(Role role) {
-  if (role == Role::Column && group_.spans_rows) return extent_along(*group_.output().axis(role));
-  const Expr full = make_exact(Op::Add, {tile_start(role), tile_extent(role)});
-  return declare(kernel_.body, count_variable(edge_name(role == Role::Row ? "bottom" : "right")),
-                 make(Op::Min, {full, extent_along(*group_.output().axis(role))}));
+void KernelBuilder::declare_end(size_t axis) {
+  const StepAxis &own = group_.output().axes[axis];
+  if (group_.nest.loop_over(axis) == nullptr) return void(ends_[axis] = extent_along(own));
+  const Expr full = make_exact(Op::Add, {tile_start(axis), tile_extent(axis)});
+  ends_[axis] = declare(kernel_.body, count_variable(edge_name(own, true)),
+                        make(Op::Min, {full, extent_along(own)}));
 }
 
 Expr KernelBuilder::offset_in_memory(ArrayId array, const Exprs &indices) const {
@@ -435,15 +446,19 @@ Expr KernelBuilder::element_in_memory(ArrayId array, const Exprs &indices) const
 Exprs KernelBuilder::staged_subscripts(
     ArrayId array, const Exprs &indices,
     const std::function<Expr(const StepAxis &, const Expr &)> &place) const {
+  const Step &step = *group_.staging(array);
   Exprs subscripts;
-  for (const Role role : {Role::Fixed, Role::Row, Role::Column}) {
-    for (const auto &[axis, index] : llvm::zip(group_.staging(array)->axes, indices)) {
-      if (axis.role == role)
-        subscripts.push_back(role == Role::Fixed ? plus(index, -axis.lo) : place(axis, index));
+  for (const StepAxis *axis : step.stored_axes()) {
+    const Expr &index = indices[step.position_of(*axis)];
+    if (step.ring == 0 || axis != group_.marched_axis(step)) {
+      subscripts.push_back(axis->is_tiled() ? place(*axis, index) : plus(index, -axis->lo));
+    } else if (step.ring > 1) {
+      subscripts.push_back(std::has_single_bit(static_cast<uint64_t>(step.ring))
+                               ? make(Op::BitAnd, {index, integer(step.ring - 1)})
+                               : make(Op::Mod, {plus(index, -axis->first), integer(step.ring)}));
     }
   }
-  std::erase(subscripts, nullptr);
-  return subscripts;
+  return subscripts.empty() ? Exprs{integer(0)} : subscripts;
 }
 
 Remark KernelBuilder::introduce(const Step &step) const {
@@ -451,13 +466,13 @@ Remark KernelBuilder::introduce(const Step &step) const {
   if (step.arrays.empty())
     return {{},
             fmt::format("Each thread reduces its own part of the {}.",
-                        group_.runs_down ? "column" : "row")};
+                        group_.runs_down() ? "column" : "row")};
   const Array &array = program()[step.arrays.back()];
   const std::string_view memory = target_.is_gpu ? "shared memory" : "a line buffer";
-  if (step.is_copy && step.holds_tile)
-    return {{}, fmt::format("Copy what the rounds read of {}, with its border.", array.name)};
-  if (step.is_copy) return {{}, fmt::format("Copy {} to {}.", array.name, memory)};
-  if (step.initial) return {{}, fmt::format("Take this round's terms into {}.", array.name)};
+  if (step.is_copy() && !target_.is_gpu && step.ring == 0 && step.axis(Role::Row) != nullptr)
+    return {{}, fmt::format("Copy the tile's part of {}, with its border.", array.name)};
+  if (step.is_copy()) return {{}, fmt::format("Copy {} to {}.", array.name, memory)};
+  if (step.initial) return {{}, fmt::format("Take this iteration's terms into {}.", array.name)};
   if (group_.is_staged(step)) {
     const auto placement = std::ranges::find(group_.placements, step.arrays[0], &Placement::array);
     return {array.comment,
@@ -478,34 +493,32 @@ void KernelBuilder::add_results(const Step &step, Exprs results, Block &block) c
       continue;
     const std::string name =
         i < step.arrays.size() ? "new_" + program()[step.arrays[i]].name : "term";
-    results[i] = declare(block, Ranges(program()).variable_for(name, results[i]), results[i]);
+    results[i] = declare(block,
+                         Ranges(program()).variable_for(
+                             name, results[i],
+                             i < step.arrays.size() ? std::optional(step.arrays[i]) : std::nullopt),
+                         results[i]);
   }
-  for (const auto &[i, result] : llvm::enumerate(results)) {
-    if (i >= step.arrays.size()) {
-      add_term(totals_of(step)[i - step.arrays.size()], result, step.axes.back().var, block);
-    } else if (const ArrayId id = step.arrays[i]; group_.gathered.contains(id)) {
+  for (const auto &[id, result] : llvm::zip(step.arrays, results)) {
+    if (group_.atomic_totals.contains(id)) {
       block.emplace_back(
-          Evaluate{with_array(store(Op::Scatter, {}, result, group_.gathered.at(id)), id)});
+          Evaluate{with_array(store(Op::Scatter, {}, result, group_.atomic_totals.at(id)), id)});
     } else {
       block.emplace_back(Assign{read(id, result->type, point_of(step), Op::Load), result});
     }
   }
-}
-
-std::span<const RowTotal> KernelBuilder::totals_of(const Step &step) const {
-  for (const RowStage &stage : group_.row_stages) {
-    if (&step == &stage.terms) return stage.totals;
-  }
-  return &step == &group_.output() ? group_.totals : std::span<const RowTotal>();
+  if (!step.totals.empty())
+    add_terms(step.totals, std::span(results).subspan(step.arrays.size()),
+              value_of(step.axes.back().var), block);
 }
 
 Block KernelBuilder::compute_element(const Step &step, const Expr &value,
                                      const Rewriter &locate) const {
   Block block;
-  if (group_.is_staged(step)) {
+  if (step.memory != Step::Memory::Global) {
     const Expr flat = flatten(program(), value, block, lower_reduction);
     block.emplace_back(Assign{read(step.arrays[0], flat->type, point_of(step)), flat});
-  } else if (group_.update) {
+  } else if (group_.is_update) {
     flatten_recurrence(program(), value, block);
   } else {
     add_results(step, flatten(program(), value, block, lower_reduction)->args, block);

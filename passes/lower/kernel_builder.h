@@ -1,34 +1,36 @@
-// What both shapes of kernel share: parameters, the tile's place, and where elements are.
+// What every kernel has: parameters, the tile's place, and where elements are.
 #pragma once
 
 #include <map>
 
 #include "ir/kernel.h"
 #include "ir/linear.h"
+#include "passes/analysis/footprint.h"
 #include "passes/lower/flatten.h"
-#include "passes/plan/staging.h"
 
 namespace sluice {
 
 class KernelBuilder {
  public:
-  KernelBuilder(Module &module, const LoweredPipeline &lowered, size_t group, const Target &target);
+  /// `module` has the tables, and gets the named constants.
+  KernelBuilder(const Planned &planned, const PlannedPipeline &pipeline, const Group &group,
+                const Target &target, Module &module);
 
-  [[nodiscard]] const Program &program() const { return module_.program; }
+  [[nodiscard]] const Program &program() const { return program_; }
   [[nodiscard]] const Group &group() const { return group_; }
   [[nodiscard]] const Plan &plan() const { return plan_; }
   [[nodiscard]] const Target &target() const { return target_; }
   Kernel &kernel() { return kernel_; }
 
   /// These come first, in this order. Only a GPU has threads.
-  void set_threads(int64_t count);
+  void declare_threads();
   void declare_staging();
   /// `tile` is the tile's number. `rows`, if given, takes the place of the tile's height.
   void locate_tile(Expr tile, const Expr &rows = nullptr);
-  /// The same for a strip, whose number is a parameter.
-  void locate_strip();
-  /// Declares the row or column past a strip's last.
-  Expr declare_end(StepAxis::Role role);
+  /// The same for a CPU, where the tile's number is a parameter.
+  void locate_tile_of_call();
+  /// Declares where the tile ends along an axis.
+  void declare_end(size_t axis);
 
   [[nodiscard]] const Expr &threads() const { return kernel_.threads; }
   /// The threads that a block asks for, and the fewest that an OpenCL device may give it. Any count
@@ -44,8 +46,14 @@ class KernelBuilder {
   }
   Expr tile_count(const Expr &rows);
   Var declare_shared(const Var &var, Exprs dimensions);
+  /// Makes a parameter of an array in the memory of an HVX worker.
+  void add_line_buffer(Declaration array, int64_t element_bytes);
+  /// The bytes that those take so far.
+  int64_t line_bytes = 0;
   /// The fast memory that takes a scatter's stores first, if any.
-  Var private_bins;
+  Var bins;
+  /// Appends the statements of a Scatter that combines, if other threads may have its target too.
+  void (*lower_scatter)(const KernelBuilder &, const Expr &scatter, Block &) = nullptr;
   /// Gets the first try at each reduction.
   ReductionLowering lower_reduction;
 
@@ -58,13 +66,22 @@ class KernelBuilder {
   /// A named constant of the module. Kernels that agree on its value share it.
   /// With `least`, a device may lower it that far.
   Expr named_constant(const std::string &name, int64_t value, std::optional<int64_t> least = {});
-  /// The tile's height for Row, and its width for Column.
-  Expr tile_extent(StepAxis::Role role);
-  [[nodiscard]] Expr extent_along(const StepAxis &axis) const { return group_.domain[axis.along]; }
-  /// How many points a step covers in a tile, along its row or column.
+  /// How many points a tile has along one of the nest's axes.
+  Expr tile_extent(size_t axis);
+  Expr tile_extent(StepAxis::Role role) { return tile_extent(along(role)); }
+  /// The tile's first point along it, and the one past its last. An axis of which a tile has one
+  /// value at a time starts at that value.
+  [[nodiscard]] Expr tile_start(size_t axis) const;
+  [[nodiscard]] Expr tile_start(StepAxis::Role role) const { return tile_start(along(role)); }
+  [[nodiscard]] Expr tile_end(size_t axis) const;
+  [[nodiscard]] Expr tile_end(StepAxis::Role role) const { return tile_end(along(role)); }
+  [[nodiscard]] Expr extent_along(const StepAxis &axis) const {
+    return group_.nest.domain[axis.along];
+  }
+  /// Whether the last tile's halo is all that the axis has beyond the domain.
+  [[nodiscard]] bool ends_with_domain(const StepAxis &axis) const;
+  /// How many points a step covers in a tile, along one of its axes.
   Expr staged_extent(const Step &step, const StepAxis &axis);
-  /// The tile's first row or column.
-  [[nodiscard]] Expr tile_start(StepAxis::Role role) const { return starts_.at(role); }
 
   /// The pointer to an array in memory, or a table.
   [[nodiscard]] const Var &memory_of(ArrayId array) const { return memory_.at(array); }
@@ -77,11 +94,14 @@ class KernelBuilder {
     return strides_.at(array)[axis];
   }
 
-  /// The fast memory of a staged array. Its axes are the fixed ones, the row, and the column.
+  /// The fast memory of a staged array. It has its step's `stored_axes`.
   [[nodiscard]] const Declaration &staging_of(ArrayId array) const { return staging_.at(array); }
   /// Whether the step's tile takes turns with others in one piece of memory.
-  [[nodiscard]] bool is_pooled(const Step &step) const { return pools_.contains(&step); }
-  /// Subscripts of that memory. `place` turns an index along a row or column into one.
+  [[nodiscard]] bool is_pooled(const Step &step) const {
+    return !step.arrays.empty() && pools_.contains(step.arrays[0]);
+  }
+  /// Subscripts of that memory. `place` turns an index along a tiled axis into one, unless a ring
+  /// does.
   [[nodiscard]] Exprs staged_subscripts(
       ArrayId array, const Exprs &indices,
       const std::function<Expr(const StepAxis &, const Expr &)> &place) const;
@@ -92,27 +112,28 @@ class KernelBuilder {
   Block compute_point(const Step &step, const Expr &value, const Rewriter &locate) const;
   /// The same for one of its channels.
   Block compute_element(const Step &step, const Expr &value, const Rewriter &locate) const;
-  /// The totals that the step has terms for.
-  [[nodiscard]] std::span<const RowTotal> totals_of(const Step &step) const;
 
  private:
-  void add_memory(size_t index);
-  void add_entry_values(const LoweredPipeline &lowered);
+  void add_memory(size_t index, const std::vector<ArrayId> &touched);
+  void add_entry_values(const Pipeline &pipeline);
   void add_results(const Step &step, Exprs results, Block &block) const;
-  void add_staging(const Step &step, int64_t &scratch_bytes);
+  void add_staging(const Step &step);
   void declare_tile(const Step &step, Declaration what);
+  [[nodiscard]] size_t along(StepAxis::Role role) const {
+    return group_.output().axis(role)->along;
+  }
   /// Whether the axis goes along the rows of the arrays, which is what it is named for.
   [[nodiscard]] bool lies_across(StepAxis::Role role) const;
-  [[nodiscard]] std::string edge_name(const std::string &edge) const;
+  [[nodiscard]] std::string edge_name(const StepAxis &axis, bool is_end) const;
   /// How many tiles there are along an axis.
   Expr tiles_along(const StepAxis &axis, const Expr &rows);
 
+  const Program &program_;
   Module &module_;
   const Plan &plan_;
   const Group &group_;
   const Target &target_;
   Kernel kernel_;
-  const std::string &pipeline_name_;
   /// Goes before the names of its constants, so that no other pipeline's can change them.
   std::string constant_prefix_;
   int64_t most_threads_ = 1;
@@ -121,8 +142,9 @@ class KernelBuilder {
   std::map<ArrayId, Var> memory_;
   std::map<ArrayId, Exprs> strides_;
   std::map<ArrayId, Declaration> staging_;
-  std::map<const Step *, Var> pools_;
-  std::map<StepAxis::Role, Expr> starts_;
+  std::map<ArrayId, Var> pools_;
+  std::map<size_t, Expr> starts_;
+  std::map<size_t, Expr> ends_;
 };
 
 /// A loop that counts by `stride`.
@@ -134,13 +156,5 @@ Expr remainder_after(const Expr &dividend, const Expr &quotient, const Expr &div
 Linear zoomed_along(const StepAxis &axis, const Expr &length);
 /// A variable for an index or a count, which is never negative.
 Var count_variable(const std::string &name, Type type = Type::I32);
-
-/// `body` in the loops of the group's rounds.
-Block in_rounds(const Group &group, Block body);
-
-/// A strip of rows for each call, with line buffers.
-Kernel lower_to_strips(KernelBuilder &builder);
-/// A tile for each block of threads, with shared memory.
-std::vector<Kernel> lower_to_blocks(KernelBuilder &builder);
 
 }  // namespace sluice

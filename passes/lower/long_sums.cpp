@@ -10,30 +10,10 @@
 namespace sluice {
 namespace {
 
-constexpr std::string_view accumulation = "accumulate";
 /// Short ranges move inside a chunk only while it keeps this many values of the long one.
 constexpr int64_t least_chunk = 8;
 
 }  // namespace
-
-bool is_long_sum(const Program &program, const Expr &reduction) {
-  if (reduction->reduction != Reduction::Sum || reduction->type != Type::F32 || program.is_strict)
-    return false;
-  Ranges ranges(program);
-  long double terms = 1;
-  for (const ReductionRange &range : ranges_of(reduction)) {
-    const std::optional<int64_t> count = range.count();
-    terms *= count ? static_cast<long double>(*count)
-                   : ranges.most_points(reduce(Reduction::Each, {range}, tuple({})));
-  }
-  return terms > most_plain_terms;
-}
-
-Expr accumulate(const Expr &total, const Expr &term) {
-  return intrinsic(std::string(accumulation), total->type, {total, term});
-}
-
-bool is_accumulation(const Expr &e) { return e->op == Op::Intrinsic && e->name == accumulation; }
 
 Expr chunk_end(const Var &first, const Expr &end, int64_t stride) {
   const Expr next = next_value(first, end, stride);

@@ -6,17 +6,8 @@
 
 namespace sluice {
 
-/// A sum that is known to have no more terms than this is plain throughout.
-constexpr int64_t most_plain_terms = 256;
-/// A longer one adds chunks of this many in plain f32, and takes care only of their sum.
+/// A long sum adds chunks of this many in plain f32, and takes care only of their sum.
 constexpr int64_t most_chunk_terms = 64;
-
-/// Whether a Reduce node is a sum of f32 that may be longer, and may be reordered.
-bool is_long_sum(const Program &program, const Expr &reduction);
-
-/// The value to assign to `total`, a Variable or an Element, to add `term` without drift.
-Expr accumulate(const Expr &total, const Expr &term);
-bool is_accumulation(const Expr &e);
 
 /// The points of a reduction, in another order: `within` runs inside `chunks`.
 struct Chunks {

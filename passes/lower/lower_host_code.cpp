@@ -1,21 +1,12 @@
 // The host's own work as statements, and its ranges with ends as C has them.
+#include "ir/table_variables.h"
 #include "passes/analysis/boxes.h"
 #include "passes/analysis/symbolic.h"
 #include "passes/lower/flatten.h"
-#include "passes/lower/tables.h"
-#include "passes/passes.h"
+#include "passes/lower/passes.h"
 
 namespace sluice {
 namespace {
-
-void open_end(Interval &interval) {
-  if (interval.lo) interval.hi = to_expr(exact_value(interval.hi) + 1);
-}
-
-void open_ends(Transfer &transfer) {
-  std::ranges::for_each(transfer.box, open_end);
-  open_end(transfer.elements);
-}
 
 Block statements_of(const Module &module, const Compute &compute) {
   Block block;
@@ -49,9 +40,6 @@ void lower_host_code(Module &module, const Target & /*target*/) {
         }
       }
     });
-    for (std::vector<Crossing> *list : {&lowered.plan.crossings, &lowered.plan.spared}) {
-      for (Crossing &crossing : *list) open_ends(crossing.transfer);
-    }
   }
 }
 

@@ -1,7 +1,7 @@
 // A CPU keeps the total of a long sum in f64. On a GPU that is slow or missing, so there the total
 // has a second f32 for what its additions lose, as in Kahan's summation.
-#include "passes/lower/long_sums.h"
-#include "passes/passes.h"
+#include "ir/kernel.h"
+#include "passes/lower/passes.h"
 
 namespace sluice {
 namespace {
@@ -9,12 +9,15 @@ namespace {
 /// A new variable for each total that `body` accumulates in.
 using Totals = std::map<Var, Var>;
 
+bool is_accumulation(const Expr &e) { return e->op == Op::Accumulate; }
+
 Totals totals_in(const Block &body, const std::string &suffix, Type type) {
   Totals totals;
   visit_expressions(body, [&](const Expr &e) {
     if (!is_accumulation(e)) return;
     const Var &total = e->args[0]->vars[0];
-    totals.try_emplace(total, make_var(total->name + suffix, type));
+    totals.try_emplace(total,
+                       make_var(total->name + suffix, type, Range::of_type(type), total->array));
   });
   return totals;
 }

@@ -23,7 +23,7 @@ bool RowPointers::is_fixed(const Expr &index) const {
   if (!invariants_.include(index)) return false;
   if (!contains(index, [](const Expr &node) { return node->op == Op::Element; })) return true;
   // It is read early, so nothing may guard it or change it.
-  return builder_.target().is_plain_c() && !builder_.group().update &&
+  return builder_.target().is_plain_c() && !builder_.group().is_update &&
          !contains(step_.value, [](const Expr &node) { return node->guards; });
 }
 
@@ -38,7 +38,7 @@ Var RowPointers::pointer_to(const Expr &start, const Expr &access, const Exprs &
   const Array &array = builder_.program()[access->array];
   const std::string name = (access->op == Op::Load ? base->name + "_row" : array.name + "_line") +
                            position_suffix(step_, row_indices);
-  const Var pointer = make_var(name, type, array.range);
+  const Var pointer = make_var(name, type, array.range, base->array);
   const bool is_written = access->op == Op::Load ? builder_.writes_memory_of(access->array)
                                                  : llvm::is_contained(step_.arrays, access->array);
   block_.emplace_back(
@@ -68,21 +68,18 @@ Expr RowPointers::in_memory(const Expr &load, bool is_guarded) {
 }
 
 Exprs RowPointers::line_subscripts(const Expr &read) const {
-  const Step &source = *builder_.group().staging(read->array);
-  const int64_t rows = ring_rows(source);
   return builder_.staged_subscripts(
-      read->array, read->args, [&](const StepAxis &staged, const Expr &index) -> Expr {
-        if (staged.role == StepAxis::Role::Row && !source.holds_tile)
-          return rows == 1 ? nullptr : make(Op::BitAnd, {index, integer(rows - 1)});
+      read->array, read->args, [&](const StepAxis &staged, const Expr &index) {
         return to_exact_expr(linearize(index) -
-                             zoomed_along(staged, builder_.tile_start(staged.role)) - staged.lo);
+                             zoomed_along(staged, builder_.tile_start(staged.along)) - staged.lo);
       });
 }
 
 Expr RowPointers::in_line_buffer(const Expr &read) {
   const Exprs subscripts = line_subscripts(read);
   const Var &lines = builder_.staging_of(read->array).var;
-  if (!std::all_of(subscripts.begin(), subscripts.end() - 1,
+  if (step_.axis(StepAxis::Role::Column) == nullptr ||
+      !std::all_of(subscripts.begin(), subscripts.end() - 1,
                    [&](const Expr &index) { return is_fixed(index); }))
     return element(lines, subscripts);
   return element(row_of(read, builder_.program()[read->array].storage_type()), {subscripts.back()});

@@ -6,7 +6,7 @@
 #include "passes/analysis/footprint.h"
 #include "passes/analysis/simplify.h"
 #include "passes/analysis/symbolic.h"
-#include "passes/passes.h"
+#include "passes/plan/passes.h"
 
 namespace sluice {
 
@@ -82,7 +82,8 @@ Expr with_target_tests(const Program &program, const Group &group, const Step &s
       const std::string name =
           array.name +
           (array.rank() == 1 ? "_index" : "_" + implicit_indices(array.rank())[axis]->name);
-      named.emplace_back(Ranges(program).variable_for(name, args[axis]), args[axis]);
+      named.emplace_back(Ranges(program).variable_for(name, args[axis], scatter->array),
+                         args[axis]);
       args[axis] = value_of(named.back().first);
     }
     if (!is_inside) tests.push_back(make(Op::Inside, {args[axis], array.shape[axis]}));
@@ -99,8 +100,8 @@ Expr with_target_tests(const Program &program, const Group &group, const Step &s
 
 }  // namespace
 
-void expose_borders(Module &module, const Target & /*target*/) {
-  Program &program = module.program;
+void expose_borders(Planned &planned, const Target & /*target*/) {
+  Program &program = planned.program;
   const auto expose = [&](const Expr &value, const Group &group, const Step &step) {
     return rewrite(value, [&](const Expr &e) {
       if (e->op == Op::Scatter) return with_target_tests(program, group, step, e);
@@ -116,11 +117,11 @@ void expose_borders(Module &module, const Target & /*target*/) {
     });
   };
   for (Function &function : program.functions) function.body = expose(function.body, {}, {});
-  for (LoweredPipeline &lowered : module.pipelines) {
-    for (Group &group : lowered.plan.groups) {
+  for (PlannedPipeline &own : planned.pipelines) {
+    for (Group &group : own.plan.groups) {
       for (Step *step : group.all_steps()) step->value = expose(step->value, group, *step);
     }
-    for_each_instruction(lowered.pipeline.body, [&](Instruction &instruction) {
+    for_each_instruction(own.pipeline.body, [&](Instruction &instruction) {
       if (auto *compute = instruction.as<Compute>())
         compute->value = expose(compute->value, {}, {});
     });

@@ -2,18 +2,10 @@
 #pragma once
 
 #include "passes/analysis/footprint.h"
+#include "passes/analysis/work.h"
 
 namespace sluice {
 
-/// The work of computing `e` once.
-double work_of(const Program &program, const Expr &e);
-/// Whether a range has so many points, or may have, that threads do well to share it.
-bool is_long(const ReductionRange &range);
-bool has_long_reduction(const Expr &e);
-/// Whether a Reduce node's result depends on the order of its terms, and must be the reference's.
-bool must_keep_order(const Program &program, const Expr &reduction);
-/// How many points a shape has at everyday sizes.
-double typical_points(const Exprs &shape);
 /// How many points of `step` there are for each point of the group's output.
 double density_of(const Group &group, const Step &step, const Target &target);
 /// How often `uses` are evaluated for each point of their group's output.

@@ -5,8 +5,8 @@
 #include <cmath>
 
 #include "passes/analysis/symbolic.h"
-#include "passes/passes.h"
 #include "passes/plan/cost_model.h"
+#include "passes/plan/passes.h"
 
 namespace sluice {
 namespace {
@@ -16,7 +16,7 @@ using Role = StepAxis::Role;
 class StepTraffic {
  public:
   StepTraffic(const Plan &plan, Group &group, const Step &step, const Target &target)
-      : plan_(plan), group_(group), step_(step), counts_(group.domain) {
+      : plan_(plan), group_(group), step_(step), counts_(group.nest.domain) {
     const bool is_table =
         group.is_staged(step) && std::ranges::none_of(step.axes, &StepAxis::is_tiled);
     if (group.takes_whole_rows() && step.axis(Role::Column) == nullptr && !is_table) {
@@ -24,14 +24,14 @@ class StepTraffic {
       return;
     }
     density_ = density_of(group, step, target);
-    if (!step.is_in_rounds) return;
-    density_ /= std::max(points_of(reduce(Reduction::Each, group.rounds, tuple({}))), 1.0);
-    for (const ReductionRange &round : group.rounds) counts_.push_back(count_of(round));
+    if (!group.is_in_reduction(step)) return;
+    density_ /= std::max(points_of(reduce(Reduction::Each, group.nest.reductions, tuple({}))), 1.0);
+    for (const ReductionRange &range : group.nest.reductions) counts_.push_back(count_of(range));
   }
 
   void run() {
     walk(step_.value, {});
-    if (group_.is_staged(step_) || group_.update) return;
+    if (group_.is_staged(step_) || group_.is_update) return;
     for (const ArrayId id : step_.arrays) add(id, point_of(step_), true, {});
   }
 
@@ -79,11 +79,11 @@ class StepTraffic {
 
 }  // namespace
 
-void estimate_traffic(Module &module, const Target &target) {
-  for (LoweredPipeline &lowered : module.pipelines) {
-    for (Group &group : lowered.plan.groups) {
+void estimate_traffic(Planned &planned, const Target &target) {
+  for (PlannedPipeline &own : planned.pipelines) {
+    for (Group &group : own.plan.groups) {
       for (const Step *step : group.all_steps())
-        StepTraffic(lowered.plan, group, *step, group.runs_on(target)).run();
+        StepTraffic(own.plan, group, *step, group.runs_on(target)).run();
     }
   }
 }

@@ -1,22 +1,18 @@
 #include "passes/plan/fast_memory.h"
 
+#include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/Support/MathExtras.h>
 
 #include <bit>
 
-#include "passes/plan/staging.h"
+#include "passes/tuning/cpu.h"
+#include "passes/tuning/gpu.h"
 
 namespace sluice {
 namespace {
 
 using Role = StepAxis::Role;
-
-/// Up to this, each tile has an array of its own, which reads better.
-constexpr int64_t most_unshared_bytes = 16384;
-/// Rows of a line buffer are a multiple of this, so that a vector seldom spans two cache lines.
-constexpr int64_t line_elements = 32;
-constexpr int64_t tile_row_elements = 16;
 
 struct Tile {
   const Step *step;
@@ -30,20 +26,38 @@ std::vector<Tile> tiles_of(const Program &program, const Group &group) {
   return tiles;
 }
 
+/// `nest` stands in for the group's own.
+int64_t bytes_of(const Tile &tile, const Group &group, const Nest &nest, const Target &target) {
+  const Step &step = *tile.step;
+  // A GPU builds a value up in registers.
+  if (target.is_gpu && step.initial) return 0;
+  int64_t elements = 1;
+  for (const StepAxis *axis : step.stored_axes()) {
+    int64_t extent = (axis->is_tiled() ? axis->zoomed(nest.tile(axis->along)) : 1) + axis->halo();
+    if (axis == group.marched_axis(step) && group.is_ring(step))
+      extent = ring_slices(group, step, target);
+    if (axis->role == Role::Column)
+      extent =
+          step.width > 0 ? step.width : extent - axis->halo() + row_padding(group, step, target);
+    elements = std::min<int64_t>(elements * extent, INT32_MAX);
+  }
+  const int64_t alignment = target.selects_vectors ? hvx_vector_bytes
+                            : target.is_gpu        ? gpu_vector_bytes
+                                                   : 1;
+  return llvm::divideCeilSigned(elements * bytes_of(tile.storage), alignment) * alignment;
+}
+
 /// `tiles` are in the order in which they are computed.
-std::vector<Pool> pools_for(const std::vector<Tile> &tiles, const Group &group,
-                            const Target &target, int64_t tile_height, int64_t tile_width) {
+std::vector<Pool> pools_for(const std::vector<Tile> &tiles, const Group &group, const Nest &nest,
+                            const Target &target) {
   std::vector<Pool> own;
   int64_t total = 0;
-  for (const auto &[step, storage] : tiles)
+  for (const Tile &tile : tiles)
     total +=
-        own.emplace_back(
-               Pool{storage, staged_bytes(*step, storage, target, tile_height, tile_width), {step}})
+        own.emplace_back(Pool{tile.storage, bytes_of(tile, group, nest, target), tile.step->arrays})
             .bytes;
-  if (!target.is_gpu || !group.rounds.empty() || group.takes_whole_rows() ||
-      total <= most_unshared_bytes)
-    return own;
-
+  // A loop within the tile needs each again.
+  if (!target.is_gpu || !nest.loops.empty() || total <= gpu::most_unpooled_bytes) return own;
   std::map<ArrayId, size_t> last_reader;
   // The first tile reads no other, and may as yet have no value.
   for (size_t i = 1; i <= tiles.size(); i++) {
@@ -54,95 +68,107 @@ std::vector<Pool> pools_for(const std::vector<Tile> &tiles, const Group &group,
   std::vector<Pool> pools;
   for (size_t i = 0; i < own.size(); i++) {
     const auto is_free = [&](const Pool &pool) {
-      return pool.storage == own[i].storage && last_reader[pool.steps.back()->arrays[0]] < i;
+      return pool.storage == own[i].storage && last_reader[pool.arrays.back()] < i;
     };
     const auto pool = std::ranges::find_if(pools, is_free);
     if (pool == pools.end()) {
       pools.push_back(own[i]);
     } else {
       pool->bytes = std::max(pool->bytes, own[i].bytes);
-      pool->steps.push_back(tiles[i].step);
+      pool->arrays.push_back(own[i].arrays[0]);
     }
   }
   return pools;
 }
 
 int64_t bytes_with(const Program &program, const std::vector<Tile> &tiles, const Group &group,
-                   const Target &target, int64_t tile_height, int64_t tile_width) {
-  int64_t bytes = group.update ? group.private_bins * bytes_of(program[*group.update].type) : 0;
-  std::vector<RowTotal> totals = group.totals;
-  for (const RowStage &stage : group.row_stages) llvm::append_range(totals, stage.totals);
-  for (const RowTotal &total : totals)
-    bytes += gpu_block_threads *
-             (bytes_of(total.var->type) + (total.best ? bytes_of(total.best->type) : 0));
-  for (const Pool &pool : pools_for(tiles, group, target, tile_height, tile_width))
-    bytes += pool.bytes;
+                   const Nest &nest, const Target &target) {
+  int64_t bytes = group.output().bins * bytes_of(program[group.result].type);
+  for (const Step *step : group.all_steps()) {
+    for (const Var &total : step->totals.values())
+      bytes += gpu_block_threads * bytes_of(total->type);
+  }
+  for (const Pool &pool : pools_for(tiles, group, nest, target)) bytes += pool.bytes;
   return bytes;
 }
 
 }  // namespace
 
-int64_t ring_rows(const Step &step) {
-  if (step.holds_tile) return step.live_rows;
-  return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(step.live_rows)));
+int64_t ring_slices(const Group &group, const Step &step, const Target &target) {
+  if (!group.is_ring(step)) return 0;
+  // Rows are small, and with a power of two of them a mask finds each.
+  const bool is_masked = !target.is_gpu && group.marched_axis(step)->role == Role::Row;
+  return is_masked ? static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(step.live_slices)))
+                   : step.live_slices;
 }
 
-int64_t row_padding(const Step &step, const Target &target) {
+int64_t row_padding(const Group &group, const Step &step, const Target &target) {
   const int64_t halo = step.axis(Role::Column)->halo();
   // At most, to make its rows an odd number of words long.
-  if (target.is_gpu && is_transposed(step)) return halo + 7;
-  // Rows that are a power of two apart would contend for a few sets of the cache.
-  if (step.holds_tile) return (halo / tile_row_elements + 1) * tile_row_elements;
-  return target.is_plain_c() ? llvm::divideCeilSigned(halo, line_elements) * line_elements : halo;
+  if (target.is_gpu && step.is_transposed()) return halo + 7;
+  if (!target.is_plain_c()) return halo;
+  if (step.axis(Role::Row) != nullptr && !group.is_ring(step))
+    return (halo / cpu::tile_row_elements + 1) * cpu::tile_row_elements;
+  return llvm::divideCeilSigned(halo, cpu::line_elements) * cpu::line_elements;
 }
 
-int64_t staged_bytes(const Step &step, Type storage, const Target &target, int64_t tile_height,
-                     int64_t tile_width) {
-  // A GPU builds a value up in registers.
-  if (target.is_gpu && step.initial) return 0;
-  int64_t elements = 1;
-  for (const StepAxis &axis : step.axes) {
-    if (axis.role == Role::Fixed) elements *= axis.halo() + 1;
-    if (axis.role == Role::Row)
-      elements *= target.is_gpu ? axis.zoomed(tile_height) + axis.halo() : ring_rows(step);
-    if (axis.role == Role::Column)
-      elements *= step.width > 0 ? step.width : axis.zoomed(tile_width) + row_padding(step, target);
-  }
-  const int64_t alignment = target.selects_vectors ? hvx_vector_bytes
-                            : target.is_gpu        ? gpu_vector_bytes
-                                                   : 1;
-  return llvm::divideCeilSigned(elements * bytes_of(storage), alignment) * alignment;
-}
-
-std::vector<Pool> pools_of(const Program &program, const Group &group, const Target &target) {
-  return pools_for(tiles_of(program, group), group, target, group.tile_height, group.tile_width);
+void pool_tiles(const Program &program, Group &group, const Target &target) {
+  group.pools = pools_for(tiles_of(program, group), group, group.nest, target);
+  std::erase_if(group.pools, [](const Pool &pool) { return pool.arrays.size() == 1; });
 }
 
 int64_t fast_bytes_of(const Program &program, const Group &group, const Target &target) {
-  return bytes_with(program, tiles_of(program, group), group, target, group.tile_height,
-                    group.tile_width);
+  return bytes_with(program, tiles_of(program, group), group, group.nest, target);
 }
 
 int64_t most_fast_bytes(const Group &group, const Target &target) {
-  const auto is_tile_copy = [](const Step &step) { return step.is_copy && step.holds_tile; };
-  // Such a copy takes the place in the cache of what it copies.
-  return std::ranges::any_of(group.steps, is_tile_copy) ? target.fast_bytes * 3 / 2
-                                                        : target.fast_bytes;
+  // A copy for a whole tile takes the place in the cache of what it copies.
+  const bool has_tile_copy =
+      !target.is_gpu && std::ranges::any_of(group.steps, [](const Step &step) {
+        return step.is_copy() && step.computed_in.empty() && step.axis(Role::Row) != nullptr;
+      });
+  return has_tile_copy ? target.fast_bytes * 3 / 2 : target.fast_bytes;
 }
 
 bool has_room_for(const Program &program, const Group &group, const Step &step, Type storage,
                   const Target &target) {
-  int64_t height = group.tile_height;
-  int64_t width = group.tile_width;
-  if (!group.given_tile) {
-    const int64_t scale = target.is_gpu ? target.tile_height / group.tile_height : 1;
-    width = std::min(width, target.least_tile_width * scale);
-    // A copy is worth a lower tile, which one more stage is not.
-    if (target.is_gpu && step.is_copy && height == target.tile_height) height /= 2;
-  }
+  const Tuning &tuning = tuning_of(target);
+  Nest smallest = group.nest;
+  const StepAxis *row = group.output().axis(Role::Row);
+  // A GPU's tile of few rows stays wide enough for all of its threads.
+  const bool stays_wide =
+      target.is_gpu && (row == nullptr || (group.nest.shares_rows() && !group.is_given(Role::Row)));
+  const int64_t scale =
+      stays_wide ? std::max<int64_t>(tuning.tile_height / group.tile_height(), 1) : 1;
+  if (const StepAxis *column = group.output().axis(Role::Column))
+    smallest.set_tile(column->along, std::min(group.tile_width(), tuning.least_tile_width * scale));
+  // A copy is worth a lower tile, which one more stage is not.
+  if (target.is_gpu && step.is_copy() && group.tile_height() == tuning.tile_height)
+    smallest.set_tile(row->along, tuning.tile_height / 2);
+  // A CPU copies only what a schedule names, and its tile gives way to that.
+  if (!target.is_gpu && step.is_copy() && row != nullptr) smallest.set_tile(row->along, 1);
   std::vector<Tile> tiles = tiles_of(program, group);
   tiles.insert(tiles.begin(), {&step, storage});
-  return bytes_with(program, tiles, group, target, height, width) <= target.fast_bytes;
+  return bytes_with(program, tiles, group, smallest, target) <= target.fast_bytes;
+}
+
+void fit_line_buffers(const Program &program, Group &group, const Target &target) {
+  const auto fits = [&] {
+    return fast_bytes_of(program, group, target) <= most_fast_bytes(group, target);
+  };
+  const int64_t narrowest = target.selects_vectors ? hvx_vector_bytes : cpu_vector_bytes;
+  while (!fits() && !group.is_given(Role::Column) && group.tile_width() > narrowest)
+    group.set_tile(Role::Column, group.tile_width() / 2);
+  while (!fits() && !group.is_given(Role::Row) && group.tile_height() > 1)
+    group.set_tile(Role::Row, group.tile_height() / 2);
+  if (const Span line = group.given_tile(); !fits() && line.file != nullptr)
+    throw refusal_at(
+        line, fmt::format("it needs more than {} KiB of fast memory", target.fast_bytes / 1024));
+  group.fast_bytes = fast_bytes_of(program, group, target);
+  for (Step &step : llvm::drop_end(group.steps)) {
+    if (const StepAxis *column = step.axis(Role::Column))
+      step.width = column->zoomed(group.tile_width()) + row_padding(group, step, target);
+  }
 }
 
 }  // namespace sluice

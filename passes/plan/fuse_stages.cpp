@@ -7,29 +7,27 @@
 #include <map>
 
 #include "ir/blame.h"
-#include "ir/rounded_products.h"
-#include "passes/analysis/arguments.h"
 #include "passes/analysis/liveness.h"
+#include "passes/analysis/operands.h"
+#include "passes/analysis/shared_ranges.h"
 #include "passes/analysis/stage_graph.h"
 #include "passes/analysis/timeline.h"
-#include "passes/cpu/planner.h"
-#include "passes/passes.h"
 #include "passes/plan/cost_model.h"
 #include "passes/plan/fusion_options.h"
 #include "passes/plan/given_loops.h"
 #include "passes/plan/inlining.h"
 #include "passes/plan/new_groups.h"
+#include "passes/plan/passes.h"
 #include "passes/plan/reduction_loops.h"
 #include "passes/plan/shapeless_memory.h"
 #include "passes/plan/shared_reductions.h"
-#include "passes/program/stage_copies.h"
 
 namespace sluice {
 namespace {
 
 using Kind = Directive::Kind;
 
-constexpr double typical_rounds = 8;
+constexpr double typical_iterations = 8;
 
 bool is_zero(const Array &stage) {
   return !stage.is_shapeless() && stage.reason_to_store.empty() &&
@@ -40,7 +38,7 @@ Obstacle obstacle_of_update(const Array &update) {
   if (update.is_recurrence) return {"each step of its loop needs the one before"};
   return {store_in(update.definition)->op == Op::Scatter
               ? "any point may change any of its elements, so all must be done before one is read"
-              : "it is updated in place"};
+              : "it changes only part of the array"};
 }
 
 class Fuser {
@@ -68,11 +66,11 @@ class Fuser {
  private:
   /// A kernel runs where the array that it was made for is defined.
   [[nodiscard]] const Moment &moment_of(size_t group) const {
-    return timeline_.of(anchors_[group]);
+    return timeline_.of(plan_.groups[group].result);
   }
 
   [[nodiscard]] const Directive *line_for(Kind kind, ArrayId id) const {
-    return directive_for(pipeline_.schedule, kind, program_[id].name);
+    return directive_for(pipeline_.schedule, kind, program_[id]);
   }
 
   /// Zeros are a fill, wherever they are wanted.
@@ -83,19 +81,19 @@ class Fuser {
 
   /// To fuse one stage into another is to fuse all that lie between them.
   void find_forced(const std::vector<ArrayId> &definitions) {
-    const auto versions_of = [&](const std::string &name) {
+    const auto versions_of = [&](const ArrayName &name) {
       std::vector<ArrayId> versions;
       std::ranges::copy_if(definitions, std::back_inserter(versions),
-                           [&](ArrayId id) { return program_[id].name == name; });
+                           [&](ArrayId id) { return name.names(program_[id]); });
       return versions;
     };
     for (const Directive &line : pipeline_.schedule) {
       const std::vector<ArrayId> own = versions_of(line.array);
-      if (line.kind == Kind::Inline || line.kind == Kind::Stage || line.kind == Kind::Fuse)
+      if (llvm::is_contained({Kind::Inline, Kind::Stage, Kind::Ring, Kind::Fuse}, line.kind))
         forced_.insert(own.begin(), own.end());
       if (line.kind != Kind::Fuse) continue;
-      for (const ArrayId id : graph_.between(own, versions_of(line.consumer))) {
-        if (program_[id].name != line.consumer) forced_.insert(id);
+      for (const ArrayId id : graph_.between(own, versions_of(line.kernel))) {
+        if (!line.kernel.names(program_[id])) forced_.insert(id);
       }
     }
   }
@@ -103,12 +101,8 @@ class Fuser {
   /// Whether the schedule sets out loops for the stage, which it has only if a kernel writes it.
   [[nodiscard]] bool has_own_loops(ArrayId id) const {
     const Array &stage = program_[id];
-    const Directive *order = line_for(Kind::Reorder, id);
-    const bool orders_indices =
-        order != nullptr && std::ranges::any_of(order->axes, [&](const Directive::Axis &axis) {
-          return std::ranges::count(stage.indices, axis.name, &Variable::name) != 0;
-        });
-    return (orders_indices || line_for(Kind::Tile, id) != nullptr) && !forced_.contains(id) &&
+    return (shapes_loops(pipeline_.schedule, stage) || line_for(Kind::Tile, id) != nullptr) &&
+           !forced_.contains(id) &&
            std::ranges::none_of(graph_.consumers_of(id),
                                 [&](ArrayId next) { return program_[next].name == stage.name; });
   }
@@ -124,6 +118,8 @@ class Fuser {
     }
     if (const std::span<const MemoryUse> uses = timeline_.uses_in_memory(id); !uses.empty())
       return Obstacle{uses[0].reason};
+    if (line_for(Kind::Materialize, id) != nullptr)
+      return Obstacle{"the schedule materializes it", "take that line out of the schedule"};
     if (has_own_loops(id))
       return Obstacle{"the schedule gives it loops of its own",
                       "take that line out of the schedule"};
@@ -141,7 +137,7 @@ class Fuser {
     if (is_filled && (!timeline_.uses_in_memory(id).empty() || obstacle)) filled_.insert(id);
     if (obstacle && is_filled) return;
     if (obstacle) {
-      for (const Kind kind : {Kind::Inline, Kind::Stage}) {
+      for (const Kind kind : {Kind::Inline, Kind::Stage, Kind::Ring}) {
         if (const Directive *line = line_for(kind, id)) throw line->refusal(obstacle->reason);
       }
       return place_apart(id, *obstacle);
@@ -151,7 +147,8 @@ class Fuser {
 
   void place_in_memory(ArrayId id, const Obstacle &need) {
     if (shape_in_memory(program_[id]).size() != program_[id].rank()) {
-      throw std::ranges::find(pipeline_.schedule, program_[id].name, &Directive::array)
+      const auto names_it = [&](const Directive &line) { return line.array.names(program_[id]); };
+      throw std::ranges::find_if(pipeline_.schedule, names_it)
           ->refusal(fmt::format("the indices at which {} is read have no bounds, so no buffer can "
                                 "hold it; give it a shape",
                                 program_[id].name));
@@ -160,8 +157,8 @@ class Fuser {
     if (!sibling) return give_own_kernel(id, need);
     const std::optional<Obstacle> obstacle = join(id, *sibling);
     if (!obstacle) return;
-    if (!llvm::is_contained(graph_.consumers_of(id), anchors_[*sibling]))
-      add_boundary(id, anchors_[*sibling], *obstacle);
+    if (!llvm::is_contained(graph_.consumers_of(id), plan_.groups[*sibling].result))
+      add_boundary(id, plan_.groups[*sibling].result, *obstacle);
     give_own_kernel(id, *obstacle);
   }
 
@@ -179,13 +176,15 @@ class Fuser {
 
   /// The nearest later kernel that could write the stage as well, in time for its uses.
   [[nodiscard]] std::optional<size_t> sibling_for(ArrayId id) const {
-    const Array stage = gathered_terms(program_, program_[id], target_).value_or(program_[id]);
-    if (stage.is_shapeless() || is_on_host(id) || line_for(Kind::Materialize, id) != nullptr ||
-        line_for(Kind::Reorder, id) != nullptr)
+    const Array stage = atomic_terms(program_, program_[id], target_).value_or(program_[id]);
+    const Directive *wanted = line_for(Kind::Materialize, id);
+    if (stage.is_shapeless() || is_on_host(id) ||
+        (wanted != nullptr && wanted->kernel.text.empty()) ||
+        line_for(Kind::Reorder, id) != nullptr || shapes_loops(pipeline_.schedule, program_[id]))
       return std::nullopt;
-    const Directive *wanted = line_for(Kind::Fuse, id);
+    if (wanted == nullptr) wanted = line_for(Kind::Fuse, id);
     const auto is_wanted = [&](const Placement &placement) {
-      return wanted == nullptr || program_[placement.array].name == wanted->consumer;
+      return wanted == nullptr || wanted->kernel.names(program_[placement.array]);
     };
     const Moment &own = timeline_.of(id);
     const std::span<const MemoryUse> in_memory = timeline_.uses_in_memory(id);
@@ -202,22 +201,25 @@ class Fuser {
   }
 
   [[nodiscard]] bool has_step_for(const Group &group, const Array &stage) const {
-    const bool is_tiled = directive_for(pipeline_.schedule, Kind::Tile, stage.name) != nullptr;
-    if (group.update || group.is_on_host ||
-        (is_tiled && !group.given_tile && group.steps.size() > 1))
+    const bool is_tiled = directive_for(pipeline_.schedule, Kind::Tile, stage) != nullptr;
+    if (group.is_update || group.is_on_host ||
+        (is_tiled && group.given_tile().file == nullptr && group.steps.size() > 1))
       return false;
     const std::optional<SharedRange> range =
         target_.is_gpu ? shared_range_of(program_, stage) : std::nullopt;
     // One row is one block's work, so sharing it would starve the kernel's other outputs.
-    const bool has_rows = group.domain.size() > 1;
-    if (equal(group.domain, stage.shape)) return !group.finish || (has_rows && !group.runs_down);
-    if (group.domain.empty() || !equal({group.domain.begin(), group.domain.end() - 1}, stage.shape))
+    const bool has_rows = group.nest.domain.size() > 1;
+    if (equal(group.nest.domain, stage.shape))
+      return !group.finish || (has_rows && !group.runs_down());
+    if (group.nest.domain.empty() ||
+        !equal({group.nest.domain.begin(), group.nest.domain.end() - 1}, stage.shape))
       return false;
     if (!range) return group.finish.has_value();
-    if (!equal(range->length, group.domain.back()) || range->runs_down != group.runs_down)
+    if (!equal(range->length, group.nest.domain.back()) || range->runs_down != group.runs_down())
       return false;
     return group.finish || (has_rows && group.output().axes.back().role == StepAxis::Role::Column &&
-                            has_natural_order(group) && group.rounds.empty() && !group.given_tile);
+                            has_natural_order(group) && group.nest.reductions.empty() &&
+                            group.given_tile().file == nullptr);
   }
 
   /// Makes the stage an output of `sibling`, which then reads it like any other. Returns what
@@ -227,10 +229,10 @@ class Fuser {
                                    "an earlier kernel has it in memory"}) {
     Group &group = plan_.groups[sibling];
     const Group before = group;
-    const std::optional<Array> terms = gathered_terms(program_, program_[id], target_);
+    const std::optional<Array> terms = atomic_terms(program_, program_[id], target_);
     if (const std::optional<ArrayId> lost = source_lost_before(id, moment_of(sibling)))
       return changed_source(*lost);
-    const bool is_per_row = group.domain.size() > (terms ? 1 : program_[id].rank());
+    const bool is_per_row = group.nest.domain.size() > (terms ? 1 : program_[id].rank());
     if (is_per_row && !group.finish) add_finish(group);
     Step &step = is_per_row ? *group.all_steps().back() : group.steps.back();
     add_output(step, id,
@@ -244,14 +246,14 @@ class Fuser {
     }
     fuse_everywhere(id, options);
     if (terms) {
-      group.gathered[id] = program_[id].definition->reduction;
+      group.atomic_totals[id] = program_[id].definition->reduction;
       group.placements.push_back({id, Placement::Kind::Written, "its rows are the kernel's"});
       share_rows(program_, group);
     }
-    take_given_tile(pipeline_.schedule, terms.value_or(program_[id]), target_, group);
+    take_given_tile(program_, pipeline_.schedule, terms.value_or(program_[id]), target_, group);
     for (size_t later = 0; later < sibling; later++) {
       if (!uses_of(plan_.groups[later], id).empty())
-        add_boundary(id, anchors_[later], for_later_kernels);
+        add_boundary(id, plan_.groups[later].result, for_later_kernels);
     }
     return std::nullopt;
   }
@@ -271,18 +273,20 @@ class Fuser {
       FusionOption option = option_in(program_, plan_.groups[i], id, uses,
                                       plan_.groups[i].runs_on(target_), pipeline_.schedule);
       if (const int loops = moment_of(i).loops - timeline_.of(id).loops; loops > 0) {
-        option.cost *= std::pow(typical_rounds, loops);
-        option.load_cost *= std::pow(typical_rounds, loops);
-        option.obstacle.reason += ", in each round of a loop";
+        option.cost *= std::pow(typical_iterations, loops);
+        option.load_cost *= std::pow(typical_iterations, loops);
+        option.obstacle.reason += ", in each iteration of a loop";
       }
       if (const std::optional<ArrayId> lost = source_lost_before(id, moment_of(i))) {
         option.cost = HUGE_VAL;
         option.obstacle = changed_source(*lost);
       }
-      if (overflows_arguments(program_, plan_.groups[i], id, plan_.groups[i].runs_on(target_))) {
+      if (has_too_many_operands(program_, plan_.groups[i], id, plan_.groups[i].runs_on(target_))) {
         option.cost = HUGE_VAL;
-        option.obstacle = {
-            fmt::format("a launch passes at most {} bytes of arguments", target_.argument_bytes)};
+        option.obstacle = {plan_.groups[i].runs_on(target_).is_gpu
+                               ? fmt::format("a launch passes at most {} bytes of arguments",
+                                             target_.argument_bytes)
+                               : "a C compiler would keep too many weights on the stack"};
       }
       if (plan_.groups[i].is_on_host && !forced_.contains(id) && !is_zero(program_[id])) {
         option.is_last_resort = true;
@@ -339,7 +343,8 @@ class Fuser {
       return note(Placement::Kind::Staged);
     }
     if (option.is_for_each_row) {
-      group.spans_rows = true;
+      const size_t column = group.output().axis(StepAxis::Role::Column)->along;
+      std::erase_if(group.nest.tiles, [&](const NestLoop &loop) { return loop.axis == column; });
       hoist_stage(program_, group, group.steps.back(), id);
       return note(Placement::Kind::Inlined);
     }
@@ -361,8 +366,11 @@ class Fuser {
   }
 
   void arrange_reductions(Group &group) {
-    if (group.runs_on(target_).is_gpu) share_rows(program_, group);
-    form_rounds(program_, group, group.runs_on(target_));
+    const Target &target = group.runs_on(target_);
+    if (target.is_gpu &&
+        line_for_kernel(program_, pipeline_.schedule, Kind::Registers, group) == nullptr)
+      share_rows(program_, group);
+    move_reductions_out(program_, pipeline_.schedule, group, target);
   }
 
   void add_boundary(ArrayId producer, ArrayId consumer, const Obstacle &obstacle) {
@@ -375,17 +383,19 @@ class Fuser {
 
   void give_own_kernel(ArrayId id, const Obstacle &obstacle) {
     if (program_[id].is_shapeless()) give_shape(program_, pipeline_, plan_.groups, id);
-    for (const ArrayId consumer : graph_.consumers_of(id)) add_boundary(id, consumer, obstacle);
     const Target &target = is_on_host(id) ? host_target : target_;
     Group group = group_for(program_, id, target, pipeline_.schedule);
     group.is_on_host = is_on_host(id);
-    group.name = pipeline_.name + "_" + program_[id].name;
-    std::ranges::replace(group.name, '.', '_');
-    group.placements.push_back({id, Placement::Kind::Written, obstacle.reason});
+    group.label = program_[id].name;
+    std::ranges::replace(group.label, '.', '_');
+    for (const ArrayId written : llvm::reverse(group.output().arrays)) {
+      group.placements.push_back({written, Placement::Kind::Written, obstacle.reason});
+      for (const ArrayId consumer : graph_.consumers_of(written))
+        add_boundary(written, consumer, obstacle);
+    }
     arrange_reductions(group);
-    take_given_tile(pipeline_.schedule, program_[id], target, group);
+    take_given_tile(program_, pipeline_.schedule, program_[id], target, group);
     plan_.groups.push_back(std::move(group));
-    anchors_.push_back(id);
   }
 
   void replace_definitions(Body &body) {
@@ -394,8 +404,9 @@ class Fuser {
       llvm::append_range(pending, instruction.comment);
       if (const auto *define = instruction.as<Define>()) {
         const ArrayId id = define->array;
-        if (const auto anchor = std::ranges::find(anchors_, id); anchor != anchors_.end()) {
-          instruction.kind = Launch{static_cast<size_t>(anchor - anchors_.begin())};
+        if (const auto group = std::ranges::find(plan_.groups, id, &Group::result);
+            group != plan_.groups.end()) {
+          instruction.kind = Launch{static_cast<size_t>(group - plan_.groups.begin())};
         } else if (filled_.contains(id)) {
           instruction.kind = Fill{id};
           llvm::append_range(pending, program_[id].comment);
@@ -418,12 +429,13 @@ class Fuser {
       launch->group = plan_.groups.size() - 1;
     });
     std::map<std::string, int> uses_of_name;
-    for (const Group &group : plan_.groups) uses_of_name[group.name]++;
+    for (const Group &group : plan_.groups) uses_of_name[group.label]++;
     std::map<std::string, int> parts;
     for (Group &group : plan_.groups) {
       std::ranges::reverse(group.placements);
-      if (group.runs_on(target_).is_plain_c()) cpu::shape_strip(program_, group);
-      if (uses_of_name[group.name] > 1) group.name += fmt::format("_part{}", ++parts[group.name]);
+      if (uses_of_name[group.label] > 1)
+        group.label += fmt::format("_part{}", ++parts[group.label]);
+      group.name = pipeline_.name + "_" + group.label;
     }
   }
 
@@ -434,7 +446,6 @@ class Fuser {
   Timeline timeline_;
   /// Until the end, its lists run from last to first.
   Plan plan_;
-  std::vector<ArrayId> anchors_;
   std::set<ArrayId> filled_;
   /// The stages that the schedule fuses, whatever that costs.
   std::set<ArrayId> forced_;
@@ -442,10 +453,10 @@ class Fuser {
 
 }  // namespace
 
-void fuse_stages(Module &module, const Target &target) {
-  for (Pipeline &pipeline : std::exchange(module.program.pipelines, {})) {
-    Plan plan = Fuser(module.program, pipeline, target).run();
-    module.pipelines.push_back({std::move(pipeline), std::move(plan)});
+void fuse_stages(Planned &planned, const Target &target) {
+  for (Pipeline &pipeline : std::exchange(planned.program.pipelines, {})) {
+    Plan plan = Fuser(planned.program, pipeline, target).run();
+    planned.pipelines.push_back({std::move(pipeline), std::move(plan)});
   }
 }
 

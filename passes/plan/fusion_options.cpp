@@ -5,13 +5,15 @@
 
 #include <cmath>
 
-#include "passes/analysis/stage_reads.h"
-#include "passes/cpu/planner.h"
+#include "ir/rounded_products.h"
+#include "passes/analysis/read_patterns.h"
 #include "passes/plan/borders.h"
 #include "passes/plan/cost_model.h"
+#include "passes/plan/given_loops.h"
 #include "passes/plan/inlining.h"
 #include "passes/plan/shapeless_memory.h"
 #include "passes/plan/shared_reductions.h"
+#include "passes/tuning/cpu.h"
 
 namespace sluice {
 namespace {
@@ -21,17 +23,8 @@ constexpr size_t most_inlined_copies = 256;
 /// Branches cannot share what is inlined in them, so their copies multiply down a chain of stages.
 constexpr size_t most_guarded_repeats = 16;
 constexpr double most_inlined_work = 100'000;
-/// Clang's time for Hexagon grows steeply with a function's loops, and past this is too long to
-/// wait.
-constexpr size_t most_inlined_hexagon_loops = 512;
 /// Memory is no choice for a stage whose bounds hold this many values for each one that is read.
 constexpr double most_values_per_read = 16;
-/// What a GPU pays at each read of an inlined stage to apply its border.
-constexpr double border_work = 4;
-/// How much more work is in a loop of plain C that look-ups keep from being vectorised.
-constexpr double scalar_penalty = 6;
-/// A stage that reads nothing, and takes no more work than this, is not worth a load.
-constexpr double trivial_work = 4;
 
 double reads_per_value(const std::vector<Use> &uses) {
   double reads = 0;
@@ -63,10 +56,9 @@ size_t loops_in(const Expr &e) {
 /// A C compiler also spends an instruction or two on each narrow value that it reads and widens.
 double work_of_stage(const Program &program, const Array &stage, const Target &target) {
   double work = work_of(program, stage.definition);
-  if (!target.is_plain_c()) return work;
   for_each_node(stage.definition, [&](const Expr &node) {
     if (node->op == Op::Cast && node->args[0]->op == Op::Read && bytes_of(node->args[0]->type) == 1)
-      work++;
+      work += tuning_of(target).widening_work;
   });
   return work;
 }
@@ -81,9 +73,9 @@ class OptionFinder {
         stage_(program[id]),
         uses_(uses),
         target_(target),
-        must_stage_(directive_for(schedule, Directive::Kind::Stage, stage_.name) != nullptr),
-        must_inline_(directive_for(schedule, Directive::Kind::Inline, stage_.name) != nullptr),
-        is_scheduled_(!schedule.empty()),
+        tuning_(tuning_of(target)),
+        must_stage_(staging_line(program, schedule, stage_, group) != nullptr),
+        must_inline_(line_in(program, schedule, Directive::Kind::Inline, stage_, group) != nullptr),
         work_(work_of_stage(program, stage_, target)) {}
 
   FusionOption run() {
@@ -93,17 +85,16 @@ class OptionFinder {
     // Weights that are read at constant indices often fold away.
     if (!must_stage_ && std::ranges::all_of(uses_, [&](const Use &use) { return folds(use); }))
       return {.reason = "its values are constants"};
-    option_ = inlined(work_ + (crosses && target_.is_gpu ? border_work : 0));
-    if (must_inline_) return option_;
+    option_ = inlined(work_ + (crosses ? tuning_.border_work : 0));
+    if (must_inline_) return target_.is_plain_c() ? reduction_in_tile().value_or(option_) : option_;
     if (target_.is_plain_c() && !must_stage_) {
-      if (work_ <= trivial_work && !contains(stage_.definition, is_read) &&
+      if (work_ <= cpu::trivial_work && !contains(stage_.definition, is_read) &&
           std::isfinite(option_.cost))
         return inlined(1);
       std::set<const Step *> readers;
       for (const Use &use : uses_) readers.insert(use.step);
-      if (std::ranges::any_of(readers,
-                              [](const Step *step) { return cpu::count_look_ups(*step) > 0; }))
-        option_ = inlined(1 + (work_ - 1) * scalar_penalty);
+      if (std::ranges::any_of(readers, [](const Step *step) { return count_look_ups(*step) > 0; }))
+        option_ = inlined(1 + (work_ - 1) * tuning_.look_up_penalty);
     }
     if (std::optional<RowStage> shared = row_stage_for(program_, group_, id_, uses_, target_)) {
       return {.cost = option_.load_cost + typical_points(shape_in_memory(stage_)) * work_,
@@ -112,7 +103,7 @@ class OptionFinder {
               .reason = "the threads of each row find it together, and then all use it"};
     }
     if (target_.is_plain_c() && !must_stage_) {
-      if (const std::optional<FusionOption> option = reduction_in_strip()) return *option;
+      if (const std::optional<FusionOption> option = reduction_in_tile()) return *option;
     }
     if (has_long_reduction(stage_.definition) && !is_read_once_per_point(uses_) && !must_stage_) {
       option_.is_last_resort = true;
@@ -138,7 +129,7 @@ class OptionFinder {
   /// Whether the one read is in the last step, at its own index on just the axes with these roles.
   [[nodiscard]] bool is_read_along(std::initializer_list<StepAxis::Role> roles) const {
     const Use &use = uses_[0];
-    if (uses_.size() > 1 || use.step != &group_.output() || use.is_guarded || group_.update)
+    if (uses_.size() > 1 || use.step != &group_.output() || use.is_guarded || group_.is_update)
       return false;
     Exprs indices = use.read->args;
     for (const StepAxis &axis : use.step->axes) {
@@ -150,8 +141,8 @@ class OptionFinder {
     return indices.empty();
   }
 
-  /// Reductions that a strip has a place for, where each value is computed once.
-  [[nodiscard]] std::optional<FusionOption> reduction_in_strip() const {
+  /// Reductions that a CPU's tile has a place for, where each value is computed once.
+  [[nodiscard]] std::optional<FusionOption> reduction_in_tile() const {
     using enum StepAxis::Role;
     const Step &output = group_.output();
     FusionOption option{.cost = option_.load_cost + typical_points(shape_in_memory(stage_)) * work_,
@@ -162,9 +153,10 @@ class OptionFinder {
       option.reason = "its reduction goes around the tile";
       return option;
     }
-    if (!has_long_reduction(stage_.definition) || is_scheduled_ || group_.steps.size() > 1 ||
-        output.axis(Row) == nullptr || output.axis(Fixed) != nullptr ||
-        !is_read_along({Outer, Row}))
+    if (!has_long_reduction(stage_.definition) || group_.is_given(Column) ||
+        group_.steps.size() > 1 || group_.marched_axis(output) != output.axis(Row) ||
+        output.axis(Plane) != nullptr || output.axis(Row) == nullptr ||
+        output.axis(Fixed) != nullptr || !is_read_along({Outer, Row}))
       return std::nullopt;
     option.is_for_each_row = true;
     option.reason = "it is found once for each row, which is then in cache";
@@ -186,8 +178,7 @@ class OptionFinder {
     }
     const bool is_too_large =
         static_cast<double>(copies) * nodes_in(stage_.definition) > most_inlined_work ||
-        (target_.selects_vectors &&
-         copies * loops_in(stage_.definition) > most_inlined_hexagon_loops);
+        copies * loops_in(stage_.definition) > tuning_.most_inlined_loops;
     if (copies > most_inlined_copies || (uses_.size() > 1 && is_too_large)) {
       option.cost = HUGE_VAL;
       option.obstacle = {
@@ -200,13 +191,16 @@ class OptionFinder {
     std::vector<std::string> axis_names;
     axis_names.reserve(stage_.rank());
     for (const Var &index : stage_.indices) axis_names.push_back(index->name);
-    std::variant<Step, Obstacle> found = covering_step(group_, uses_, axis_names, target_);
+    // A table, where there is one, serves more reads than a tile with other axes would.
+    std::variant<Step, Obstacle> found = covering_step(group_, uses_, axis_names, target_, false);
     if (std::holds_alternative<Obstacle>(found)) {
       if (std::optional<Step> table = table_step(group_, uses_, stage_, target_)) found = *table;
     }
+    if (std::holds_alternative<Obstacle>(found) && (must_stage_ || has_split_reduction(group_)))
+      found = covering_step(group_, uses_, axis_names, target_, true);
     if (auto *step = std::get_if<Step>(&found)) {
       step->arrays = {id_};
-      if (target_.is_gpu && reads_around(stage_)) mend_border(program_, group_, *step);
+      if (target_.is_gpu && reads_around(stage_)) plan_border_fill(program_, group_, *step);
     }
     return found;
   }
@@ -237,7 +231,7 @@ class OptionFinder {
   /// What inlining costs on `c` beyond the stage's own work.
   [[nodiscard]] double cost_behind() const {
     const double repeats = inlined_repeats();
-    return target_.is_plain_c() && !group_.spans_rows && repeats > 1
+    return target_.is_plain_c() && !group_.spans_rows() && repeats > 1
                ? option_.load_cost * (1 - 1 / repeats) * work_behind()
                : 0;
   }
@@ -268,7 +262,7 @@ class OptionFinder {
       option_.staged = std::move(*step);
       option_.reason =
           must_stage_ ? "the schedule says so"
-          : option_.staged->axis(StepAxis::Role::Column) == nullptr
+          : std::ranges::none_of(option_.staged->axes, &StepAxis::is_tiled)
               ? "it is small, and any point may read any of it"
           : reads_per_value(uses_) < 1.5
               ? "each value is read about once"
@@ -291,12 +285,30 @@ class OptionFinder {
   const Array &stage_;
   const std::vector<Use> &uses_;
   const Target &target_;
+  const Tuning &tuning_;
   bool must_stage_;
   bool must_inline_;
-  bool is_scheduled_;
   double work_;
   FusionOption option_;
 };
+
+bool may_meet(const Use &a, const Use &b) {
+  return llvm::all_of(llvm::zip(a.read->args, b.read->args), [](const auto &pair) {
+    const auto &[one, other] = pair;
+    return one->op != Op::Constant || other->op != Op::Constant || equal(one, other);
+  });
+}
+
+bool is_repeated(const Plan &plan, ArrayId stage, const std::vector<FusionOption> &options) {
+  if (options.size() != 1) return !options.empty();
+  if (options[0].staged || options[0].for_rows || options[0].is_for_each_row) return false;
+  const std::vector<Use> uses = uses_of(plan.groups[options[0].group], stage);
+  for (const auto &[i, use] : llvm::enumerate(uses)) {
+    const auto meets = [&own = use](const Use &other) { return may_meet(own, other); };
+    if (use.guarded_again > 0 || llvm::any_of(llvm::drop_begin(uses, i + 1), meets)) return true;
+  }
+  return false;
+}
 
 }  // namespace
 
@@ -330,6 +342,19 @@ std::optional<Obstacle> obstacle_to_fusing(const Program &program, const Array &
         fmt::format("{} kernels read it; in one, {}", options.size(), obstacle.reason);
   obstacle.yields_to_schedule = is_possible;
   return obstacle;
+}
+
+void round_repeated_products(Program &program, const Plan &plan, ArrayId stage,
+                             const std::vector<FusionOption> &options) {
+  if (!has_fusable_product(program[stage].definition) || !is_repeated(plan, stage, options)) return;
+  const bool is_value_added = llvm::any_of(options, [&](const FusionOption &option) {
+    const Group &group = plan.groups[option.group];
+    return llvm::any_of(group.all_steps(), [&](const Step *step) {
+      const bool ends_in_terms = group.takes_whole_rows() && !group.is_staged(*step);
+      return adds_read_of(step->value, stage, ends_in_terms);
+    });
+  });
+  round_products(program, stage, is_value_added);
 }
 
 }  // namespace sluice

@@ -32,4 +32,8 @@ std::optional<Obstacle> obstacle_to_fusing(const Program &program, const Array &
                                            const std::vector<FusionOption> &options,
                                            const Target &target, bool is_forced);
 
+/// Rounds the stage's products, if `options` would compute it more than once at a point.
+void round_repeated_products(Program &program, const Plan &plan, ArrayId stage,
+                             const std::vector<FusionOption> &options);
+
 }  // namespace sluice

@@ -80,7 +80,8 @@ class Inliner {
 
   Expr replace(const Expr &e) {
     if (e->op == Op::Let) return scope(e);
-    // The values from before the first round are computed before the loop, and so before its Lets.
+    // The values from before the first iteration are computed before the loop, and so before its
+    // Lets.
     if (e->op == Op::Previous) {
       const llvm::SaveAndRestore hidden(bindings_, {});
       return with_args(e, {e->args[0], scope(e->args[1])});
@@ -109,14 +110,15 @@ class Inliner {
     for (size_t axis = 0; axis < indices.size(); axis++) {
       if (is_plain(indices[axis])) continue;
       bindings_.push_back(
-          {nullptr, ranges.variable_for(name + "_" + stage.indices[axis]->name, indices[axis]),
+          {nullptr,
+           ranges.variable_for(name + "_" + stage.indices[axis]->name, indices[axis], stage_),
            indices[axis]});
       indices[axis] = value_of(bindings_.back().var);
     }
     Expr value = stage_value(program_, group_, step_, with_args(read, indices));
     if (value->op == Op::Constant && stage.comment.empty()) return value;
     bindings_.push_back(
-        {read, ranges.variable_for(name, value, std::exchange(comment_, {})), value});
+        {read, ranges.variable_for(name, value, stage_, std::exchange(comment_, {})), value});
     return value_of(bindings_.back().var);
   }
 
@@ -145,7 +147,8 @@ void inline_stage(const Program &program, const Group &group, Step &step, ArrayI
 void hoist_stage(const Program &program, const Group &group, Step &step, ArrayId stage) {
   const Expr read = uses_of(group, stage)[0].read;
   const Expr value = stage_value(program, group, step, read);
-  const Var var = Ranges(program).variable_for(program[stage].name, value, program[stage].comment);
+  const Var var =
+      Ranges(program).variable_for(program[stage].name, value, stage, program[stage].comment);
   step.value =
       let(var, value,
           rewrite(step.value, [&](const Expr &e) { return equal(e, read) ? value_of(var) : e; }));

@@ -8,23 +8,24 @@
 #include "passes/plan/cost_model.h"
 
 #include "passes/analysis/symbolic.h"
-#include "passes/passes.h"
+#include "passes/plan/given_loops.h"
+#include "passes/plan/passes.h"
 #include "passes/plan/staging.h"
+#include "passes/tuning/gpu.h"
 
 namespace sluice {
 namespace {
 
 using Role = StepAxis::Role;
 
-constexpr double least_reads_to_share = 1.5;
-/// A table is worth a copy if a tile reads each of its elements about this often.
-constexpr double least_reads_of_table = 8;
+constexpr size_t channels = SIZE_MAX;
 
-/// Reads of one array that differ only in how far they are from the tile's row and column.
+/// Reads of one array that differ only in how far they are from the point being computed.
 struct Window {
-  /// One of the reads, with null where its index follows the row, the column or a pixel's channels.
+  /// One of the reads, with null where its index moves within a tile, or is a pixel's channel.
   Exprs plane;
-  std::vector<Role> roles;
+  /// For each of those, the nest's axis that it follows, or `channels`.
+  std::vector<size_t> axes;
   /// Each with the indices that the copy has: the outer axes that it depends on, then the others.
   std::vector<Use> uses;
   /// Whether any is under a guard. The copy must then be safe wherever the guard might not hold.
@@ -33,10 +34,10 @@ struct Window {
 
 class InputStager {
  public:
-  InputStager(Program &program, const LoweredPipeline &lowered, Group &group, const Target &target)
+  InputStager(Program &program, const PlannedPipeline &own, Group &group, const Target &target)
       : program_(program),
-        plan_(lowered.plan),
-        schedule_(lowered.pipeline.schedule),
+        plan_(own.plan),
+        schedule_(own.pipeline.schedule),
         group_(group),
         target_(target) {}
 
@@ -51,7 +52,7 @@ class InputStager {
     // Those that the schedule names get their room first.
     for (const bool is_named : {true, false}) {
       for (const ArrayId id : arrays) {
-        line_ = directive_for(schedule_, Directive::Kind::Stage, program_[id].name);
+        line_ = staging_line(program_, schedule_, program_[id], group_);
         if (is_named ? line_ != nullptr : line_ == nullptr && target_.is_gpu) stage(id);
       }
     }
@@ -70,7 +71,7 @@ class InputStager {
         std::ranges::any_of(
             group_.written(),
             [&](ArrayId output) { return plan_.homes.at(output) == plan_.homes.at(id); }) &&
-        (target_.is_gpu || group_.update)) {
+        (target_.is_gpu || group_.is_update)) {
       obstacle_ = fmt::format("{} updates it in place", group_.name);
     } else {
       // Each copy changes the steps, and with them the uses that are left.
@@ -86,7 +87,7 @@ class InputStager {
 
   [[nodiscard]] std::vector<Use> direct_uses(ArrayId id) const {
     std::vector<Use> uses = uses_of(group_, id);
-    std::erase_if(uses, [](const Use &use) { return use.step->is_copy; });
+    std::erase_if(uses, [](const Use &use) { return use.step->is_copy(); });
     return uses;
   }
 
@@ -96,16 +97,16 @@ class InputStager {
     std::optional<Step> step =
         uses.empty() ? std::nullopt : table_step(group_, uses, source, target_);
     if (!step || uses.size() != uses_of(group_, id).size()) return;
-    step->is_copy = true;
+    step->source = id;
     step->arrays = {id};
     int64_t points = 1;
     for (const StepAxis &axis : step->axes) points *= axis.halo() + 1;
-    const auto tile_points = static_cast<double>(group_.tile_height * group_.tile_width);
+    const auto tile_points = static_cast<double>(group_.tile_points());
     const bool pays =
         source.kind != Array::Kind::Table &&
-        !(group_.update && program_[*group_.update].is_recurrence) &&
+        !(group_.is_update && program_[group_.result].is_recurrence) &&
         reads_per_point(group_, uses, target_) * tile_points >=
-            least_reads_of_table * static_cast<double>(points) &&
+            gpu::least_reads_of_table * static_cast<double>(points) &&
         (uses.size() > most_channels || !std::ranges::all_of(uses[0].read->args, is_entry_value));
     if ((!pays && line_ == nullptr) ||
         !has_room_for(program_, group_, *step, source.storage_type(), target_))
@@ -127,40 +128,45 @@ class InputStager {
     group_.steps.insert(group_.steps.begin(), std::move(*step));
   }
 
-  /// Which of the copy's axes an index belongs to, if it is not part of the choice of plane.
-  [[nodiscard]] std::optional<Role> role_of(const Use &use, size_t axis) const {
+  /// Which of the nest's axes an index follows, if it is not part of the choice of plane.
+  [[nodiscard]] std::optional<size_t> axis_of(const Use &use, size_t axis) const {
     const Expr &index = use.read->args[axis];
     const std::optional<Offset> offset =
         target_.is_gpu ? scaled_offset_of(*use.step, index) : offset_of(*use.step, index);
     if (!offset) return std::nullopt;
-    if (offset->axis != nullptr)
-      return offset->axis->is_tiled() ? std::optional(offset->axis->role) : std::nullopt;
+    if (offset->axis != nullptr) {
+      const bool is_split =
+          group_.nest.is_reduction(offset->axis->along) && offset->lo != offset->hi;
+      return offset->axis->is_tiled() || is_split ? std::optional(offset->axis->along)
+                                                  : std::nullopt;
+    }
     const Exprs &shape = program_[use.read->array].shape;
     const bool is_channel =
         axis + 1 == shape.size() && as_integer(shape[axis]).value_or(max_extent) <= most_channels;
-    return is_channel ? std::optional(Role::Fixed) : std::nullopt;
+    return is_channel ? std::optional(channels) : std::nullopt;
   }
 
   [[nodiscard]] std::optional<Window> window_of(const Use &use) const {
     Window window{.plane = use.read->args};
     Exprs moving;
     for (size_t axis = 0; axis < window.plane.size(); axis++) {
-      const std::optional<Role> role = role_of(use, axis);
-      if (!role || llvm::is_contained(window.roles, *role)) continue;
-      window.roles.push_back(*role);
+      const std::optional<size_t> along = axis_of(use, axis);
+      if (!along || llvm::is_contained(window.axes, *along)) continue;
+      window.axes.push_back(*along);
       moving.push_back(std::exchange(window.plane[axis], nullptr));
     }
     Exprs indices;
     const Expr plane = tuple(without_nulls(window.plane));
     for (const StepAxis &axis : use.step->axes) {
-      if ((axis.role == Role::Outer || axis.role == Role::Round) && uses(plane, axis.var))
-        indices.push_back(value_of(axis.var));
+      if (axis.role == Role::Outer && uses(plane, axis.var)) indices.push_back(value_of(axis.var));
     }
     const auto varies = [&](const Expr &node) {
       if (node->op != Op::Variable) return node->op == Op::Read;
       return !node->vars[0]->is_entry && !uses(tuple(indices), node->vars[0]);
     };
-    if ((use.is_guarded && !target_.is_gpu) || contains(plane, varies)) return std::nullopt;
+    if ((use.is_guarded && !target_.is_gpu && !has_split_reduction(group_)) ||
+        contains(plane, varies))
+      return std::nullopt;
     window.is_guarded = use.is_guarded;
     llvm::append_range(indices, moving);
     window.uses = {use};
@@ -169,8 +175,9 @@ class InputStager {
     return window;
   }
 
-  static bool is_same_plane(const Window &a, const Window &b) {
-    return a.roles == b.roles && a.uses[0].step->is_in_rounds == b.uses[0].step->is_in_rounds &&
+  [[nodiscard]] bool is_same_plane(const Window &a, const Window &b) const {
+    return a.axes == b.axes &&
+           group_.is_in_reduction(*a.uses[0].step) == group_.is_in_reduction(*b.uses[0].step) &&
            a.uses[0].read->args.size() == b.uses[0].read->args.size() &&
            std::ranges::equal(a.plane, b.plane, [](const Expr &x, const Expr &y) {
              return x && y ? equal(x, y) : x == y;
@@ -180,7 +187,7 @@ class InputStager {
   [[nodiscard]] std::vector<Window> windows_of(ArrayId id) const {
     std::vector<Window> windows;
     for (const Use &use : uses_of(group_, id)) {
-      const std::optional<Window> own = use.step->is_copy ? std::nullopt : window_of(use);
+      const std::optional<Window> own = use.step->is_copy() ? std::nullopt : window_of(use);
       if (!own) continue;
       const auto same = std::ranges::find_if(
           windows, [&](const Window &window) { return is_same_plane(window, *own); });
@@ -194,20 +201,26 @@ class InputStager {
     return windows;
   }
 
+  /// Where a table can be had, it serves more reads.
+  [[nodiscard]] bool takes_any_axes(ArrayId id) const {
+    return has_split_reduction(group_) ||
+           (line_ != nullptr && !table_step(group_, direct_uses(id), program_[id], target_));
+  }
+
   bool copy(ArrayId id, const Window &window) {
     const Array source = program_[id];
-    std::vector<std::string> names(window.uses[0].read->args.size() - window.roles.size(), "plane");
-    for (const Role role : window.roles) {
-      const StepAxis *own = group_.output().axis(role);
-      names.push_back(own != nullptr ? own->var->name : "c");
-    }
-    std::variant<Step, Obstacle> cover = covering_step(group_, window.uses, names, target_);
+    const size_t outer = window.uses[0].read->args.size() - window.axes.size();
+    std::vector<std::string> names(outer, "plane");
+    for (const size_t along : window.axes)
+      names.push_back(along == channels ? "c" : group_.axis_name(along));
+    std::variant<Step, Obstacle> cover =
+        covering_step(group_, window.uses, names, target_, takes_any_axes(id));
     Step *step = std::get_if<Step>(&cover);
     if (step == nullptr) {
       obstacle_ = std::get<Obstacle>(cover).reason;
       return false;
     }
-    step->is_copy = true;
+    step->source = id;
     step->arrays = {id};
 
     Array tile{.name = source.name + position_suffix({}, without_nulls(window.plane)),
@@ -230,8 +243,8 @@ class InputStager {
 
     for (const StepAxis &axis : step->axes) tile.indices.push_back(axis.var);
     Exprs indices = window.plane;
-    for (const Role role : window.roles)
-      *std::ranges::find(indices, nullptr) = value_of(step->axis(role)->var);
+    for (const StepAxis &axis : llvm::drop_begin(step->axes, outer))
+      *std::ranges::find(indices, nullptr) = value_of(axis.var);
     step->value = read(id, source.type, indices);
     if (window.is_guarded) step->value = made_safe(step->value, *step);
     step->arrays = {program_.add(std::move(tile))};
@@ -245,10 +258,13 @@ class InputStager {
     const double reads =
         reads_per_point(group_, window.uses, target_) / density_of(group_, copy, target_);
     // A recurrence makes its guarded reads once, before its loop.
-    const bool is_recurrence = group_.update && program_[*group_.update].is_recurrence;
-    if (window.is_guarded && (window.uses.size() == 1 || is_recurrence)) return false;
-    return reads >= least_reads_to_share || is_transposed(copy) ||
-           (copy.axis(Role::Column)->zoom > 0 && reads > 0.75);
+    const bool is_recurrence = group_.is_update && program_[group_.result].is_recurrence;
+    if (window.is_guarded &&
+        ((window.uses.size() == 1 && !has_split_reduction(group_)) || is_recurrence))
+      return false;
+    return reads >= gpu::least_reads_to_share || copy.is_transposed() ||
+           (copy.axis(Role::Column) != nullptr && copy.axis(Role::Column)->zoom > 0 &&
+            reads > 0.75);
   }
 
   /// `access` where it has a value, and elsewhere any that is in range.
@@ -257,7 +273,7 @@ class InputStager {
     Exprs tests;
     // Only an axis that has an element can bring an index back to one.
     const auto require_element = [&](const Expr &extent) {
-      if (!Prover(group_.domain).is_nonnegative(exact_value(extent) - 1))
+      if (!Prover(group_.nest.domain).is_nonnegative(exact_value(extent) - 1))
         add_unique(tests, make(Op::Inside, {integer(0), extent}));
     };
     for_each_node(access, [&](const Expr &e) {
@@ -285,7 +301,7 @@ class InputStager {
 
   void redirect(ArrayId id, const Window &window, ArrayId tile) {
     for (Step &step : group_.steps) {
-      if (step.is_copy) continue;
+      if (step.is_copy()) continue;
       step.value = rewrite(step.value, [&](const Expr &e) {
         const std::optional<Window> own =
             e->op == Op::Read && e->array == id ? window_of({&step, e}) : std::nullopt;
@@ -310,20 +326,10 @@ class InputStager {
   std::string obstacle_;
 };
 
-bool stages(const Program &program, const Group &group, const Directive &line) {
-  return std::ranges::any_of(llvm::drop_end(group.steps), [&](const Step &step) {
-    return (step.is_copy ? contains(step.value,
-                                    [&](const Expr &e) {
-                                      return e->op == Op::Read &&
-                                             program[e->array].name == line.array;
-                                    })
-                         : program[step.arrays[0]].name == line.array);
-  });
-}
-
 /// Each tile of the array must hold one value of the line's variable.
 void check_per(const Program &program, const Group &group, const Directive &line) {
-  if (line.kind != Directive::Kind::Stage || line.axes.empty() || !stages(program, group, line))
+  if (line.kind != Directive::Kind::Stage || line.axes.empty() ||
+      steps_holding(program, group, line.array).empty())
     return;
   for (const StepAxis &axis : group.output().axes) {
     if (axis.var->name == line.axes[0].name && axis.role != Role::Outer)
@@ -334,21 +340,21 @@ void check_per(const Program &program, const Group &group, const Directive &line
 
 }  // namespace
 
-void stage_inputs(Module &module, const Target &module_target) {
-  Program &program = module.program;
-  for (LoweredPipeline &lowered : module.pipelines) {
+void stage_inputs(Planned &planned, const Target &whole_target) {
+  Program &program = planned.program;
+  for (PlannedPipeline &own : planned.pipelines) {
     std::map<const Directive *, std::string> obstacles;
-    for (Group &group : lowered.plan.groups) {
-      const Target &target = group.runs_on(module_target);
-      InputStager stager(program, lowered, group, target);
+    for (Group &group : own.plan.groups) {
+      const Target &target = group.runs_on(whole_target);
+      InputStager stager(program, own, group, target);
       stager.run();
       obstacles.merge(stager.obstacles);
-      for (const Directive &line : lowered.pipeline.schedule) check_per(program, group, line);
+      for (const Directive &line : own.pipeline.schedule) check_per(program, group, line);
     }
     // A line is honoured if any kernel can stage the array.
     for (const auto &entry : obstacles) {
-      if (std::ranges::none_of(lowered.plan.groups, [&](const Group &group) {
-            return stages(program, group, *entry.first);
+      if (std::ranges::none_of(own.plan.groups, [&](const Group &group) {
+            return !steps_holding(program, group, entry.first->array).empty();
           }))
         throw entry.first->refusal(entry.second);
     }

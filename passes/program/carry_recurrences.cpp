@@ -5,12 +5,11 @@
 #include "passes/analysis/collisions.h"
 #include "passes/analysis/symbolic.h"
 #include "passes/analysis/timeline.h"
-#include "passes/passes.h"
+#include "passes/program/passes.h"
+#include "passes/tuning/gpu.h"
 
 namespace sluice {
 namespace {
-
-constexpr int64_t most_carried = 8;
 
 class Carrier {
  public:
@@ -86,8 +85,8 @@ class Carrier {
     }
     // Further out, a border may lead to an element that has changed since the start.
     const bool may_return = axis_ && !update_.borders.empty() && !update_.borders[*axis_].outside;
-    return age > most_carried || (may_return && age != 0 && age != 1) ? std::nullopt
-                                                                      : std::optional(age);
+    return age > gpu::most_carried || (may_return && age != 0 && age != 1) ? std::nullopt
+                                                                           : std::optional(age);
   }
 
   /// The element `age` places before the first that is stored.
@@ -174,9 +173,8 @@ class Carrier {
 
 }  // namespace
 
-void carry_recurrences(Module &module, const Target &target) {
+void carry_recurrences(Program &program, const Target &target) {
   if (target.selects_vectors) return;
-  Program &program = module.program;
   for (const Pipeline &pipeline : program.pipelines) {
     const Timeline timeline(program, pipeline);
     for (const ArrayId id : definitions_in(pipeline.body)) {
@@ -184,8 +182,9 @@ void carry_recurrences(Module &module, const Target &target) {
       const auto is_known = [](const ReductionRange &range) {
         return is_entry_value(range.start) && is_entry_value(range.end);
       };
-      if (array.is_recurrence && std::ranges::all_of(ranges_of(array.definition), is_known) &&
-          directive_for(pipeline.schedule, Directive::Kind::Host, array.name) == nullptr)
+      if (array.is_recurrence && !array.is_joint &&
+          std::ranges::all_of(ranges_of(array.definition), is_known) &&
+          directive_for(pipeline.schedule, Directive::Kind::Host, array) == nullptr)
         Carrier(program, id, target.is_gpu).run(timeline);
     }
   }

@@ -5,7 +5,7 @@
 #include "ir/faults.h"
 #include "ir/rounded_products.h"
 #include "passes/analysis/access_checker.h"
-#include "passes/passes.h"
+#include "passes/program/passes.h"
 #include "passes/program/stage_copies.h"
 
 namespace sluice {
@@ -104,8 +104,7 @@ void check_instruction(Program &program, Instruction &instruction, const Place &
 
 }  // namespace
 
-void find_regions(Module &module) {
-  Program &program = module.program;
+void find_regions(Program &program) {
   for (Pipeline &pipeline : program.pipelines) {
     Placed placed;
     std::set<ArrayId> carried;

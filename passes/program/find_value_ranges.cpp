@@ -1,5 +1,5 @@
 #include "ir/value_ranges.h"
-#include "passes/passes.h"
+#include "passes/program/passes.h"
 
 namespace sluice {
 namespace {
@@ -7,7 +7,8 @@ namespace {
 /// Rebinds each Let to a variable that knows the range of its value.
 Expr narrow_lets(const Expr &e, Ranges &ranges) {
   if (e->op != Op::Let) return e;
-  const Var var = ranges.variable_for(e->vars[0]->name, e->args[0], e->vars[0]->comment);
+  const Var var =
+      ranges.variable_for(e->vars[0]->name, e->args[0], e->vars[0]->array, e->vars[0]->comment);
   return let(var, e->args[0],
              narrow_lets(substitute(e->args[1], e->vars, {value_of(var)}), ranges));
 }
@@ -48,8 +49,7 @@ void narrow_arrays(Program &program, const Body &body) {
 
 }  // namespace
 
-void find_value_ranges(Module &module) {
-  Program &program = module.program;
+void find_value_ranges(Program &program) {
   for (Array &table : program.arrays) {
     if (table.kind != Array::Kind::Table) continue;
     table.range = Range::of_value(table.type, table.elements[0]);

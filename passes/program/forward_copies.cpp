@@ -1,5 +1,5 @@
 // `a = b` needs no kernel if b is in memory already: whatever wants a's memory can take b's.
-#include "passes/passes.h"
+#include "passes/program/passes.h"
 
 namespace sluice {
 namespace {
@@ -83,9 +83,9 @@ class Forwarder {
 
 }  // namespace
 
-void forward_copies(Module &module, const Target & /*target*/) {
-  for (Pipeline &pipeline : module.program.pipelines) {
-    Forwarder forwarder(module.program, pipeline);
+void forward_copies(Program &program, const Target & /*target*/) {
+  for (Pipeline &pipeline : program.pipelines) {
+    Forwarder forwarder(program, pipeline);
     for_each_body(pipeline.body, [&](Body &body) {
       forwarder.run(body);
       std::erase_if(body, [](const Instruction &instruction) {

@@ -2,12 +2,11 @@
 // and only its result crosses to the host.
 #include "passes/analysis/scalar_sides.h"
 #include "passes/analysis/timeline.h"
-#include "passes/passes.h"
+#include "passes/program/passes.h"
 
 namespace sluice {
 
-void name_operands(Module &module, const Target & /*target*/) {
-  Program &program = module.program;
+void name_operands(Program &program, const Target & /*target*/) {
   for (Pipeline &pipeline : program.pipelines) {
     insert_before_each(pipeline.body, [&](Instruction &instruction, Body &before) {
       std::vector<std::pair<Expr, Expr>> named;

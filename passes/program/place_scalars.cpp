@@ -4,7 +4,7 @@
 #include "passes/analysis/scalar_sides.h"
 #include "passes/analysis/simplify.h"
 #include "passes/analysis/timeline.h"
-#include "passes/passes.h"
+#include "passes/program/passes.h"
 
 namespace sluice {
 namespace {
@@ -158,8 +158,8 @@ class ScalarPlacer {
 
 }  // namespace
 
-void place_scalars(Module &module, const Target & /*target*/) {
-  for (Pipeline &pipeline : module.program.pipelines) ScalarPlacer(module.program, pipeline).run();
+void place_scalars(Program &program, const Target & /*target*/) {
+  for (Pipeline &pipeline : program.pipelines) ScalarPlacer(program, pipeline).run();
 }
 
 }  // namespace sluice

@@ -1,5 +1,5 @@
 #include "passes/analysis/liveness.h"
-#include "passes/passes.h"
+#include "passes/program/passes.h"
 
 namespace sluice {
 namespace {
@@ -23,12 +23,12 @@ void forget_overwritten(Program &program, HostCall &call) {
 
 }  // namespace
 
-void remove_dead_code(Module &module, const Target & /*target*/) {
-  for (Pipeline &pipeline : module.program.pipelines) {
+void remove_dead_code(Program &program, const Target & /*target*/) {
+  for (Pipeline &pipeline : program.pipelines) {
     for_each_instruction(pipeline.body, [&](Instruction &instruction) {
-      if (auto *call = instruction.as<HostCall>()) forget_overwritten(module.program, *call);
+      if (auto *call = instruction.as<HostCall>()) forget_overwritten(program, *call);
     });
-    remove_dead_instructions(module.program, pipeline, {});
+    remove_dead_instructions(program, pipeline, {});
   }
 }
 

@@ -6,7 +6,7 @@
 #include "passes/analysis/bounds.h"
 #include "passes/analysis/collisions.h"
 #include "passes/analysis/timeline.h"
-#include "passes/passes.h"
+#include "passes/program/passes.h"
 
 namespace sluice {
 namespace {
@@ -166,8 +166,7 @@ class Resolver {
 
 }  // namespace
 
-void resolve_updates(Module &module, const Target & /*target*/) {
-  Program &program = module.program;
+void resolve_updates(Program &program, const Target & /*target*/) {
   for (Pipeline &pipeline : program.pipelines) {
     const Timeline timeline(program, pipeline);
     std::map<ArrayId, ArrayId> temporaries;

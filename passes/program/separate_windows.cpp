@@ -3,11 +3,11 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/linear.h"
+#include "passes/analysis/invariants.h"
 #include "passes/analysis/symbolic.h"
 #include "passes/analysis/timeline.h"
-#include "passes/lower/flatten.h"
-#include "passes/passes.h"
-#include "passes/plan/cost_model.h"
+#include "passes/analysis/work.h"
+#include "passes/program/passes.h"
 
 namespace sluice {
 namespace {
@@ -30,8 +30,8 @@ bool slides(const Expr &e, const Var &column, const Var &offset) {
 
 class WindowSeparator {
  public:
-  WindowSeparator(Program &program, Array stage, Body &before)
-      : program_(program), stage_(std::move(stage)), before_(before) {
+  WindowSeparator(Program &program, const Schedule &schedule, Array stage, Body &before)
+      : program_(program), schedule_(schedule), stage_(std::move(stage)), before_(before) {
     for (const Var &index : stage_.indices) point_.add(index);
   }
 
@@ -42,7 +42,7 @@ class WindowSeparator {
       return may_skip ? e : map_args(e, [&](const Expr &arg) { return separate(arg); });
     }
     if (e->guards || e->reduction > Reduction::Max || must_keep_order(program_, e) ||
-        !point_.include(e))
+        names_loops(schedule_, stage_, e->vars) || !point_.include(e))
       return e;
     for (size_t axis = stage_.rank(); axis-- > 0;) {
       if (!uses(e, stage_.indices[axis])) return e;
@@ -91,6 +91,7 @@ class WindowSeparator {
   }
 
   Program &program_;
+  const Schedule &schedule_;
   const Array stage_;
   Body &before_;
   Invariants point_;
@@ -98,17 +99,15 @@ class WindowSeparator {
 
 }  // namespace
 
-void separate_windows(Module &module, const Target &target) {
+void separate_windows(Program &program, const Target &target) {
   if (!target.is_plain_c()) return;
-  Program &program = module.program;
   for (Pipeline &pipeline : program.pipelines) {
-    // A schedule may name the loops.
-    if (!pipeline.schedule.empty()) continue;
     insert_before_each(pipeline.body, [&](Instruction &instruction, Body &before) {
       const auto *define = instruction.as<Define>();
       if (define == nullptr || program[define->array].kind != Array::Kind::Stage) return;
       const Array stage = program[define->array];
-      const Expr separated = WindowSeparator(program, stage, before).separate(stage.definition);
+      const Expr separated =
+          WindowSeparator(program, pipeline.schedule, stage, before).separate(stage.definition);
       program[define->array].definition = separated;
     });
   }

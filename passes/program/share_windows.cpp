@@ -5,8 +5,8 @@
 
 #include "ir/linear.h"
 #include "passes/analysis/timeline.h"
-#include "passes/passes.h"
-#include "passes/plan/cost_model.h"
+#include "passes/analysis/work.h"
+#include "passes/program/passes.h"
 
 namespace sluice {
 namespace {
@@ -31,8 +31,8 @@ std::vector<Var> unbounded_indices(size_t rank) {
 
 class WindowSharer {
  public:
-  WindowSharer(Program &program, Array stage, Body &before)
-      : program_(program), stage_(std::move(stage)), before_(before) {}
+  WindowSharer(Program &program, const Schedule &schedule, Array stage, Body &before)
+      : program_(program), schedule_(schedule), stage_(std::move(stage)), before_(before) {}
 
   /// Only where the reduction is computed at every point.
   Expr share(const Expr &e) {
@@ -41,7 +41,8 @@ class WindowSharer {
       return may_skip ? e : map_args(e, [&](const Expr &arg) { return share(arg); });
     }
     const bool overlaps = e->reduction == Reduction::Min || e->reduction == Reduction::Max;
-    if (e->guards || (!overlaps && e->reduction != Reduction::Sum) || must_keep_order(program_, e))
+    if (e->guards || (!overlaps && e->reduction != Reduction::Sum) ||
+        must_keep_order(program_, e) || names_loops(schedule_, stage_, e->vars))
       return e;
     for (const ReductionRange &range : ranges_of(e)) {
       if (const std::optional<size_t> axis = sliding_axis(e->args.back(), range))
@@ -124,22 +125,21 @@ class WindowSharer {
   }
 
   Program &program_;
+  const Schedule &schedule_;
   const Array stage_;
   Body &before_;
 };
 
 }  // namespace
 
-void share_windows(Module &module) {
-  Program &program = module.program;
+void share_windows(Program &program) {
   for (Pipeline &pipeline : program.pipelines) {
-    // A schedule may name the loops.
-    if (!pipeline.schedule.empty()) continue;
     insert_before_each(pipeline.body, [&](Instruction &instruction, Body &before) {
       const auto *define = instruction.as<Define>();
       if (define == nullptr || program[define->array].kind != Array::Kind::Stage) return;
       const Expr definition = program[define->array].definition;
-      const Expr shared = WindowSharer(program, program[define->array], before).share(definition);
+      const Expr shared = WindowSharer(program, pipeline.schedule, program[define->array], before)
+                              .share(definition);
       program[define->array].definition = shared;
     });
   }

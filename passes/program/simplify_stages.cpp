@@ -1,6 +1,6 @@
 #include "passes/analysis/simplify.h"
 #include "passes/analysis/unroll.h"
-#include "passes/passes.h"
+#include "passes/program/passes.h"
 
 namespace sluice {
 namespace {
@@ -21,8 +21,7 @@ Expr propagate_scalars(const Program &program, const Expr &e) {
 
 }  // namespace
 
-void simplify_stages(Module &module, const Target &target) {
-  Program &program = module.program;
+void simplify_stages(Program &program, const Target &target) {
   for (Function &function : program.functions)
     function.body = simplify(program, unroll_reductions(program, target, function.body));
   for (Pipeline &pipeline : program.pipelines) {
@@ -31,7 +30,7 @@ void simplify_stages(Module &module, const Target &target) {
     });
   }
   // Each term now has its own weight, where the loop had the largest.
-  find_value_ranges(module);
+  find_value_ranges(program);
 }
 
 }  // namespace sluice

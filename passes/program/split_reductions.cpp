@@ -5,11 +5,11 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "passes/analysis/collisions.h"
+#include "passes/analysis/shared_ranges.h"
 #include "passes/analysis/symbolic.h"
 #include "passes/analysis/timeline.h"
-#include "passes/passes.h"
-#include "passes/plan/cost_model.h"
-#include "passes/plan/shared_reductions.h"
+#include "passes/analysis/work.h"
+#include "passes/program/passes.h"
 
 namespace sluice {
 namespace {
@@ -22,14 +22,14 @@ class Splitter {
   void split(ArrayId id) {
     const Array stage = program_[id];
     if (stage.base || stage.is_shapeless() || stage.rank() > 1) return;
-    if (gathered_terms(program_, stage, target_)) return mark_gathered(id);
+    if (atomic_terms(program_, stage, target_)) return mark_atomic(id);
     const Expr definition = split(stage, stage.definition);
     program_[id].definition = definition;
     if (definition != stage.definition) combining_.insert(id);
   }
 
  private:
-  void mark_gathered(ArrayId id) {
+  void mark_atomic(ArrayId id) {
     if (program_[id].reason_to_store.empty())
       program_[id].reason_to_store = "every row adds to it, so it is known only when all are done";
     combining_.insert(id);
@@ -37,7 +37,7 @@ class Splitter {
 
   /// Atomics take 32 bits or more, and a fill gives only 0. With the bits of its identity flipped,
   /// a minimum, a maximum, an `any` or an `all` is an unsigned maximum that starts there.
-  Expr gather(const Array &stage, const Expr &e) {
+  Expr by_atomics(const Array &stage, const Expr &e) {
     Array total{.name = stage.name + "_" + std::string(name_of(e->reduction)),
                 .type = e->type,
                 .definition = e,
@@ -65,7 +65,7 @@ class Splitter {
       total.range = Range::of_type(Type::U32);
     }
     const ArrayId id = program_.add(std::move(total));
-    mark_gathered(id);
+    mark_atomic(id);
     before_.push_back({Define{id}, stage.span});
     return is_sum ? read(id, e->type, {}) : cast(e->type, flipped(read(id, Type::U32, {})));
   }
@@ -75,8 +75,8 @@ class Splitter {
       return e->guards || e->op == Op::Let
                  ? e
                  : map_args(e, [&](const Expr &arg) { return split(stage, arg); });
-    if (e->vars[0]->nesting == Variable::Nesting::Outside) return e;
-    if (stage.rank() == 0 && can_gather(program_, e, target_)) return gather(stage, e);
+    if (e->vars[0]->loop.is_outside()) return e;
+    if (stage.rank() == 0 && suits_atomics(program_, e, target_)) return by_atomics(stage, e);
     std::vector<ReductionRange> inner = ranges_of(e);
     const ReductionRange first = inner[0];
     inner.erase(inner.begin());
@@ -145,18 +145,17 @@ void combine_late(const Program &program, Body &body, const std::set<ArrayId> &c
 
 }  // namespace
 
-void split_reductions(Module &module, const Target &target) {
+void split_reductions(Program &program, const Target &target) {
   if (target.selects_vectors) return;  // Its vectors go along the reduction instead.
-  for (Pipeline &pipeline : module.program.pipelines) {
+  for (Pipeline &pipeline : program.pipelines) {
     std::set<ArrayId> combining;
     insert_before_each(pipeline.body, [&](Instruction &instruction, Body &before) {
       const auto *define = instruction.as<Define>();
       if (define != nullptr && directive_for(pipeline.schedule, Directive::Kind::Host,
-                                             module.program[define->array].name) == nullptr)
-        Splitter(module.program, before, target, combining).split(define->array);
+                                             program[define->array]) == nullptr)
+        Splitter(program, before, target, combining).split(define->array);
     });
-    for_each_body(pipeline.body,
-                  [&](Body &body) { combine_late(module.program, body, combining); });
+    for_each_body(pipeline.body, [&](Body &body) { combine_late(program, body, combining); });
   }
 }
 

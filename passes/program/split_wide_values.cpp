@@ -1,17 +1,17 @@
-// A value that reads more arrays than a launch can pass is cut into stages. Fusion then puts back
+// A value with more operands than one kernel can have is cut into stages. Fusion then puts back
 // together as many of them as fit.
-#include "passes/analysis/arguments.h"
+#include "passes/analysis/invariants.h"
+#include "passes/analysis/operands.h"
 #include "passes/analysis/timeline.h"
-#include "passes/lower/flatten.h"
-#include "passes/passes.h"
+#include "passes/program/passes.h"
 
 namespace sluice {
 namespace {
 
 class Splitter {
  public:
-  Splitter(Program &program, Array stage, Body &before, int64_t part_bytes)
-      : program_(program), stage_(std::move(stage)), before_(before), part_bytes_(part_bytes) {
+  Splitter(Program &program, Array stage, Body &before, const Target &target)
+      : program_(program), stage_(std::move(stage)), before_(before), target_(target) {
     for (const Var &index : stage_.indices) point_.add(index);
   }
 
@@ -19,7 +19,9 @@ class Splitter {
   Expr split(const Expr &whole) {
     if (whole->guards || whole->op == Op::Reduce) return whole;
     Expr e = map_args(whole, [&](const Expr &arg) { return split(arg); });
-    if (argument_bytes(program_, e) < part_bytes_ || !point_.include(e)) return e;
+    // Two parts that are just too small to be cut off, and a third operand, still fit.
+    if (operand_bytes(program_, e, target_) < operand_budget(target_) / 3 || !point_.include(e))
+      return e;
     Array part{.name = stage_.name + "_part",
                .type = e->type,
                .shape = stage_.shape,
@@ -38,25 +40,21 @@ class Splitter {
   Program &program_;
   const Array stage_;
   Body &before_;
-  int64_t part_bytes_;
+  const Target &target_;
   Invariants point_;
 };
 
 }  // namespace
 
-void split_wide_values(Module &module, const Target &target) {
-  if (!target.is_gpu) return;
-  Program &program = module.program;
-  const int64_t budget = argument_budget(target);
+void split_wide_values(Program &program, const Target &target) {
   for (Pipeline &pipeline : program.pipelines) {
     insert_before_each(pipeline.body, [&](Instruction &instruction, Body &before) {
       const auto *define = instruction.as<Define>();
       if (define == nullptr || program[define->array].kind != Array::Kind::Stage ||
-          argument_bytes(program, program[define->array].definition) <= budget)
+          fits_one_kernel(program, program[define->array].definition, target))
         return;
       const Array stage = program[define->array];
-      // Two parts that are just too small to be cut off, and a third operand, still fit.
-      const Expr rest = Splitter(program, stage, before, budget / 3).split(stage.definition);
+      const Expr rest = Splitter(program, stage, before, target).split(stage.definition);
       program[define->array].definition = rest;
     });
   }

@@ -3,7 +3,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "passes/analysis/symbolic.h"
-#include "passes/plan/cost_model.h"
+#include "passes/analysis/work.h"
 
 namespace sluice {
 namespace {
@@ -34,12 +34,6 @@ bool take_over(Array &stage, const Array &other) {
 }
 
 }  // namespace
-
-bool depends_on_order(const Program &program, const Expr &e) {
-  return !program.is_strict && contains(e, [](const Expr &node) {
-    return node->op == Op::Reduce && is_float(node->type) && node->reduction <= Reduction::Prod;
-  });
-}
 
 std::map<ArrayId, ArrayId> merge_copies(Program &program, std::vector<ArrayId> &copies) {
   std::map<ArrayId, ArrayId> stand_ins;

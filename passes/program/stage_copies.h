@@ -8,9 +8,6 @@
 
 namespace sluice {
 
-/// Whether `e` has a sum or a product of floats, whose order a kernel's shape could change.
-bool depends_on_order(const Program &program, const Expr &e);
-
 /// If they hold a long such reduction, takes out each of `copies` that another can stand in for.
 /// Returns the stand-ins, by the copies that they replace.
 std::map<ArrayId, ArrayId> merge_copies(Program &program, std::vector<ArrayId> &copies);

@@ -2,10 +2,10 @@
 // cached buffer, which is uploaded once.
 #include <llvm/ADT/STLExtras.h>
 
+#include "ir/imported_tables.h"
+#include "ir/table_variables.h"
 #include "passes/analysis/simplify.h"
-#include "passes/kernel/imported_tables.h"
-#include "passes/lower/tables.h"
-#include "passes/passes.h"
+#include "passes/program/passes.h"
 
 namespace sluice {
 namespace {
@@ -107,13 +107,13 @@ class Uploader {
 
 }  // namespace
 
-void upload_tables(Module &module, const Target &target) {
+void upload_tables(Program &program, const Target &target) {
   if (target.id != Target::Id::OpenCl) return;
-  const ImportedTables imported(module.program.c_code);
-  const std::set<ArrayId> tables = tables_left_over(module.program, imported.room_left);
+  const ImportedTables imported(program.c_code);
+  const std::set<ArrayId> tables = tables_left_over(program, imported.room_left);
   if (tables.empty() && imported.uploads.empty() && imported.misfits.empty()) return;
-  Uploader uploader(module.program, tables, imported);
-  for (Pipeline &pipeline : module.program.pipelines) uploader.run(pipeline);
+  Uploader uploader(program, tables, imported);
+  for (Pipeline &pipeline : program.pipelines) uploader.run(pipeline);
 }
 
 }  // namespace sluice

@@ -35,7 +35,8 @@ Outcome run_file(const std::string &name) {
 
 int status_for(Code code) {
   switch (code) {
-    case Code::ScalarCode: return 0;
+    case Code::ScalarCode:
+    case Code::SerialCode: return 0;
     case Code::Usage: return 2;
     case Code::MissingTool: return 3;
     default: return 1;

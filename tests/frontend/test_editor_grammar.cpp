@@ -36,7 +36,7 @@ TEST_CASE("the editors' grammar has the compiler's words") {
   CHECK(words_in({"builtins"}) == set_of(builtin_names()));
   CHECK(words_in({"reductions"}) == set_of(reduction_names()));
   CHECK(words_in({"modes"}) == set_of(border_names()));
-  CHECK(words_in({"directives"}) == set_of(directive_names()));
+  CHECK(words_in({"directives"}) == Words(directive_verbs.begin(), directive_verbs.end()));
 
   Words included;
   Words defined;

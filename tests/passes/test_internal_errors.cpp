@@ -1,7 +1,6 @@
 // A fault of the compiler's own names a line of the source.
 #include "ir/blame.h"
 #include "ir/diagnostic.h"
-#include "passes/passes.h"
 #include "tests/support/support.h"
 
 namespace sluice::testing {
@@ -15,7 +14,7 @@ TEST_CASE("an internal error names its pass and the line of its statement") {
   const auto stage = std::ranges::find(broken.arrays, "t", &Array::name);
   stage->definition = value_of(make_var("stray", Type::I32));
   CHECK_THROWS_WITH_AS(
-      std::ignore = analyze(broken),
+      std::ignore = analyse(broken),
       doctest::Contains("test.pipe:2:7: internal error: in the frontend: a variable is out"),
       LocatedError);
 }

@@ -132,20 +132,28 @@ TEST_CASE("outputs of one shape share a kernel and an unread input is not upload
 
 TEST_CASE("the verifier refuses a stage with no shape whose index cannot be negative") {
   const Compilation blur = example("blur");
-  Module module{.program = blur.as_written()};
-  CHECK_NOTHROW(verify(module));
-  const auto rows = std::ranges::find(module.program.arrays, "rows", &Array::name);
-  REQUIRE(rows != module.program.arrays.end());
+  Program program = blur.as_written();
+  CHECK_NOTHROW(verify(program));
+  const auto rows = std::ranges::find(program.arrays, "rows", &Array::name);
+  REQUIRE(rows != program.arrays.end());
   rows->indices = implicit_indices(2);
-  CHECK_THROWS_WITH_AS(verify(module), doctest::Contains("bounded index"), InternalError);
+  CHECK_THROWS_WITH_AS(verify(program), doctest::Contains("bounded index"), InternalError);
 }
 
-TEST_CASE("the verifier catches broken IR") {
+TEST_CASE("the verifier catches steps out of order") {
+  const Compilation blur = example("blur");
+  Planned planned = blur.plan(target("cuda"));
+  CHECK_NOTHROW(verify(planned));
+  std::vector<Step> &steps = planned.pipelines[0].plan.groups[0].steps;
+  std::swap(steps[0], steps[1]);
+  CHECK_THROWS_WITH_AS(verify(planned), doctest::Contains("not available"), InternalError);
+}
+
+TEST_CASE("the verifier catches broken kernels") {
   const Compilation blur = example("blur");
   Module module = blur.lower(target("cuda"));
   CHECK_NOTHROW(verify(module));
   Block &body = module.pipelines[0].kernels[0].body;
-  std::vector<Step> &steps = module.pipelines[0].plan.groups[0].steps;
   std::string fault;
   SUBCASE("a lost declaration") {
     body.erase(body.begin());
@@ -158,11 +166,6 @@ TEST_CASE("the verifier catches broken IR") {
   SUBCASE("mixed operands") {
     body.emplace_back(Evaluate{make(Op::Add, {integer(1), integer(1, Type::I64)})});
     fault = "differ in type";
-  }
-  SUBCASE("steps out of order") {
-    std::swap(steps[0], steps[1]);
-    module.pipelines[0].kernels.clear();
-    fault = "not available";
   }
   CHECK_THROWS_WITH_AS(verify(module), doctest::Contains(fault.c_str()), InternalError);
 }

@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include "frontend/frontend.h"
+#include "ir/print.h"
 #include "tests/random/shapes.h"
 #include "tests/support/plans.h"
 
@@ -50,6 +52,37 @@ void check_random_schedules(std::string_view target_name, uint64_t first, uint64
   CHECK(honoured >= programs);
 }
 
+Compilation with_more(const std::string &path, const std::string &text) {
+  SourceFile source = read_source(path);
+  return Compilation({source.path, source.text + text});
+}
+
+std::vector<std::string> texts_of(const Generated &generated) {
+  std::vector<std::string> texts;
+  texts.reserve(generated.files.size());
+  for (const GeneratedFile &file : generated.files) texts.push_back(file.text);
+  return texts;
+}
+
+void check_printed_schedules(const std::string &target_name) {
+  for (const char *folder : {"examples", "examples/applications", "examples/schedules"}) {
+    for (const std::string &path : programs_in(folder)) {
+      const Outcome printed =
+          sluice({"explain", path, "--target", target_name, "--format", "schedule"});
+      INFO(path, ":\n", printed.output);
+      REQUIRE(has(printed.output, "materialize "));
+      const bool is_same = texts_of(Generated(with_more(path, printed.output), target_name)) ==
+                           texts_of(Generated(with_more(path, ""), target_name));
+      CHECK(is_same);
+    }
+  }
+}
+
+void check_scheduled_examples(std::string_view target_name) {
+  for (const std::string &path : programs_in("examples/schedules"))
+    CHECK_MESSAGE(difference_on(Compilation(read_source(path)), target_name) == "", path);
+}
+
 }  // namespace
 
 TEST_CASE("a schedule overrides where each stage goes") {
@@ -94,15 +127,16 @@ TEST_CASE("a line for one target overrides a line for all") {
 }
 
 TEST_CASE("reorder puts a reduction's loop around the points") {
-  const auto rounds_of = [](const std::string &lines, std::string_view target_name) {
-    size_t rounds = 0;
+  const auto outer_loops_of = [](const std::string &lines, std::string_view target_name) {
+    size_t count = 0;
     const Module module = scheduled(lines).lower(target(target_name));
-    for (const Group &group : module.pipelines[0].plan.groups) rounds += group.rounds.size();
-    return rounds;
+    for (const Group &group : module.pipelines[0].plan.groups)
+      count += group.nest.reductions.size();
+    return count;
   };
   for (const Target &each : targets) {
-    CHECK(rounds_of("reorder cols (x, r);", each.name) == 0);
-    CHECK(rounds_of("reorder cols (r, x); reorder mixed (o, c, y, x);", each.name) == 2);
+    CHECK(outer_loops_of("reorder cols (x, r);", each.name) == 0);
+    CHECK(outer_loops_of("reorder cols (r, x); reorder mixed (o, c, y, x);", each.name) == 2);
   }
 }
 
@@ -123,7 +157,10 @@ TEST_CASE("a line that cannot be honoured is a located error that says why") {
       {"materialize far; fuse dear into d;", "the schedule materializes it"},
       {"reorder mixed (k, c);", "the range of k depends on c"},
       {"reorder mixed (c, k, x);", "over a range that the host knows"},
-      {"tile mixed (o: 2, x: 32);", "two innermost loops"},
+      {"registers d (y: 2, x: 4);", "no sum, product, minimum or maximum"},
+      {"march cols along r;", "r is no index of cols"},
+      {"map mixed (k: threads);", "can run as `serial`, but not as `threads`"},
+      {"ring planes along x;", "no kernel that can march along x"},
       {"tile dear (y: 512, x: 512); stage cheap;", "would not hold it"},
       {"tile cols (x: 24);", "1, 2, 4 and so on"},
       {"tile d (z: 8);", "d has no index or reduction variable 'z'"},
@@ -142,6 +179,31 @@ TEST_CASE("a line that cannot be honoured is a located error that says why") {
   CHECK(refusal_of(compile_text(floats), "c") == "");
   CHECK(has(refusal_of(compile_text(floats, true), "c"), "--strict-fp fixes the order"));
 }
+
+TEST_CASE("a line that asks for nothing, or is for another target, changes no code") {
+  for (const std::string &path : programs_in("examples/applications")) {
+    INFO(path);
+    const Compilation plain(read_source(path));
+    const Pipeline &last = plain.pipeline();
+    const std::string &output = std::ranges::find_if(last.parameters, &Parameter::is_output)->name;
+    const bool is_alone = std::ranges::count_if(last.parameters, &Parameter::is_output) == 1;
+    const std::string lines =
+        fmt::format("schedule {0} {{ {1} }} schedule {0} for cuda {{ tile {2} (y: 2, x: 32); }}",
+                    last.name, is_alone ? "materialize " + output + ";" : "", output);
+    CHECK(to_string(with_more(path, lines).plan(target("c")), target("c")) ==
+          to_string(plain.plan(target("c")), target("c")));
+  }
+}
+
+TEST_CASE("a printed schedule gives the same code on c") { check_printed_schedules("c"); }
+TEST_CASE("a printed schedule gives the same code on cuda") { check_printed_schedules("cuda"); }
+TEST_CASE("a printed schedule gives the same code on opencl") { check_printed_schedules("opencl"); }
+TEST_CASE("a printed schedule gives the same code on hvx") { check_printed_schedules("hvx"); }
+
+TEST_CASE("the scheduled examples match ref on c") { check_scheduled_examples("c"); }
+TEST_CASE("the scheduled examples match ref on cuda") { check_scheduled_examples("cuda"); }
+TEST_CASE("the scheduled examples match ref on opencl") { check_scheduled_examples("opencl"); }
+TEST_CASE("the scheduled examples match ref on hvx") { check_scheduled_examples("hvx"); }
 
 TEST_CASE("a few random schedules change no result") {
   uint64_t first = 0;

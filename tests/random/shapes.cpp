@@ -5,6 +5,21 @@
 namespace sluice::testing {
 namespace {
 
+std::vector<const char *> lines_for(std::string_view statement) {
+  const auto has = [&](std::string_view part) { return statement.find(part) != statement.npos; };
+  if (has("_flat"))
+    return {"march {0} along z;", "march {0} along z; ring {0}_flat along z;",
+            "march {0} along z; ring planes along z in {0};", "tile {0} (z: 2, y: 4, x: 128);",
+            "tile {0} (z: 3, y: 5, x: 128); stage {0}_flat;"};
+  if (has("(c in"))
+    return {"registers {0} (y: 2, x: 4);", "split {0} (c: 4);",
+            "split {0} (c: 8); stage planes in {0}; registers {0} (y: 4, x: 2);"};
+  if (has("_up")) return {"fuse {0}_up into {0};"};
+  if (has("for x in")) return {"map {0} (x: threads);", "map {0} (x: serial);"};
+  if (has("(x in")) return {"map {0} (x: serial);", "map {0} (x: threads);"};
+  return {"march {0} along y;", "split {0} (x: 2);", "split {0} (y: 2, x: 8);", "vectorize {0};"};
+}
+
 /// Every image may be read anywhere.
 class Generator : Dice {
  public:
@@ -23,6 +38,8 @@ class Generator : Dice {
 
   Words images{"a", "b"};
   Words outputs;
+  /// Lines of a schedule that suit one of the outputs.
+  Words fitting_lines;
 
  private:
   std::string type() { return one_of({"u8", "u8", "i16", "i32", "u16"}); }
@@ -77,12 +94,22 @@ class Generator : Dice {
         {"{1}[H, W]",
          "{0}[y, x] = {1}({2}); for x in 1..W {{ {0}[y, x] += {0}[y, x - 1] / 2 + {4}[y, x]; }}"},
         {"{1}[H, W]", "{0}[y, x] = {1}({2}); for y in 2..H {{ {0}[y, x] += {0}[y - 2, x]; }}"},
-        {"{1}[H, W]", "{0}[y in 1..H, x in 3..W - 1] = {1}({2});"}};
+        {"{1}[H, W]", "{0}[y in 1..H, x in 3..W - 1] = {1}({2});"},
+        {"{1}[H, W]", "{0}[y, x] = {1}({3}(c in 0..C: planes[0, y, c] * planes[0, c, x]) + {2});"},
+        {"{1}[C, H, W]",
+         "let {0}_flat[z, y, x] = planes[z, y, x + 1] * 3 + {4}[y, x]; "
+         "{0}[z, y, x] = {1}({0}_flat[z - 1, y, x] - {0}_flat[z + 2, y - 1, x] + {2});"},
+        {"{1}[H, W]", "{0}[y, x] = {1}({2}); for x in 1..W {{ {0}[y, x] += {0}[y, x - 1]; }}"},
+        {"{1}[H, W]",
+         "var {0}_up: i32[H, W]; for y in 1..H {{ {0}_up[y, x] = {0}_up[y - 1, x] / 2 + {2}; "
+         "{0}[y, x] = {1}({0}[y - 1, x] + {0}_up[y, x]); }} "
+         "for y in reverse 0..H - 1 {{ {0}[y, x] -= {1}({0}[y + 1, x] ^ {0}_up[y, x]); }}"}};
     const Words &kind = kinds[below(kinds.size())];
     const Words words{name, type(), value(), one_of({"sum", "sum", "min", "argmax"}), image()};
     parameters_ += fmt::format(", out {}: {}", name, fill(kind[0], words));
     body_ += "  " + fill(kind[1], words) + "\n";
     outputs.push_back(name);
+    for (const char *line : lines_for(kind[1])) fitting_lines.push_back(fill(line, words));
   }
 
   std::string parameters_;
@@ -104,14 +131,34 @@ std::string random_schedule(uint64_t seed, uint64_t variant) {
                       dice.one_of(dice.below(2) == 0 ? stages : program.outputs),
                       dice.one_of({"1", "2", "5", "8", "16", "64"}),
                       dice.one_of({"1", "7", "24", "32", "128", "128", "256"})};
-    lines += fill(dice.one_of({"tile {2} (y: {3}, x: {4});", "tile {1} (y: {3}, x: {4});",
-                               "stage {0};", "stage a;", "stage rgb;", "stage t;",
-                               "stage planes per c;", "inline {0};", "materialize {2};",
-                               "fuse {0} into {1};", "fuse {2} into {1};", "reorder {2} (x, y);",
-                               "reorder {1} (y, x);", "reorder {2} (i, j);",
-                               "reorder {2} (j, y, x);", "reorder {2} (y, i, j, x);", "host {2};"}),
-                  words) +
-             " ";
+    const std::string any = dice.one_of({"tile {2} (y: {3}, x: {4});",
+                                         "tile {1} (y: {3}, x: {4});",
+                                         "stage {0};",
+                                         "stage a;",
+                                         "stage rgb;",
+                                         "stage t;",
+                                         "stage planes per c;",
+                                         "inline {0};",
+                                         "materialize {2};",
+                                         "fuse {0} into {1};",
+                                         "fuse {2} into {1};",
+                                         "reorder {2} (x, y);",
+                                         "reorder {1} (y, x);",
+                                         "reorder {2} (i, j);",
+                                         "reorder {2} (j, y, x);",
+                                         "reorder {2} (y, i, j, x);",
+                                         "host {2};",
+                                         "march {1} along y; ring {0} along y;",
+                                         "march {1} along y; ring a along y;",
+                                         "split {2} (y: {3});",
+                                         "split {2} (j: 2);",
+                                         "registers {2} (y: 2, x: 2);",
+                                         "map {2} (x: serial);",
+                                         "map {2} (x: threads);",
+                                         "map {2} (y: blocks);",
+                                         "map {2} (j: serial, i: unrolled);",
+                                         "stage {0} in {1};"});
+    lines += (dice.below(3) == 0 ? dice.one_of(program.fitting_lines) : fill(any, words)) + " ";
   }
   return fmt::format("schedule random {{ {}}}\n", lines);
 }

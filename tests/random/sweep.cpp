@@ -59,7 +59,7 @@ Trial trial_for(uint64_t seed) {
 
 Verdict judge(const Trial &trial, const Target &target) {
   try {
-    const Compilation compilation({"random.pipe", trial.source}, {}, nullptr,
+    const Compilation compilation({"random.pipe", trial.source}, {}, {},
                                   {{project_file("tests/programs")}, trial.is_strict});
     const Module module = compilation.lower(target);
     const EmitOptions options = compilation.emit_options();

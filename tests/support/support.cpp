@@ -28,8 +28,7 @@ Compilation example(const std::string &name) {
 }
 
 Compilation compile_text(const std::string &text, bool is_strict) {
-  return Compilation({"test.pipe", text}, {}, nullptr,
-                     {{project_file("tests/programs")}, is_strict});
+  return Compilation({"test.pipe", text}, {}, {}, {{project_file("tests/programs")}, is_strict});
 }
 
 std::string error_in(const std::string &text) {

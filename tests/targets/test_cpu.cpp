@@ -1,6 +1,6 @@
-// The shapes of kernel that only plain C has, and the applications.
+// How plain C is spelled, sizes that its kernels treat apart, and the applications. Their nests are
+// in tests/plans.
 #include <fmt/format.h>
-#include <llvm/ADT/StringRef.h>
 
 #include <cmath>
 #include <limits>
@@ -15,7 +15,7 @@ namespace {
 Compilation application(const std::string &name) { return example("applications/" + name); }
 
 /// The code has `part`, and gives the results of `ref`.
-void check_shape(const std::string &text, const std::string &part) {
+void check_spelling(const std::string &text, const std::string &part) {
   INFO(text);
   const Compilation compilation = compile_text(text);
   CHECK(has(Generated(compilation, "c").files[0].text, part));
@@ -90,15 +90,6 @@ TEST_CASE("a few applications match ref on c") {
     CHECK_MESSAGE(difference_on(application(name), "c") == "", name);
 }
 
-TEST_CASE("long windows share their runs") {
-  check_shape(R"(pipeline p(a: i16[H, W] border mirror, out d: i32[H, W]) {
-      d[y, x] = sum(j in -9..12, i in 0..19: a[y + j, x + i]); })",
-              "d_sum16");
-  check_shape(R"(pipeline p(a: f32[N] border constant(2.0), out d: f32[N]) {
-      d[x] = min(i in -40..31: a[x + i]); })",
-              "d_min64");
-}
-
 TEST_CASE("a window's columns are a stage, unless its terms depend on where they are in it") {
   const auto program = [](const std::string &term) {
     return fmt::format(
@@ -122,132 +113,31 @@ TEST_CASE("a window's columns are a stage, unless its terms depend on where they
   CHECK_FALSE(is_separated(compile_text(program("a[y + j, x + i, c]"), true)));
 }
 
-TEST_CASE("stages share a loop only if they share reads, and none reads another's neighbours") {
-  const auto loops_in = [](const std::string &second) {
-    const Compilation compilation = compile_text(fmt::format(
-        R"(pipeline p(a: f32[H, W] border clamp, b: f32[H, W] border wrap, out d: f32[H, W]) {{
-          let s[y, x] = a[y, x - 1] + a[y, x] * a[y, x + 1];
-          let t[y, x] = {};
-          d[y, x] = s[y - 1, x - 1] * t[y - 1, x + 1] + s[y, x] + t[y, x] +
-                    s[y + 1, x + 1] * t[y + 1, x - 1];
-        }}
-        schedule p {{ stage s; stage t; }})",
-        second));
-    CHECK_MESSAGE(difference_on(compilation, "c") == "", second);
-    return llvm::StringRef(Generated(compilation, "c").files[0].text).count("SL_VECTORIZE_BY");
-  };
-  CHECK(loops_in("a[y, x] - b[y, x + 2]") == 2);
-  CHECK(loops_in("s[y, x] * b[y, x]") == 2);
-  CHECK(loops_in("b[y, x] * b[y, x + 2]") == 3);
-  CHECK(loops_in("s[y, x + 1] * a[y, x]") == 3);
-}
-
-TEST_CASE("a stage joins a later loop, unless one between them reads it") {
-  const auto loops_in = [](const std::string &between) {
-    const Compilation compilation = compile_text(fmt::format(
-        R"(pipeline p(a: f32[H, W] border clamp, b: f32[H, W] border clamp, out d: f32[H, W]) {{
-          let s[y, x] = a[y, x] * a[y + 1, x];
-          let m[y, x] = {};
-          let t[y, x] = a[y, x] - a[y + 1, x];
-          d[y, x] = s[y, x - 1] * s[y, x + 1] + m[y, x] + t[y, x - 1] * t[y, x + 1];
-        }}
-        schedule p {{ stage s; stage m; stage t; }})",
-        between));
-    CHECK_MESSAGE(difference_on(compilation, "c") == "", between);
-    return llvm::StringRef(Generated(compilation, "c").files[0].text).count("SL_VECTORIZE_BY");
-  };
-  CHECK(loops_in("b[y, x] * b[y, x + 1]") == 3);
-  CHECK(loops_in("s[y, x] * s[y, x + 1]") == 4);
-}
-
 TEST_CASE("what a point's channels share is computed once, with no line buffer") {
   CHECK(placement_of(plan_of(application("unsharp"), "c"), "gain") == "inlined");
 }
 
-TEST_CASE("stages that are read in blocks are staged, and no further than the last block") {
-  const std::string text = R"(
-      pipeline p(a: u8[H, W], k: i8[8, 8], out d: i32[H / 8 * 8, W / 8 * 8]) {
-        let across[y, x] = sum(i in 0..8: k[x % 8, i] * a[y, x / 8 * 8 + i]);
-        let down[y, x] = sum(j in 0..8: k[y % 8, j] * across[y / 8 * 8 + j, x]) >> 4;
-        d[y, x] = sum(i in 0..8: k[i, x % 8] * down[y, x / 8 * 8 + i]); })";
-  CHECK(plan_of(compile_text(text), "c")["kernels"].size() == 1);
-  const ScopedVariable compiler("CC", "gcc -fsanitize=address");
-  check_shape(text, "k_by_lane");
-}
-
-TEST_CASE("a search through stencils of stages goes around the tile") {
-  for (const std::string search :
-       {"argmin(k in 0..9: cost[k, y, x])", "argmax(k in -3..min(W, 5): cost[k, y, x] / 64)",
-        "argmin(k in 0..7: sqrt(f32(cost[k, y, x] - 300))) + min(k in 0..7: cost[k, y, x])"}) {
-    check_shape(fmt::format(R"(pipeline p(a: u8[H, W] border mirror, out d: i32[H, W]) {{
-        let gap[k, y, x] = absdiff(a[y, x], a[y, x - k]);
-        let cost[k, y, x] = sum(j in -1..2, i in -1..2: gap[k, y + j, x + i]);
-        d[y, x] = {}; }})",
-                            search),
-                "d_best");
-  }
-}
-
 TEST_CASE("a shift that is the same along a row leaves the border to the edges") {
-  check_shape(R"(pipeline p(a: u8[H, W] border clamp, out d: u8[H, W]) {
+  check_spelling(R"(pipeline p(a: u8[H, W] border clamp, out d: u8[H, W]) {
       d[y, x] = a[y, x - y]; })",
-              "= a_row[x - y];");
+                 "= a_row[x - y];");
 }
 
 TEST_CASE("nested choices of narrow values are made without branches") {
   const std::string program = R"(pipeline p(a: u8[H, W] border wrap, out d: i16[H, W]) {
       let slope[y, x] = a[y, x + 1] - a[y, x - 1];
       d[y, x] = i16(3 * slope[y, x] < -40 ? -a[y, x] : slope[y, x] > 9 ? a[y + 1, x] : slope[y, x]); })";
-  check_shape(program, "sl_choose_i16(");
-  check_shape(program, "const int16_t slope");
-  check_shape(R"(pipeline p(a: u8[H, W] border wrap, out d: u8[H, W]) {
+  check_spelling(program, "sl_choose_i16(");
+  check_spelling(program, "const int16_t slope");
+  check_spelling(R"(pipeline p(a: u8[H, W] border wrap, out d: u8[H, W]) {
       d[y, x] = a[y, x] < 30 || (a[y, x] > 99 && a[y, x + 1] > 70) ? 1 : 0; })",
-              ") & (");
-}
-
-TEST_CASE("a border is left out of a flip or a reduction only if it cannot apply") {
-  const auto has_border = [](const std::string &value) {
-    const Compilation compilation = compile_text(fmt::format(
-        "pipeline p(a: u8[H, W] border clamp, out d: i32[H, W]) {{ d[y, x] = {}; }}", value));
-    CHECK_MESSAGE(difference_on(compilation, "c") == "", value);
-    return has(Generated(compilation, "c").files[0].text, "sl_clamp_index(");
-  };
-  CHECK_FALSE(has_border("a[H - 1 - y, W - 1 - x] + sum(i in 1..W: a[y, i] * a[y, i - 1])"));
-  for (const std::string value : {"a[y, W - x]", "a[y, W - 2 - x]", "sum(i in 0..W: a[y, i + 1])",
-                                  "sum(i in 0..W: a[y, i - 1])"})
-    CHECK_MESSAGE(has_border(value), value);
-}
-
-TEST_CASE("a transpose goes in narrow strips") {
-  check_shape("pipeline p(a: u8[H, W], out d: u8[W, H]) { d[x, y] = a[y, x]; }",
-              "256 rows by 32 columns");
-}
-
-TEST_CASE("columns go in pairs where their parity matters") {
-  check_shape(R"(pipeline p(a: u8[H, W] border clamp, out d: u8[H, 2 * W + 1]) {
-      let s[y, x] = a[y - 1, x] + a[y + 1, x];
-      d[y, x] = u8((x + 1) % 2 == y % 2 ? s[y, (x - 3) / 2] : s[y, x / 2] + s[y, (x + 1) >> 1]); })",
-              "pair");
-}
-
-TEST_CASE("reductions keep their totals in lanes or in blocks") {
-  check_shape("pipeline p(a: f32[H, W], out d: f32[H]) { d[y] = max(x in 0..W: a[y, x]); }",
-              "lane_max");
-  check_shape(R"(pipeline p(a: i16[M, K], b: i16[K, N], out d: i32[M, N]) {
-      d[y, x] = sum(k in 0..K: a[y, k] * b[k, x]); })",
-              "totals[block_rows][block_columns]");
-}
-
-TEST_CASE("columns that share a quotient go in cells") {
-  check_shape(R"(pipeline p(a: f32[H, (W + 7) / 8] border clamp, b: f32[H, W], out d: f32[H, W]) {
-      d[y, x] = b[y, x] * lerp(a[y, x / 8], a[y, x / 8 + 1], f32(x % 8) / 8.0); })",
-              "x_cell");
+                 ") & (");
 }
 
 TEST_CASE("f16 is converted in runs, and a costly term is kept if its row fits") {
   const Compilation compilation = application("softmax");
   const Generated generated(compilation, "c");
-  for (const std::string part : {"sl_floats_from_f16(", "sl_f16_from_floats(", "raised_row["})
+  for (const std::string part : {"sl_floats_from_f16(", "sl_f16_from_floats("})
     CHECK_MESSAGE(has(generated.files[0].text, part), part);
   Runner runner = generated.build();
   for (const int64_t width : {127, 129, 16384, 16385}) {
@@ -257,6 +147,22 @@ TEST_CASE("f16 is converted in runs, and a costly term is kept if its row fits")
         make_call(compilation.pipeline(), {{"src", tensor_of(Type::F16, {2, width}, logits)}});
     CHECK_MESSAGE(difference_in(compilation, runner, {call}) == "", width);
   }
+}
+
+TEST_CASE("a resize is right whether or not its columns are close") {
+  const ScopedVariable compiler("CC", "gcc -fsanitize=address,undefined -fno-sanitize-recover=all");
+  const Compilation compilation = application("resize");
+  std::vector<Call> calls;
+  // On each side of twice the output's width, and of one tile.
+  for (const auto &[width, new_width] :
+       {std::pair<int64_t, int64_t>{1, 5}, {30, 70}, {140, 70}, {143, 70}, {8200, 4100}}) {
+    const Shape shape{2, 3, width};
+    const Tensor src = tensor_of(Type::F32, shape, values_of(random_bytes(shape)));
+    calls.push_back(
+        make_call(compilation.pipeline(), {{"src", src}}, {{"NewH", 4}, {"NewW", new_width}}));
+  }
+  Runner runner = Generated(compilation, "c").build();
+  CHECK(difference_in(compilation, runner, calls) == "");
 }
 
 TEST_CASE("blocks of totals are right with wide vectors and without") {
@@ -271,25 +177,6 @@ TEST_CASE("blocks of totals are right with wide vectors and without") {
     Runner runner = Generated(compilation, "c").build();
     CHECK_MESSAGE(difference_in(compilation, runner, {call}) == "", flag);
   }
-}
-
-TEST_CASE("a loop of look-ups is marked, and one of plain reads is not") {
-  const std::string head = "pipeline p(a: u8[H, W], t: u8[256], out d: u8[H, W]) { d[y, x] = ";
-  check_shape(head + "t[a[y, x]]; }", "SL_LOOKS_UP");
-  const Generated plain(compile_text(head + "u8(a[y, x] ^ t[7]); }"), "c");
-  CHECK_FALSE(has(plain.files[0].text, "SL_LOOKS_UP"));
-}
-
-TEST_CASE("a scatter's short loops go outside the one over its owners") {
-  const Compilation compilation = compile_text(R"(
-      pipeline p(a: u8[H, W] border clamp, out d: i32[H, 4, W]) {
-        d[v, z, u] = 0;
-        d[v, a[v, u + tap] >> 6, u] += tap for v in 0..H, u in 0..W, tap in 0..5;
-      })");
-  const std::string code = Generated(compilation, "c").files[0].text;
-  REQUIRE(has(code, "for (int32_t u = "));
-  CHECK(code.find("for (int32_t tap = ") < code.find("for (int32_t u = "));
-  CHECK(difference_on(compilation, "c") == "");
 }
 
 TEST_CASE("threads share a scatter through bins of their own") {

@@ -241,7 +241,7 @@ TEST_CASE("vector division by a constant is exact for every 16-bit value") {
   Tensor signed_values = unsigned_values;
   signed_values.type = Type::I16;
   const Generated generated(compilation, "hvx");
-  CHECK(generated.module.pipelines[0].plan.groups.at(0).uses_vectors);
+  CHECK(generated.module.pipelines[0].plan.groups.at(0).scalar_reason == "");
   Runner runner = generated.build();
   CHECK(difference_in(compilation, runner,
                       {make_call(compilation.pipeline(),

@@ -57,13 +57,27 @@ TEST_CASE("threads with small stacks call a pipeline on c at once and allocate o
 }
 
 TEST_CASE("no kind of array stays on the stack on c") {
-  // Copies for rounds, a kept term, tables of columns, bins and runs of f16.
+  // Copies of inputs, a kept term, tables of columns, bins and runs of f16.
   for (const char *name : {"applications/nl_means", "applications/softmax", "applications/resize",
                            "equalize", "half_chain"}) {
     const std::vector<int64_t> frames =
         frames_of(Generated(example(name), "c"), {find_tool("clang-19", "clang-19"), "-O0"});
     CHECK_MESSAGE(std::ranges::max(frames) <= 8192, name);
   }
+}
+
+TEST_CASE("the C compiler's spills fit the stack on c, however many weights are written out") {
+  std::string terms = "0.0";
+  for (int j = 0; j < 19; j++) {
+    for (int i = 0; i < 19; i++) terms += fmt::format(" + w[{0}, {1}] * a[y + {0}, x + {1}]", j, i);
+  }
+  const Compilation compilation = compile_text(fmt::format(
+      "pipeline p(a: f32[H, W], w: f32[19, 19], out d: f32[H - 18, W - 18]) {{ d[y, x] = {}; }}",
+      terms));
+  const Command compiler{find_tool("clang-19", "clang-19"), "-O2", "--target=x86_64-linux-gnu",
+                         "-march=skylake-avx512"};
+  CHECK(std::ranges::max(frames_of(Generated(compilation, "c"), compiler)) <= 12288);
+  CHECK(difference_on(compilation, "c") == "");
 }
 
 TEST_CASE("a kernel that a schedule takes off a cuda device keeps its lines in the context") {

@@ -1,0 +1,121 @@
+#include "passes/cpu/suited_loops.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+#include "ir/linear.h"
+#include "passes/analysis/collisions.h"
+#include "passes/analysis/invariants.h"
+#include "passes/analysis/read_patterns.h"
+#include "passes/tuning/cpu.h"
+
+namespace sluice::cpu {
+namespace {
+
+using Role = StepAxis::Role;
+
+bool runs_along(const Expr &e, const Var &column) {
+  return is_read(e) && !e->args.empty() && uses(e->args.back(), column);
+}
+
+}  // namespace
+
+bool steps_in_vectors(const Step &step) {
+  const StepAxis *column = step.axis(Role::Column);
+  return column != nullptr && contains(step.value, [&](const Expr &e) {
+           if (e->op != Op::Store) return false;
+           const Exprs target = target_of(e);
+           const auto last = std::find_if(target.rbegin(), target.rend(), [&](const Expr &index) {
+             const StepAxis *channel = step.axis(Role::Fixed);
+             return channel == nullptr || !uses(index, channel->var);
+           });
+           return last != target.rend() && uses(*last, column->var);
+         });
+}
+
+bool has_separate_channels(const Group &group, const Step &step) {
+  if (std::ranges::count(step.axes, Role::Fixed, &StepAxis::role) != 1) return false;
+  // Single elements that go to several planes by turns contend for the cache.
+  const bool fills_planes = !group.is_update && !group.spans_rows() &&
+                            step.axes.back().role == Role::Column && count_look_ups(step) > 0;
+  if (!group.is_staged(step) && !fills_planes) return false;
+  const Var &channel = step.axis(Role::Fixed)->var;
+  return !contains(step.value, [&](const Expr &e) {
+    return e->op == Op::Let || (is_read(e) && !e->args.empty() &&
+                                linearize(e->args.back()).factor_of(value_of(channel)) != 0);
+  });
+}
+
+int count_column_look_ups(const Step &step) {
+  const Var &column = step.axis(Role::Column)->var;
+  Invariants of_column;
+  of_column.add(column);
+  std::set<Var> along{column};
+  std::set<Var> costly;
+  const auto has_any = [](const Expr &e, const std::set<Var> &vars) {
+    return contains(e, [&](const Expr &node) {
+      return node->op == Op::Variable && vars.contains(node->vars[0]);
+    });
+  };
+  const auto is_costly = [&](const Expr &e) {
+    return of_column.include(e) && (has_any(e, costly) || contains(e, [&](const Expr &node) {
+                                      return (is_read(node) || is_float(node->type)) &&
+                                             has_any(node, along);
+                                    }));
+  };
+  int count = 0;
+  const std::function<void(const Expr &)> visit = [&](const Expr &e) {
+    if (e->op == Op::Let && of_column.include(e->args[0])) {
+      if (is_costly(e->args[0])) costly.insert(e->vars[0]);
+      if (has_any(e->args[0], along)) along.insert(e->vars[0]);
+      of_column.add(e->vars[0]);
+    }
+    if (is_read(e) && std::ranges::any_of(e->args, is_costly)) count++;
+    for (const Expr &arg : std::span(e->args).first(e->guards ? 1 : e->args.size())) visit(arg);
+  };
+  visit(step.value);
+  return count;
+}
+
+bool suits_block(const Step &step, const Expr &e) {
+  const Var &column = step.axis(Role::Column)->var;
+  Invariants point;
+  for (const StepAxis &axis : step.axes) point.add(axis.var);
+  const auto varies = [&](const Expr &bound) {
+    return contains(bound, is_read) || std::ranges::any_of(step.axes, [&](const StepAxis &axis) {
+             return axis.is_tiled() && uses(bound, axis.var);
+           });
+  };
+  const auto runs_across = [&](const Expr &node) {
+    return node->op == Op::Reduce ||
+           (is_read(node) && uses(node, column) && !runs_along(node, column) &&
+            uses(node->args.back(), e->vars.back()));
+  };
+  const auto is_inside = [](const Var &var) {
+    return var->loop.place == LoopChoice::Place::Inside || var->loop.mapping == Mapping::Lanes;
+  };
+  const Expr &term = e->args.back();
+  return e->reduction <= Reduction::Max && point.include(e) &&
+         std::ranges::none_of(e->vars, is_inside) &&
+         std::ranges::none_of(llvm::drop_end(e->args), varies) && !contains(term, runs_across) &&
+         contains(term, [&](const Expr &node) { return runs_along(node, column); });
+}
+
+Expr reduction_for_block(const Step &step, const Expr &value) {
+  if (step.axis(Role::Column) == nullptr || step.axis(Role::Fixed) != nullptr) return nullptr;
+  for (const Expr &e : reductions_in(value)) {
+    if (suits_block(step, e)) return e;
+  }
+  return nullptr;
+}
+
+int64_t rows_for_block(const Group &group, const Step &step) {
+  const StepAxis *row = step.axis(Role::Row);
+  const Expr reduction = reduction_for_block(step, step.value);
+  if (!reduction || row == nullptr || group.spans_rows()) return 1;
+  const auto is_shared = [&](const Expr &e) {
+    return runs_along(e, step.axis(Role::Column)->var) && !uses(e, row->var);
+  };
+  return contains(reduction, is_shared) ? block_rows : 1;
+}
+
+}  // namespace sluice::cpu

@@ -1,0 +1,22 @@
+// Which loops suit a step on a CPU.
+#pragma once
+
+#include "ir/nest.h"
+
+namespace sluice::cpu {
+
+/// Whether the points of a recurrence lie along rows, so that each step is a loop to vectorise.
+bool steps_in_vectors(const Step &step);
+/// Whether a step's channels share no work, so that each does better in a loop of its own.
+bool has_separate_channels(const Group &group, const Step &step);
+/// How many of a step's reads are at an index that is costly along a row, and the same in every
+/// row.
+int count_column_look_ups(const Step &step);
+/// Whether a Reduce node's terms lie along the step's rows, so that it can go around a block.
+bool suits_block(const Step &step, const Expr &e);
+/// The first such reduction that is computed whenever `value` is, or null.
+Expr reduction_for_block(const Step &step, const Expr &value);
+/// How many rows such a block does well to have.
+int64_t rows_for_block(const Group &group, const Step &step);
+
+}  // namespace sluice::cpu

@@ -1,0 +1,16 @@
+// What `cuda` and `opencl` add to planning and lowering.
+#pragma once
+
+#include "passes/lower/kernel_builder.h"
+
+namespace sluice {
+
+/// Settles each kernel's tile, its threads, and how they share the points of each step.
+void plan_blocks(Planned &planned, const Target &target);
+/// Notes the work that is left to one thread, or to the host inside a loop.
+void find_serial_work(Planned &planned, const Target &target);
+
+/// A tile for each block of threads. A second kernel may finish what the first begins.
+std::vector<Kernel> lower_to_blocks(KernelBuilder &builder);
+
+}  // namespace sluice

@@ -1,0 +1,17 @@
+// What `hvx` adds to planning and lowering: it selects vector instructions itself.
+#pragma once
+
+#include "passes/lower/kernel_builder.h"
+
+namespace sluice::hvx {
+
+/// Settles which kernels and reductions are vector code, and with what lanes and tiles. It finds
+/// out by trying to select their instructions.
+void plan_vectors(Planned &planned, const Target &target);
+
+Kernel lower_group(KernelBuilder &builder);
+
+/// Makes a function of each run of instructions that a loop repeats on other vectors.
+void share_formulas(Module &module, const Target &target);
+
+}  // namespace sluice::hvx

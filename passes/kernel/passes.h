@@ -1,0 +1,25 @@
+// Passes from kernels to kernels, which legalise and tidy. passes/phases.cpp gives their order.
+#pragma once
+
+#include "ir/kernel.h"
+
+namespace sluice {
+
+/// On `opencl`, passes uploaded tables to the imported functions that read them.
+void pass_imported_tables(Module &module, const Target &target);
+/// Declares once each index that a border maps, where several reads use it.
+void name_border_indices(Module &module, const Target &target);
+/// Rewrites the operations that C defines differently, or not at all.
+void legalize(Module &module, const Target &target);
+/// Declares the source's constants by name, and drops whatever is not used.
+void tidy_kernels(Module &module, const Target &target);
+/// Throws InputError for a kernel that still needs more arguments than a launch can pass.
+void check_arguments(Module &module, const Target &target);
+/// Does without the constants whose names are taken, where it can.
+void drop_namesakes(Module &module, const Target &target);
+/// Names the parts of an expression that would nest too deeply for a C compiler.
+void split_deep_expressions(Module &module, const Target &target);
+/// Moves each scope that has a name into a function.
+void outline_scopes(Module &module, const Target &target);
+
+}  // namespace sluice

@@ -1,0 +1,72 @@
+#include "passes/lower_kernels.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "ir/blame.h"
+#include "ir/table_variables.h"
+#include "passes/cpu/passes.h"
+#include "passes/gpu/passes.h"
+#include "passes/hvx/passes.h"
+
+namespace sluice {
+namespace {
+
+Routine lower_function(const Module &module, FunctionId id) {
+  const Function &function = module.program[id];
+  Routine routine{id, function.parameters, function.body->type};
+  const Expr result = flatten(module.program, function.body, routine.body);
+  routine.body.emplace_back(Return{result});
+  locate_tables(routine.body, module.tables);
+  return routine;
+}
+
+std::string describe_stages(const Program &program, const Group &group) {
+  std::vector<std::string> written;
+  std::vector<std::string> fused;
+  for (const Placement &placement : group.placements) {
+    std::vector<std::string> &names = placement.kind == Placement::Kind::Written ? written : fused;
+    if (std::ranges::count(names, program[placement.array].name) == 0)
+      names.push_back(program[placement.array].name);
+  }
+  std::erase_if(fused,
+                [&](const std::string &name) { return std::ranges::count(written, name) != 0; });
+  const std::string with =
+      fused.empty() ? "" : fmt::format(", fused with {}", fmt::join(fused, ", "));
+  return fmt::format("Computes {}{}{}.", fmt::join(written, ", "),
+                     group.is_on_host ? " on the host" : "", with);
+}
+
+}  // namespace
+
+Module lower_kernels(const Planned &planned, const Target &target) {
+  const Program &program = planned.program;
+  Module module{.program = program,
+                .tables = table_variables(program),
+                .host_tables = table_variables(program)};
+  for (size_t i = 0; i < program.functions.size(); i++)
+    module.routines.push_back(lower_function(module, static_cast<FunctionId>(i)));
+  for (const PlannedPipeline &each : planned.pipelines) {
+    LoweredPipeline lowered{each};
+    for (const Group &group : each.plan.groups) {
+      std::vector<Kernel> kernels;
+      blaming(program[group.result].span, [&] {
+        KernelBuilder builder(planned, each, group, target, module);
+        kernels = builder.target().is_gpu ? lower_to_blocks(builder)
+                                          : std::vector{builder.target().selects_vectors
+                                                            ? hvx::lower_group(builder)
+                                                            : cpu::lower_to_calls(builder)};
+      });
+      std::string &description = kernels[0].description;
+      description.insert(0, describe_stages(program, group) + (description.empty() ? "" : " "));
+      for (Kernel &kernel : kernels) {
+        kernel.group = static_cast<size_t>(&group - each.plan.groups.data());
+        lowered.kernels.push_back(std::move(kernel));
+      }
+    }
+    module.pipelines.push_back(std::move(lowered));
+  }
+  return module;
+}
+
+}  // namespace sluice

@@ -1,0 +1,41 @@
+// Passes from a program to a program. passes/phases.cpp gives their order.
+#pragma once
+
+#include "ir/program.h"
+#include "ir/target.h"
+
+namespace sluice {
+
+/// Builds long sliding windows from stages that hold shorter ones.
+void share_windows(Program &program);
+/// Narrows the range of every table and stage.
+void find_value_ranges(Program &program);
+/// Finds which points of each shapeless stage are read, and what must be checked on entry.
+void find_regions(Program &program);
+
+/// Orders and marks the loops of reductions as the schedule says.
+void mark_loops(Program &program, const Target &target);
+/// On `c`, gives a window's columns a stage of their own.
+void separate_windows(Program &program, const Target &target);
+/// Unrolls short reductions, and folds constants.
+void simplify_stages(Program &program, const Target &target);
+/// On `opencl`, moves the tables that constant memory would not hold to cached buffers.
+void upload_tables(Program &program, const Target &target);
+void forward_copies(Program &program, const Target &target);
+void remove_dead_code(Program &program, const Target &target);
+/// Moves a loop over independent points inside the kernel of its assignments.
+void form_recurrences(Program &program, const Target &target);
+/// Makes one kernel of the updates that a schedule fuses.
+void fuse_updates(Program &program, const Target &target);
+void resolve_updates(Program &program, const Target &target);
+void name_operands(Program &program, const Target &target);
+void split_reductions(Program &program, const Target &target);
+/// Gives a stage of its own to part of a value that has more operands than one kernel can.
+void split_wide_values(Program &program, const Target &target);
+/// Decides which scalars the host holds. From here on, those are entry values too.
+void place_scalars(Program &program, const Target &target);
+void carry_recurrences(Program &program, const Target &target);
+/// On `c`, makes one kernel of recurrences that follow one another along the same lines.
+void chain_recurrences(Program &program, const Target &target);
+
+}  // namespace sluice

@@ -1,0 +1,106 @@
+// The constants for `c`.
+#pragma once
+
+#include "passes/tuning/tuning.h"
+
+namespace sluice::cpu {
+
+constexpr Tuning tuning{
+    // A CPU streams whole rows fastest, so its tiles are wide.
+    .tile_height = 64,
+    .tile_width = 4096,
+    .least_tile_width = 256,
+    .launch_work = 500'000,
+    .memory_work_per_byte = 4,
+    .staging_work = 5,
+    .points_sharing = 1024,
+    .widening_work = 1,
+    .look_up_penalty = 6,
+    // An 8x8 window still reads well as one sum.
+    .most_unrolled_terms = 64,
+};
+
+// Tiles.
+
+/// A tile is this many times as tall as the rows that it repeats, up to a limit.
+constexpr int64_t rows_per_halo_row = 12;
+constexpr int64_t tallest_tile = 256;
+/// Where each point is a long reduction.
+constexpr int64_t long_points_per_call = 16;
+constexpr int64_t long_columns_per_call = 512;
+constexpr int64_t long_rows_per_call = 8;
+/// A recurrence takes this many columns down the array, or this many rows along it.
+constexpr int64_t recurrence_columns = 512;
+constexpr int64_t recurrence_rows = 8;
+/// The lines that one row of a transpose reads must stay in cache for the rows after it.
+constexpr int64_t transposed_rows = 256;
+constexpr int64_t transposed_columns = 32;
+
+// Line buffers.
+
+/// Rows of a ring are a multiple of this, so that a vector seldom spans two cache lines.
+constexpr int64_t line_elements = 32;
+/// Rows of a whole tile are padded by this, or they would contend for a few sets of the cache.
+constexpr int64_t tile_row_elements = 16;
+/// A stage that reads nothing, and takes no more work than this, is not worth a load.
+constexpr double trivial_work = 4;
+/// Inputs are copied for a loop around the tile that has this many iterations.
+constexpr int64_t least_iterations_to_copy = 8;
+constexpr int64_t most_copied_planes = 4;
+/// Past this, a loop that stages share runs out of registers.
+constexpr double most_joint_work = 128;
+/// Below this, keeping a term saves nothing.
+constexpr double least_kept_work = 12;
+/// The widest row of terms that is kept, since the room for it is fixed in advance.
+constexpr int64_t most_kept_columns = 16384;
+
+// The stack.
+
+/// Small arrays stay there, since only a local can be kept in registers.
+constexpr int64_t most_stack_bytes = 4096;
+/// A C compiler spills a vector for each value that it reads before a loop and uses in it.
+constexpr int64_t most_spilled_bytes = 8192;
+
+// Blocks of registers and lanes.
+
+/// With 32-byte vectors, these leave a few of 16 registers for the operands.
+constexpr int64_t block_rows = 6;
+constexpr int64_t block_row_bytes = 64;
+constexpr int64_t single_row_block_bytes = 256;
+/// Reductions over one range share a block of one row, which is then narrower.
+constexpr size_t most_totals_in_block = 4;
+/// More totals than this are no block of registers.
+constexpr int64_t most_block_points = 1024;
+/// AVX-512 has twice the registers, each twice as wide.
+constexpr int64_t wide_block_scale = 4;
+/// Emptying a block of several rows takes as long as about 20 of its terms do.
+constexpr int64_t block_terms = 1024;
+/// The totals of a reduction along a row: several vectors, so that no addition waits for the last.
+constexpr int64_t reduction_lanes = 32;
+/// A recurrence along rows keeps a value in a register for each of up to this many.
+constexpr int64_t most_unrolled_lines = 16;
+constexpr int64_t widest_cell = 256;
+
+// Look-ups.
+
+/// Beside more work than this, gathers may pay, which only the C compiler can tell.
+constexpr double most_work_per_look_up = 16;
+/// Below this, computing a value again is no slower than loading it from a table.
+constexpr double least_tabled_work = 2;
+constexpr size_t most_column_tables = 4;
+constexpr int64_t least_rows_for_tables = 8;
+/// With more columns between the look-ups than this for each, combining them all would not pay.
+constexpr int64_t most_look_up_spread = 2;
+
+// Scatters.
+
+/// Threads share the ranges that own a scatter's targets if those have this many points.
+constexpr double least_owners = 16;
+/// An owner's loop goes outside the one over the owners if it is no longer than this.
+constexpr int64_t longest_shared_loop = 16;
+constexpr int64_t most_bins = 4096;
+/// Neighbouring columns often count into one bin, and would each wait for the one before.
+constexpr int64_t sets_of_bins = 4;
+constexpr int64_t most_bins_in_sets = 1024;
+
+}  // namespace sluice::cpu
