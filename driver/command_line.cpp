@@ -11,7 +11,7 @@
 #include "driver/help_examples.h"
 #include "emit/namer.h"
 #include "frontend/frontend.h"
-#include "ir/blame.h"
+#include "ir/diagnostics/blame.h"
 
 namespace sluice {
 namespace {

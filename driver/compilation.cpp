@@ -8,7 +8,7 @@
 
 #include "driver/errors.h"
 #include "driver/run/c_environment.h"
-#include "ir/diagnostic.h"
+#include "ir/diagnostics/diagnostic.h"
 
 namespace sluice {
 

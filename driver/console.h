@@ -3,7 +3,7 @@
 
 #include <ostream>
 
-#include "ir/diagnostic.h"
+#include "ir/diagnostics/diagnostic.h"
 
 namespace sluice {
 

@@ -6,7 +6,7 @@
 
 #include <cstring>
 
-#include "ir/blame.h"
+#include "ir/diagnostics/blame.h"
 
 namespace sluice {
 namespace {

@@ -8,7 +8,7 @@
 
 #include <filesystem>
 
-#include "ir/source.h"
+#include "ir/diagnostics/source.h"
 
 namespace sluice {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "emit/literals.h"
 #include "emit/words.h"
-#include "ir/c_tables.h"
+#include "ir/tables/c_tables.h"
 
 namespace sluice {
 namespace {

@@ -4,7 +4,7 @@
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/Parallel.h>
 
-#include "ir/source.h"
+#include "ir/diagnostics/source.h"
 
 namespace sluice {
 namespace {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "emit/dialect.h"
+#include "ir/diagnostics/source.h"
 #include "ir/scalar.h"
-#include "ir/source.h"
 
 namespace sluice {
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "ir/source.h"
+#include "ir/diagnostics/source.h"
 
 namespace sluice {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "frontend/symbol.h"
-#include "ir/faults.h"
+#include "ir/diagnostics/faults.h"
 
 namespace sluice {
 

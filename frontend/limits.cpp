@@ -4,7 +4,7 @@
 
 #include <unordered_map>
 
-#include "ir/diagnostic_codes.h"
+#include "ir/diagnostics/diagnostic_codes.h"
 
 namespace sluice {
 namespace {

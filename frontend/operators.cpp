@@ -6,7 +6,7 @@
 
 #include "frontend/float_widths.h"
 #include "frontend/syntax/lexer.h"
-#include "ir/diagnostic.h"
+#include "ir/diagnostics/diagnostic.h"
 
 namespace sluice {
 namespace {

@@ -6,15 +6,15 @@
 
 #include "frontend/assignment.h"
 #include "frontend/cached.h"
+#include "frontend/calls/host_calls.h"
+#include "frontend/calls/imported_names.h"
+#include "frontend/calls/pipeline_calls.h"
 #include "frontend/entry_values.h"
 #include "frontend/float_widths.h"
-#include "frontend/host_calls.h"
-#include "frontend/imported_names.h"
 #include "frontend/limits.h"
 #include "frontend/operators.h"
-#include "frontend/pipeline_calls.h"
 #include "frontend/survey.h"
-#include "ir/blame.h"
+#include "ir/diagnostics/blame.h"
 #include "ir/print.h"
 
 namespace sluice {

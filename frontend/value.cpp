@@ -6,7 +6,7 @@
 #include <array>
 #include <cmath>
 
-#include "ir/diagnostic_codes.h"
+#include "ir/diagnostics/diagnostic_codes.h"
 
 namespace sluice {
 namespace {

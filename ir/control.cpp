@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ir/blame.h"
+#include "ir/diagnostics/blame.h"
 
 namespace sluice {
 namespace {

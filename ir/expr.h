@@ -11,8 +11,8 @@
 #include <utility>
 #include <vector>
 
+#include "ir/diagnostics/source.h"
 #include "ir/range.h"
-#include "ir/source.h"
 
 namespace sluice {
 

@@ -8,7 +8,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "ir/source.h"
+#include "ir/diagnostics/source.h"
 
 namespace sluice {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "ir/blame.h"
+#include "ir/diagnostics/blame.h"
 #include "ir/print.h"
 
 namespace sluice {

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "ir/blame.h"
-#include "ir/table_variables.h"
+#include "ir/diagnostics/blame.h"
+#include "ir/tables/table_variables.h"
 #include "passes/cpu/passes.h"
 #include "passes/gpu/passes.h"
 #include "passes/hvx/passes.h"

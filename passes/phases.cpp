@@ -6,8 +6,8 @@
 
 #include <sstream>
 
-#include "ir/blame.h"
-#include "ir/diagnostic.h"
+#include "ir/diagnostics/blame.h"
+#include "ir/diagnostics/diagnostic.h"
 #include "ir/print.h"
 #include "ir/verify.h"
 #include "passes/cpu/passes.h"

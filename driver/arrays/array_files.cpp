@@ -9,7 +9,7 @@
 #include "driver/arrays/image_formats.h"
 #include "driver/arrays/npy.h"
 #include "driver/files.h"
-#include "ir/source.h"
+#include "ir/diagnostics/source.h"
 
 namespace sluice {
 namespace {

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <xtensor/xnpy.hpp>
 
-#include "ir/source.h"
+#include "ir/diagnostics/source.h"
 
 namespace sluice {
 namespace {

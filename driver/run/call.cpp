@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "driver/errors.h"
-#include "ir/diagnostic.h"
+#include "ir/diagnostics/diagnostic.h"
 #include "ir/print.h"
 
 namespace sluice {

@@ -9,7 +9,7 @@
 
 #include "driver/arrays/array_files.h"
 #include "driver/errors.h"
-#include "ir/diagnostic.h"
+#include "ir/diagnostics/diagnostic.h"
 
 namespace sluice {
 namespace {

@@ -11,7 +11,7 @@
 #include <set>
 #include <utility>
 
-#include "ir/diagnostic_codes.h"
+#include "ir/diagnostics/diagnostic_codes.h"
 #include "ir/print.h"
 
 namespace sluice {

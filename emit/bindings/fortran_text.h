@@ -4,7 +4,7 @@
 #include <set>
 #include <string>
 
-#include "ir/source.h"
+#include "ir/diagnostics/source.h"
 
 namespace sluice {
 

@@ -8,7 +8,7 @@
 #include <filesystem>
 
 #include "frontend/c_import/clang_ast.h"
-#include "ir/faults.h"
+#include "ir/diagnostics/faults.h"
 
 namespace sluice {
 namespace {

@@ -1,7 +1,7 @@
 // `sluice fmt`: the layout of a .pipe file.
 #pragma once
 
-#include "ir/source.h"
+#include "ir/diagnostics/source.h"
 
 namespace sluice {
 

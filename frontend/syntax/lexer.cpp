@@ -9,7 +9,7 @@
 #include <array>
 
 #include "frontend/limits.h"
-#include "ir/diagnostic.h"
+#include "ir/diagnostics/diagnostic.h"
 #include "ir/type.h"
 
 namespace sluice {

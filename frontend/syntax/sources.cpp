@@ -8,7 +8,7 @@
 #include "frontend/limits.h"
 #include "frontend/syntax/lexer.h"
 #include "frontend/syntax/parser.h"
-#include "ir/faults.h"
+#include "ir/diagnostics/faults.h"
 
 namespace sluice {
 

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "frontend/syntax/lexer.h"
-#include "ir/faults.h"
+#include "ir/diagnostics/faults.h"
 
 namespace sluice {
 

@@ -1,7 +1,7 @@
 // What `ref` gives, and how far from it rounding can take a target.
 #pragma once
 
-#include "ir/diagnostic.h"
+#include "ir/diagnostics/diagnostic.h"
 #include "ir/reference/interpreter.h"
 
 namespace sluice {

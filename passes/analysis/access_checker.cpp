@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "ir/diagnostic.h"
+#include "ir/diagnostics/diagnostic.h"
 #include "ir/empty_reductions.h"
 #include "ir/print.h"
 

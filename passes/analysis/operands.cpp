@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "ir/diagnostic_codes.h"
+#include "ir/diagnostics/diagnostic_codes.h"
 #include "passes/analysis/footprint.h"
 #include "passes/tuning/cpu.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "ir/blame.h"
+#include "ir/diagnostics/blame.h"
 
 namespace sluice {
 

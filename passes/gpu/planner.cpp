@@ -6,7 +6,7 @@
 
 #include <bit>
 
-#include "ir/diagnostic.h"
+#include "ir/diagnostics/diagnostic.h"
 #include "passes/analysis/collisions.h"
 #include "passes/analysis/work.h"
 #include "passes/gpu/atomics.h"

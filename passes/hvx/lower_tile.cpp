@@ -4,7 +4,7 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/Support/MathExtras.h>
 
-#include "ir/diagnostic.h"
+#include "ir/diagnostics/diagnostic.h"
 #include "passes/cpu/passes.h"
 #include "passes/hvx/passes.h"
 #include "passes/hvx/sinks.h"

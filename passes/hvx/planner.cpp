@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>
 
-#include "ir/blame.h"
-#include "ir/table_variables.h"
+#include "ir/diagnostics/blame.h"
+#include "ir/tables/table_variables.h"
 #include "passes/analysis/collisions.h"
 #include "passes/analysis/simplify.h"
 #include "passes/analysis/work.h"

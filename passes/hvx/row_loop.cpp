@@ -6,7 +6,7 @@
 #include <llvm/Support/MathExtras.h>
 
 #include "passes/analysis/simplify.h"
-#include "passes/hvx/look_up.h"
+#include "passes/hvx/select/look_up.h"
 #include "passes/hvx/share_columns.h"
 
 namespace sluice::hvx {

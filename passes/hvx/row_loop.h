@@ -3,7 +3,7 @@
 #pragma once
 
 #include "passes/hvx/binder.h"
-#include "passes/hvx/selector.h"
+#include "passes/hvx/select/selector.h"
 
 namespace sluice::hvx {
 

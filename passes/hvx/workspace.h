@@ -1,7 +1,7 @@
 // What the vector loops of one kernel share: line buffers, tables, and what is said of them.
 #pragma once
 
-#include "passes/hvx/lanes.h"
+#include "passes/hvx/select/lanes.h"
 #include "passes/lower/kernel_builder.h"
 
 namespace sluice::hvx {

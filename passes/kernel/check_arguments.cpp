@@ -1,7 +1,7 @@
 // Planning keeps within a launch's arguments where it can. What it could not is an error.
 #include <fmt/format.h>
 
-#include "ir/diagnostic.h"
+#include "ir/diagnostics/diagnostic.h"
 #include "passes/kernel/passes.h"
 
 namespace sluice {

@@ -6,9 +6,9 @@
 
 #include <regex>
 
-#include "ir/c_tables.h"
-#include "ir/diagnostic_codes.h"
-#include "ir/imported_tables.h"
+#include "ir/diagnostics/diagnostic_codes.h"
+#include "ir/tables/c_tables.h"
+#include "ir/tables/imported_tables.h"
 #include "passes/kernel/passes.h"
 
 namespace sluice {

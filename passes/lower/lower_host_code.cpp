@@ -1,5 +1,5 @@
 // The host's own work as statements, and its ranges with ends as C has them.
-#include "ir/table_variables.h"
+#include "ir/tables/table_variables.h"
 #include "passes/analysis/boxes.h"
 #include "passes/analysis/symbolic.h"
 #include "passes/lower/flatten.h"

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <map>
 
-#include "ir/blame.h"
+#include "ir/diagnostics/blame.h"
 #include "passes/analysis/liveness.h"
 #include "passes/analysis/operands.h"
 #include "passes/analysis/shared_ranges.h"

@@ -1,8 +1,8 @@
 // Works back from the last instruction to the box of every array that each one reads.
 #include <llvm/ADT/STLExtras.h>
 
-#include "ir/blame.h"
-#include "ir/faults.h"
+#include "ir/diagnostics/blame.h"
+#include "ir/diagnostics/faults.h"
 #include "ir/rounded_products.h"
 #include "passes/analysis/access_checker.h"
 #include "passes/program/passes.h"

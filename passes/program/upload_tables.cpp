@@ -2,8 +2,8 @@
 // cached buffer, which is uploaded once.
 #include <llvm/ADT/STLExtras.h>
 
-#include "ir/imported_tables.h"
-#include "ir/table_variables.h"
+#include "ir/tables/imported_tables.h"
+#include "ir/tables/table_variables.h"
 #include "passes/analysis/simplify.h"
 #include "passes/program/passes.h"
 

@@ -113,6 +113,29 @@ TEST_CASE("the manual's pipelines compile for every target") {
   CHECK(count >= 9);
 }
 
+TEST_CASE("the manual's plans are those of the pipelines above them") {
+  const TemporaryFolder folder;
+  size_t count = 0;
+  for (const fs::path &path : manual_pages()) {
+    for (const CodeBlock &block : read_page(path).blocks) {
+      if (block.language.empty()) write_files({{folder / "shown.pipe", block.text}});
+      llvm::StringRef words = block.language;
+      if (!words.consume_front("text ")) continue;
+      const auto [target, pass] = words.split(' ');
+      const Outcome outcome = sluice({"explain", folder / "shown.pipe", "--target", target.str(),
+                                      "--dump-after", pass.empty() ? "find_regions" : pass.str()});
+      std::string nests;
+      for (const std::string &line : matches_in(outcome.output, R"(^  \| (.*))"))
+        nests += line + "\n";
+      if (pass.empty()) CHECK_MESSAGE(nests == block.text, path.string());
+      if (!pass.empty())
+        CHECK_MESSAGE(has(outcome.output + outcome.errors, block.text), block.text);
+      count++;
+    }
+  }
+  CHECK(count >= 12);
+}
+
 TEST_CASE("the manual's recipes are the examples as they are") {
   const Page recipes = read_page(project_file("docs/recipes.md"));
   REQUIRE(recipes.blocks.size() == 5);

@@ -7,7 +7,7 @@
 #include <list>
 #include <set>
 
-#include "ir/diagnostic.h"
+#include "ir/diagnostics/diagnostic.h"
 #include "tests/support/support.h"
 
 namespace sluice::testing {

@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "frontend/syntax/lexer.h"
-#include "ir/diagnostic.h"
+#include "ir/diagnostics/diagnostic.h"
 #include "tests/support/support.h"
 
 namespace sluice::testing {

@@ -1,6 +1,6 @@
 // A fault of the compiler's own names a line of the source.
-#include "ir/blame.h"
-#include "ir/diagnostic.h"
+#include "ir/diagnostics/blame.h"
+#include "ir/diagnostics/diagnostic.h"
 #include "tests/support/support.h"
 
 namespace sluice::testing {

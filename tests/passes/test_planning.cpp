@@ -102,6 +102,31 @@ TEST_CASE("a stage that is not fused has a reason and a line") {
   CHECK(has(pair["advice"].get<std::string>(), "`fuse curve into d;`"));
 }
 
+TEST_CASE("explain tells of a copy in each iteration") {
+  const Json plan = plan_of(compile_text(R"(
+    pipeline p(inout a: i32[N], steps: i32) {
+      for t in 0..steps { a[i in 1..N] = a[i - 1] + a[N - i]; }
+    })"),
+                            "cuda");
+  REQUIRE(plan["copies"].size() == 1);
+  CHECK(plan["copies"][0]["in_loop"] == true);
+  CHECK(plan["copies"][0]["side"] == "device");
+  CHECK(!has(report_as_text(plan), "in place"));
+}
+
+TEST_CASE("explain tells of work that one thread or the host is left with") {
+  const Json serial = plan_of(compile_text(R"(
+    pipeline p(inout a: f32[N]) { for i in 1..N { a[i] += 0.5 * a[i - 1]; } })"),
+                              "cuda");
+  CHECK(serial["kernels"][0]["loops"] == "on one thread");
+  CHECK(serial["kernels"][0]["warnings"].size() == 1);
+  const Json hosted = plan_of(compile_text(R"(
+    pipeline p(inout a: f32[N], steps: i32) { for t in 0..steps { a[i] = a[N - 1 - i] * 0.5; } }
+    schedule p { host a; })"),
+                              "cuda");
+  CHECK(hosted["warnings"][0]["stage"] == "a");
+}
+
 TEST_CASE("a long chain is cut to fit fast memory and its buffers are reused") {
   std::string body = "let s0[y, x] = i32(a[y, x]);";
   for (int i = 1; i <= 60; i++)

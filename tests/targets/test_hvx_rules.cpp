@@ -4,7 +4,7 @@
 #include <random>
 #include <regex>
 
-#include "passes/hvx/rules.h"
+#include "passes/hvx/select/rules.h"
 #include "tests/support/support.h"
 
 namespace sluice::testing {

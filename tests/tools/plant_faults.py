@@ -49,7 +49,7 @@ FAULTS = [
 
 def build_sweep(build: Path, fault: Fault, folder: Path) -> Path:
     """An object that is linked first takes the place of the library's."""
-    source = ROOT / "passes" / f"{fault.file}.cpp"
+    (source,) = (ROOT / "passes").rglob(f"{fault.file}.cpp")
     text = source.read_text()
     if text.count(fault.old) != 1:
         raise SystemExit(f"{source} must have `{fault.old}` once")

@@ -1,10 +1,10 @@
-#include "passes/hvx/selector.h"
+#include "passes/hvx/select/selector.h"
 
 #include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/Support/SaveAndRestore.h>
 
-#include "passes/hvx/expand.h"
+#include "passes/hvx/select/expand.h"
 
 namespace sluice::hvx {
 namespace {

@@ -1,4 +1,4 @@
-#include "ir/table_variables.h"
+#include "ir/tables/table_variables.h"
 
 namespace sluice {
 

@@ -6,7 +6,7 @@
 #include <llvm/Support/JSON.h>
 #include <llvm/Support/Unicode.h>
 
-#include "ir/diagnostic.h"
+#include "ir/diagnostics/diagnostic.h"
 
 namespace sluice {
 namespace {

@@ -1,8 +1,8 @@
-#include "frontend/call_touches.h"
+#include "frontend/calls/call_touches.h"
 
 #include <fmt/format.h>
 
-#include "ir/diagnostic_codes.h"
+#include "ir/diagnostics/diagnostic_codes.h"
 #include "ir/linear.h"
 #include "ir/value_ranges.h"
 

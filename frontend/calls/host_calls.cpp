@@ -1,10 +1,10 @@
-#include "frontend/host_calls.h"
+#include "frontend/calls/host_calls.h"
 
 #include <fmt/format.h>
 
-#include "frontend/call_touches.h"
+#include "frontend/calls/call_touches.h"
+#include "frontend/calls/imported_names.h"
 #include "frontend/entry_values.h"
-#include "frontend/imported_names.h"
 #include "frontend/slices.h"
 
 namespace sluice {

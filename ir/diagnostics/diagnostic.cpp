@@ -1,4 +1,4 @@
-#include "ir/diagnostic.h"
+#include "ir/diagnostics/diagnostic.h"
 
 #include <llvm/ADT/StringRef.h>
 #include <llvm/Support/JSON.h>

@@ -3,7 +3,7 @@
 
 #include <llvm/ADT/STLFunctionalExtras.h>
 
-#include "ir/source.h"
+#include "ir/diagnostics/source.h"
 
 namespace sluice {
 

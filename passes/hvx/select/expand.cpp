@@ -1,10 +1,10 @@
-#include "passes/hvx/expand.h"
+#include "passes/hvx/select/expand.h"
 
 #include <fmt/format.h>
 
 #include <bit>
 
-#include "passes/hvx/lanes.h"
+#include "passes/hvx/select/lanes.h"
 
 namespace sluice::hvx {
 namespace {

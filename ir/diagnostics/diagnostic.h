@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "ir/diagnostic_codes.h"
+#include "ir/diagnostics/diagnostic_codes.h"
 
 namespace sluice {
 

@@ -1,4 +1,4 @@
-#include "passes/hvx/rules.h"
+#include "passes/hvx/select/rules.h"
 
 #include <fmt/format.h>
 #include <llvm/ADT/SmallVector.h>

@@ -1,8 +1,8 @@
 // Chooses HVX instructions for integer expressions, in the narrowest lanes that value ranges allow.
 #pragma once
 
-#include "passes/hvx/lanes.h"
-#include "passes/hvx/rules.h"
+#include "passes/hvx/select/lanes.h"
+#include "passes/hvx/select/rules.h"
 #include "passes/hvx/values.h"
 
 namespace sluice::hvx {

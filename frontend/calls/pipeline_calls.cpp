@@ -1,4 +1,4 @@
-#include "frontend/pipeline_calls.h"
+#include "frontend/calls/pipeline_calls.h"
 
 #include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>

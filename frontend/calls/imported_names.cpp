@@ -1,4 +1,4 @@
-#include "frontend/imported_names.h"
+#include "frontend/calls/imported_names.h"
 
 #include <llvm/ADT/STLExtras.h>
 

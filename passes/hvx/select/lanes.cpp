@@ -1,4 +1,4 @@
-#include "passes/hvx/lanes.h"
+#include "passes/hvx/select/lanes.h"
 
 #include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>

@@ -1,7 +1,7 @@
 // Loads at places that are computed lane by lane.
 #pragma once
 
-#include "passes/hvx/selector.h"
+#include "passes/hvx/select/selector.h"
 #include "passes/hvx/workspace.h"
 
 namespace sluice::hvx {

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "ir/source.h"
+#include "ir/diagnostics/source.h"
 
 namespace sluice {
 

@@ -30,7 +30,7 @@ struct Span {
 /// The lines of a `///` comment, without their slashes.
 using Comment = std::vector<std::string>;
 
-// Both are in ir/diagnostic.h, so that a new code does not rebuild everything.
+// Both are in ir/diagnostics/diagnostic.h, so that a new code does not rebuild everything.
 enum class Code : uint8_t;
 struct Diagnostic;
 

@@ -1,4 +1,4 @@
-#include "passes/hvx/look_up.h"
+#include "passes/hvx/select/look_up.h"
 
 #include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>

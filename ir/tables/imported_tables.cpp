@@ -1,9 +1,9 @@
-#include "ir/imported_tables.h"
+#include "ir/tables/imported_tables.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "ir/c_tables.h"
+#include "ir/tables/c_tables.h"
 
 namespace sluice {
 namespace {

@@ -1,10 +1,10 @@
-#include "ir/blame.h"
+#include "ir/diagnostics/blame.h"
 
 #include <llvm/Support/SaveAndRestore.h>
 
 #include <variant>
 
-#include "ir/diagnostic.h"
+#include "ir/diagnostics/diagnostic.h"
 
 namespace sluice {
 namespace {

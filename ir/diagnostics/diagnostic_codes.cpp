@@ -1,4 +1,4 @@
-#include "ir/diagnostic_codes.h"
+#include "ir/diagnostics/diagnostic_codes.h"
 
 namespace sluice {
 

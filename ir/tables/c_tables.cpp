@@ -1,4 +1,4 @@
-#include "ir/c_tables.h"
+#include "ir/tables/c_tables.h"
 
 #include <llvm/ADT/StringExtras.h>
 

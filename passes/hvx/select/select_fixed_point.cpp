@@ -3,7 +3,7 @@
 #include <bit>
 
 #include "ir/linear.h"
-#include "passes/hvx/selector.h"
+#include "passes/hvx/select/selector.h"
 
 namespace sluice::hvx {
 namespace {

@@ -1,4 +1,4 @@
-#include "ir/faults.h"
+#include "ir/diagnostics/faults.h"
 
 #include <fmt/format.h>
 

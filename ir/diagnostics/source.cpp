@@ -1,6 +1,6 @@
-#include "ir/source.h"
+#include "ir/diagnostics/source.h"
 
-#include "ir/diagnostic.h"
+#include "ir/diagnostics/diagnostic.h"
 
 namespace sluice {
 namespace {

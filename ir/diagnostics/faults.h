@@ -3,7 +3,7 @@
 
 #include <llvm/ADT/STLFunctionalExtras.h>
 
-#include "ir/diagnostic.h"
+#include "ir/diagnostics/diagnostic.h"
 
 namespace sluice {
 

@@ -5,7 +5,7 @@
 
 #include <bit>
 
-#include "passes/hvx/selector.h"
+#include "passes/hvx/select/selector.h"
 
 namespace sluice::hvx {
 namespace {
