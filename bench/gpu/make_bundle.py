@@ -116,8 +116,8 @@ PIPELINE_IN = {"field": "flux"}
 
 def pipe_files() -> list[Path]:
     files = [*(ROOT / "examples").rglob("*.pipe"), *(HERE / "workloads").glob("*.pipe")]
-    # That one is a part of laplacian.pipe.
-    return sorted(file for file in files if file.stem != "pyramid_steps")
+    # The first is a part of laplacian.pipe, and the others have the names of workloads.
+    return sorted(f for f in files if f.stem != "pyramid_steps" and f.parent.name != "schedules")
 
 
 def sluice(*arguments: str | Path) -> str:

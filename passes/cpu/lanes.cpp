@@ -90,7 +90,9 @@ Exprs reduce_in_lanes(KernelBuilder &builder, const Exprs &siblings, Block &bloc
   const Block loops = in_loops(program, ranges, {std::move(vectors), std::move(rest)});
   llvm::append_range(scope.then, needs_chunks ? loops : with_own_totals(loops));
   block.emplace_back(std::move(scope));
-  return values_of(totals.values());
+  Exprs results;
+  for (const Combiner::Part &part : totals.parts) results.push_back(value_of(part.total));
+  return results;
 }
 
 }  // namespace sluice::cpu

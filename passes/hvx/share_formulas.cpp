@@ -133,7 +133,8 @@ class Sharer {
       for (const size_t own : formula.statements) (role++)->push_back(result_of(block[own]));
     }
     const Expr &result = formulas.value(twins[0].statements.back());
-    Subroutine part{.name = make_var(function_name(roles.back()), result->type)};
+    Subroutine part{.name = make_var(function_name(roles.back()), result->type,
+                                     Range::of_type(result->type), roles.back()[0]->array)};
     roles.pop_back();
 
     std::set<std::string> names{""};
@@ -144,7 +145,7 @@ class Sharer {
     for (const std::vector<Var> &role : roles) {
       first.push_back(role[0]);
       own.push_back(value_of(make_var(has_common_names ? common_name(role) : role[0]->name,
-                                      role[0]->type, role[0]->range)));
+                                      role[0]->type, role[0]->range, role[0]->array)));
     }
     const auto renamed = [&](const Var &var) {
       return substitute(value_of(var), first, own)->vars[0];

@@ -109,10 +109,11 @@ TEST_CASE("each plan is as its file says") {
   }
 }
 
-TEST_CASE("the programs of the plan files match ref on c, with no stray access") {
-  const ScopedVariable compiler("CC", "gcc -fsanitize=address,undefined -fno-sanitize-recover=all");
+TEST_CASE("the programs of the plan files make no stray access on c" * doctest::test_suite("long")) {
+  const ScopedVariable compiler("CC", "clang-19 -fsanitize=address,undefined -fno-sanitize-recover=all");
   check_results("c");
 }
+TEST_CASE("the programs of the plan files match ref on c") { check_results("c"); }
 TEST_CASE("the programs of the plan files match ref on cuda") { check_results("cuda"); }
 TEST_CASE("the programs of the plan files match ref on opencl") { check_results("opencl"); }
 TEST_CASE("the programs of the plan files match ref on hvx") { check_results("hvx"); }

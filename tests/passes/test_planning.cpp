@@ -104,8 +104,8 @@ TEST_CASE("a stage that is not fused has a reason and a line") {
 
 TEST_CASE("explain tells of a copy in each iteration") {
   const Json plan = plan_of(compile_text(R"(
-    pipeline p(inout a: i32[N], steps: i32) {
-      for t in 0..steps { a[i in 1..N] = a[i - 1] + a[N - i]; }
+    pipeline p(inout a: i32[N, N]) {
+      for k in 0..N { a[k, x] = a[N - 1 - x, x] + a[x, k]; }
     })"),
                             "cuda");
   REQUIRE(plan["copies"].size() == 1);

@@ -160,7 +160,7 @@ TEST_CASE("a line that cannot be honoured is a located error that says why") {
       {"registers d (y: 2, x: 4);", "no sum, product, minimum or maximum"},
       {"march cols along r;", "r is no index of cols"},
       {"map mixed (k: threads);", "can run as `serial`, but not as `threads`"},
-      {"ring planes along x;", "no kernel that can march along x"},
+      {"ring planes along x;", "x is the innermost loop"},
       {"tile dear (y: 512, x: 512); stage cheap;", "would not hold it"},
       {"tile cols (x: 24);", "1, 2, 4 and so on"},
       {"tile d (z: 8);", "d has no index or reduction variable 'z'"},

@@ -49,7 +49,7 @@ void check_shapes(const std::string &most_threads) {
   const Compilation compilation = compile_text(shapes);
   const Generated generated(compilation, "opencl");
   for (const char *sign :
-       {"shapes_total_combine", "column_threads", "this round's terms", "slope_tile",
+       {"shapes_total_combine", "column_threads", "this iteration's terms", "slope_tile",
         "has its own bins", "steps along each row", "SL_MOST_THREADS < 96"})
     CHECK_MESSAGE(has(generated.files[1].text, sign), std::string(sign));
   Runner runner = generated.build();
