@@ -105,7 +105,7 @@ TEST_CASE("a stage that is not fused has a reason and a line") {
 TEST_CASE("explain tells of a copy in each iteration") {
   const Json plan = plan_of(compile_text(R"(
     pipeline p(inout a: i32[N, N]) {
-      for k in 0..N { a[k, x] = a[N - 1 - x, x] + a[x, k]; }
+      for k in 0..N { a[i in k..N, j in k..N] -= a[i, k] * a[k, j]; }
     })"),
                             "cuda");
   REQUIRE(plan["copies"].size() == 1);
