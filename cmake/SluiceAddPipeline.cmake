@@ -1,5 +1,6 @@
 # sluice_add_pipeline(<name> SOURCE <file.pipe> TARGET c|cuda|opencl|hvx
 #                     [PREFIX <text>] [PIPELINES <pipeline>...] [INCLUDE_DIRECTORIES <folder>...]
+#                     [RUNTIME copy|external|none] [RUNTIME_DIRECTORY <folder>]
 #                     [STRICT_FP] [FORTRAN])
 #
 # Makes <name> a static library of the generated code. See docs/install.md.
@@ -59,15 +60,35 @@ function(_sluice_header_name stem result)
   set(${result} "${stem}.h" PARENT_SCOPE)
 endfunction()
 
+# Has the library use the runtime in `folder` or, if that is empty, one that the build writes once.
+function(_sluice_share_runtime name folder)
+  if(folder STREQUAL "")
+    set(folder "${CMAKE_BINARY_DIR}/sluice_runtime")
+    if(NOT TARGET sluice_shared_runtime)
+      add_custom_target(sluice_shared_runtime COMMAND Sluice::sluice runtime -o "${folder}" VERBATIM)
+    endif()
+    add_dependencies(${name} sluice_shared_runtime)
+  endif()
+  cmake_path(ABSOLUTE_PATH folder NORMALIZE)
+  target_include_directories(${name} PUBLIC "$<BUILD_INTERFACE:${folder}>")
+endfunction()
+
 function(sluice_add_pipeline name)
   cmake_parse_arguments(PARSE_ARGV 1 arg
-    "STRICT_FP;FORTRAN" "SOURCE;TARGET;PREFIX" "PIPELINES;INCLUDE_DIRECTORIES")
+    "STRICT_FP;FORTRAN" "SOURCE;TARGET;PREFIX;RUNTIME;RUNTIME_DIRECTORY" "PIPELINES;INCLUDE_DIRECTORIES")
   if(DEFINED arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "sluice_add_pipeline(${name}): unknown argument ${arg_UNPARSED_ARGUMENTS}")
   endif()
   if(NOT DEFINED arg_SOURCE OR NOT arg_TARGET MATCHES "^(c|cuda|opencl|hvx)$")
     message(FATAL_ERROR
       "sluice_add_pipeline(${name}): give SOURCE <file.pipe> and TARGET c, cuda, opencl or hvx")
+  endif()
+
+  if(DEFINED arg_RUNTIME_DIRECTORY AND NOT arg_RUNTIME STREQUAL "external")
+    message(FATAL_ERROR "sluice_add_pipeline(${name}): RUNTIME_DIRECTORY needs RUNTIME external")
+  endif()
+  if(arg_FORTRAN AND DEFINED arg_RUNTIME AND NOT arg_RUNTIME STREQUAL "copy")
+    message(FATAL_ERROR "sluice_add_pipeline(${name}): FORTRAN needs RUNTIME copy")
   endif()
 
   cmake_path(ABSOLUTE_PATH arg_SOURCE NORMALIZE OUTPUT_VARIABLE source)
@@ -90,6 +111,9 @@ function(sluice_add_pipeline name)
   set(options "")
   if(DEFINED arg_PREFIX)
     list(APPEND options --prefix "${arg_PREFIX}")
+  endif()
+  if(DEFINED arg_RUNTIME)
+    list(APPEND options --runtime "${arg_RUNTIME}")
   endif()
   foreach(pipeline IN LISTS arg_PIPELINES)
     list(APPEND options --pipeline "${pipeline}")
@@ -131,5 +155,8 @@ function(sluice_add_pipeline name)
   foreach(include_folder IN ITEMS "${folder}" "${root}" ${include_folders})
     target_include_directories(${name} PUBLIC "$<BUILD_INTERFACE:${include_folder}>")
   endforeach()
+  if(arg_RUNTIME STREQUAL "external")
+    _sluice_share_runtime(${name} "${arg_RUNTIME_DIRECTORY}")
+  endif()
   _sluice_build_for(${name} ${arg_TARGET})
 endfunction()

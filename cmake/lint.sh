@@ -5,7 +5,6 @@ cd "$(dirname "$0")/.."
 
 folders=(ir frontend passes emit runtime_headers driver tests)
 find "${folders[@]}" examples/heat examples/callers bench -name '*.[ch]' -o -name '*.cpp' -o -name '*.cu' |
-  grep -v '/released/.*/generated/' |
   xargs clang-format-19 --dry-run --Werror
 (cd bench && ruff check && ruff format --check && mypy)
 other_python=(examples/callers tests/downstream tests/tools cmake driver/harness)
@@ -20,11 +19,13 @@ tidy_c() {
   python3 cmake/tidy.py cmake/c.clang-tidy "$@" -Wall -Wextra -Wno-unused-function -Iruntime_headers
 }
 hexagon=(--target=hexagon -mv66 -mhvx -ffreestanding)
+build/sluice compile examples/blur.pipe --target c --runtime none -o build/no_runtime
 tidy_c tests/callers/*.c driver/harness/{harness,hosted_system,cuda_emulator,cuda_counter,packet_counter}.c -- \
-  -D_GNU_SOURCE
+  -D_GNU_SOURCE -isystem build/no_runtime
 tidy_c driver/harness/bundle_*.c -- -D_GNU_SOURCE
 for release in tests/released/*; do
-  tidy_c "$release/caller.c" -- -Itests/callers -isystem "$release/generated"
+  build/sluice compile "$release/frames.pipe" --target c -o build/released
+  tidy_c "$release/caller.c" -- -Itests/callers -isystem build/released
 done
 tidy_c tests/callers/faults/*.c -- -D_GNU_SOURCE -Itests/callers -Idriver/harness
 read -ra mpi <<<"$(mpicc --showme:compile | sed 's/-I/-isystem /g')"
@@ -35,6 +36,7 @@ python3 cmake/tidy.py .clang-tidy examples/callers/*.cpp -- -std=c++17 -Wall -We
   -Wconversion -isystem examples/generated -isystem /usr/include/opencv4
 tidy_c driver/harness/hexagon_*.c -- "${hexagon[@]}"
 tidy_c runtime_headers/sluice_{c,opencl}.h -- -x c
+tidy_c runtime_headers/standalone/{lending,opencl}.h -- -x c
 tidy_c runtime_headers/sluice_hvx.h -- -x c "${hexagon[@]}"
 callers=tests/callers/hexagon
 for source in "$callers"/*.pipe; do
@@ -53,5 +55,5 @@ tidy_c runtime_headers/sluice_rpc_cpu.h $rpc/{transport_cpu,lut_frames,glue}.c -
   -I$rpc/sdk -isystem build/fastrpc
 tidy_c runtime_headers/sluice_rpc_dsp.h $rpc/{transport_dsp,qurt}.c -- -x c "${hexagon[@]}" \
   -I$rpc/sdk -Idriver/harness
-tidy_c runtime_headers/sluice_cuda.h driver/harness/{cuda_fp16.h,bundle_emulated_events.h} tests/callers/*.cu -- \
+tidy_c runtime_headers/{sluice_cuda,standalone/cuda}.h driver/harness/{cuda_fp16.h,bundle_emulated_events.h} tests/callers/*.cu -- \
   -x c++ -Idriver/harness

@@ -106,11 +106,10 @@ int bundle_command(const Compilation &compilation, const Options &options, Conso
   files[own / "calls.bin"] = std::move(description.arrays);
 
   std::vector<OutputFile> outputs;
-  for (auto &[path, bytes] : files) {
+  outputs.reserve(files.size());
+  for (auto &[path, bytes] : files)
     outputs.push_back({options.output_folder / path, std::move(bytes)});
-    create_folder((options.output_folder / path).parent_path());
-  }
-  write_files(outputs);
+  write_tree(outputs);
   return 0;
 }
 

@@ -50,6 +50,25 @@ class CommandLine {
     compile->add_flag("--fortran", options_.writes_fortran,
                       "Also write a Fortran module that binds the C interface");
 
+    const std::map<std::string, Runtime> runtimes{
+        {"copy", Runtime::Copy}, {"external", Runtime::External}, {"none", Runtime::None}};
+    compile
+        ->add_option_function<std::string>(
+            "--runtime",
+            [this, runtimes](const std::string &name) { options_.runtime = runtimes.at(name); },
+            "Write the runtime too, leave it to `sluice runtime`, or do without it")
+        ->check(CLI::IsMember({"copy", "external", "none"}));
+
+    CLI::App *runtime = add_subcommand("runtime", "Write the runtime once, for many pipelines");
+    runtime->add_option("-o", options_.output_folder, "The folder to write to")->required();
+    runtime->add_option("--target", options_.targets, "Only for these targets")
+        ->check(CLI::IsMember(names))
+        ->delimiter(',');
+    runtime->add_flag("--check", options_.checks_only,
+                      "Write nothing; fail if a file is missing or out of date");
+    runtime->add_flag("--fastrpc", options_.writes_fastrpc, "Also write FastRPC's part");
+    runtime->add_flag("--fortran", options_.writes_fortran, "Also write Fortran's part");
+
     CLI::App *run = add_command("run", "Build a pipeline and run it on files", run_command,
                                 {"ref", "cuda", "opencl", "hvx", "c"}, false);
     add_assignments(*run, "--in", "NAME=FILE for an array, or NAME=VALUE for a scalar",
@@ -105,7 +124,7 @@ class CommandLine {
       command->add_option("--link", options_.link_files, "A C file that defines host calls")
           ->allow_extra_args(false);
     }
-    for (CLI::App *command : {compile, run, explain, verify, bundle, format}) {
+    for (CLI::App *command : {compile, runtime, run, explain, verify, bundle, format}) {
       command
           ->add_option("--diagnostics", "How to write errors and warnings; json gives one a line")
           ->type_name("TEXT")
@@ -136,6 +155,7 @@ class CommandLine {
       throw usage_error(error, arguments);
     }
     if (app_.got_subcommand("fmt")) return fmt_command(files_to_format_, options_.checks_only);
+    if (app_.got_subcommand("runtime")) return runtime_command(options_, console);
     for (const auto &[name, text] : sizes_) {
       if (llvm::StringRef(text).getAsInteger(10, options_.sizes[name]))
         throw UsageError(fmt::format("--size {} takes a whole number, not '{}'", name, text));
@@ -144,6 +164,12 @@ class CommandLine {
       throw UsageError("--prefix must be able to start a C name");
     if (options_.writes_fastrpc && std::ranges::count(options_.targets, "hvx") == 0)
       throw UsageError("--fastrpc needs --target hvx");
+    if (options_.runtime == Runtime::None && (options_.writes_fastrpc || options_.writes_fortran))
+      throw UsageError("--fastrpc and --fortran need the runtime, so not --runtime none");
+    if (options_.runtime == Runtime::None && options_.targets.size() > 1)
+      throw UsageError(
+          "with --runtime none, each target has a header of its own; compile each "
+          "into its own folder");
     // verify also runs ref, which is built for this machine.
     options_.source.is_for_hexagon = command_ != verify_command && options_.targets[0] == "hvx";
     const Compilation compilation(

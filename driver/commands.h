@@ -22,6 +22,7 @@ struct Options {
   std::string prefix;
   std::string style_file;
   std::string depfile;
+  Runtime runtime = Runtime::Copy;
   bool writes_fastrpc = false;
   bool writes_fortran = false;
   int64_t most_stored_bytes = INT64_MAX;
@@ -45,6 +46,7 @@ int run_command(const Compilation &compilation, const Options &options, Console 
 int explain_command(const Compilation &compilation, const Options &options, Console console);
 int verify_command(const Compilation &compilation, const Options &options, Console console);
 int bundle_command(const Compilation &compilation, const Options &options, Console console);
+int runtime_command(const Options &options, Console console);
 /// Changes no file if any has an error.
 int fmt_command(const std::vector<std::string> &paths, bool checks_only);
 

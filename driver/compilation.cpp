@@ -66,10 +66,8 @@ EmitOptions Compilation::emit_options() const {
                      "backslashes, line breaks or ?? out of its name");
   }
   for (const std::string_view taken :
-       {"sluice", "sluice_c", "sluice_cuda", "sluice_opencl", "sluice_hvx", "sluice_buffers",
-        "sluice_access", "sluice_calls", "sluice_math", "sluice_gpu", "sluice_cuda_runs",
-        "sluice_cuda_atomics", "sluice_hvx_lanes", "sluice_hvx_rows", "sluice_rpc",
-        "sluice_rpc_cpu", "sluice_rpc_dsp", "sluice_rpc_qurt", "sluice_imports"}) {
+       {"sluice", "sluice_c", "sluice_cuda", "sluice_opencl", "sluice_hvx", "sluice_rpc",
+        "sluice_rpc_cpu", "sluice_rpc_dsp", "sluice_rpc_qurt"}) {
     if (stem.equals_insensitive(taken))
       throw InputError(
           source_->path,

@@ -48,8 +48,9 @@ bool is_same_file(const std::string &one, const std::string &other) {
 /// The runtime's headers are Sluice's own, even where an imported header has found them.
 void require_sources_kept(const std::string &path, const std::set<std::string> &sources,
                           const Options &options) {
-  if (std::ranges::count(common_runtime_headers, std::filesystem::path(path).filename().string()) !=
-      0)
+  if (std::ranges::any_of(common_runtime_headers, [&](std::string_view name) {
+        return path == std::filesystem::path(options.output_folder) / name;
+      }))
     return;
   if (is_same_file(path, options.file))
     throw InputError(options.file,
@@ -87,7 +88,37 @@ OutputFile depfile_for(const std::vector<OutputFile> &files, const std::set<std:
   return {options.depfile, rule + "\n"};
 }
 
+/// Returns the status of `--check`.
+int report_stale(std::vector<OutputFile> files, Console console) {
+  std::erase_if(files, is_current);
+  for (const OutputFile &file : files)
+    console.err << file.path
+                << (std::filesystem::exists(file.path) ? ": error: out of date\n"
+                                                       : ": error: missing\n");
+  return files.empty() ? 0 : 1;
+}
+
 }  // namespace
+
+int runtime_command(const Options &options, Console console) {
+  std::vector<OutputFile> files;
+  const auto add = [&](const std::vector<GeneratedFile> &more) {
+    for (const GeneratedFile &file : more) {
+      const std::string path = std::filesystem::path(options.output_folder) / file.name;
+      if (std::ranges::count(files, path, &OutputFile::path) == 0)
+        files.push_back({path, file.text});
+    }
+  };
+  for (const Target &target : targets) {
+    if (options.targets.empty() || std::ranges::count(options.targets, target.name) != 0)
+      add(runtime_files(target));
+  }
+  if (options.writes_fastrpc) add(fastrpc_runtime_files());
+  if (options.writes_fortran) add(fortran_runtime_files());
+  if (options.checks_only) return report_stale(files, console);
+  write_tree(files);
+  return 0;
+}
 
 int compile_command(const Compilation &compilation, const Options &options, Console console) {
   EmitOptions emit_options = compilation.emit_options();
@@ -95,6 +126,7 @@ int compile_command(const Compilation &compilation, const Options &options, Cons
     throw InputError(options.file, "--fortran needs this name for the runtime; rename this file");
   emit_options.prefix = options.prefix;
   emit_options.style_file = options.style_file;
+  emit_options.runtime = options.runtime;
   std::vector<OutputFile> files;
   std::set<std::string> sources;
   for (const std::string &name : options.targets) {
@@ -105,8 +137,9 @@ int compile_command(const Compilation &compilation, const Options &options, Cons
     std::vector<GeneratedFile> generated = emit(module, target, emit_options);
     if (options.writes_fastrpc && target.id == Target::Id::Hvx)
       std::ranges::move(emit_fastrpc(module, emit_options), std::back_inserter(generated));
-    if (options.writes_fortran)
-      std::ranges::move(emit_fortran(module, emit_options), std::back_inserter(generated));
+    if (options.writes_fortran) generated.push_back(emit_fortran(module, emit_options));
+    if (options.writes_fortran && options.runtime == Runtime::Copy)
+      std::ranges::move(fortran_runtime_files(), std::back_inserter(generated));
     for (GeneratedFile &file : generated) {
       const std::string path = std::filesystem::path(options.output_folder) / file.name;
       const auto known = std::ranges::find(files, path, &OutputFile::path);
@@ -120,20 +153,9 @@ int compile_command(const Compilation &compilation, const Options &options, Cons
     }
   }
   for (const OutputFile &file : files) require_sources_kept(file.path, sources, options);
-  if (options.checks_only) {
-    std::erase_if(files, is_current);
-    for (const OutputFile &file : files)
-      console.err << file.path
-                  << (std::filesystem::exists(file.path) ? ": error: out of date\n"
-                                                         : ": error: missing\n");
-    return files.empty() ? 0 : 1;
-  }
-  if (!options.depfile.empty()) {
-    files.push_back(depfile_for(files, sources, options));
-    create_folder(std::filesystem::absolute(options.depfile).parent_path());
-  }
-  create_folder(options.output_folder);
-  write_files(files);
+  if (options.checks_only) return report_stale(files, console);
+  if (!options.depfile.empty()) files.push_back(depfile_for(files, sources, options));
+  write_tree(files);
   return 0;
 }
 

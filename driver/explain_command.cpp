@@ -5,7 +5,7 @@
 #include "emit/report/graph.h"
 #include "emit/report/page.h"
 #include "emit/report/report.h"
-#include "passes/plan/plan_as_schedule.h"
+#include "passes/plan/schedule/plan_as_schedule.h"
 
 namespace sluice {
 

@@ -72,6 +72,12 @@ void write_files(const std::vector<OutputFile> &files) {
     require_written(file, fs::rename(aside, destination));
 }
 
+void write_tree(const std::vector<OutputFile> &files) {
+  for (const OutputFile &file : files)
+    create_folder(std::filesystem::absolute(file.path).parent_path());
+  write_files(files);
+}
+
 void create_folder(const std::string &path) {
   if (const std::error_code error = llvm::sys::fs::create_directories(path))
     throw InputError(path, "cannot make this folder: " + error.message());

@@ -19,6 +19,8 @@ bool is_current(const OutputFile &file);
 /// Replaces no file until all have been written aside, and leaves alone those that are current.
 /// A file that is replaced keeps its permissions.
 void write_files(const std::vector<OutputFile> &files);
+/// The same, after making the folders that they are in.
+void write_tree(const std::vector<OutputFile> &files);
 
 /// With its parents. Throws InputError if it cannot.
 void create_folder(const std::string &path);

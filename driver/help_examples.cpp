@@ -19,6 +19,10 @@ Exit status: 0 success, 1 a fault in the input or a failed check, 2 wrong usage,
   sluice compile blur.pipe --target cuda,c -o generated
   # In CI, fail if the committed files are out of date.
   sluice compile blur.pipe --target cuda,c -o generated --check)"},
+                                                           {"runtime", R"(
+  # Keep one copy, which the pipelines' code finds through -I.
+  sluice runtime -o third_party/sluice
+  sluice compile blur.pipe --target c -o generated --runtime external)"},
                                                            {"run", R"(
   # Get the right answer from the interpreter.
   sluice run blur.pipe --target ref --in src=photo.png --out dst=expected.npy

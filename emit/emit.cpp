@@ -8,6 +8,8 @@
 #include "emit/host_code.h"
 #include "emit/layout.h"
 #include "emit/literals.h"
+#include "emit/standalone/functions.h"
+#include "emit/standalone/link.h"
 
 namespace sluice {
 namespace {
@@ -65,16 +67,42 @@ std::string uploaded_tables(const Module &module, const std::string &prefix, Nam
   return text;
 }
 
-std::string includes_of(const Module &module, const Backend &backend, const std::string &stem,
-                        const std::string &assertions) {
-  std::string lines = module.program.is_strict ? "#define SL_STRICT_FP\n\n" : "";
-  // The runtime goes first, so that no name or macro of an imported header reaches it.
-  lines += fmt::format("#include \"{}\"\n", backend.runtime_headers[0]);
-  if (!assertions.empty()) lines += fmt::format("#include \"{}\"\n", assertion_header);
-  lines += fmt::format("\n#include \"{}\"\n\n", header_name(stem));
-  if (!exports_imported_types(module))
-    lines += include_lines(module.program.c_code, stem, backend.language);
-  return lines + assertions;
+/// The runtime goes first, so that no name or macro of an imported header reaches it.
+std::string opening_for(const std::string &code, const Module &module, const Target &target,
+                        const Backend &backend, const EmitOptions &options, const Helpers &used) {
+  const CCode &imported = module.program.c_code;
+  const std::string assertions = assertion_lines(imported, target);
+  const std::string rest =
+      fmt::format("\n#include \"{}\"\n\n", header_name(options.stem)) +
+      (exports_imported_types(module) ? ""
+                                      : include_lines(imported, options.stem, backend.language)) +
+      assertions;
+  if (options.runtime != Runtime::None)
+    return fmt::format(
+        "{}#include \"{}\"\n{}{}", module.program.is_strict ? "#define SL_STRICT_FP\n\n" : "",
+        backend.runtime_headers[0],
+        assertions.empty() ? "" : fmt::format("#include \"{}\"\n", assertion_header), rest);
+  std::vector<std::string_view> headers = backend.standalone.headers;
+  if (module.program.is_strict) headers.emplace_back("sluice_internal/strict.h");
+  if (!assertions.empty()) headers.push_back(assertion_header);
+  if (target.selects_vectors &&
+      (!imported.headers.empty() || std::ranges::any_of(used.types, is_float)))
+    headers.emplace_back("sluice_internal/freestanding_math.h");
+  return helpers_for(assertions + code, headers) + rest;
+}
+
+/// `limit` is the device's, on threads.
+std::string enum_of(const std::vector<ConstantText> &constants, const Helpers &used,
+                    std::string_view limit = "") {
+  std::vector<std::string> named;
+  for (const auto &[var, name, value, is_limited, is_placed] : constants) {
+    if (is_placed || !used.variables.contains(var)) continue;
+    named.push_back(!is_limited || limit.empty() ? fmt::format("{} = {}", name, value)
+                    : value == gpu_block_threads
+                        ? fmt::format("{} = {}", name, limit)
+                        : fmt::format("{0} = {1} < {2} ? {1} : {2}", name, limit, value));
+  }
+  return named.empty() ? "" : fmt::format("enum {{ {} }};\n\n", fmt::join(named, ", "));
 }
 
 /// For a kernel that a schedule takes off the GPU. The file may be C++, and has no macros for
@@ -123,15 +151,12 @@ class DeviceWriter {
   std::map<const Kernel *, std::string> run() {
     std::map<const Kernel *, std::string> names;
     for (const LoweredPipeline &lowered : module_.pipelines) {
-      for (const Kernel &each : lowered.kernels) names[&each] = namer_.claim(each.name);
+      for (const Kernel &each : lowered.kernels)
+        names[&each] = each.same_as ? names[&lowered.code_of(each)] : namer_.claim(each.name);
     }
     for (const auto &[var, value] : module_.constants)
       sections_.constants.push_back(
           {var, namer_.declare(var), value, var->range.lo < var->range.hi});
-    for (const auto &[name, lines] : module_.program.notes) {
-      sections_.device +=
-          comment(lines, fmt::format("({} needs no definition in this file.)", name)) + "\n";
-    }
     const std::string prefix = sections_.module + "_";
     if (backend_.dialect.library_function != nullptr)
       sections_.device += printer_.from(
@@ -145,17 +170,26 @@ class DeviceWriter {
     for (const Routine &each : module_.routines) routine(each);
     for (const LoweredPipeline &lowered : module_.pipelines) {
       for (const Kernel &each : lowered.kernels) {
-        if (lowered.plan.groups[each.group].is_on_host) continue;
+        if (lowered.plan.groups[each.group].is_on_host || each.same_as) continue;
         sections_.has_launches = true;
-        sections_.device += printer_.from_kernel(module_.program, lowered, each.group, [&] {
+        const std::string text = printer_.from_kernel(module_.program, lowered, each.group, [&] {
           return kernel_with_parts(each, names[&each]);
         });
+        sections_.device += new_constants() + text;
       }
     }
     return names;
   }
 
  private:
+  /// Defines those that the last kernel was the first to use.
+  std::string new_constants() {
+    std::string text = enum_of(sections_.constants, sections_.helpers, backend_.thread_limit);
+    for (ConstantText &each : sections_.constants)
+      each.is_placed = sections_.helpers.variables.contains(each.var);
+    return text;
+  }
+
   std::string kernel_with_parts(const Kernel &kernel, const std::string &name) {
     const std::string head =
         backend_.kernel_head(kernel, kernel.threads ? printer_.value(kernel.threads) : "");
@@ -206,37 +240,44 @@ class DeviceWriter {
 
 }  // namespace
 
-std::string Sections::with_constants(const std::string &code, const Helpers &used,
-                                     std::string_view limit) const {
-  std::vector<std::string> named;
-  for (const auto &[var, name, value, is_limited] : constants) {
-    if (!used.variables.contains(var)) continue;
-    named.push_back(!is_limited || limit.empty() ? fmt::format("{} = {}", name, value)
-                    : value == gpu_block_threads
-                        ? fmt::format("{} = {}", name, limit)
-                        : fmt::format("{0} = {1} < {2} ? {1} : {2}", name, limit, value));
-  }
-  return named.empty() ? code : fmt::format("enum {{ {} }};\n\n{}", fmt::join(named, ", "), code);
+std::string Sections::other_constants(const Helpers &used) const {
+  return enum_of(constants, used);
+}
+
+std::vector<GeneratedFile> runtime_files(const Target &target) {
+  std::vector<GeneratedFile> files;
+  const auto add = [&](std::string_view name) {
+    files.push_back({std::string(name), std::string(runtime_header(name))});
+  };
+  std::ranges::for_each(common_runtime_headers, add);
+  std::ranges::for_each(backend_for(target).runtime_headers, add);
+  return files;
 }
 
 std::vector<GeneratedFile> emit(const Module &module, const Target &target,
                                 const EmitOptions &options, Trace *trace) {
-  const Backend backend = backend_for(target);
+  const bool is_standalone = options.runtime == Runtime::None;
+  Backend backend = backend_for(target);
+  // That is how the runtime's workers call a kernel.
+  if (is_standalone && target.selects_vectors) backend.kernel_entry = nullptr;
   const auto format = [&](const std::string &code) { return lay_out(code, options.style_file); };
-  const std::string assertions = assertion_lines(module.program.c_code, target);
   Sections sections{
       .stem = options.stem,
       .module = to_identifier(options.stem),
       .banner = banner(options),
-      .includes = includes_of(module, backend, options.stem, assertions),
       .is_strict = module.program.is_strict,
       .lay_out =
           [&](const std::string &code) {
             return trace != nullptr ? trace->lay_out(code, format) : format(code);
           },
   };
+  sections.opening = [&](const std::string &code) {
+    return opening_for(code, module, target, backend, options, sections.helpers);
+  };
   Namer namer(module.program.c_code);
   const std::vector<Exports> exports = claim_exports(module, options, namer);
+  const std::string builder =
+      is_standalone ? namer.claim(options.prefix + sections.module + "_build_kernels") : "";
   sections.source_array = namer.claim(sections.module + "_source");
   const std::map<const Kernel *, std::string> kernel_names =
       DeviceWriter(module, backend, namer, sections, trace).run();
@@ -259,19 +300,20 @@ std::vector<GeneratedFile> emit(const Module &module, const Target &target,
   }
   const HostContext context{module.program, backend, target,      sections.source_array,
                             kernel_names,   namer,   host_printer};
-  for (size_t i = 0; i < exports.size(); i++)
+  const StandaloneText standalone =
+      is_standalone ? standalone_functions(module, exports, builder, context) : StandaloneText();
+  sections.host += standalone.definitions;
+  for (size_t i = 0; i < exports.size() && !is_standalone; i++)
     sections.host += host_functions(module.pipelines[i], exports[i], context);
 
   std::vector<GeneratedFile> files = backend.files(sections);
-  files.push_back({header_name(options.stem),
-                   sections.lay_out(sections.banner + header_text(module, options))});
+  const std::string header =
+      is_standalone ? header_around(standalone.includes, standalone.declarations, module, options)
+                    : header_text(module, options);
+  files.push_back({header_name(options.stem), sections.lay_out(sections.banner + header)});
   std::ranges::move(copied_headers(module.program.c_code, options.stem), std::back_inserter(files));
-  const auto ship = [&](std::string_view name) {
-    files.push_back({std::string(name), std::string(runtime_header(name))});
-  };
-  std::ranges::for_each(common_runtime_headers, ship);
-  std::ranges::for_each(backend.runtime_headers, ship);
-  if (!assertions.empty()) ship(assertion_header);
+  if (options.runtime == Runtime::Copy)
+    std::ranges::move(runtime_files(target), std::back_inserter(files));
   return files;
 }
 

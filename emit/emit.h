@@ -12,6 +12,9 @@ namespace sluice {
 
 class Trace;
 
+/// Whether the runtime is written beside the code, kept elsewhere, or done without.
+enum class Runtime : uint8_t { Copy, External, None };
+
 struct EmitOptions {
   /// The source file's name without its folder or extension.
   std::string stem;
@@ -19,6 +22,7 @@ struct EmitOptions {
   std::string prefix;
   /// A .clang-format file, or empty.
   std::string style_file;
+  Runtime runtime = Runtime::Copy;
 };
 
 struct GeneratedFile {
@@ -26,7 +30,7 @@ struct GeneratedFile {
   std::string text;
 };
 
-/// The file that the user compiles, the other generated files, and then the runtime's headers.
+/// The file that the user compiles, the other generated files, and then any of the runtime's.
 /// `trace`, if given, learns where their lines come from.
 std::vector<GeneratedFile> emit(const Module &module, const Target &target,
                                 const EmitOptions &options, Trace *trace = nullptr);
@@ -39,7 +43,11 @@ std::string runtime_type(Type type);
 
 /// The files of runtime_headers/ that every target needs.
 constexpr auto common_runtime_headers = std::to_array<std::string_view>(
-    {"sluice.h", "sluice_buffers.h", "sluice_access.h", "sluice_calls.h"});
+    {"sluice.h", "sluice_internal/runtime.h", "sluice_internal/context.h",
+     "sluice_internal/floats.h", "sluice_internal/strict.h", "sluice_internal/buffers.h",
+     "sluice_internal/access.h", "sluice_internal/calls.h", "sluice_internal/imports.h"});
+/// All that a target's code includes of the runtime.
+std::vector<GeneratedFile> runtime_files(const Target &target);
 /// The text of a file in runtime_headers/.
 std::string_view runtime_header(std::string_view name);
 

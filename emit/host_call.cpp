@@ -7,12 +7,12 @@ namespace {
 
 class CallWriter {
  public:
-  CallWriter(const HostCall &call, HostText &out)
-      : call_(call), out_(out), namer_(out.context.namer) {}
+  CallWriter(const HostCall &call, HostText &out, const Lender &lender)
+      : call_(call), out_(out), lender_(lender), namer_(out.context.namer) {}
 
   void run() {
     for (const HostArgument &argument : call_.arguments) {
-      if (argument.kind != HostArgument::Kind::Pointer || !argument.is_array()) continue;
+      if (lender_ || argument.kind != HostArgument::Kind::Pointer || !argument.is_array()) continue;
       const std::string name = namer_.claim(argument.name + "_part");
       out_.line("const sl_part {} = {};", name, out_.part(buffer_of(argument), argument.slice));
       parts_[&argument] = name;
@@ -43,7 +43,8 @@ class CallWriter {
         return argument.c_type.empty() || argument.value->args.empty() ? text : "(" + text + ")";
       }
       case HostArgument::Kind::Pointer:
-        return argument.cell ? "&" + namer_.name_of(argument.cell) : lend(argument);
+        if (argument.cell) return "&" + namer_.name_of(argument.cell);
+        return lender_ ? lender_(argument, returns_) : lend(argument);
       case HostArgument::Kind::Buffer: return out_.buffers.at(buffer_of(argument));
       case HostArgument::Kind::Verbatim: break;
     }
@@ -73,6 +74,7 @@ class CallWriter {
 
   const HostCall &call_;
   HostText &out_;
+  const Lender &lender_;
   Namer &namer_;
   std::map<const HostArgument *, std::string> parts_;
   std::string returns_;
@@ -80,15 +82,15 @@ class CallWriter {
 
 }  // namespace
 
-void write_call(const HostCall &call, HostText &out) {
+void write_call(const HostCall &call, HostText &out, const Lender &lender) {
   const bool lends = std::ranges::any_of(call.arguments, [](const HostArgument &argument) {
     return argument.kind == HostArgument::Kind::Pointer && argument.is_array();
   });
-  if (!lends || call.returned) return CallWriter(call, out).run();
+  if (!lends || call.returned) return CallWriter(call, out, lender).run();
   // In a scope of its own, each call can use the callee's names for its arguments.
   const std::string before = std::exchange(out.text, "");
   const std::string scope = out.context.printer.braced([&] {
-    CallWriter(call, out).run();
+    CallWriter(call, out, lender).run();
     return out.text;
   });
   out.text = before + scope + "\n";

@@ -6,6 +6,10 @@
 namespace sluice {
 
 /// Lends the callee its arrays, and takes back those that it may have written.
-void write_call(const HostCall &call, HostText &out);
+/// Declares what an array argument needs, adds to what must follow the call, and returns its text.
+using Lender = std::function<std::string(const HostArgument &argument, std::string &ending)>;
+
+/// With no `lender`, the runtime lends the arrays.
+void write_call(const HostCall &call, HostText &out, const Lender &lender = nullptr);
 
 }  // namespace sluice

@@ -5,21 +5,11 @@
 #include "emit/entry_checks.h"
 #include "emit/host_body.h"
 #include "emit/literals.h"
+#include "emit/used_values.h"
 #include "ir/print.h"
 
 namespace sluice {
 namespace {
-
-struct UsedVariables {
-  std::set<Var> vars;
-
-  void add(const Expr &e) {
-    for_each_node(e, [&](const Expr &node) { vars.insert(node->vars.begin(), node->vars.end()); });
-  }
-  void add(const Exprs &list) {
-    for (const Expr &e : list) add(e);
-  }
-};
 
 bool is_buffer(const Parameter &parameter) { return !parameter.shape.empty() && parameter.is_used; }
 
@@ -96,22 +86,7 @@ class FunctionWriter {
       }
     }
     for (const Check &check : pipeline_.checks) used_.add(check.condition);
-    for (size_t i = 0; i < lowered_.plan.buffers.size(); i++) {
-      if (lowered_.plan.buffers[i].slot) used_.add(lowered_.buffer_shapes[i]);
-    }
-    for (const Kernel &kernel : lowered_.kernels) {
-      used_.add(kernel.tiles);
-      for (const KernelParameter &parameter : kernel.parameters)
-        used_.vars.insert(parameter.what.var);
-    }
-    for_each_instruction(pipeline_.body, [&](const Instruction &instruction) {
-      used_.add(operands_of(instruction));
-      if (const auto *cached = instruction.as<Cached>())
-        used_.vars.insert(cached->scalars.begin(), cached->scalars.end());
-      if (const auto *call = instruction.as<HostCall>()) {
-        for (const HostArgument &argument : call->arguments) passed_.insert(argument.parameter);
-      }
-    });
+    used_.add_body(lowered_);
   }
 
   [[nodiscard]] std::string member_of(const Parameter &member) const {
@@ -163,7 +138,7 @@ class FunctionWriter {
     if (!arguments.empty())
       out_.line("const sl_argument {}[] = {{{}}};", list, fmt::join(arguments, ", "));
     std::string counted = fmt::format("{}, {}", list, arguments.size());
-    out_.attempt("sl_begin_call(ctx, \"{}\", {})", pipeline_.name, counted);
+    out_.attempt("sl_start_call(ctx, \"{}\", {})", pipeline_.name, counted);
     return counted;
   }
 
@@ -176,7 +151,7 @@ class FunctionWriter {
     for (size_t i = 0; i < pipeline_.parameters.size() && !pipeline_.parameters[i].record; i++) {
       const Parameter &parameter = pipeline_.parameters[i];
       if (!parameter.has_array() && !parameter.is_record &&
-          !used_.vars.contains(parameter.scalar) && !passed_.contains(i))
+          !used_.vars.contains(parameter.scalar) && !used_.passed.contains(i))
         out_.line("(void){};", out_.parameters[i]);
       Exprs mismatches;
       for (size_t axis = 0; axis < parameter.shape.size(); axis++) {
@@ -215,9 +190,7 @@ class FunctionWriter {
   Namer &namer_;
   Namer::Scope scope_;
   HostText out_;
-  UsedVariables used_;
-  /// The parameters that go to C functions as they are.
-  std::set<std::optional<size_t>> passed_;
+  UsedValues used_;
 };
 
 }  // namespace

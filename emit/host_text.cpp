@@ -15,6 +15,9 @@ void HostText::from(const Origin &origin, const std::function<void()> &write) {
 void HostText::fail_if(const std::string &condition, std::string_view status,
                        const std::string &message, const Span &span) {
   from({{span}}, [&] {
+    if (!refusal.empty())
+      return line("{}if ({}) return {};", comment({}, "Refused if " + message + "."), condition,
+                  refusal);
     line("if ({}) {{\nreturn sl_fail(ctx, {}, {});\n}}", condition, status,
          string_literal(lowered.pipeline.name + ": " + message));
   });

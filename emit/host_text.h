@@ -43,6 +43,8 @@ class HostText {
   const LoweredPipeline &lowered;
   const HostContext &context;
   std::string text;
+  /// With no runtime: what `fail_if` returns instead.
+  std::string refusal;
   /// The C names of the pipeline's parameters, and of the plan's buffers.
   std::vector<std::string> parameters;
   std::map<size_t, std::string> buffers;

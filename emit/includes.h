@@ -19,7 +19,7 @@ std::string include_lines(const CCode &code, const std::string &stem, Language l
 
 /// Static assertions of what the code relies on in those headers. They need `assertion_header`.
 std::string assertion_lines(const CCode &code, const Target &target);
-constexpr std::string_view assertion_header = "sluice_imports.h";
+constexpr std::string_view assertion_header = "sluice_internal/imports.h";
 
 /// Copies of the headers that generated files cannot include by their own names.
 std::vector<GeneratedFile> copied_headers(const CCode &code, const std::string &stem);

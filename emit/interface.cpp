@@ -10,6 +10,7 @@
 #include "emit/includes.h"
 #include "emit/literals.h"
 #include "ir/print.h"
+#include "runtime_headers/sluice.h"
 
 namespace sluice {
 namespace {
@@ -39,7 +40,9 @@ std::vector<std::pair<std::string, const Parameter *>> documented(const Pipeline
   return rows;
 }
 
-std::string document(const Pipeline &pipeline, const Signature &signature) {
+}  // namespace
+
+Comment described_parameters(const Pipeline &pipeline, const Signature &signature) {
   const auto rows = documented(pipeline, signature);
   size_t name_width = 0;
   size_t direction_width = 3;
@@ -56,19 +59,14 @@ std::string document(const Pipeline &pipeline, const Signature &signature) {
       lines.push_back(std::string(name_width + direction_width + 6, ' ') + line);
   }
   lines.emplace_back();
-  return comment(lines,
-                 "Sizes come from the buffers, and an output may not overlap another argument. A "
-                 "call that breaks a rule writes nothing; sl_error(ctx) says which.");
+  return lines;
 }
 
-std::string declared_type(const Parameter &parameter, bool is_plain) {
+std::string plain_type(const Parameter &parameter) {
   std::string type = parameter.c_type.empty() ? c_type(parameter.type) : parameter.c_type;
   if (!parameter.has_array() && !parameter.is_record) return type;
-  if (!parameter.shape.empty() && !is_plain) return "sl_buffer *";
   return fmt::format("{}{} *", parameter.is_output ? "" : "const ", type);
 }
-
-}  // namespace
 
 std::string c_type(Type type) { return c_dialect().type(type); }
 
@@ -80,8 +78,9 @@ std::vector<Exports> claim_exports(const Module &module, const EmitOptions &opti
   for (const LoweredPipeline &lowered : module.pipelines)
     exports.push_back({namer.claim(options.prefix + lowered.pipeline.name)});
   for (size_t i = 0; i < exports.size(); i++)
-    exports[i].host_name =
-        namer.claim(options.prefix + module.pipelines[i].pipeline.name + "_host");
+    exports[i].second_name =
+        namer.claim(options.prefix + module.pipelines[i].pipeline.name +
+                    (options.runtime == Runtime::None ? "_scratch_bytes" : "_host"));
   return exports;
 }
 
@@ -100,12 +99,14 @@ Signature signature_of(const Pipeline &pipeline, const Exports &exports, bool is
     if (parameter.record) continue;
     signature.names.push_back(parameter.scalar ? namer.declare(parameter.scalar)
                                                : namer.claim(parameter.name));
-    parameters.push_back(declared_type(parameter, is_plain) + " " + signature.names.back());
+    parameters.push_back(
+        (parameter.shape.empty() || is_plain ? plain_type(parameter) : "sl_buffer *") + " " +
+        signature.names.back());
   }
   for (const Size &size : pipeline.sizes) {
     if (is_plain) parameters.push_back("int32_t " + namer.declare(size.var));
   }
-  signature.text = fmt::format("sl_status {}({})", is_plain ? exports.host_name : exports.name,
+  signature.text = fmt::format("sl_status {}({})", is_plain ? exports.second_name : exports.name,
                                fmt::join(parameters, ", "));
   return signature;
 }
@@ -132,23 +133,39 @@ std::string header_text(const Module &module, const EmitOptions &options) {
       const Namer::Scope scope(namer);
       const Pipeline &pipeline = module.pipelines[i].pipeline;
       const Signature signature = signature_of(pipeline, exports[i], is_plain, namer);
-      declarations += is_plain ? comment({},
-                                         "The same on dense arrays in host memory. It returns with "
-                                         "the results in place.")
-                               : document(pipeline, signature);
+      declarations +=
+          is_plain ? comment({},
+                             "The same on dense arrays in host memory. It returns with "
+                             "the results in place.")
+                   : comment(described_parameters(pipeline, signature),
+                             "Sizes come from the buffers, and an output may not overlap another "
+                             "argument. A "
+                             "call that breaks a rule writes nothing; sl_error(ctx) says which.");
       declarations += signature.text + ";\n\n";
     }
   }
+  const std::string includes = fmt::format(
+      "#include \"sluice.h\"\n\n#if SL_ABI_VERSION != {}\n"
+      "#error \"sluice.h is from another release of Sluice: generate this file and the runtime "
+      "again\"\n"
+      "#endif\n",
+      SL_ABI_VERSION);
+  return header_around(includes, declarations, module, options);
+}
+
+std::string header_around(const std::string &includes, const std::string &declarations,
+                          const Module &module, const EmitOptions &options) {
   const std::string guard = "SLUICE_GENERATED_" +
                             llvm::StringRef(options.prefix + to_identifier(options.stem)).upper() +
                             "_H";
   return fmt::format(
-      "#ifndef {0}\n#define {0}\n\n#include \"sluice.h\"\n\n{2}#ifdef __cplusplus\nextern \"C\" "
+      "#ifndef {0}\n#define {0}\n\n{3}\n{2}#ifdef __cplusplus\nextern \"C\" "
       "{{\n#endif\n\n{1}#ifdef __cplusplus\n}}\n#endif\n\n#endif\n",
       guard, declarations,
       exports_imported_types(module)
           ? include_lines(module.program.c_code, options.stem, Language::Either)
-          : "");
+          : "",
+      includes);
 }
 
 }  // namespace sluice

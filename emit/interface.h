@@ -9,7 +9,8 @@ namespace sluice {
 /// A pipeline's two functions.
 struct Exports {
   std::string name;
-  std::string host_name;
+  /// The one on host pointers or, with no runtime, the one that sizes the scratch memory.
+  std::string second_name;
 };
 
 /// Must be the first names that `namer` gives out.
@@ -31,6 +32,14 @@ std::string runtime_argument(const Parameter &parameter, const std::string &poin
 /// The opening comment of each generated file.
 std::string banner(const EmitOptions &options);
 
+/// The pipeline's own comment, and a table of its parameters.
+Comment described_parameters(const Pipeline &pipeline, const Signature &signature);
+/// The type of a parameter that is no buffer.
+std::string plain_type(const Parameter &parameter);
+
+/// Guards the declarations, and gives them C linkage.
+std::string header_around(const std::string &includes, const std::string &declarations,
+                          const Module &module, const EmitOptions &options);
 /// The header, before layout and without its opening comment.
 std::string header_text(const Module &module, const EmitOptions &options);
 

@@ -28,11 +28,6 @@ Program check_source(const SourceFile &file, const SearchOptions &options) {
   for (const ast::File &source : sources.files) check_definitions(source, names);
 
   const ast::File &own = sources.files.front();
-  const auto note = [&](const auto &source) {
-    if (!source.comment.empty()) program.notes.push_back({source.name.text, source.comment});
-  };
-  std::ranges::for_each(own.constants, note);
-  std::ranges::for_each(own.functions, note);
   size_t host_calls = 0;
   const auto check = [&](const ast::Pipeline &source) {
     const size_t first_array = program.arrays.size();

@@ -153,6 +153,8 @@ struct KernelParameter {
   int64_t offset = 0;
   /// For Data: whether atomics change its narrow elements by swapping the words around them.
   bool is_swapped_by_words = false;
+  /// For an Entry: what the host passes, if that is not the variable itself.
+  Expr value;
   /// For a Table.
   TableLayout table;
 };
@@ -168,6 +170,8 @@ struct Kernel {
   std::string name;
   /// The group that it is for. A launch runs all of a group's kernels, in order.
   size_t group = 0;
+  /// The earlier kernel of the pipeline whose code it runs, if any. It then has no body of its own.
+  std::optional<size_t> same_as;
   /// Goes before the names of the host's variables for it.
   std::string prefix;
   std::string description;
@@ -207,6 +211,10 @@ struct LoweredPipeline : PlannedPipeline {
   std::vector<Exprs> buffer_shapes;
   /// The statements of each Compute. A Load in them is of an element that the host must fetch.
   std::vector<Block> host_blocks;
+
+  [[nodiscard]] const Kernel &code_of(const Kernel &kernel) const {
+    return kernel.same_as ? kernels[*kernel.same_as] : kernel;
+  }
 };
 
 /// A number with a name, such as a tile's width.

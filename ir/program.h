@@ -136,18 +136,10 @@ struct Pipeline {
   Span span;
 };
 
-/// The `///` comment of a constant, a table or a function.
-struct Note {
-  std::string name;
-  Comment comment;
-};
-
 struct Program {
   std::vector<Array> arrays;
   std::vector<Function> functions;
   std::vector<Pipeline> pipelines;
-  /// In the end, only of the definitions that the kernels no longer name.
-  std::vector<Note> notes;
   CCode c_code;
   /// The .pipe files that `use` brought in.
   std::vector<std::shared_ptr<const SourceFile>> libraries;

@@ -17,9 +17,9 @@
 #include "passes/kernel/passes.h"
 #include "passes/lower/passes.h"
 #include "passes/lower_kernels.h"
-#include "passes/plan/honoured_lines.h"
 #include "passes/plan/passes.h"
-#include "passes/plan/schedule_lines.h"
+#include "passes/plan/schedule/honoured_lines.h"
+#include "passes/plan/schedule/schedule_lines.h"
 #include "passes/program/passes.h"
 
 namespace sluice {
@@ -77,6 +77,7 @@ constexpr auto plan_passes = std::to_array<Pass<Planned, const Target>>({
     {"turn_loops_forward", turn_loops_forward},
     {"name_extents", name_extents},
     {"tidy_host_code", tidy_host_code},
+    {"mark_bounded_counters", mark_bounded_counters},
     {"clear_atomic_totals", clear_atomic_totals},
     {"plan_loops", cpu::plan_loops},
     {"plan_vectors", hvx::plan_vectors},
@@ -101,6 +102,7 @@ constexpr auto kernel_passes = std::to_array<Pass<Module, const Target>>({
     {"share_formulas", hvx::share_formulas},
     {"split_deep_expressions", split_deep_expressions},
     {"outline_scopes", outline_scopes},
+    {"share_kernels", share_kernels},
 });
 
 /// Runs passes, verifies what each leaves, and names it in any error.

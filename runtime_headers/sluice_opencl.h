@@ -9,7 +9,7 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "sluice_gpu.h"
+#include "sluice_internal/gpu.h"
 
 #ifdef SL_STRICT_FP
 #define SL_OPENCL_FLOAT_NEEDS (CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT | CL_FP_DENORM)
@@ -29,6 +29,12 @@ typedef struct {
 } sl_opencl_value;
 
 #define SL_VALUE(variable) {sizeof(variable), &(variable)}
+// An array of that rank, from the device's side of its buffer.
+#define SL_VALUES2(memory) SL_VALUE((memory).data), SL_VALUE((memory).stride[0])
+#define SL_VALUES3(memory) SL_VALUES2(memory), SL_VALUE((memory).stride[1])
+#define SL_VALUES4(memory) SL_VALUES3(memory), SL_VALUE((memory).stride[2])
+#define SL_VALUES5(memory) SL_VALUES4(memory), SL_VALUE((memory).stride[3])
+#define SL_VALUES6(memory) SL_VALUES5(memory), SL_VALUE((memory).stride[4])
 
 typedef struct sl_opencl_program {
   struct sl_opencl_program *next;

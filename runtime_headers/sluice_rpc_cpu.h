@@ -270,7 +270,7 @@ static inline sl_rpc_header *sl_rpc_empty_block(sl_context *ctx, size_t bytes) {
 /// Readies a remote call. `arrays` gets the bytes of each argument that is an array, in order.
 static inline sl_status sl_rpc_begin(sl_context *ctx, const sl_rpc_request *request,
                                      sl_rpc_call *call, sl_rpc_bytes *arrays) {
-  SL_TRY(sl_begin_call(ctx, request->pipeline, request->arguments, request->count));
+  SL_TRY(sl_start_call(ctx, request->pipeline, request->arguments, request->count));
   SL_TRY(sl_rpc_start(ctx));
   SL_TRY(sl_rpc_connect(ctx, request, &call->handle));
   const size_t bytes = sl_rpc_block_bytes(request->count);

@@ -4,7 +4,7 @@
 #include <stdarg.h>
 
 #include "sluice_harness.h"
-#include "sluice_math.h"
+#include "sluice_internal/freestanding_math.h"
 
 struct sl_file {
   int descriptor;

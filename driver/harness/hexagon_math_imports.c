@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "sluice_math.h"
+#include "sluice_internal/freestanding_math.h"
 
 typedef union {
   double real;

@@ -35,8 +35,8 @@ std::vector<std::string> mpi_folders() {
 
 std::map<std::string, std::string_view> freestanding_headers() {
   std::map<std::string, std::string_view> headers;
-  for (const char *name : {"math.h", "sluice_math.h"})
-    headers[name] = runtime_header("sluice_math.h");
+  for (const char *name : {"math.h", "sluice_internal/freestanding_math.h"})
+    headers[name] = runtime_header("sluice_internal/freestanding_math.h");
   for (const char *name : {"assert.h", "stdio.h", "stdlib.h", "string.h"})
     headers[name] = harness_file("hexagon_library.h");
   return headers;

@@ -100,7 +100,7 @@ Runner::Runner(const Module &module, const Target &target, const EmitOptions &op
                    exported_name(module, module.pipelines.size() - 1, options),
                    folder_ / results_file)}};
   for (const GeneratedFile &file : files) sources.push_back({folder_ / file.name, file.text});
-  write_files(sources);
+  write_tree(sources);
   executable_ = build_executable(target, folder_, files[0].name, code, linkage, emulation);
 }
 

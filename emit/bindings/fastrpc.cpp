@@ -206,6 +206,14 @@ std::vector<GeneratedFile> emit_fastrpc(const Module &module, const EmitOptions 
              fmt::format("For the DSP, with {0}_hvx.c and qaic's {1}_skel.c, as lib{1}_skel.so.",
                          options.stem, remote.name),
              dsp_text(module, options))};
+  if (options.runtime == Runtime::Copy)
+    std::ranges::move(fastrpc_runtime_files(), std::back_inserter(files));
+  return files;
+}
+
+std::vector<GeneratedFile> fastrpc_runtime_files() {
+  std::vector<GeneratedFile> files;
+  files.reserve(rpc_runtime_headers.size());
   for (const std::string_view name : rpc_runtime_headers)
     files.push_back({std::string(name), std::string(runtime_header(name))});
   return files;

@@ -74,7 +74,7 @@ std::vector<RemoteArray> arrays_of(const RemoteMethod &method, Namer &namer) {
 
 void reserve_for_qaic(const std::string &name, const RemoteInterface &remote, Namer &namer) {
   for (const RemoteMethod &method : remote.methods) {
-    if (method.exports.name == name || method.exports.host_name == name)
+    if (method.exports.name == name || method.exports.second_name == name)
       throw InputError(method.lowered.pipeline.span,
                        fmt::format("FastRPC needs the name {}; rename this pipeline", name));
   }

@@ -59,7 +59,7 @@ bool has_pixel_stride(const Kernel &kernel) {
 }
 
 std::string call(const std::string &name, const std::vector<std::string> &arguments) {
-  return fmt::format("{}({});\n", name, fmt::join(arguments, ", "));
+  return fmt::format("{}({});\n", name, argument_list(arguments));
 }
 
 /// Gives a kernel that has pixel strides a second form, for packed pixels.
@@ -96,7 +96,9 @@ std::string one_tile(const LaunchText &launch, const std::string &tile, const st
   return call((has_pixel_stride(launch.kernel) ? "sl_tile_" : "") + launch.name, arguments);
 }
 
-std::string all_tiles(const LaunchText &launch) {
+}  // namespace
+
+std::string tiles_on_threads(const LaunchText &launch) {
   if (launch.is_one_tile()) return one_tile(launch, "0", launch.lines);
   const auto loop = [&](const std::string &body) {
     return fmt::format("for (int64_t {0} = 0; {0} < {1}; {0}++) {{\n{2}}}\n", launch.local,
@@ -114,23 +116,25 @@ std::string all_tiles(const LaunchText &launch) {
       loop(own + one_tile(launch, launch.local, launch.own_lines)));
 }
 
-std::string launch_on_threads(const LaunchText &launch) {
-  return all_tiles(launch) + "sl_count_launch(ctx);\n";
-}
-
-}  // namespace
-
 Backend c_backend() {
   return {
       .dialect = kernel_dialect(),
-      .runtime_headers = {"sluice_c.h"},
+      .runtime_headers = {"sluice_c.h", "sluice_internal/c_options.h",
+                          "sluice_internal/c_kernels.h"},
       .kernel_head = [](const Kernel &kernel, const std::string &) -> std::string {
         return has_pixel_stride(kernel) ? "static SL_WIDE SL_ALWAYS_INLINE void"
                                         : "static SL_C_KERNEL void";
       },
       .kernel_entry = kernel_entry,
-      .launch = launch_on_threads,
+      .launch =
+          [](const LaunchText &launch) {
+            return tiles_on_threads(launch) + "sl_count_launch(ctx);\n";
+          },
       .files = [](const Sections &sections) { return std::vector{sections.whole_file(".c")}; },
+      .standalone = {.headers = {"sluice_internal/c_options.h", "standalone/basics.h",
+                                 "sluice_internal/floats.h", "sluice_internal/c_kernels.h",
+                                 "standalone/cpu.h", "standalone/arrays.h",
+                                 "standalone/lending.h"}},
   };
 }
 

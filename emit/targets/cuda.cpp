@@ -93,19 +93,9 @@ Dialect cuda_dialect() {
 }
 
 std::string launch(const LaunchText &launch) {
-  const Dialect dialect = cuda_dialect();
   std::vector<std::string> arguments = launch.arguments;
-  for (size_t i = 0; i < arguments.size(); i++) {
-    const Declaration &what = launch.kernel.parameters[i].what;
-    if (what.is_pointer) {
-      arguments[i] = fmt::format("static_cast<{}{} *>({})", what.is_writable ? "" : "const ",
-                                 dialect.type(what.var->type), arguments[i]);
-    } else if (what.var->type == Type::F16) {
-      arguments[i] = fmt::format("__ushort_as_half({})", arguments[i]);
-    }
-  }
   arguments.insert(arguments.begin(), {"ctx", launch.name, launch.tiles, launch.threads});
-  return fmt::format("SL_TRY(sl_cuda_launch({}));\n", fmt::join(arguments, ", "));
+  return fmt::format("SL_TRY(sl_cuda_launch({}));\n", argument_list(arguments));
 }
 
 /// Defined in the file, so that one with no halves need not include CUDA's long header for them.
@@ -129,14 +119,11 @@ std::string pair_functions(const Helpers &used) {
 }
 
 std::vector<GeneratedFile> files(const Sections &sections) {
-  const std::string code =
-      sections.with_constants(sections.helpers.definitions("static __host__ __device__ inline") +
-                                  sections.device + sections.host,
-                              sections.helpers);
-  const bool uses_half = sections.helpers.types.contains(Type::F16);
-  return {{sections.stem + ".cu", sections.lay_out(sections.banner + sections.includes +
-                                                   (uses_half ? "#include <cuda_fp16.h>\n\n" : "") +
-                                                   pair_functions(sections.helpers) + code)}};
+  const Helpers &used = sections.helpers;
+  return {sections.main_file(
+      ".cu", (used.types.contains(Type::F16) ? "#include <cuda_fp16.h>\n\n" : "") +
+                 pair_functions(used) + used.definitions("static __host__ __device__ inline") +
+                 sections.other_constants(used) + sections.device + sections.host)};
 }
 
 }  // namespace
@@ -144,8 +131,9 @@ std::vector<GeneratedFile> files(const Sections &sections) {
 Backend cuda_backend() {
   return {
       .dialect = cuda_dialect(),
-      .runtime_headers = {"sluice_cuda.h", "sluice_cuda_atomics.h", "sluice_cuda_runs.h",
-                          "sluice_gpu.h"},
+      .runtime_headers = {"sluice_cuda.h", "sluice_internal/cuda_atomics.h",
+                          "sluice_internal/cuda_launch.h", "sluice_internal/cuda_runs.h",
+                          "sluice_internal/gpu.h", "sluice_internal/gpu_shapes.h"},
       .start = [](const Program &, const LoweredPipeline &) -> std::string {
         return "sl_cuda_start(ctx)";
       },
@@ -156,6 +144,16 @@ Backend cuda_backend() {
           },
       .launch = launch,
       .files = files,
+      .standalone = {.headers = {"standalone/basics.h", "standalone/cuda.h",
+                                 "sluice_internal/floats.h", "sluice_internal/cuda_runs.h",
+                                 "sluice_internal/cuda_atomics.h", "sluice_internal/cuda_launch.h",
+                                 "sluice_internal/gpu_shapes.h", "standalone/arrays.h"},
+                     .includes = "#include <cuda_runtime.h>\n",
+                     .status = "cudaError_t",
+                     .success = "cudaSuccess",
+                     .refusal = "cudaErrorInvalidValue",
+                     .queue_type = "cudaStream_t",
+                     .queue = "stream"},
   };
 }
 

@@ -87,7 +87,7 @@ Backend hvx_backend() {
   Dialect dialect = c_dialect();
   dialect.unroll = "#pragma unroll";
   dialect.keep_rolled = "#pragma nounroll";
-  // Clang 19's software pipeliner has faults where rounds depend on each other.
+  // Clang 19's software pipeliner has faults where iterations depend on each other.
   dialect.in_order = "#pragma clang loop unroll(disable) pipeline(disable)";
   const auto any = [](Type, Type) { return true; };
   dialect.helpers = {{"wrap_index", any, "", "i,n",
@@ -105,14 +105,21 @@ Backend hvx_backend() {
                       "return ($T)(phase < ($U)n ? phase : period - 1 - phase);"}};
   return {
       .dialect = dialect,
-      .runtime_headers = {"sluice_hvx.h", "sluice_hvx_lanes.h", "sluice_hvx_rows.h",
-                          "sluice_math.h"},
+      .runtime_headers = {"sluice_hvx.h", "sluice_internal/hvx_kernels.h",
+                          "sluice_internal/hvx_lanes.h", "sluice_internal/hvx_rows.h",
+                          "sluice_internal/hvx_tables.h", "sluice_internal/freestanding_math.h"},
+      .view = "",
       .kernel_head = [](const Kernel &, const std::string &) -> std::string {
         return "static SL_KERNEL void";
       },
       .kernel_entry = kernel_entry,
       .launch = launch_on_workers,
       .files = [](const Sections &sections) { return std::vector{sections.whole_file("_hvx.c")}; },
+      .standalone = {.headers = {"standalone/basics.h", "sluice_internal/floats.h",
+                                 "sluice_internal/hvx_kernels.h", "sluice_internal/hvx_lanes.h",
+                                 "sluice_internal/hvx_rows.h", "sluice_internal/hvx_tables.h",
+                                 "standalone/cpu.h", "standalone/arrays.h", "standalone/lending.h",
+                                 "standalone/hvx.h"}},
   };
 }
 

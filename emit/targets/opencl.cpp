@@ -98,15 +98,11 @@ Dialect opencl_dialect() {
 }
 
 std::string launch(const LaunchText &launch) {
-  std::vector<std::string> arguments;
-  arguments.reserve(launch.arguments.size());
-  for (const std::string &argument : launch.arguments)
-    arguments.push_back(fmt::format("SL_VALUE({})", argument));
   return fmt::format(
       "const sl_opencl_value {}[] = {{{}}};\nSL_TRY(sl_opencl_launch(ctx, {}, \"{}\", {}, {}, {}, "
       "{}));\n",
-      launch.local, fmt::join(arguments, ", "), launch.source_array, launch.name, launch.tiles,
-      launch.threads, launch.local, arguments.size());
+      launch.local, argument_list(launch.arguments), launch.source_array, launch.name, launch.tiles,
+      launch.threads, launch.local, launch.arguments.size());
 }
 
 /// What the device's `f32` must offer for the pipeline to give the bits of `ref`.
@@ -130,13 +126,9 @@ struct FloatNeeds {
 };
 
 std::string start(const Program &program, const LoweredPipeline &lowered) {
-  FloatNeeds needs;
-  for (const Kernel &kernel : lowered.kernels) {
-    if (program.is_strict && !lowered.plan.groups[kernel.group].is_on_host)
-      visit_expressions(kernel.body, [&](const Expr &e) { needs.add(program, e); });
-  }
-  if (!program.is_strict || needs.rounding) return "sl_opencl_start(ctx)";
-  return fmt::format("sl_opencl_start_needing(ctx, {})", needs.denormals ? "CL_FP_DENORM" : "0");
+  const unsigned needs = opencl_float_needs(program, lowered);
+  if (!program.is_strict || needs > 1) return "sl_opencl_start(ctx)";
+  return fmt::format("sl_opencl_start_needing(ctx, {})", needs == 1 ? "CL_FP_DENORM" : "0");
 }
 
 std::string directives_for(const Sections &sections) {
@@ -160,8 +152,7 @@ std::string directives_for(const Sections &sections) {
 }
 
 std::vector<GeneratedFile> files(const Sections &sections) {
-  const std::string code = sections.with_constants(sections.helpers.definitions() + sections.device,
-                                                   sections.helpers, thread_limit);
+  const std::string code = sections.helpers.definitions() + sections.device;
   const std::string kernels = sections.lay_out(sections.banner + directives_for(sections) + code);
 
   std::string source;
@@ -174,21 +165,35 @@ std::vector<GeneratedFile> files(const Sections &sections) {
       source += fmt::format("  {},\n", string_literal(line.str() + "\n"));
     source += fmt::format("  NULL}};\n// clang-format on\n{}", page_break);
   }
-  const std::string host =
-      sections.banner + sections.includes + source +
-      sections.with_constants(sections.host_helpers.definitions() + sections.host,
-                              sections.host_helpers);
-  return {{sections.stem + "_opencl.c", sections.lay_out(host)}, {sections.stem + ".cl", kernels}};
+  const Helpers &used = sections.host_helpers;
+  Sections host = sections;
+  for (ConstantText &constant : host.constants) constant.is_placed = false;
+  return {sections.main_file("_opencl.c", source + used.definitions() + host.other_constants(used) +
+                                              sections.host),
+          {sections.stem + ".cl", kernels}};
 }
 
 }  // namespace
 
+unsigned opencl_float_needs(const Program &program, const LoweredPipeline &lowered) {
+  FloatNeeds needs;
+  for (const Kernel &kernel : lowered.kernels) {
+    if (program.is_strict && !lowered.plan.groups[kernel.group].is_on_host)
+      visit_expressions(kernel.body, [&](const Expr &e) { needs.add(program, e); });
+  }
+  return (needs.denormals ? 1U : 0U) | (needs.rounding ? 2U : 0U);
+}
+
 Backend opencl_backend() {
   return {
       .dialect = opencl_dialect(),
-      .runtime_headers = {"sluice_opencl.h", "sluice_gpu.h"},
+      .runtime_headers = {"sluice_opencl.h", "sluice_internal/gpu.h",
+                          "sluice_internal/gpu_shapes.h"},
       .start = start,
       .has_separate_host_file = true,
+      .thread_limit = thread_limit,
+      .view = "SL_VALUES",
+      .argument = "SL_VALUE({})",
       .kernel_head =
           [](const Kernel &, const std::string &threads) {
             return fmt::format("__kernel __attribute__((reqd_work_group_size({}, 1, 1))) void",
@@ -196,6 +201,17 @@ Backend opencl_backend() {
           },
       .launch = launch,
       .files = files,
+      .standalone = {.headers = {"standalone/basics.h", "standalone/opencl.h",
+                                 "sluice_internal/floats.h", "sluice_internal/gpu_shapes.h",
+                                 "standalone/arrays.h"},
+                     .includes = "#ifndef CL_TARGET_OPENCL_VERSION\n#define "
+                                 "CL_TARGET_OPENCL_VERSION 120\n#endif\n#include <CL/cl.h>\n",
+                     .status = "cl_int",
+                     .success = "CL_SUCCESS",
+                     .refusal = "CL_INVALID_VALUE",
+                     .handle = "cl_mem",
+                     .queue_type = "cl_command_queue",
+                     .queue = "queue"},
   };
 }
 

@@ -4,8 +4,6 @@
 
 #include "blur.h"
 
-enum { tile_width = 4096, tile_height = 64 };
-
 static inline int32_t sl_ceil_div(int32_t a, int32_t b) { return (a + b - 1) / b; }
 
 static inline int32_t sl_clamp_index(int32_t i, int32_t n) {
@@ -22,7 +20,9 @@ static inline int32_t sl_skip(int32_t x, int32_t begin, int32_t end) {
   return x >= begin && x < end ? end : x;
 }
 
-// Computes dst, fused with rows. Each call takes a strip of 64 rows by 4096 columns, whose 32768
+enum { tile_width = 4096, tile_height = 64 };
+
+// Computes dst, fused with rows. Each call takes a tile of 64 rows by 4096 columns, whose 32768
 // bytes of line buffers stay in cache.
 static SL_C_KERNEL void blur_dst(const uint8_t *restrict src, int64_t src_stride,
                                  uint8_t *restrict dst, int64_t dst_stride, int32_t H, int32_t W,
@@ -76,7 +76,7 @@ static SL_C_KERNEL void blur_dst(const uint8_t *restrict src, int64_t src_stride
 // 3x3 box blur.
 sl_status blur(sl_context *ctx, sl_buffer *src, sl_buffer *dst) {
   const sl_argument arguments[] = {{"src", src, SL_U8, 2, SL_IN}, {"dst", dst, SL_U8, 2, SL_OUT}};
-  SL_TRY(sl_begin_call(ctx, "blur", arguments, 2));
+  SL_TRY(sl_start_call(ctx, "blur", arguments, 2));
   const int32_t H = sl_extent(src, 0);
   const int32_t W = sl_extent(src, 1);
   if (sl_extent(dst, 0) != H || sl_extent(dst, 1) != W) {
@@ -92,14 +92,12 @@ sl_status blur(sl_context *ctx, sl_buffer *src, sl_buffer *dst) {
   SL_TRY(sl_line_memory(ctx, SL_MOST_THREADS, 32768, &lines));
   if (tiles == 1) {
     // OpenMP would allocate, even for one thread.
-    blur_dst(src->host.data, src->host.stride[0], dst->host.data, dst->host.stride[0], H, W,
-             (void *)lines, 0);
+    blur_dst(SL_VIEW2(src->host), SL_VIEW2(dst->host), H, W, (void *)lines, 0);
   } else {
     SL_PARALLEL_FOR(tiles > 1)
     for (int64_t tile = 0; tile < tiles; tile++) {
       char *own_lines = lines + SL_THREAD * 32768;
-      blur_dst(src->host.data, src->host.stride[0], dst->host.data, dst->host.stride[0], H, W,
-               (void *)own_lines, tile);
+      blur_dst(SL_VIEW2(src->host), SL_VIEW2(dst->host), H, W, (void *)own_lines, tile);
     }
   }
   sl_count_launch(ctx);

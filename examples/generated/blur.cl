@@ -5,8 +5,6 @@
 #define SL_MOST_THREADS 256
 #endif
 
-enum { block_threads = SL_MOST_THREADS, tile_height = 32, tile_width = 128 };
-
 static int sl_ceil_div(int a, int b) { return (a + b - 1) / b; }
 
 static int sl_clamp_index(int i, int n) {
@@ -52,6 +50,8 @@ static void sl_store_u8x8(__global uchar *memory, const uchar *run, int count) {
     }
   }
 }
+
+enum { block_threads = SL_MOST_THREADS, tile_height = 32, tile_width = 128 };
 
 // Computes dst, fused with rows. Each block takes a tile of 32 rows by 128 columns, and each thread
 // runs of 8 that it moves as vectors. It has 14144 bytes of shared memory.
@@ -113,16 +113,15 @@ blur_dst(__global const uchar *restrict src, long src_stride, __global uchar *re
     const int y = top + row;
     const int first = left + column;
     if (y < H && first < W) {
-      ushort rows_above_window[8];
-      sl_load_local_u16x8(rows_above_window, &rows_tile[row][column]);
-      ushort rows_window[8];
-      sl_load_local_u16x8(rows_window, &rows_tile[row + 1][column]);
-      ushort rows_below_window[8];
-      sl_load_local_u16x8(rows_below_window, &rows_tile[row + 2][column]);
+      ushort rows_window[3][8];
+#pragma unroll
+      for (int j = 0; j < 3; j++) {
+        sl_load_local_u16x8(rows_window[j], &rows_tile[row + j][column]);
+      }
       uchar dst_run[8];
 #pragma unroll
       for (int i = 0; i < 8; i++) {
-        dst_run[i] = (uchar)((rows_above_window[i] + rows_window[i] + rows_below_window[i]) / 9);
+        dst_run[i] = (uchar)((rows_window[0][i] + rows_window[1][i] + rows_window[2][i]) / 9);
       }
       sl_store_u8x8(&dst[y * dst_stride + first], dst_run, W - first);
     }

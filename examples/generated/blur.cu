@@ -4,8 +4,6 @@
 
 #include "blur.h"
 
-enum { block_threads = 256, tile_height = 32, tile_width = 128 };
-
 static __host__ __device__ inline int32_t sl_ceil_div(int32_t a, int32_t b) {
   return (a + b - 1) / b;
 }
@@ -14,6 +12,8 @@ static __device__ inline int32_t sl_clamp_index(int32_t i, int32_t n) {
   const int32_t positive = i > 0 ? i : 0;
   return positive < n - 1 ? positive : n - 1;
 }
+
+enum { block_threads = 256, tile_height = 32, tile_width = 128 };
 
 // Computes dst, fused with rows. Each block takes a tile of 32 rows by 128 columns, and each thread
 // runs of 8 that it moves as vectors. It has 14144 bytes of shared memory.
@@ -76,16 +76,15 @@ static __global__ void __launch_bounds__(block_threads)
     const int32_t y = top + row;
     const int32_t first = left + column;
     if (y < H && first < W) {
-      uint16_t rows_above_window[8];
-      sl_load_aligned<8>(rows_above_window, &rows_tile[row][column]);
-      uint16_t rows_window[8];
-      sl_load_aligned<8>(rows_window, &rows_tile[row + 1][column]);
-      uint16_t rows_below_window[8];
-      sl_load_aligned<8>(rows_below_window, &rows_tile[row + 2][column]);
+      uint16_t rows_window[3][8];
+#pragma unroll
+      for (int32_t j = 0; j < 3; j++) {
+        sl_load_aligned<8>(rows_window[j], &rows_tile[row + j][column]);
+      }
       uint8_t dst_run[8];
 #pragma unroll
       for (int32_t i = 0; i < 8; i++) {
-        dst_run[i] = (uint8_t)((rows_above_window[i] + rows_window[i] + rows_below_window[i]) / 9);
+        dst_run[i] = (uint8_t)((rows_window[0][i] + rows_window[1][i] + rows_window[2][i]) / 9);
       }
       sl_store(&dst[y * dst_stride + first], dst_run, W - first);
     }
@@ -95,7 +94,7 @@ static __global__ void __launch_bounds__(block_threads)
 // 3x3 box blur.
 sl_status blur(sl_context *ctx, sl_buffer *src, sl_buffer *dst) {
   const sl_argument arguments[] = {{"src", src, SL_U8, 2, SL_IN}, {"dst", dst, SL_U8, 2, SL_OUT}};
-  SL_TRY(sl_begin_call(ctx, "blur", arguments, 2));
+  SL_TRY(sl_start_call(ctx, "blur", arguments, 2));
   const int32_t H = sl_extent(src, 0);
   const int32_t W = sl_extent(src, 1);
   if (sl_extent(dst, 0) != H || sl_extent(dst, 1) != W) {
@@ -110,9 +109,8 @@ sl_status blur(sl_context *ctx, sl_buffer *src, sl_buffer *dst) {
   SL_TRY(sl_overwrite_on_device(sl_whole(dst)));
 
   const int64_t tiles = (int64_t)sl_ceil_div(H, tile_height) * sl_ceil_div(W, tile_width);
-  SL_TRY(sl_cuda_launch(ctx, blur_dst, tiles, block_threads,
-                        static_cast<const uint8_t *>(src->device.data), src->device.stride[0],
-                        static_cast<uint8_t *>(dst->device.data), dst->device.stride[0], H, W));
+  SL_TRY(sl_cuda_launch(ctx, blur_dst, tiles, block_threads, SL_VIEW2(src->device),
+                        SL_VIEW2(dst->device), H, W));
   return sl_end_call(arguments, 2);
 }
 

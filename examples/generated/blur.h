@@ -5,6 +5,10 @@
 
 #include "sluice.h"
 
+#if SL_ABI_VERSION != 5
+#error "sluice.h is from another release of Sluice: generate this file and the runtime again"
+#endif
+
 #ifdef __cplusplus
 extern "C" {
 #endif

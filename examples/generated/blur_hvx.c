@@ -4,8 +4,6 @@
 
 #include "blur.h"
 
-enum { tile_height = 128, tile_width = 2048 };
-
 static inline int32_t sl_ceil_div(int32_t a, int32_t b) { return (a + b - 1) / b; }
 
 static inline int32_t sl_clamp_index(int32_t i, int32_t n) {
@@ -14,6 +12,8 @@ static inline int32_t sl_clamp_index(int32_t i, int32_t n) {
 }
 
 static inline int32_t sl_min(int32_t a, int32_t b) { return a < b ? a : b; }
+
+enum { tile_height = 128, tile_width = 2048 };
 
 static SL_INLINE HVX_VectorPair rows_sum_of(sl_hvx_window src_window) {
   const HVX_Vector src_right = Q6_V_valign_VVI(src_window.next, src_window.current, 1);
@@ -120,7 +120,7 @@ static void sl_tile_blur_dst(const void *arguments, char *lines, int32_t worker,
 // 3x3 box blur.
 sl_status blur(sl_context *ctx, sl_buffer *src, sl_buffer *dst) {
   const sl_argument arguments[] = {{"src", src, SL_U8, 2, SL_IN}, {"dst", dst, SL_U8, 2, SL_OUT}};
-  SL_TRY(sl_begin_call(ctx, "blur", arguments, 2));
+  SL_TRY(sl_start_call(ctx, "blur", arguments, 2));
   const int32_t H = sl_extent(src, 0);
   const int32_t W = sl_extent(src, 1);
   if (sl_extent(dst, 0) != H || sl_extent(dst, 1) != W) {

@@ -14,8 +14,6 @@ static const char *const blur_source[] = {
   "#define SL_MOST_THREADS 256\n",
   "#endif\n",
   "\n",
-  "enum { block_threads = SL_MOST_THREADS, tile_height = 32, tile_width = 128 };\n",
-  "\n",
   "static int sl_ceil_div(int a, int b) { return (a + b - 1) / b; }\n",
   "\n",
   "static int sl_clamp_index(int i, int n) {\n",
@@ -61,6 +59,8 @@ static const char *const blur_source[] = {
   "    }\n",
   "  }\n",
   "}\n",
+  "\n",
+  "enum { block_threads = SL_MOST_THREADS, tile_height = 32, tile_width = 128 };\n",
   "\n",
   "// Computes dst, fused with rows. Each block takes a tile of 32 rows by 128 columns, and each thread\n",
   "// runs of 8 that it moves as vectors. It has 14144 bytes of shared memory.\n",
@@ -122,16 +122,15 @@ static const char *const blur_source[] = {
   "    const int y = top + row;\n",
   "    const int first = left + column;\n",
   "    if (y < H && first < W) {\n",
-  "      ushort rows_above_window[8];\n",
-  "      sl_load_local_u16x8(rows_above_window, &rows_tile[row][column]);\n",
-  "      ushort rows_window[8];\n",
-  "      sl_load_local_u16x8(rows_window, &rows_tile[row + 1][column]);\n",
-  "      ushort rows_below_window[8];\n",
-  "      sl_load_local_u16x8(rows_below_window, &rows_tile[row + 2][column]);\n",
+  "      ushort rows_window[3][8];\n",
+  "#pragma unroll\n",
+  "      for (int j = 0; j < 3; j++) {\n",
+  "        sl_load_local_u16x8(rows_window[j], &rows_tile[row + j][column]);\n",
+  "      }\n",
   "      uchar dst_run[8];\n",
   "#pragma unroll\n",
   "      for (int i = 0; i < 8; i++) {\n",
-  "        dst_run[i] = (uchar)((rows_above_window[i] + rows_window[i] + rows_below_window[i]) / 9);\n",
+  "        dst_run[i] = (uchar)((rows_window[0][i] + rows_window[1][i] + rows_window[2][i]) / 9);\n",
   "      }\n",
   "      sl_store_u8x8(&dst[y * dst_stride + first], dst_run, W - first);\n",
   "    }\n",
@@ -140,14 +139,14 @@ static const char *const blur_source[] = {
   NULL};
 // clang-format on
 
-enum { block_threads = 256, tile_height = 32, tile_width = 128 };
-
 static inline int32_t sl_ceil_div(int32_t a, int32_t b) { return (a + b - 1) / b; }
+
+enum { block_threads = 256, tile_height = 32, tile_width = 128 };
 
 // 3x3 box blur.
 sl_status blur(sl_context *ctx, sl_buffer *src, sl_buffer *dst) {
   const sl_argument arguments[] = {{"src", src, SL_U8, 2, SL_IN}, {"dst", dst, SL_U8, 2, SL_OUT}};
-  SL_TRY(sl_begin_call(ctx, "blur", arguments, 2));
+  SL_TRY(sl_start_call(ctx, "blur", arguments, 2));
   const int32_t H = sl_extent(src, 0);
   const int32_t W = sl_extent(src, 1);
   if (sl_extent(dst, 0) != H || sl_extent(dst, 1) != W) {
@@ -162,11 +161,7 @@ sl_status blur(sl_context *ctx, sl_buffer *src, sl_buffer *dst) {
   SL_TRY(sl_overwrite_on_device(sl_whole(dst)));
 
   const int64_t tiles = (int64_t)sl_ceil_div(H, tile_height) * sl_ceil_div(W, tile_width);
-  const sl_opencl_value values[] = {SL_VALUE(src->device.data),
-                                    SL_VALUE(src->device.stride[0]),
-                                    SL_VALUE(dst->device.data),
-                                    SL_VALUE(dst->device.stride[0]),
-                                    SL_VALUE(H),
+  const sl_opencl_value values[] = {SL_VALUES2(src->device), SL_VALUES2(dst->device), SL_VALUE(H),
                                     SL_VALUE(W)};
   SL_TRY(sl_opencl_launch(ctx, blur_source, "blur_dst", tiles, block_threads, values, 6));
   return sl_end_call(arguments, 2);

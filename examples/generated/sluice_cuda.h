@@ -5,11 +5,12 @@
 #include <cuda_runtime.h>
 #include <math.h>
 
-#include "sluice_gpu.h"
+#include "sluice_internal/gpu.h"
 
 #ifdef __CUDACC__
-#include "sluice_cuda_atomics.h"
-#include "sluice_cuda_runs.h"
+#include "sluice_internal/cuda_atomics.h"
+#include "sluice_internal/cuda_launch.h"
+#include "sluice_internal/cuda_runs.h"
 #endif
 
 /// Where the context enqueues its work, once its device is open.
@@ -118,38 +119,15 @@ static inline sl_status sl_cuda_start(sl_context *ctx) {
   return status;
 }
 
-static inline sl_status sl_cuda_check_grid(sl_context *ctx, int64_t blocks) {
-  return blocks <= INT32_MAX ? (sl_status)SL_OK
-                             : sl_fail(ctx, SL_ERROR_DEVICE,
-                                       "CUDA: the output has more tiles than a grid can hold");
-}
-
-/// Ends a launch with <<< >>>, which can only report through the thread's last error.
-static inline sl_status sl_cuda_launched(sl_context *ctx) {
-  SL_TRY(sl_cuda_report(ctx, SL_ERROR_DEVICE, "a launch", cudaGetLastError()));
-  sl_count_launch(ctx);
-  return SL_OK;
-}
-
 #ifdef __CUDACC__
-/// Keeps an argument from deciding its own type, so that it is converted to its parameter's.
-template <class Type>
-struct sl_parameter {
-  using type = Type;
-};
-
-/// As kernel<<<blocks, threads, 0, stream>>>(arguments...). But that reports through the thread's
-/// last error, which may hold one of the caller's that is still to be read.
-template <class... Parameters>
-static inline sl_status sl_cuda_launch(sl_context *ctx, void (*kernel)(Parameters...),
-                                       int64_t blocks, unsigned threads,
-                                       typename sl_parameter<Parameters>::type... arguments) {
+template <class Kernel, class... Arguments>
+static inline sl_status sl_cuda_launch(sl_context *ctx, Kernel kernel, int64_t blocks,
+                                       unsigned threads, Arguments... arguments) {
   SL_TRY(ctx->sticky_error);
   if (blocks == 0) return SL_OK;
-  SL_TRY(sl_cuda_check_grid(ctx, blocks));
-  void *addresses[] = {&arguments..., NULL};
-  const cudaError_t error =
-      cudaLaunchKernel(kernel, (unsigned)blocks, threads, addresses, 0, sl_cuda_stream(ctx));
+  if (blocks > INT32_MAX)
+    return sl_fail(ctx, SL_ERROR_DEVICE, "CUDA: the output has more tiles than a grid can hold");
+  const cudaError_t error = sl_launch(kernel, blocks, threads, sl_cuda_stream(ctx), arguments...);
   // A kernel's code and its threads' stacks are allocated at its first launch.
   SL_TRY(sl_cuda_report(ctx, error == cudaErrorMemoryAllocation ? SL_ERROR_MEMORY : SL_ERROR_DEVICE,
                         "a launch", error));

@@ -3,26 +3,12 @@
 #ifndef SLUICE_HVX_H
 #define SLUICE_HVX_H
 
-#include <hexagon_types.h>
-#include <hvx_hexagon_protos.h>
-
 #include "sluice.h"
-
-#if __HVX_LENGTH__ != 128
-#error "Build with -mhvx -mhvx-length=128b"
-#endif
-
-// Clang's RDF pass can lose a register across a call that only some paths make. No pragma turns it
-// off, and no macro tells whether it is off, so the build has to say.
-#if defined(__OPTIMIZE__) && __clang_major__ < 21 && !defined(SL_RDF_OPT_IS_OFF)
-#error "This Clang can miscompile kernels: build with -mllvm -rdf-opt=false -DSL_RDF_OPT_IS_OFF"
-#endif
-
-#if __STDC_HOSTED__
-#include <math.h>
-#else
-#include "sluice_math.h"
-#endif
+#include "sluice_internal/freestanding_math.h"
+#include "sluice_internal/hvx_kernels.h"
+#include "sluice_internal/hvx_lanes.h"
+#include "sluice_internal/hvx_rows.h"
+#include "sluice_internal/hvx_tables.h"
 
 // ---- For callers. ----
 
@@ -48,19 +34,6 @@ static inline sl_status sl_hvx_use_hooks(sl_context *ctx, const sl_hvx_hooks *ho
 static inline sl_status sl_hvx_use_vtcm(sl_context *ctx, void *memory, size_t bytes);
 
 // ---- The rest is for generated code. ----
-
-// Inlined, a kernel's loops would compete for registers with the code that calls it.
-#define SL_KERNEL __attribute__((noinline))
-// Without optimisation, each inlined call would keep its own vectors on the stack.
-#ifdef __OPTIMIZE__
-#define SL_INLINE inline __attribute__((always_inline))
-#else
-#define SL_INLINE inline
-#endif
-#define SL_RARELY(condition) __builtin_expect(condition, 0)
-
-#include "sluice_hvx_lanes.h"
-#include "sluice_hvx_rows.h"
 
 typedef struct {
   sl_hvx_hooks hooks;
@@ -125,8 +98,7 @@ typedef enum { SL_IN_ORDER, SL_SIDE_BY_SIDE } sl_hvx_order;
 
 static inline sl_status sl_hvx_launch(sl_context *ctx, sl_hvx_tile *run, const void *arguments,
                                       int64_t tiles, size_t line_bytes, sl_hvx_order order) {
-  // A loop loads a little past both ends of a line, and uses none of that.
-  enum { margin = 64 * 128 };
+  enum { margin = SL_HVX_LINE_MARGIN };
   static const sl_hvx_hooks no_hooks = {NULL, NULL, NULL, 1, NULL};
   const sl_hvx_hooks *hooks = ctx->extension == NULL ? &no_hooks : &sl_hvx_state_of(ctx)->hooks;
   const int64_t most = sl_clip(hooks->workers, 1, SL_HVX_MAX_WORKERS);
@@ -151,72 +123,6 @@ static inline sl_status sl_hvx_launch(sl_context *ctx, sl_hvx_tile *run, const v
 
 // Tables.
 
-/// A table holds `count` values of an index from `first` on. `stride` is the array's, in elements.
-typedef struct {
-  int32_t first;
-  int32_t count;
-  int32_t extent;
-  int64_t stride;
-} sl_hvx_axis;
-
-/// The order of entries that an instruction wants.
-typedef enum { SL_FOR_VLUT, SL_FOR_VGATHER } sl_hvx_table_order;
-
-enum { SL_ALWAYS_CHANGES, SL_NEVER_CHANGES };
-
-typedef struct {
-  const void *data;
-  int32_t element_bytes;
-  /// A buffer's stamp, or one of those two.
-  uint64_t stamp;
-  int32_t rank;
-  const sl_hvx_axis *axes;
-  sl_hvx_table_order order;
-  /// Each run of this many entries is a table of its own, which starts a vector.
-  int32_t entries;
-} sl_hvx_table_source;
-
-/// Puts `count` elements, `step` bytes apart, in a table from entry `first` on.
-static inline void sl_hvx_put_entries(const sl_hvx_table_source *source, uint8_t *restrict table,
-                                      int32_t first, const uint8_t *element, int32_t step,
-                                      int32_t count) {
-  const int32_t high = source->element_bytes - 1;
-  const bool is_for_vlut = source->order == SL_FOR_VLUT;
-  // vlut takes a vector's two halves from alternate lanes, and high bytes from the next vector.
-  const int32_t to_high = is_for_vlut ? 128 * high : 1;
-#pragma clang loop unroll(disable)
-  for (int32_t n = first; n < first + count; n++, element += step) {
-    uint8_t *entry =
-        table + (is_for_vlut ? ((n & ~127) << high) + (n & 63) * 2 + (n >> 6 & 1) : 2 * n);
-    entry[0] = element[0];
-    entry[to_high] = element[high];
-  }
-}
-
-static inline void sl_hvx_fill_table(const sl_hvx_table_source *source, uint8_t *table,
-                                     size_t table_bytes) {
-  const sl_hvx_axis *axes = source->axes;
-  const sl_hvx_axis last = axes[source->rank - 1];
-  int32_t steps[SL_MAX_RANK] = {0};
-  for (int32_t entry = 0, axis = 0; axis >= 0;) {
-    const uint8_t *row = (const uint8_t *)source->data;
-    int32_t extent = last.extent;
-    for (axis = 0; axis + 1 < source->rank; axis++) {
-      const int32_t index = axes[axis].first + steps[axis];
-      if (index >= axes[axis].extent) extent = 0;
-      if (extent > 0) row += index * (int32_t)axes[axis].stride * source->element_bytes;
-    }
-    const int32_t step = (int32_t)last.stride * source->element_bytes;
-    sl_hvx_put_entries(source, table, entry, row + last.first * step, step,
-                       __builtin_HEXAGON_A2_min(last.count, extent - last.first));
-    entry += last.count;
-    if (entry == source->entries) table += table_bytes;
-    if (entry == source->entries) entry = 0;
-    for (axis = source->rank - 2; axis >= 0 && ++steps[axis] == axes[axis].count; axis--)
-      steps[axis] = 0;
-  }
-}
-
 /// What a slot remembers of its table.
 typedef struct {
   uint64_t stamp;
@@ -227,9 +133,7 @@ typedef struct {
 /// Lays a table out, unless the context has it already.
 static inline sl_status sl_hvx_lay_out(sl_context *ctx, const void *owner, int number,
                                        const sl_hvx_table_source *source, sl_hvx_table *table) {
-  const size_t entry_bytes = source->order == SL_FOR_VLUT ? (size_t)source->element_bytes : 2;
-  const size_t table_bytes = (((size_t)source->entries + 127) & ~(size_t)127) * entry_bytes;
-  size_t bytes = table_bytes;
+  size_t bytes = sl_hvx_table_bytes(source);
   for (int32_t axis = source->rank - 1, entries = 1; axis >= 0; axis--) {
     if (entries == source->entries) bytes *= (size_t)source->axes[axis].count;
     if (entries < source->entries) entries *= source->axes[axis].count;
@@ -255,7 +159,7 @@ static inline sl_status sl_hvx_lay_out(sl_context *ctx, const void *owner, int n
     kept->table.entries = source->entries;
   }
   if (source->stamp == SL_ALWAYS_CHANGES || kept->stamp != source->stamp) {
-    sl_hvx_fill_table(source, (uint8_t *)kept->table.vectors, table_bytes);
+    sl_hvx_fill_table(source, (uint8_t *)kept->table.vectors);
     kept->stamp = source->stamp;
     ctx->stats.table_layouts++;
   }

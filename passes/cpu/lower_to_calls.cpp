@@ -140,7 +140,7 @@ std::string describe_tile(const KernelBuilder &builder) {
   if (group.spans_rows()) return fmt::format("Each call takes {} whole rows.", group.tile_height());
   if (output.axis(Role::Row) == nullptr)
     return fmt::format("Each call takes a run of {} elements.", group.tile_width());
-  std::string strip = fmt::format("Each call takes a strip of {} rows by {} columns",
+  std::string strip = fmt::format("Each call takes a tile of {} rows by {} columns",
                                   group.tile_height(), group.tile_width());
   for (const StepAxis &axis : output.axes) {
     if (axis.role == Role::Plane)

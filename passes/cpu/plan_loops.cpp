@@ -15,7 +15,7 @@
 #include "passes/cpu/passes.h"
 #include "passes/cpu/suited_loops.h"
 #include "passes/lower/interior.h"
-#include "passes/plan/given_loops.h"
+#include "passes/plan/schedule/given_loops.h"
 #include "passes/plan/sibling_reductions.h"
 #include "passes/tuning/cpu.h"
 

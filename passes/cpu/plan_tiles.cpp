@@ -8,7 +8,7 @@
 #include "passes/cpu/passes.h"
 #include "passes/cpu/suited_loops.h"
 #include "passes/plan/fast_memory.h"
-#include "passes/plan/given_loops.h"
+#include "passes/plan/schedule/given_loops.h"
 #include "passes/tuning/cpu.h"
 
 namespace sluice::cpu {

@@ -29,9 +29,7 @@ class RowLowerer {
         totals_(group_.output().totals),
         length_(group_.nest.domain.back()),
         has_tiles_(std::ranges::any_of(group_.steps,
-                                       [&](const Step &step) { return is_tile(group_, step); })),
-        prefix_(builder.plan().groups.size() == 1 ? ""
-                                                  : program_[group_.written().back()].name + "_") {
+                                       [&](const Step &step) { return is_tile(group_, step); })) {
     declare_rows(builder);
     if (!group_.nest.tiles.empty() &&
         group_.nest.tiles.back().axis == group_.nest.domain.size() - 1)
@@ -94,7 +92,7 @@ class RowLowerer {
 
   Expr host_value(KernelBuilder &builder, const std::string &name, int64_t most,
                   const Expr &value) {
-    const Var var = entry_variable(prefix_ + name, Type::I32, Range::between(1, most));
+    const Var var = entry_variable(name, Type::I32, Range::between(1, most));
     builder.kernel().parameters.push_back({{var}});
     return declare(preamble_, var, value);
   }
@@ -283,7 +281,7 @@ class RowLowerer {
   void lower_combiner(KernelBuilder &builder) const {
     Kernel &kernel = builder.kernel();
     kernel.name += "_combine";
-    kernel.prefix += "combine_";
+    kernel.prefix = "combine_";
     kernel.description = fmt::format(
         "Finishes {} from the parts that its blocks leave when they share rows.", group_.name);
     std::ranges::find(kernel.parameters, KernelParameter::Source::Scratch, &KernelParameter::source)
@@ -329,7 +327,6 @@ class RowLowerer {
   Expr length_;
   bool has_tiles_;
   /// For the host's variables, which all of a pipeline's kernels share one scope for.
-  std::string prefix_;
   Block preamble_;
   /// The threads to each row, unless the device has a say, and the rows to each block.
   Expr count_;

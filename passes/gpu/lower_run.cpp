@@ -23,6 +23,7 @@ struct Window {
   int64_t least = INT64_MAX;
   int64_t most = INT64_MIN;
   Var registers;
+  /// The subscripts of `registers` before the column.
   Exprs channels;
 };
 
@@ -53,7 +54,7 @@ class RunLowerer {
   LoweredRun run(const Expr &value) {
     replace(value, {[](const MemoryRun &run) { return run.value; },
                     [&](const Expr &e, const Offset &offset) { return widen_window(e, offset); }});
-    for (Window &window : windows_) load(window);
+    load_windows();
     Expr rest = replace(
         value, {[&](const MemoryRun &run) { return load(run); },
                 [&](const Expr &e, const Offset &offset) { return from_window(e, offset); }});
@@ -205,29 +206,94 @@ class RunLowerer {
     return list;
   }
 
-  void load(Window &window) {
-    const Var &tile = builder_.staging_of(window.row->array).var;
-    const int64_t piece = piece_of(step_.run(), {.zoom = window.zoom}, tile->type);
-    window.least = llvm::divideFloorSigned(window.least, piece) * piece;
-    const int64_t length = llvm::divideCeilSigned(window.most + 1 - window.least, piece) * piece;
-    Exprs dimensions;
-    std::tie(dimensions, window.channels) = channel_dimensions(window.row);
-    Exprs named = window.row->args;
-    named.erase(named.begin() +
-                (staged(window.row).axis(Role::Column) - staged(window.row).axes.data()));
-    window.registers = declare_registers(
-        program_[window.row->array].name + position_suffix(step_, named) + "_window", tile,
-        with_last(dimensions, integer(length)));
+  [[nodiscard]] int64_t piece_for(const Window &window) const {
+    return piece_of(step_.run(), {.zoom = window.zoom},
+                    builder_.staging_of(window.row->array).var->type);
+  }
+
+  /// The read that is `distance` rows below that of the window, or null if its tile has no rows.
+  [[nodiscard]] Expr row_below(const Window &window, const Linear &distance) const {
+    const Step &tile = staged(window.row);
+    const StepAxis *rows = tile.axis(Role::Row);
+    if (rows == nullptr) return nullptr;
+    Exprs indices = window.row->args;
+    Expr &index = indices[tile.position_of(*rows)];
+    index = to_exact_expr(linearize(index) + distance);
+    return with_args(window.row, std::move(indices));
+  }
+
+  /// The window of the same columns, that many rows below, or null.
+  Window *window_below(const Window &window, int64_t distance) {
+    const Expr row = row_below(window, Linear::of(distance));
+    const auto found = std::ranges::find_if(windows_, [&](const Window &other) {
+      return row && other.row->array == row->array && other.zoom == window.zoom &&
+             other.least == window.least && other.most == window.most &&
+             equal(row_below(other, Linear()), row);
+    });
+    return found == windows_.end() || found->registers ? nullptr : &*found;
+  }
+
+  /// Those of consecutive rows are one array, which a loop fills.
+  void load_windows() {
+    for (Window &window : windows_) {
+      const int64_t piece = piece_for(window);
+      window.least = llvm::divideFloorSigned(window.least, piece) * piece;
+      window.most = llvm::divideCeilSigned(window.most + 1, piece) * piece - 1;
+    }
+    for (Window &window : windows_) {
+      if (window.registers) continue;
+      std::vector<Window *> rows{&window};
+      while (Window *above = window_below(*rows.front(), -1)) rows.insert(rows.begin(), above);
+      while (Window *below = window_below(*rows.back(), 1)) rows.push_back(below);
+      load(rows);
+    }
+  }
+
+  [[nodiscard]] std::string name_for(const std::vector<Window *> &rows) const {
+    const Expr &row = rows[0]->row;
+    const Step &tile = staged(row);
+    const auto others = std::ranges::count_if(
+        windows_, [&](const Window &each) { return each.row->array == row->array; });
+    if (others == std::ssize(rows)) return program_[row->array].name + "_window";
+    Exprs named = row->args;
+    if (rows.size() > 1) {
+      // Of several rows, only the side that they are on counts.
+      const size_t place = tile.position_of(*tile.axis(Role::Row));
+      const Linear top = linearize(named[place]);
+      const int side = top.constant > 0 ? 1 : top.constant + std::ssize(rows) <= 0 ? -1 : 0;
+      named[place] = to_exact_expr(top - top.constant + side);
+    }
+    named.erase(named.begin() + static_cast<ptrdiff_t>(tile.position_of(*tile.axis(Role::Column))));
+    return program_[row->array].name + position_suffix(step_, named) + "_window";
+  }
+
+  void load(const std::vector<Window *> &rows) {
+    const Window &top = *rows[0];
+    const int64_t length = top.most + 1 - top.least;
+    auto [dimensions, subscripts] = channel_dimensions(top.row);
+    const Exprs channels = subscripts;
+    const Var counter = make_counter(builder_.own_name("j", "window_row"), 0, std::ssize(rows) - 1);
+    if (rows.size() > 1) {
+      dimensions.push_back(integer(std::ssize(rows)));
+      subscripts.push_back(value_of(counter));
+    }
+    const Var registers = declare_registers(name_for(rows), builder_.staging_of(top.row->array).var,
+                                            with_last(dimensions, integer(length)));
+    for (const auto &[j, window] : llvm::enumerate(rows)) {
+      window->registers = registers;
+      window->channels = rows.size() > 1 ? with_last(channels, integer(j)) : channels;
+    }
     const Expr own = point_.places.at(column_.along);
-    const Linear start = window.zoom < 0
-                             ? Linear::of(make(Op::Div, {own, integer(1 << -window.zoom)}))
-                             : linearize(own) * (1 << window.zoom);
-    const Move move{.registers = address(window.registers, with_last(window.channels, integer(0))),
-                    .memory = tile_address(window.row, to_exact_expr(start + window.least)),
-                    .space = Space::Shared,
-                    .length = length,
-                    .piece = piece};
-    llvm::append_range(body(), point_.over_channels(window.row, {move}));
+    const Linear start = top.zoom < 0 ? Linear::of(make(Op::Div, {own, integer(1 << -top.zoom)}))
+                                      : linearize(own) * (1 << top.zoom);
+    const Expr row = rows.size() > 1 ? row_below(top, Linear::of(value_of(counter))) : top.row;
+    Block moves{Move{.registers = address(registers, with_last(subscripts, integer(0))),
+                     .memory = tile_address(row, to_exact_expr(start + top.least)),
+                     .space = Space::Shared,
+                     .length = length,
+                     .piece = piece_for(top)}};
+    if (rows.size() > 1) moves = {unrolled_loop(counter, std::move(moves))};
+    llvm::append_range(body(), point_.over_channels(top.row, std::move(moves)));
   }
 
   Expr from_window(const Expr &e, const Offset &offset) {

@@ -16,7 +16,7 @@
 #include "passes/gpu/scan.h"
 #include "passes/lower/recurrence.h"
 #include "passes/plan/fast_memory.h"
-#include "passes/plan/given_loops.h"
+#include "passes/plan/schedule/given_loops.h"
 #include "passes/plan/sibling_reductions.h"
 #include "passes/tuning/gpu.h"
 

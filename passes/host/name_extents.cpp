@@ -34,9 +34,11 @@ void name_extents(Planned &planned, const Target & /*target*/) {
               return e->op == Op::Max || e->op == Op::Select || e->op == Op::SatCast;
             }))
           continue;
-        const std::string &array = planned.program[group.written().back()].name;
-        const Var var = entry_variable(array + "_" + axis.var->name + "_extent", Type::I32,
-                                       range_of_entry(extent));
+        const std::string what = axis.role == StepAxis::Role::Row      ? "rows"
+                                 : axis.role == StepAxis::Role::Column ? "columns"
+                                                                       : axis.var->name + "_count";
+        const std::string owner = own.plan.groups.size() == 1 ? "" : group.label + "_";
+        const Var var = entry_variable(owner + what, Type::I32, range_of_entry(extent));
         rename_in_ends(group, extent, var);
         before.push_back(
             {Compute{.var = var, .value = std::exchange(extent, value_of(var))}, instruction.span});

@@ -19,6 +19,8 @@ void turn_loops_forward(Planned &planned, const Target &target);
 void name_extents(Planned &planned, const Target &target);
 /// Empties the totals that a kernel adds to atomically, just before it.
 void clear_atomic_totals(Planned &planned, const Target &target);
+/// Marks `n + 1` as exact in a loop that goes on only while `n` is below something.
+void mark_bounded_counters(Planned &planned, const Target &target);
 void tidy_host_code(Planned &planned, const Target &target);
 
 }  // namespace sluice

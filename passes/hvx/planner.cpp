@@ -12,7 +12,7 @@
 #include "passes/hvx/lower_tile.h"
 #include "passes/hvx/passes.h"
 #include "passes/hvx/sinks.h"
-#include "passes/plan/given_loops.h"
+#include "passes/plan/schedule/given_loops.h"
 #include "passes/plan/sibling_reductions.h"
 #include "passes/tuning/hvx.h"
 

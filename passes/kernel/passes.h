@@ -21,5 +21,7 @@ void drop_namesakes(Module &module, const Target &target);
 void split_deep_expressions(Module &module, const Target &target);
 /// Moves each scope that has a name into a function.
 void outline_scopes(Module &module, const Target &target);
+/// Gives kernels that differ only in their arrays and sizes one body.
+void share_kernels(Module &module, const Target &target);
 
 }  // namespace sluice

@@ -1,4 +1,5 @@
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/Support/MathExtras.h>
 
 #include <set>
 
@@ -97,6 +98,34 @@ void join_nested_tests(Block &block) {
   }
 }
 
+/// A count of tiles along an axis of constant length is a number.
+Expr with_counts_folded(const Expr &root) {
+  return rewrite(root, [](const Expr &e) {
+    if (e->op != Op::Intrinsic || e->name != "ceil_div" || e->args[1]->op != Op::Variable) return e;
+    const std::optional<int64_t> length = as_integer(e->args[0]);
+    const Range &tile = e->args[1]->vars[0]->range;
+    if (!length || tile.lo != tile.hi) return e;
+    return integer(llvm::divideCeilSigned(*length, static_cast<int64_t>(tile.lo)));
+  });
+}
+
+/// A loop up to min(start + 1, n) is a test.
+void unloop(Block &block) {
+  for (Statement &statement : block) {
+    auto *loop = std::get_if<For>(&statement);
+    const std::optional<int64_t> start = loop != nullptr ? as_integer(loop->start) : std::nullopt;
+    if (!start || loop->end->op != Op::Min) continue;
+    const Exprs &limits = loop->end->args;
+    const auto one_more = std::ranges::find_if(
+        limits, [&](const Expr &e) { return is_integer_value(e, *start + 1); });
+    if (one_more == limits.end() || loop->hint == For::Hint::Exclusive) continue;
+    If test{make(Op::Gt, {limits[one_more == limits.begin() ? 1 : 0], loop->start}),
+            std::move(loop->body)};
+    test.then.insert(test.then.begin(), Declare{{loop->var}, loop->start});
+    statement = std::move(test);
+  }
+}
+
 /// The target's own spelling needs a cast, which is better made once.
 void name_if_repeated(Op index, const std::string &name, Block &body) {
   int count = 0;
@@ -122,6 +151,9 @@ void tidy_kernels(Module &module, const Target & /*target*/) {
   for (LoweredPipeline &lowered : module.pipelines) {
     for (const Block &block : lowered.host_blocks) anywhere.add(block);
     for (Kernel &kernel : lowered.kernels) {
+      rewrite_expressions(kernel.body, with_counts_folded);
+      kernel.tiles = with_counts_folded(kernel.tiles);
+      for_each_block(kernel.body, unloop);
       drop_unused_declarations(kernel.body);
       for_each_block(kernel.body, join_nested_tests);
       name_if_repeated(Op::ThreadIndex, "thread", kernel.body);
@@ -161,17 +193,6 @@ void tidy_kernels(Module &module, const Target & /*target*/) {
   for (auto *tables : {&module.tables, &module.host_tables})
     std::erase_if(*tables,
                   [&](const auto &table) { return !anywhere.vars.contains(table.second); });
-  std::erase_if(module.program.notes, [&](const Note &note) {
-    const auto is_function = [&](FunctionId id) { return module.program[id].name == note.name; };
-    const auto is_table = [&](const auto &table) { return table.second->name == note.name; };
-    const auto is_constant = [&](const Var &var) {
-      return var->name == note.name && var->comment == note.comment;
-    };
-    return std::ranges::any_of(anywhere.functions, is_function) ||
-           std::ranges::any_of(module.tables, is_table) ||
-           std::ranges::any_of(module.host_tables, is_table) ||
-           std::ranges::any_of(anywhere.vars, is_constant);
-  });
   std::erase_if(module.constants,
                 [&](const NamedConstant &named) { return !anywhere.vars.contains(named.var); });
 }

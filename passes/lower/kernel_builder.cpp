@@ -96,7 +96,7 @@ KernelBuilder::KernelBuilder(const Planned &planned, const PlannedPipeline &pipe
       plan_(pipeline.plan),
       group_(group),
       target_(group_.runs_on(target)),
-      kernel_{.name = group_.name, .prefix = plan_.groups.size() == 1 ? "" : group.label + "_"},
+      kernel_{.name = group_.name},
       constant_prefix_(
           &pipeline.pipeline == &main_pipeline_of(planned) ? "" : pipeline.pipeline.name + "_") {
   const auto &tables = group_.is_on_host ? module.host_tables : module.tables;

@@ -14,11 +14,12 @@
 #include "passes/analysis/timeline.h"
 #include "passes/plan/cost_model.h"
 #include "passes/plan/fusion_options.h"
-#include "passes/plan/given_loops.h"
 #include "passes/plan/inlining.h"
+#include "passes/plan/kernel_names.h"
 #include "passes/plan/new_groups.h"
 #include "passes/plan/passes.h"
 #include "passes/plan/reduction_loops.h"
+#include "passes/plan/schedule/given_loops.h"
 #include "passes/plan/shapeless_memory.h"
 #include "passes/plan/shared_reductions.h"
 
@@ -428,15 +429,8 @@ class Fuser {
       plan_.groups.push_back(std::move(found[launch->group]));
       launch->group = plan_.groups.size() - 1;
     });
-    std::map<std::string, int> uses_of_name;
-    for (const Group &group : plan_.groups) uses_of_name[group.label]++;
-    std::map<std::string, int> parts;
-    for (Group &group : plan_.groups) {
-      std::ranges::reverse(group.placements);
-      if (uses_of_name[group.label] > 1)
-        group.label += fmt::format("_part{}", ++parts[group.label]);
-      group.name = pipeline_.name + "_" + group.label;
-    }
+    for (Group &group : plan_.groups) std::ranges::reverse(group.placements);
+    name_kernels(program_, pipeline_, plan_);
   }
 
   Program &program_;

@@ -9,8 +9,8 @@
 #include "passes/analysis/shared_ranges.h"
 #include "passes/analysis/simplify.h"
 #include "passes/analysis/symbolic.h"
-#include "passes/plan/given_loops.h"
 #include "passes/plan/inlining.h"
+#include "passes/plan/schedule/given_loops.h"
 #include "passes/tuning/tuning.h"
 
 namespace sluice {

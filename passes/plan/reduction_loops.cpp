@@ -11,8 +11,8 @@
 #include "passes/analysis/simplify.h"
 #include "passes/analysis/unroll.h"
 #include "passes/analysis/work.h"
-#include "passes/plan/given_loops.h"
 #include "passes/plan/passes.h"
+#include "passes/plan/schedule/given_loops.h"
 #include "passes/tuning/tuning.h"
 
 namespace sluice {

@@ -7,8 +7,8 @@
 #include "passes/analysis/simplify.h"
 #include "passes/analysis/symbolic.h"
 #include "passes/plan/cost_model.h"
-#include "passes/plan/given_loops.h"
 #include "passes/plan/new_groups.h"
+#include "passes/plan/schedule/given_loops.h"
 #include "passes/tuning/gpu.h"
 
 namespace sluice {

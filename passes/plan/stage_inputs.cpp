@@ -8,8 +8,8 @@
 #include "passes/plan/cost_model.h"
 
 #include "passes/analysis/symbolic.h"
-#include "passes/plan/given_loops.h"
 #include "passes/plan/passes.h"
+#include "passes/plan/schedule/given_loops.h"
 #include "passes/plan/staging.h"
 #include "passes/tuning/gpu.h"
 

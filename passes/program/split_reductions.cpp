@@ -86,12 +86,16 @@ class Splitter {
         arrays_read_by(program_, part).empty() || (!inner.empty() && must_keep_order(program_, e)))
       return e;
 
-    Array partial{.name = stage.name + "_by_" + first.var->name,
+    // The parts of parts are named for the whole.
+    const auto whole = wholes_.find(stage.name);
+    const std::string whole_name = whole != wholes_.end() ? whole->second : stage.name;
+    Array partial{.name = whole_name + "_by_" + first.var->name,
                   .type = part->type,
                   .shape = stage.shape,
                   .span = stage.span};
     partial.reason_to_store = "its parts are reduced side by side, and then combined";
     partial.is_partial = true;
+    wholes_[partial.name] = whole_name;
     for (const Var &index : stage.indices)
       partial.indices.push_back(std::make_shared<Variable>(*index));
     Exprs point = values_of(partial.indices);
@@ -119,6 +123,7 @@ class Splitter {
   Body &before_;
   const Target &target_;
   std::set<ArrayId> &combining_;
+  std::map<std::string, std::string> wholes_;
 };
 
 /// Moves a combining stage, and what needs it, after the stages that follow. Those can then share

@@ -100,6 +100,32 @@ void check_rebuilds(const std::string &generator) {
 
 }  // namespace
 
+TEST_CASE("sluice_add_pipeline shares one runtime, or does without") {
+  const Project project("C", R"(
+      sluice_add_pipeline(first SOURCE first.pipe TARGET c RUNTIME external)
+      sluice_add_pipeline(second SOURCE second.pipe TARGET c RUNTIME external)
+      sluice_add_pipeline(third SOURCE third.pipe TARGET c RUNTIME none)
+      add_executable(main main.c)
+      target_link_libraries(main PRIVATE first second third))");
+  for (const std::string name : {"first", "second", "third"})
+    project.write(name + ".pipe", "pipeline " + name + "(inout d: i32) { d += 1; }");
+  project.write("main.c", R"(#include "first.h"
+      #include "second.h"
+      #include "third.h"
+      int main(void) {
+        sl_context *ctx = sl_context_create();
+        int32_t d = 0;
+        const int status = first(ctx, &d) | second(ctx, &d) | third(&d, NULL, 0);
+        sl_context_destroy(ctx);
+        return status != 0 || d != 3;
+      })");
+  require_success(project.configure());
+  require_success(project.build());
+  require_success({project.built("main")});
+  CHECK(std::filesystem::exists(project.built("sluice_runtime/sluice.h")));
+  CHECK_FALSE(std::filesystem::exists(project.built("sluice_generated/first/sluice.h")));
+}
+
 TEST_CASE("Ninja regenerates a pipeline when its sources change and not otherwise") {
   check_rebuilds("Ninja");
 }

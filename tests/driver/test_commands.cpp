@@ -35,25 +35,9 @@ TEST_CASE("compile writes each target's files and --check watches them") {
   std::set<std::string> names;
   for (const auto &entry : std::filesystem::directory_iterator(folder / "new/out"))
     names.insert(entry.path().filename());
-  CHECK(names == std::set<std::string>{"blur.h",
-                                       "blur.cu",
-                                       "blur.cl",
-                                       "blur_opencl.c",
-                                       "blur_hvx.c",
-                                       "blur.c",
-                                       "sluice.h",
-                                       "sluice_buffers.h",
-                                       "sluice_access.h",
-                                       "sluice_calls.h",
-                                       "sluice_math.h",
-                                       "sluice_gpu.h",
-                                       "sluice_cuda_atomics.h",
-                                       "sluice_cuda_runs.h",
-                                       "sluice_c.h",
-                                       "sluice_cuda.h",
-                                       "sluice_hvx.h",
-                                       "sluice_hvx_lanes.h",
-                                       "sluice_hvx_rows.h",
+  CHECK(names == std::set<std::string>{"blur.h", "blur.cu", "blur.cl", "blur_opencl.c",
+                                       "blur_hvx.c", "blur.c", "sluice.h", "sluice_internal",
+                                       "sluice_c.h", "sluice_cuda.h", "sluice_hvx.h",
                                        "sluice_opencl.h"});
   CHECK(sluice(compile + Command{"--check"}).status == 0);
 

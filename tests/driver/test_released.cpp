@@ -2,7 +2,6 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
-#include "driver/run/toolchains.h"
 #include "tests/support/application.h"
 
 namespace sluice::testing {
@@ -52,19 +51,11 @@ TEST_CASE("released command lines give their results, files and JSON fields") {
   }
 }
 
-TEST_CASE("a released caller works with new and with released generated files") {
+TEST_CASE("a released caller works with new generated files") {
   for (const fs::path &release : releases()) {
     const std::string caller = fs::relative(release / "caller.c", project_file("tests/callers"));
-    for (const char *name : hosted_targets) {
-      Application application(name);
-      application.add("frames", read_file(release / "frames.pipe")).run(caller);
-      application.replace_files(release / "generated").run(caller);
-    }
-    const TemporaryFolder folder;
-    Generated(Compilation(read_source(release / "frames.pipe")), "hvx").write_to(folder);
-    require_success(hexagon_compiler() + Command{"-Werror", "-Qunused-arguments", "-c", "-I",
-                                                 folder / ".", release / "generated/frames_hvx.c",
-                                                 "-o", folder / "frames.o"});
+    for (const char *name : hosted_targets)
+      Application(name).add("frames", read_file(release / "frames.pipe")).run(caller);
   }
 }
 

@@ -233,7 +233,7 @@ TEST_CASE("styled output passes that style's clang-format check and builds") {
 
 TEST_CASE("a project builds the committed files with no Sluice") {
   const TemporaryFolder folder;
-  fs::copy(project_file("examples/generated"), folder / "generated");
+  fs::copy(project_file("examples/generated"), folder / "generated", fs::copy_options::recursive);
   fs::copy(project_file("examples/callers/from_c.c"), folder / "main.c");
   write_files({{folder / "Makefile",
                 "CPPFLAGS = -Igenerated\nall: on_c on_opencl\n"

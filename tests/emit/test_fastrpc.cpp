@@ -31,7 +31,7 @@ class RemoteApplication {
   RemoteApplication() {
     create_folder(folder_ / "libc");
     for (const auto &[name, text] : freestanding_headers())
-      write_files({{folder_ / ("libc/" + name), std::string(text)}});
+      write_tree({{folder_ / ("libc/" + name), std::string(text)}});
     // Only the real qaic's files include these.
     write_files({{folder_ / "AEEStdDef.h", ""},
                  {folder_ / "HAP_farf.h", "#define HAP_debug_v2 0\n#define FARF(...)\n"}});

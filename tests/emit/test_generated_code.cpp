@@ -193,7 +193,8 @@ TEST_CASE("an if that holds only another is joined with it") {
 TEST_CASE("generated C builds with no warning under GCC and Clang") {
   // An imported header includes <math.h>, which a user has from the Hexagon SDK.
   const TemporaryFolder sdk;
-  write_files({{sdk / "math.h", std::string(runtime_header("sluice_math.h"))}});
+  write_files(
+      {{sdk / "math.h", std::string(runtime_header("sluice_internal/freestanding_math.h"))}});
   const std::vector<std::string> paths = programs_in("examples") + programs_in("tests/programs");
   for (const std::string &path : paths) {
     INFO(path);

@@ -36,7 +36,7 @@ void check_edit(const std::string &source, const std::string &edited, size_t mos
       const Generated generated(compilation, each.name);
       std::map<std::string, std::string> files;
       for (const auto &list :
-           {generated.files, emit_fortran(generated.module, generated.options)}) {
+           {generated.files, {emit_fortran(generated.module, generated.options)}}) {
         for (const GeneratedFile &file : list) files[file.name] = file.text;
       }
       return files;

@@ -1,6 +1,5 @@
 #include "tests/support/application.h"
 
-#include <filesystem>
 #include <regex>
 
 namespace sluice::testing {
@@ -15,13 +14,6 @@ Application &Application::add(const std::string &stem, const std::string &text,
   REQUIRE_MESSAGE(compiled.status == 0, compiled.errors);
   const char *ending = target_ == "cuda" ? ".cu" : target_ == "c" ? ".c" : "_opencl.c";
   return with({folder_ / (stem + ending)});
-}
-
-Application &Application::replace_files(const std::string &folder) {
-  std::filesystem::copy(
-      folder, folder_ / ".",
-      std::filesystem::copy_options::overwrite_existing | std::filesystem::copy_options::recursive);
-  return *this;
 }
 
 Application &Application::with(const Command &arguments) {

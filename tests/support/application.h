@@ -13,8 +13,6 @@ class Application {
   explicit Application(std::string target_name) : target_(std::move(target_name)) {}
 
   Application &add(const std::string &stem, const std::string &text, const Command &flags = {});
-  /// Puts the files in `folder` in the place of the generated ones with their names.
-  Application &replace_files(const std::string &folder);
   /// Adds files or flags to the command that builds it.
   Application &with(const Command &arguments);
   /// Fails the test unless the program builds, and exits with 0. Under a `launcher`, nothing may be

@@ -88,7 +88,7 @@ Generated::Generated(const Compilation &compilation, std::string_view target_nam
       files(emit(module, target, options)) {}
 
 void Generated::write_to(const TemporaryFolder &folder) const {
-  for (const GeneratedFile &file : files) write_files({{folder / file.name, file.text}});
+  for (const GeneratedFile &file : files) write_tree({{folder / file.name, file.text}});
 }
 
 std::string difference_in(const Compilation &compilation, Runner &runner,

@@ -23,11 +23,11 @@ class HexagonProgram {
                     folder_ / "plain"})
                 .status == 0);
     for (const auto &[name, text] : freestanding_headers())
-      write_files({{folder_ / name, std::string(text)}});
+      write_tree({{folder_ / name, std::string(text)}});
   }
 
   HexagonProgram &with_fault(const std::string &old, const std::string &replacement,
-                             const std::string &header = "sluice_hvx_rows.h") {
+                             const std::string &header = "sluice_internal/hvx_rows.h") {
     const std::string path = folder_ / ("hvx/" + header);
     write_files({{path, replace_first(read_file(path), old, replacement)}});
     return *this;

@@ -1,0 +1,137 @@
+// What the kernels of `c` use: hints for the compiler, threads, and halves in vectors.
+#ifndef SLUICE_INTERNAL_C_KERNELS_H
+#define SLUICE_INTERNAL_C_KERNELS_H
+
+#include <math.h>
+
+// GCC has settled by now that these write errno, whatever the pragma above says.
+#if defined(__GNUC__) && !defined(__clang__)
+__typeof__(sqrtf) sqrtf __attribute__((const));
+__typeof__(sqrt) sqrt __attribute__((const));
+#endif
+
+#define SL_PRAGMA(text) _Pragma(#text)
+
+#ifdef _OPENMP
+#include <omp.h>
+#define SL_MOST_THREADS omp_get_max_threads()
+#define SL_THREAD ((size_t)omp_get_thread_num())
+#define SL_PARALLEL_FOR(is_worthwhile) SL_PRAGMA(omp parallel for schedule(dynamic) if (is_worthwhile))
+#define SL_ONE_THREAD_AT_A_TIME SL_PRAGMA(omp critical(sluice))
+#else
+#define SL_MOST_THREADS 1
+#define SL_THREAD ((size_t)0)
+#define SL_PARALLEL_FOR(is_worthwhile)
+#define SL_ONE_THREAD_AT_A_TIME
+#endif
+
+// The iterations of the loop are independent. Clang would warn of each loop that it then leaves
+// scalar.
+#if defined(__clang__)
+#pragma clang diagnostic ignored "-Wpass-failed"
+#define SL_VECTORIZE SL_PRAGMA(clang loop vectorize(assume_safety))
+#elif defined(__GNUC__)
+#define SL_VECTORIZE SL_PRAGMA(GCC ivdep)
+#else
+#define SL_VECTORIZE
+#endif
+
+// The same, for a loop of which that many iterations fill the widest vectors. SL_WIDE marks its
+// kernel.
+#if SL_WIDE_VECTORS && defined(__clang__)
+#define SL_VECTORIZE_BY(lanes)                                                             \
+  SL_PRAGMA(clang loop vectorize(assume_safety) vectorize_width(lanes) interleave_count(1) \
+                unroll(disable))
+#define SL_WIDE __attribute__((min_vector_width(512)))
+#else
+#define SL_VECTORIZE_BY(lanes) SL_VECTORIZE
+#define SL_WIDE
+#endif
+
+// The same, for a loop that is mostly look-ups. GCC, and Clang with AVX-512, would gather, which is
+// slower than plain loads.
+#if defined(__clang__) && defined(__AVX512F__)
+#define SL_LOOKS_UP SL_PRAGMA(clang loop vectorize(disable))
+#elif defined(__clang__)
+#define SL_LOOKS_UP SL_VECTORIZE
+#elif defined(__GNUC__) && defined(_OPENMP)
+#define SL_LOOKS_UP SL_PRAGMA(omp simd simdlen(1))
+#else
+#define SL_LOOKS_UP
+#endif
+
+// The same, for one so short that counting its iterations is much of its work.
+#if defined(__clang__) && defined(__AVX512F__)
+#define SL_LOOKS_UP_BY(iterations) \
+  SL_PRAGMA(clang loop vectorize(assume_safety) vectorize_width(1) interleave_count(iterations))
+#else
+#define SL_LOOKS_UP_BY(iterations) SL_LOOKS_UP
+#endif
+
+#ifdef __GNUC__
+#define SL_UNROLL_BY(iterations) SL_PRAGMA(GCC unroll iterations)
+#define SL_PREFETCH(address) __builtin_prefetch(address)
+#define SL_ALWAYS_INLINE inline __attribute__((always_inline))
+#define SL_ALIGNED __attribute__((aligned(64)))
+#define SL_IS_ALIGNED(pointer) ((pointer) = __builtin_assume_aligned(pointer, 64))
+#else
+#define SL_UNROLL_BY(iterations)
+#define SL_PREFETCH(address) (void)(address)
+#define SL_ALWAYS_INLINE inline
+#define SL_ALIGNED
+#define SL_IS_ALIGNED(pointer) (void)(pointer)
+#endif
+#define SL_UNROLL SL_UNROLL_BY(8)
+
+// A kernel has two callers. GCC would otherwise compile it again for each.
+#if defined(__GNUC__) && !defined(__clang__)
+#define SL_C_KERNEL SL_WIDE __attribute__((noinline, noclone))
+#else
+#define SL_C_KERNEL SL_WIDE
+#endif
+
+static SL_ALWAYS_INLINE void sl_prefetch(const void *start, int32_t bytes) {
+  for (int32_t line = 0; line < bytes; line += 64) SL_PREFETCH((const char *)start + line);
+}
+
+// Two instructions are not worth <immintrin.h>, which takes longer to compile than most kernels.
+#if defined(__F16C__) && defined(__GNUC__)
+#if SL_WIDE_VECTORS && defined(__AVX512F__)
+#define SL_F16_LANES 16
+#else
+#define SL_F16_LANES 8
+#endif
+typedef float sl_float_lanes __attribute__((vector_size(4 * SL_F16_LANES), aligned(4), may_alias));
+typedef short sl_f16_lanes __attribute__((vector_size(2 * SL_F16_LANES), aligned(2), may_alias));
+#endif
+
+static SL_ALWAYS_INLINE void sl_floats_from_f16(float *floats, const sl_f16 *halves,
+                                                int32_t count) {
+  int32_t i = 0;
+#ifdef SL_F16_LANES
+  for (; i + SL_F16_LANES <= count; i += SL_F16_LANES) {
+    sl_float_lanes wide;
+    __asm__("vcvtph2ps {%1, %0|%0, %1}" : "=x"(wide) : "x"(*(const sl_f16_lanes *)&halves[i]));
+    *(sl_float_lanes *)&floats[i] = wide;
+  }
+#endif
+  for (; i < count; i++) floats[i] = sl_f16_to_float(halves[i]);
+}
+
+static SL_ALWAYS_INLINE void sl_f16_from_floats(sl_f16 *halves, const float *floats,
+                                                int32_t count) {
+  int32_t i = 0;
+#ifdef SL_F16_LANES
+  for (; i + SL_F16_LANES <= count; i += SL_F16_LANES) {
+    sl_f16_lanes narrow;
+    // Mode 0 iterations to the nearest.
+    __asm__("vcvtps2ph {$0, %1, %0|%0, %1, 0}"
+            : "=x"(narrow)
+            : "x"(*(const sl_float_lanes *)&floats[i]));
+    *(sl_f16_lanes *)&halves[i] = narrow;
+  }
+#endif
+  for (; i < count; i++) halves[i] = sl_f16_from_float(floats[i]);
+}
+
+#endif

@@ -1,0 +1,25 @@
+// GCC's options for the kernels of `c`. They come first, so that they hold for all that is inlined.
+#ifndef SLUICE_INTERNAL_C_OPTIONS_H
+#define SLUICE_INTERNAL_C_OPTIONS_H
+
+// Kernels enable no floating-point trap, and read no errno. Unless GCC knows, it will not vectorise
+// a choice of floats or a square root. A short loop that straddles two cache lines is a third
+// slower.
+#if defined(__GNUC__) && defined(__OPTIMIZE__) && !defined(__clang__)
+#pragma GCC optimize("no-trapping-math", "no-math-errno", "align-loops=64")
+#endif
+
+// Compilers hold back from AVX-512, because some processors slow their clock for it. To leave the
+// choice to them, build with -DSL_WIDE_VECTORS=0.
+#ifndef SL_WIDE_VECTORS
+#ifdef __AVX512BW__
+#define SL_WIDE_VECTORS 1
+#else
+#define SL_WIDE_VECTORS 0
+#endif
+#endif
+#if SL_WIDE_VECTORS && __GNUC__ >= 8 && !defined(__clang__)
+#pragma GCC target("prefer-vector-width=512")
+#endif
+
+#endif
