@@ -51,6 +51,11 @@ static int call(int32_t rows, size_t scratch_bytes) {
 
 #else
 
+#ifdef __hexagon__
+// The start-up code that it links wants one.
+const char sl_harness_results[] = "";
+#endif
+
 static int call(int32_t rows, size_t scratch_bytes) {
   static char scratch[most_scratch_bytes + 1];
   return blur(src, stride, dst, stride, rows, width, scratch + 1, scratch_bytes);

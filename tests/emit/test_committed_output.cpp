@@ -17,8 +17,10 @@ Command all_targets() { return {"--target", "cuda,opencl,hvx,c"}; }
 
 Files files_in(const std::string &folder) {
   Files files;
-  for (const auto &entry : fs::directory_iterator(folder))
-    files[entry.path().filename()] = read_file(entry.path());
+  for (const auto &entry : fs::recursive_directory_iterator(folder)) {
+    if (!entry.is_directory())
+      files[entry.path().lexically_relative(folder)] = read_file(entry.path());
+  }
   return files;
 }
 

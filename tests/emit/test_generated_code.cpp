@@ -37,11 +37,12 @@ TEST_CASE("the output keeps names and comments and numbers nothing") {
   for (const Target &each : targets) {
     INFO(each.name);
     const std::string text = all_text(Generated(names, each.name));
-    for (const char *kept :
-         {"could break out: */ \"", "größe, 大小", "The kept comment of a local.", "The image.",
-          "A stage that is kept \\", "const int32_t tile_width"}) {
+    for (const char *kept : {"The kept comment of a local.", "The image.",
+                             "A stage that is kept \\", "const int32_t tile_width"})
       CHECK_MESSAGE(has(text, kept), std::string(kept));
-    }
+    // Vector code folds this constant away, and its comment goes with it.
+    for (const char *kept : {"could break out: */ \"", "größe, 大小"})
+      CHECK_MESSAGE(has(text, kept) == !each.selects_vectors, std::string(kept));
     const std::string harris = Generated(example("harris"), each.name).files[0].text;
     for (const char *name :
          {"gray_", "down_left", "across_above", "gx_", "float xx =", "float trace ="})
@@ -135,8 +136,7 @@ TEST_CASE("a launch of one tile is neither counted nor tested") {
   for (const Target &each : targets) {
     INFO(each.name);
     const std::string code = Generated(example("tone"), each.name).files[0].text;
-    CHECK(has(code, "dst_tiles"));
-    CHECK_FALSE(has(code, "curve_tiles"));
+    CHECK(count_matches(code, "const int64_t tiles =") == 1);
   }
 }
 

@@ -8,7 +8,7 @@
 namespace sluice::testing {
 namespace {
 
-constexpr std::string_view start_of_lay_out = "  const size_t entry_bytes = ";
+constexpr std::string_view start_of_lay_out = "  size_t bytes = sl_hvx_table_bytes(source);";
 constexpr std::string_view loan = R"(
   static _Alignas(128) char vtcm[256 << 10];
   the_vtcm.start = (uintptr_t)vtcm;

@@ -94,7 +94,7 @@ TEST_CASE("the CUDA emulator catches a removed barrier") {
 TEST_CASE("the CUDA emulator catches a removed copy") {
   CHECK(has(emulate_edited_blur(upload, empty_upload), "but ref gives"));
   CHECK(has(emulate_edited_blur("sl_overwrite_on_device(", "sl_need_on_device("), "but ref gives"));
-  CHECK(has(emulate_edited_blur("src->device.data", "src->host.data"), "pointer to host memory"));
+  CHECK(has(emulate_edited_blur("(src->device)", "(src->host)"), "pointer to host memory"));
   CHECK(has(emulate_edited_blur("const int64_t tiles",
                                 "*(volatile char *)dst->device.data = 0; const int64_t tiles"),
             "Segmentation fault"));
@@ -117,13 +117,15 @@ TEST_CASE("the CUDA emulator refuses a copy whose ends overlap") {
 
 TEST_CASE("the CUDA emulator enforces the limits of a launch") {
   CHECK(has(emulate_edited_blur("tiles, block_threads,", "tiles, 1025,"), "too many threads"));
-  CHECK(has(emulate_edited_blur("(unsigned)blocks,", "dim3(1, 65536),", 1, "sluice_cuda.h"),
+  CHECK(has(emulate_edited_blur("kernel, blocks,", "kernel, dim3(1, 65536),", 1,
+                                "sluice_internal/cuda_launch.h"),
             "grid is empty or too large"));
-  CHECK(has(emulate_edited_blur("addresses, 0,", "addresses, 49153,", 1, "sluice_cuda.h"),
-            "too much shared memory"));
+  CHECK(has(
+      emulate_edited_blur("addresses, 0,", "addresses, 49153,", 1, "sluice_internal/cuda_launch.h"),
+      "too much shared memory"));
   CHECK(has(emulate_edited_blur("__syncthreads();", "if (thread != 3) __syncthreads();"),
             "missed a barrier"));
-  CHECK(has(emulate_edited_blur("&rows_tile[row + 1][column]", "&rows_tile[row + 1][column + 1]"),
+  CHECK(has(emulate_edited_blur("&rows_tile[row + j][column]", "&rows_tile[row + j][column + 1]"),
             "Illegal instruction"));
   CHECK(has(emulate_edited_blur("dst_run, W - first)", "dst_run, W - first + 1)"),
             "outside an allocation"));

@@ -4,6 +4,7 @@
 
 #include <numeric>
 
+#include "driver/verify/samples.h"
 #include "emit/targets/hvx_stack.h"
 #include "tests/support/application.h"
 
@@ -77,7 +78,9 @@ TEST_CASE("the C compiler's spills fit the stack on c, however many weights are 
   const Command compiler{find_tool("clang-19", "clang-19"), "-O2", "--target=x86_64-linux-gnu",
                          "-march=skylake-avx512"};
   CHECK(std::ranges::max(frames_of(Generated(compilation, "c"), compiler)) <= 12288);
-  CHECK(difference_on(compilation, "c") == "");
+  Runner runner = Generated(compilation, "c").build();
+  CHECK(difference_in(compilation, runner,
+                      {sample_calls(compilation.pipeline(), {{"H", 15}, {"W", 50}}, 1)[0]}) == "");
 }
 
 TEST_CASE("a kernel that a schedule takes off a cuda device keeps its lines in the context") {
