@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include <set>
 #include "emit/dialect.h"
 #include "ir/expr.h"
 

@@ -49,10 +49,11 @@ StatementOrigins::StatementOrigins(const Program &program, const LoweredPipeline
 }
 
 std::vector<Span> StatementOrigins::spans_of(const Var &var) const {
-  if (program_ == nullptr || !var->array) return {};
-  const auto parameter = parameters_.find(*var->array);
+  const std::optional<ArrayId> array = var->array;
+  if (program_ == nullptr || !array) return {};
+  const auto parameter = parameters_.find(*array);
   return {parameter != parameters_.end() ? parameter->second
-                                         : whole_statement((*program_)[*var->array].span)};
+                                         : whole_statement((*program_)[*array].span)};
 }
 
 std::vector<Span> StatementOrigins::own_spans(const Statement &statement) const {

@@ -182,6 +182,7 @@ class NestPrinter {
     add(depth++, heading_of(steps));
     // What is the same at each of the step's points comes before its loops.
     std::vector<Var> varying;
+    varying.reserve(step.loops.size());
     for (const NestLoop &loop : step.loops) varying.push_back(step.axes[loop.axis].var);
     std::vector<Exprs> before;
     std::vector<Exprs> within;

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include <llvm/ADT/STLExtras.h>
 #include "ir/diagnostics/blame.h"
 #include "ir/print.h"
 

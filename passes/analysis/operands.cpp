@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <llvm/ADT/STLExtras.h>
 #include "ir/diagnostics/diagnostic_codes.h"
 #include "passes/analysis/footprint.h"
 #include "passes/tuning/cpu.h"

@@ -177,7 +177,7 @@ class LoopPlanner {
   std::vector<NestLoop> plan_block(Step &step, const Expr &value) {
     const bool is_given = given_rows_.split != nullptr || given_columns_.split != nullptr;
     const Expr reduction = reduction_for_block(step, value);
-    if (!reduction || !(can_be_vectorized(step) || (is_given && !is_update(step)))) return {};
+    if (!reduction || (!can_be_vectorized(step) && (!is_given || is_update(step)))) return {};
     // A block spans rows only where nothing else marches along them with it.
     const StepAxis *row = step.axis(Role::Row);
     const bool is_alone = group_.steps.size() == 1 && !group_.is_update && !group_.spans_rows();

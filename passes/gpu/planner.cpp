@@ -200,7 +200,7 @@ class BlockPlanner {
   }
 
   /// What is left of a reduction within an iteration goes around the thread's block.
-  void put_loops_around_block(Step &step) const {
+  static void put_loops_around_block(Step &step) {
     Invariants point;
     for (const StepAxis &axis : step.axes) point.add(axis.var);
     const auto varies = [&](const Expr &bound) {

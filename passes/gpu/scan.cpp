@@ -151,7 +151,7 @@ void lower_scan(KernelBuilder &builder) {
            make_exact(Op::Mul, {value_of(distance), integer(2)}),
            {publish, barrier, std::move(has_earlier), Barrier{}}},
        Remark{}});
-  merge_totals(own, [&](const Var &) { return last; }, piece);
+  merge_totals(own, [&](const Var &) { return Expr(last); }, piece);
   piece.insert(
       piece.end(),
       {at_own_step({Assign{read(id, array.type, target_of(scan.store), Op::Load), total}}), publish,

@@ -13,9 +13,9 @@ void clear_atomic_totals(Planned &planned, const Target & /*target*/) {
       const Group &group = each.plan.groups[launch->group];
       for (const auto &[id, reduction] : group.atomic_totals) {
         // The fill overwrites the buffer by itself.
-        for (size_t i = before.size();
-             i-- > 0 && (before[i].as<Transfer>() != nullptr || before[i].as<Fill>() != nullptr);) {
+        for (size_t i = before.size(); i-- > 0;) {
           const auto *request = before[i].as<Transfer>();
+          if (request == nullptr && before[i].as<Fill>() == nullptr) break;
           if (request == nullptr || request->kind != Transfer::Kind::Overwrite ||
               request->buffer != each.plan.homes.at(id))
             continue;

@@ -188,7 +188,7 @@ bool Unifier::block(const std::vector<const Block *> &copies, Block &result) {
     const auto unify_kind = [&]<class Kind>(Kind &own) {
       const auto kinds =
           each_of(copies, [&](const Block *each) { return std::get_if<Kind>(&(*each)[i]); });
-      return !llvm::is_contained(kinds, nullptr) && statement(kinds, own);
+      return !llvm::is_contained(kinds, nullptr) && this->statement(kinds, own);
     };
     if (!std::visit(unify_kind, result.emplace_back((*copies[0])[i]))) return false;
   }

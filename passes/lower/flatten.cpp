@@ -1,5 +1,6 @@
 #include "passes/lower/flatten.h"
 
+#include <llvm/ADT/STLExtras.h>
 #include "ir/value_ranges.h"
 #include "passes/lower/combining.h"
 #include "passes/lower/long_sums.h"

@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include <fmt/format.h>
 #include "ir/sorting.h"
 #include "passes/analysis/collisions.h"
 #include "passes/analysis/footprint.h"

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>
 
+#include <llvm/ADT/ArrayRef.h>
 #include "ir/linear.h"
 #include "ir/value_ranges.h"
 #include "passes/analysis/footprint.h"

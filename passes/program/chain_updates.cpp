@@ -45,10 +45,10 @@ class Chainer {
   /// Has the update at `last` do the work of the one before it too, if it can. Only stages may lie
   /// between them. Those that read the first are computed in the kernel.
   bool chain(Body &body, size_t &last) {
-    size_t first = last;
-    while (first > 0 && body[--first].as<Define>() != nullptr && !is_update(body[first])) {
-    }
-    if (first == last || !is_update(body[first])) return false;
+    if (last == 0) return false;
+    size_t first = last - 1;
+    while (first > 0 && body[first].as<Define>() != nullptr && !is_update(body[first])) first--;
+    if (!is_update(body[first])) return false;
     const ArrayId earlier = body[first].as<Define>()->array;
     const ArrayId later = body[last].as<Define>()->array;
     JointUpdate joint(program_);

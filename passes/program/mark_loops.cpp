@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>
 
+#include <map>
 #include "ir/diagnostics/diagnostic.h"
 #include "passes/analysis/work.h"
 #include "passes/program/passes.h"

@@ -1,6 +1,7 @@
 // `--runtime copy`, `external` and `none`, and `sluice runtime`.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <llvm/ADT/STLExtras.h>
 
 #include <filesystem>
 

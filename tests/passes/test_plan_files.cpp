@@ -3,6 +3,9 @@
 // the files instead.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/SmallVector.h>
+#include <llvm/ADT/StringRef.h>
 
 #include <filesystem>
 
@@ -109,8 +112,10 @@ TEST_CASE("each plan is as its file says") {
   }
 }
 
-TEST_CASE("the programs of the plan files make no stray access on c" * doctest::test_suite("long")) {
-  const ScopedVariable compiler("CC", "clang-19 -fsanitize=address,undefined -fno-sanitize-recover=all");
+TEST_CASE("the programs of the plan files make no stray access on c" *
+          doctest::test_suite("long")) {
+  const ScopedVariable compiler("CC",
+                                "clang-19 -fsanitize=address,undefined -fno-sanitize-recover=all");
   check_results("c");
 }
 TEST_CASE("the programs of the plan files match ref on c") { check_results("c"); }

@@ -186,6 +186,7 @@ class Judge {
     const Array *array = written_by(group, line_.array);
     if (array == nullptr) return false;
     std::vector<const StepAxis *> order;
+    order.reserve(group.output().axes.size());
     for (const NestLoop &loop : group.nest.tiles) order.push_back(&group.output().axes[loop.axis]);
     for (const Role role : {Role::Column, Role::Fixed}) {
       for (const StepAxis &axis : group.output().axes) {
@@ -261,8 +262,8 @@ class Judge {
       for (const Group &group : plan_.groups) {
         bool is_inner = false;
         for (const InnerLoop &loop : inner_loops_of(group, target_)) {
-          if (loop.var->name != given.name || !loop.var->array ||
-              !line_.array.names(program_[*loop.var->array]) ||
+          const std::optional<ArrayId> owner = loop.var->array;
+          if (loop.var->name != given.name || !owner || !line_.array.names(program_[*owner]) ||
               (line_.kind == Kind::Tile && loop.mapping == Mapping::Threads))
             continue;
           if (Breach breach = inner_breach(loop, given)) return breach;

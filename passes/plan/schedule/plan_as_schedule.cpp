@@ -126,8 +126,9 @@ class ScheduleWriter {
 
   void add_inner_loops(const Group &group) {
     for (const InnerLoop &loop : inner_loops_of(group, target_)) {
-      if (!loop.var->array) continue;
-      add(loop.split > 0 ? Kind::Split : Kind::Map, *loop.var->array,
+      const std::optional<ArrayId> owner = loop.var->array;
+      if (!owner) continue;
+      add(loop.split > 0 ? Kind::Split : Kind::Map, *owner,
           {{.name = loop.var->name, .extent = loop.split, .mapping = loop.mapping}});
     }
   }
