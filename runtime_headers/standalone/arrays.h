@@ -66,13 +66,17 @@ static inline sl_status sl_assign(const sl_array *to, const sl_array *from) {
   int64_t planes = 1;
   for (int axis = 0; axis < inner; axis++) planes *= to->extent[axis];
   const size_t bytes = to->element_bytes;
+  int64_t index[SL_MAX_RANK] = {0};
   for (int64_t plane = 0; plane < planes; plane++) {
     sl_rows to_rows = {0, inner < 0 ? 0 : (size_t)to->stride[inner] * bytes};
     sl_rows from_rows = {0, inner < 0 ? 0 : (size_t)source->stride[inner] * bytes};
-    int64_t rest = plane;
-    for (int axis = inner - 1; axis >= 0; rest /= to->extent[axis--]) {
-      to_rows.offset += (size_t)(rest % to->extent[axis] * to->stride[axis]) * bytes;
-      from_rows.offset += (size_t)(rest % to->extent[axis] * source->stride[axis]) * bytes;
+    for (int axis = 0; axis < inner; axis++) {
+      to_rows.offset += (size_t)(index[axis] * to->stride[axis]) * bytes;
+      from_rows.offset += (size_t)(index[axis] * source->stride[axis]) * bytes;
+    }
+    for (int axis = inner - 1; axis >= 0; axis--) {
+      if (++index[axis] < to->extent[axis]) break;
+      index[axis] = 0;
     }
     SL_TRY(sl_copy_rows(to->memory, to_rows, from != NULL ? &from->memory : NULL, from_rows,
                         (size_t)width * bytes, inner < 0 ? 1 : (size_t)to->extent[inner]));
