@@ -2,10 +2,19 @@
 #ifndef SLUICE_EMULATED_CUDA_FP16_H
 #define SLUICE_EMULATED_CUDA_FP16_H
 
-#include "sluice.h"
+#include <stdint.h>
+
+// A copy apart, since the file that includes this may have the runtime's, its own, or none.
+namespace sl_emulated {
+using sl_f16 = uint16_t;
+#pragma push_macro("SLUICE_INTERNAL_FLOATS_H")
+#undef SLUICE_INTERNAL_FLOATS_H
+#include "sluice_internal/floats.h"
+#pragma pop_macro("SLUICE_INTERNAL_FLOATS_H")
+}  // namespace sl_emulated
 
 typedef struct {
-  sl_f16 bits;
+  uint16_t bits;
 } __half;
 
 static inline __half __ushort_as_half(unsigned short bits) {
@@ -13,12 +22,12 @@ static inline __half __ushort_as_half(unsigned short bits) {
   return half;
 }
 static inline unsigned short __half_as_ushort(__half half) { return half.bits; }
-static inline float __half2float(__half half) { return sl_f16_to_float(half.bits); }
+static inline float __half2float(__half half) { return sl_emulated::sl_f16_to_float(half.bits); }
 static inline __half __float2half_rn(float value) {
-  return __ushort_as_half(sl_f16_from_float(value));
+  return __ushort_as_half(sl_emulated::sl_f16_from_float(value));
 }
 static inline __half __double2half(double value) {
-  return __ushort_as_half(sl_f16_from_double(value));
+  return __ushort_as_half(sl_emulated::sl_f16_from_double(value));
 }
 
 typedef struct {
