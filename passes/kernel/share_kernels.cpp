@@ -245,7 +245,9 @@ void share_kernels(Module &module, const Target &target) {
   for (LoweredPipeline &lowered : module.pipelines) {
     std::vector<Kernels> families;
     for (const Kernel &kernel : lowered.kernels) {
-      if (lowered.plan.groups[kernel.group].is_on_host) continue;
+      const Group &group = lowered.plan.groups[kernel.group];
+      // Hexagon's scalar loops take up to 15% more packets once their sizes are parameters.
+      if (group.is_on_host || !group.scalar_reason.empty()) continue;
       const auto family = std::ranges::find_if(families, [&](const Kernels &each) {
         return can_match(*each[0], kernel) &&
                !Sharer(module.program, lowered, {each[0], &kernel}).run().empty();

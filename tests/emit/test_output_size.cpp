@@ -30,7 +30,8 @@ ptrdiff_t bodies_in(const Module &module) {
 }
 
 void check_pyramids(std::string_view name) {
-  for (const auto &[type, shape, channel] : {std::tuple{"u8", "", ""}, {"f32", ", 3", ", c"}}) {
+  for (const auto &[type, shape, channel] :
+       {std::tuple{"u8", "", ""}, {name == "hvx" ? "i16" : "f32", ", 3", ", c"}}) {
     const Compilation deep = compile_text(pyramid(6, type, shape, channel));
     CHECK(bodies_in(deep.lower(target(name))) ==
           bodies_in(compile_text(pyramid(3, type, shape, channel)).lower(target(name))));
