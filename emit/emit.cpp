@@ -5,7 +5,7 @@
 #include <llvm/ADT/StringRef.h>
 
 #include "emit/carried_code.h"
-#include "emit/host_code.h"
+#include "emit/host/host_code.h"
 #include "emit/layout.h"
 #include "emit/literals.h"
 #include "emit/standalone/functions.h"

@@ -6,7 +6,7 @@
 #include <llvm/ADT/StringRef.h>
 
 #include "emit/bindings/fastrpc_interface.h"
-#include "emit/host_code.h"
+#include "emit/host/host_code.h"
 #include "emit/includes.h"
 #include "emit/layout.h"
 #include "emit/literals.h"

@@ -3,7 +3,7 @@
 #include <fmt/ranges.h>
 #include <llvm/ADT/STLExtras.h>
 
-#include "emit/host_call.h"
+#include "emit/host/host_call.h"
 #include "ir/value_ranges.h"
 
 namespace sluice {

@@ -1,8 +1,8 @@
 // A pipeline's arrays with no runtime: the caller's pointers, and regions of its scratch memory.
 #pragma once
 
-#include "emit/host_body.h"
-#include "emit/used_values.h"
+#include "emit/host/host_body.h"
+#include "emit/host/used_values.h"
 
 namespace sluice {
 

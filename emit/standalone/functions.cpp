@@ -3,7 +3,7 @@
 #include <fmt/ranges.h>
 #include <llvm/ADT/STLExtras.h>
 
-#include "emit/entry_checks.h"
+#include "emit/host/entry_checks.h"
 #include "emit/literals.h"
 #include "emit/standalone/body.h"
 #include "emit/standalone/refusals.h"

@@ -1,7 +1,7 @@
 // The functions that a caller sees with no runtime: on plain pointers, strides and scratch memory.
 #pragma once
 
-#include "emit/host_code.h"
+#include "emit/host/host_code.h"
 
 namespace sluice {
 

@@ -2,7 +2,7 @@
 // job.
 #pragma once
 
-#include "emit/host_text.h"
+#include "emit/host/host_text.h"
 
 namespace sluice {
 

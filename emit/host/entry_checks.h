@@ -1,7 +1,7 @@
 // The tests of sizes and scalars that come before a pipeline's work.
 #pragma once
 
-#include "emit/host_text.h"
+#include "emit/host/host_text.h"
 
 namespace sluice {
 

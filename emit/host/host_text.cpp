@@ -1,4 +1,4 @@
-#include "emit/host_text.h"
+#include "emit/host/host_text.h"
 
 #include <fmt/ranges.h>
 

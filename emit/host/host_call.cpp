@@ -1,4 +1,4 @@
-#include "emit/host_call.h"
+#include "emit/host/host_call.h"
 
 #include <fmt/ranges.h>
 

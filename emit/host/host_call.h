@@ -1,7 +1,7 @@
 // A call of an imported C function.
 #pragma once
 
-#include "emit/host_text.h"
+#include "emit/host/host_text.h"
 
 namespace sluice {
 

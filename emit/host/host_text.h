@@ -3,7 +3,7 @@
 
 #include <fmt/format.h>
 
-#include "emit/host_code.h"
+#include "emit/host/host_code.h"
 
 namespace sluice {
 

@@ -1,11 +1,11 @@
-#include "emit/host_code.h"
+#include "emit/host/host_code.h"
 
 #include <fmt/ranges.h>
 
-#include "emit/entry_checks.h"
-#include "emit/host_body.h"
+#include "emit/host/entry_checks.h"
+#include "emit/host/host_body.h"
+#include "emit/host/used_values.h"
 #include "emit/literals.h"
-#include "emit/used_values.h"
 #include "ir/print.h"
 
 namespace sluice {

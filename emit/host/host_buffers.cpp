@@ -2,8 +2,8 @@
 #include <fmt/ranges.h>
 #include <llvm/ADT/STLExtras.h>
 
-#include "emit/host_body.h"
-#include "emit/host_call.h"
+#include "emit/host/host_body.h"
+#include "emit/host/host_call.h"
 
 namespace sluice {
 namespace {

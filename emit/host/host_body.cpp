@@ -1,4 +1,4 @@
-#include "emit/host_body.h"
+#include "emit/host/host_body.h"
 
 #include <fmt/ranges.h>
 #include <llvm/ADT/STLExtras.h>

@@ -1,4 +1,4 @@
-#include "emit/entry_checks.h"
+#include "emit/host/entry_checks.h"
 
 namespace sluice {
 namespace {

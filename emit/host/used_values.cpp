@@ -1,4 +1,4 @@
-#include "emit/used_values.h"
+#include "emit/host/used_values.h"
 
 namespace sluice {
 
