@@ -7,6 +7,8 @@
 
 #include <filesystem>
 
+#include <mutex>
+#include <set>
 #include "frontend/c_import/clang_ast.h"
 #include "ir/diagnostics/faults.h"
 
@@ -155,6 +157,17 @@ std::string main_file(const Sources &sources, const std::vector<ast::Name> &impo
   return text;
 }
 
+/// They are never freed: the AST reads them in place for as long as it lives.
+const clang::tooling::FileContentMappings &built_in_files(const SearchOptions &options) {
+  static std::mutex mutex;
+  static std::set<clang::tooling::FileContentMappings> kept;
+  clang::tooling::FileContentMappings files;
+  for (const auto &[name, text] : options.built_in_headers)
+    files.emplace_back(fmt::format("{}/{}", built_in_folder, name), text);
+  const std::scoped_lock lock(mutex);
+  return *kept.insert(std::move(files)).first;
+}
+
 }  // namespace
 
 std::string probe_for(const std::string &macro) { return "sl_probe_" + macro; }
@@ -164,9 +177,7 @@ std::unique_ptr<clang::ASTUnit> parse_headers(const Sources &sources, const Sear
   const std::vector<ast::Name> imports = find_headers(sources, options, code);
   if (imports.empty()) return nullptr;
 
-  clang::tooling::FileContentMappings built_in;
-  for (const auto &[name, text] : options.built_in_headers)
-    built_in.emplace_back(fmt::format("{}/{}", built_in_folder, name), text);
+  const clang::tooling::FileContentMappings &built_in = built_in_files(options);
 
   for (bool may_add_mpi = options.find_mpi != nullptr;; may_add_mpi = false) {
     ErrorCollector collector(imports, options);
