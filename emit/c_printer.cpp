@@ -50,6 +50,14 @@ std::string CPrinter::print(const Expr &e, int context, bool is_converted) {
     case Op::Variable: return namer_.name_of(e->vars[0]);
     case Op::Element: return namer_.name_of(e->vars[0]) + subscripts(e->args);
     case Op::Address:
+      if (!e->name.empty())
+        return fmt::format(
+            "({} *){}{}",
+            qualified_type({.var = e->vars[0],
+                            .is_pointer = true,
+                            .space = e->name == "shared" ? Space::Shared : Space::Private},
+                           false),
+            namer_.name_of(e->vars[0]), subscripts(e->args));
       if (e->args.empty()) return namer_.name_of(e->vars[0]);
       if (is_integer_value(e->args.back(), 0))
         return namer_.name_of(e->vars[0]) + subscripts({e->args.begin(), e->args.end() - 1});
@@ -159,10 +167,12 @@ std::string CPrinter::qualified_type(const Declaration &what, bool is_const) con
 std::string CPrinter::declaration(const Declaration &what, bool is_parameter) {
   helpers_.types.insert(what.var->type);
   std::string declarator = namer_.declare(what.var);
+  declarator += subscripts(what.pointer_counts);
   if (what.is_pointer)
     declarator =
         enclose_if(!what.dimensions.empty(),
-                   fmt::format("*{} {}", is_parameter ? dialect_.restrict : "", declarator));
+                   fmt::format("*{} {}", is_parameter && !what.may_alias ? dialect_.restrict : "",
+                               declarator));
   const bool is_const = !what.is_writable && (what.is_pointer || !is_parameter);
   return fmt::format("{} {}{}", qualified_type(what, is_const), declarator,
                      subscripts(what.dimensions));
@@ -238,7 +248,8 @@ std::string CPrinter::statement(const For &loop) {
                          dialect_.keep_rolled, dialect_.in_order,  dialect_.exclusive,
                          dialect_.looks_up};
   std::string hint(hints[static_cast<size_t>(loop.hint)]);
-  if (loop.lanes > 0) hint += fmt::format("_BY({})", loop.lanes);
+  if (loop.lanes > 0)
+    hint += fmt::format(fmt::runtime(hint[0] == '#' ? " {}" : "_BY({})"), loop.lanes);
   const std::string head = loop_head(loop);
   return fmt::format("{}{}{} {}\n", hint, hint.empty() ? "" : "\n", head, scope(loop.body));
 }

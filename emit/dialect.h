@@ -50,6 +50,8 @@ struct Dialect {
   std::string_view shared_pointer_space;
   std::string_view table_qualifiers = "static const";
   std::string_view function_qualifiers = "static inline";
+  /// A subroutine is always inlined, so that it costs no more than its copies would.
+  std::string_view subroutine_qualifiers = "static SL_ALWAYS_INLINE";
   std::string_view vectorize;
   std::string_view unroll;
   std::string_view keep_rolled;

@@ -194,15 +194,18 @@ class DeviceWriter {
     const std::string head =
         backend_.kernel_head(kernel, kernel.threads ? printer_.value(kernel.threads) : "");
     std::string text;
-    for (const Subroutine &part : kernel.subroutines) text += subroutine(part);
+    for (const Subroutine *part : subroutines_in(module_, kernel.body)) {
+      if (written_.insert(part).second) text += subroutine(*part);
+    }
     text += kernel_text(printer_, namer_, kernel, head, name);
     return backend_.kernel_entry != nullptr ? text + entry(kernel, name) : text;
   }
 
   std::string subroutine(const Subroutine &part) {
-    const std::string head = fmt::format(
-        "{}static SL_INLINE {} {}", comment({}, fmt::to_string(fmt::join(part.name->comment, " "))),
-        backend_.dialect.type(part.name->type), namer_.declare(part.name));
+    const std::string head =
+        fmt::format("{}{} {} {}", comment({}, fmt::to_string(fmt::join(part.name->comment, " "))),
+                    backend_.dialect.subroutine_qualifiers, backend_.dialect.type(part.name->type),
+                    namer_.declare(part.name));
     return printer_.from_part(part.name,
                               function_text(printer_, namer_, head, part.parameters, part.body));
   }
@@ -236,6 +239,7 @@ class DeviceWriter {
   Namer &namer_;
   Sections &sections_;
   CPrinter printer_;
+  std::set<const Subroutine *> written_;
 };
 
 }  // namespace

@@ -65,6 +65,23 @@ struct Variable {
 };
 using Var = std::shared_ptr<const Variable>;
 
+/// A reduction that is written out term by term, so that each term can be planned by itself.
+struct UnrolledLoops {
+  struct Loop {
+    Var counter;
+    int64_t start = 0;
+    int64_t count = 0;
+    int64_t step = 1;
+  };
+
+  Reduction reduction = Reduction::Sum;
+  std::vector<Loop> loops;
+  /// For each point in turn, whether it has a term. One that is 0 drops out of a sum.
+  std::vector<bool> has_term;
+  /// Whether each row is combined by itself first.
+  bool has_rows = false;
+};
+
 struct Node {
   Op op = Op::Constant;
   Type type = Type::I32;
@@ -83,6 +100,8 @@ struct Node {
   /// A Select, And or Or whose later operands are unsafe to compute unless its first allows, or a
   /// Reduce whose ranges are not constant.
   bool guards = false;
+  /// On each operation that joins the terms of such a reduction.
+  std::shared_ptr<const UnrolledLoops> unrolled;
   Span span;
   size_t hash = 0;
 };

@@ -1,5 +1,7 @@
 #include "ir/kernel.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 namespace sluice {
 namespace {
 
@@ -40,6 +42,12 @@ Expr element(const Var &array, Exprs indices) {
 Expr address(const Var &array, Exprs indices) {
   return make(
       {.op = Op::Address, .type = Type::Pointer, .args = std::move(indices), .vars = {array}});
+}
+
+Expr flat_address(const Var &array, Exprs indices, Space space) {
+  Node node = *address(array, std::move(indices));
+  node.name = space == Space::Shared ? "shared" : "private";
+  return make(std::move(node));
 }
 
 Expr symbol(std::string name, Type type) {
@@ -103,6 +111,48 @@ void visit_expressions(const Block &block, const std::function<void(const Expr &
   for (const Statement &statement : block) {
     for (const Expr *e : expressions_in<const Expr>(statement)) visitor(*e);
     for (const Block *inner : blocks_in<const Block>(statement)) visit_expressions(*inner, visitor);
+  }
+}
+
+void visit_nodes(const Block &block, llvm::function_ref<void(const Expr &)> visitor) {
+  visit_expressions(block, [&](const Expr &root) { for_each_node(root, visitor); });
+}
+
+void rewrite_nodes(Block &block, llvm::function_ref<Expr(const Expr &)> rewriter) {
+  rewrite_expressions(block, [&](const Expr &root) { return rewrite(root, rewriter); });
+}
+
+std::set<Var> variables_in(const Block &block) {
+  std::set<Var> vars;
+  visit_nodes(block, [&](const Expr &e) { vars.insert(e->vars.begin(), e->vars.end()); });
+  return vars;
+}
+
+Expr call_of(const Var &subroutine, Exprs args) {
+  return make({.op = Op::Intrinsic,
+               .type = subroutine->type,
+               .args = std::move(args),
+               .vars = {subroutine},
+               .name = subroutine->name});
+}
+
+std::vector<const Subroutine *> subroutines_in(const Module &module, const Block &block) {
+  std::vector<const Subroutine *> called;
+  const std::function<void(const Expr &)> add = [&](const Expr &e) {
+    if (e->op != Op::Intrinsic || e->vars.empty()) return;
+    const auto part = std::ranges::find(module.subroutines, e->vars[0], &Subroutine::name);
+    if (part == module.subroutines.end() || llvm::is_contained(called, &*part)) return;
+    visit_nodes(part->body, add);
+    called.push_back(&*part);
+  };
+  visit_nodes(block, add);
+  return called;
+}
+
+void for_each_body(Module &module, const std::function<void(Block &)> &visitor) {
+  for (Subroutine &part : module.subroutines) visitor(part.body);
+  for (LoweredPipeline &lowered : module.pipelines) {
+    for (Kernel &kernel : lowered.kernels) visitor(kernel.body);
   }
 }
 

@@ -1,6 +1,7 @@
 // Kernels: loops, memory and barriers. Every operation here means the same in C as in the language.
 #pragma once
 
+#include <set>
 #include <string>
 #include <variant>
 #include <vector>
@@ -21,6 +22,10 @@ struct Declaration {
   Space space = Space::Private;
   /// Whether whole vectors are loaded from it.
   bool is_aligned = false;
+  /// For a pointer that is a parameter: whether other pointers, or other threads, reach its memory.
+  bool may_alias = false;
+  /// For an array of pointers: its dimensions.
+  Exprs pointer_counts;
   /// For a variable of type Void: the struct of the runtime that it is.
   std::string_view record;
 };
@@ -159,7 +164,7 @@ struct KernelParameter {
   TableLayout table;
 };
 
-/// A part of a kernel. An Intrinsic with `name` as its variable calls it.
+/// A part of one or more kernels. An Intrinsic with `name` as its variable calls it.
 struct Subroutine {
   Var name;
   std::vector<Declaration> parameters;
@@ -177,7 +182,6 @@ struct Kernel {
   std::string description;
   std::vector<KernelParameter> parameters;
   Block body;
-  std::vector<Subroutine> subroutines;
   /// What the host works out just before it.
   Block preamble;
   /// The device memory that it needs for its Scratch parameter, if it is the first to use that.
@@ -232,11 +236,21 @@ struct Module {
   std::vector<std::pair<ArrayId, Var>> host_tables;
   /// Callees first.
   std::vector<Routine> routines;
+  std::vector<Subroutine> subroutines;
   std::vector<LoweredPipeline> pipelines;
 };
 
+Expr call_of(const Var &subroutine, Exprs args);
+/// Those that `block` calls, directly or not, callees first.
+std::vector<const Subroutine *> subroutines_in(const Module &module, const Block &block);
+/// Calls `visitor` on the body of each subroutine and kernel.
+void for_each_body(Module &module, const std::function<void(Block &)> &visitor);
+
 Expr element(const Var &array, Exprs indices);
 Expr address(const Var &array, Exprs indices);
+/// The address of an array of arrays, or of one of them, as that of all its elements in a row. C
+/// would not let the address of the first element reach beyond the first array.
+Expr flat_address(const Var &array, Exprs indices, Space space);
 Expr symbol(std::string name, Type type = Type::I32);
 Expr member(const Expr &record, std::string name, Type type);
 Expr field(std::string name, const Expr &value);
@@ -257,5 +271,11 @@ void rewrite_expressions(Block &block, const Rewriter &rewriter);
 /// Calls `visitor` on every expression that stands directly in a statement of `block`, at any
 /// depth.
 void visit_expressions(const Block &block, const std::function<void(const Expr &)> &visitor);
+/// The same for every node of those expressions.
+void visit_nodes(const Block &block, llvm::function_ref<void(const Expr &)> visitor);
+/// Applies `rewriter` to every node of them, children first.
+void rewrite_nodes(Block &block, llvm::function_ref<Expr(const Expr &)> rewriter);
+/// The variables, arrays and pointers that they name.
+std::set<Var> variables_in(const Block &block);
 
 }  // namespace sluice

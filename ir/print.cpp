@@ -91,10 +91,11 @@ class Printer {
   void kernel(const Kernel &kernel) {
     line(1, fmt::format("kernel {} on {} tiles", kernel.name, expr(kernel.tiles)));
     block(2, kernel.body);
-    for (const Subroutine &part : kernel.subroutines) {
-      line(1, "subroutine " + part.name->name);
-      block(2, part.body);
-    }
+  }
+
+  void subroutine(const Subroutine &part) {
+    line(1, "subroutine " + part.name->name);
+    block(2, part.body);
   }
 
   [[nodiscard]] const std::string &text() const { return text_; }
@@ -256,6 +257,7 @@ std::string to_string(const Module &module) {
   for (const LoweredPipeline &lowered : module.pipelines) {
     for (const Kernel &kernel : lowered.kernels) printer.kernel(kernel);
   }
+  for (const Subroutine &part : module.subroutines) printer.subroutine(part);
   return printer.text();
 }
 

@@ -176,11 +176,11 @@ class Verifier {
     for (const KernelParameter &parameter : kernel.parameters) scope_.insert(parameter.what.var);
     block(kernel.body, true);
     for (const KernelParameter &parameter : kernel.parameters) scope_.erase(parameter.what.var);
-    for (const Subroutine &part : kernel.subroutines) {
+    for (const Subroutine *part : subroutines_in(module, kernel.body)) {
       std::vector<Var> vars;
-      vars.reserve(part.parameters.size());
-      for (const Declaration &parameter : part.parameters) vars.push_back(parameter.var);
-      within(vars, [&] { block(part.body, false); });
+      vars.reserve(part->parameters.size());
+      for (const Declaration &parameter : part->parameters) vars.push_back(parameter.var);
+      within(vars, [&] { block(part->body, true); });
     }
   }
 
@@ -190,7 +190,7 @@ class Verifier {
     for (const Statement &statement : statements) {
       if (const auto *declare = std::get_if<Declare>(&statement)) {
         if (declare->value) expr(declare->value);
-        if (declare->value && !declare->what.is_pointer)
+        if (declare->value && !declare->what.is_pointer && declare->what.dimensions.empty())
           require(declare->value->type == declare->what.var->type, "a declaration changes type",
                   declare->value);
         require(scope_.insert(declare->what.var), "declared twice", declare->what.var->name);

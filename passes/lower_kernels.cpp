@@ -8,15 +8,21 @@
 #include "passes/cpu/passes.h"
 #include "passes/gpu/passes.h"
 #include "passes/hvx/passes.h"
+#include "passes/roll/roll_loops.h"
 
 namespace sluice {
 namespace {
 
-Routine lower_function(const Module &module, FunctionId id) {
+Routine lower_function(Module &module, FunctionId id, const Target &target) {
   const Function &function = module.program[id];
   Routine routine{id, function.parameters, function.body->type};
   const Expr result = flatten(module.program, function.body, routine.body);
   routine.body.emplace_back(Return{result});
+  // The kernels that call it may have filled OpenCL's constant memory.
+  ConstantTables tables(
+      module.program, module.tables,
+      target.id == Target::Id::OpenCl ? std::optional(ConstantMemory{0, 0}) : std::nullopt);
+  roll_loops(routine.body, {module.program, &tables});
   locate_tables(routine.body, module.tables);
   return routine;
 }
@@ -45,7 +51,7 @@ Module lower_kernels(const Planned &planned, const Target &target) {
                 .tables = table_variables(program),
                 .host_tables = table_variables(program)};
   for (size_t i = 0; i < program.functions.size(); i++)
-    module.routines.push_back(lower_function(module, static_cast<FunctionId>(i)));
+    module.routines.push_back(lower_function(module, static_cast<FunctionId>(i), target));
   for (const PlannedPipeline &each : planned.pipelines) {
     LoweredPipeline lowered{each};
     for (const Group &group : each.plan.groups) {

@@ -21,6 +21,7 @@
 #include "passes/plan/schedule/honoured_lines.h"
 #include "passes/plan/schedule/schedule_lines.h"
 #include "passes/program/passes.h"
+#include "passes/roll/passes.h"
 
 namespace sluice {
 namespace {
@@ -58,6 +59,7 @@ constexpr auto program_passes = std::to_array<Pass<Program, const Target>>({
 
 constexpr auto plan_passes = std::to_array<Pass<Planned, const Target>>({
     {"fuse_stages", fuse_stages},
+    {"rebase_steps", rebase_steps},
     {"check_reduction_loops", check_reduction_loops},
     {"explain_boundaries", explain_boundaries},
     {"assign_buffers", assign_buffers},
@@ -89,6 +91,8 @@ constexpr auto kernel_passes = std::to_array<Pass<Module, const Target>>({
     {"pass_imported_tables", pass_imported_tables},
     {"lower_host_code", lower_host_code},
     {"protect_long_sums", protect_long_sums},
+    {"merge_loops", merge_loops},
+    {"name_rows", name_rows},
     {"narrow_variables", cpu::narrow_variables},
     {"name_border_indices", name_border_indices},
     {"legalize", legalize},
@@ -99,10 +103,18 @@ constexpr auto kernel_passes = std::to_array<Pass<Module, const Target>>({
     {"drop_namesakes", drop_namesakes},
     {"count_lanes", cpu::count_lanes},
     {"move_arrays_off_stack", cpu::move_arrays_off_stack},
+    {"pair_iterations", hvx::pair_iterations},
     {"share_formulas", hvx::share_formulas},
     {"split_deep_expressions", split_deep_expressions},
+    {"shorten_vector_code", hvx::shorten_vector_code},
+    {"share_values", share_values},
+    {"name_families", name_families},
+    {"roll_assignments", roll_assignments},
     {"outline_scopes", outline_scopes},
+    {"share_subroutines", share_subroutines},
     {"share_kernels", share_kernels},
+    {"share_steps", share_steps},
+    {"flatten_tiles", flatten_tiles},
 });
 
 /// Runs passes, verifies what each leaves, and names it in any error.

@@ -30,6 +30,7 @@ Dialect cuda_dialect() {
       .aligned = " __align__(16)",
       .table_qualifiers = "static __device__ const",
       .function_qualifiers = "static __device__ inline",
+      .subroutine_qualifiers = "static __device__ __forceinline__",
       .unroll = "#pragma unroll",
       .barrier = "__syncthreads()",
       .global_barrier = "__syncthreads()",

@@ -85,6 +85,7 @@ std::string launch_on_workers(const LaunchText &launch) {
 
 Backend hvx_backend() {
   Dialect dialect = c_dialect();
+  dialect.subroutine_qualifiers = "static SL_INLINE";
   dialect.unroll = "#pragma unroll";
   dialect.keep_rolled = "#pragma nounroll";
   // Clang 19's software pipeliner has faults where iterations depend on each other.

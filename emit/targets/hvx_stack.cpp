@@ -48,6 +48,18 @@ int64_t frame_bytes(Block body) {
   return bytes;
 }
 
+/// Each call is inlined, and so has a frame of its own.
+int64_t calls_bytes(const Module &module, const Block &body) {
+  int64_t bytes = 0;
+  visit_nodes(body, [&](const Expr &e) {
+    if (e->op != Op::Intrinsic || e->vars.empty()) return;
+    const auto part = std::ranges::find(module.subroutines, e->vars[0], &Subroutine::name);
+    if (part != module.subroutines.end())
+      bytes += frame_bytes(part->body) + calls_bytes(module, part->body);
+  });
+  return bytes;
+}
+
 }  // namespace
 
 int64_t hvx_stack_bytes(const Module &module) {
@@ -56,9 +68,8 @@ int64_t hvx_stack_bytes(const Module &module) {
     int64_t host = 0;
     for (const Block &block : lowered.host_blocks) host += frame_bytes(block);
     for (const Kernel &kernel : lowered.kernels) {
-      int64_t bytes = host + frame_bytes(kernel.body);
-      for (const Subroutine &part : kernel.subroutines) bytes += frame_bytes(part.body);
-      largest = std::max(largest, bytes);
+      largest =
+          std::max(largest, host + frame_bytes(kernel.body) + calls_bytes(module, kernel.body));
     }
   }
   for (const Routine &routine : module.routines) largest += frame_bytes(routine.body);

@@ -44,6 +44,7 @@ Dialect opencl_dialect() {
       .shared_pointer_space = "__local",
       .table_qualifiers = "__constant",
       .function_qualifiers = "static",
+      .subroutine_qualifiers = "static inline __attribute__((always_inline))",
       .unroll = "#pragma unroll",
       .barrier = "barrier(CLK_LOCAL_MEM_FENCE)",
       .global_barrier = "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)",

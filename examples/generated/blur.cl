@@ -53,12 +53,46 @@ static void sl_store_u8x8(__global uchar *memory, const uchar *run, int count) {
 
 enum { block_threads = SL_MOST_THREADS, tile_height = 32, tile_width = 128 };
 
+// The block's threads fill `tile` from (top, left) of `source` on. They load only the points that
+// are needed, which the last arguments give.
+static inline __attribute__((always_inline)) void
+load_clamped_tile(__local uchar *tile, int rows, int columns, __global const uchar *source,
+                  long row_stride, int height, int width, int top, int left, int y_end, int x_begin,
+                  int x_end) {
+  const int inner_y_end = min(y_end, height);
+  const int inner_x_begin = max(x_begin, 0);
+  const int inner_x_end = min(x_end, width);
+  const uchar is_interior = top >= 0 && top + rows <= inner_y_end && left >= inner_x_begin &&
+                            left + columns <= inner_x_end;
+  for (int run = (int)get_local_id(0); run < rows * columns / 16; run += block_threads) {
+    const int row = run / (columns / 16);
+    const int column = (run - row * (columns / 16)) * 16;
+    const int y = top + row;
+    const int first = left + column;
+    uchar values[16];
+    if (is_interior ||
+        (y >= 0 && y < inner_y_end && first >= inner_x_begin && first + 16 <= inner_x_end)) {
+      sl_load_u8x16(values, &source[y * row_stride + first], 16);
+    } else {
+#pragma unroll
+      for (int i = 0; i < 16; i++) {
+        const int x = first + i;
+        values[i] = y < y_end && x >= x_begin && x < x_end
+                        ? source[sl_clamp_index(y, height) * row_stride + sl_clamp_index(x, width)]
+                        : 0;
+      }
+    }
+    sl_store_local_u8x16(&tile[row * columns + column], values);
+  }
+}
+
 // Computes dst, fused with rows. Each block takes a tile of 32 rows by 128 columns, and each thread
 // runs of 8 that it moves as vectors. It has 14144 bytes of shared memory.
 __kernel __attribute__((reqd_work_group_size(block_threads, 1, 1))) void
 blur_dst(__global const uchar *restrict src, long src_stride, __global uchar *restrict dst,
          long dst_stride, int H, int W) {
-  __local __attribute__((aligned(16))) uchar src_tile[tile_height + 2][tile_width + 32];
+  __local __attribute__((aligned(16))) uchar src_pool[(tile_height + 2) * (tile_width + 32)];
+  __local uchar(*src_tile)[tile_width + 32] = (__local uchar(*)[tile_width + 32]) src_pool;
   __local __attribute__((aligned(16))) ushort rows_tile[tile_height + 2][tile_width];
   const int block = (int)get_group_id(0);
   const int thread = (int)get_local_id(0);
@@ -67,28 +101,9 @@ blur_dst(__global const uchar *restrict src, long src_stride, __global uchar *re
   const int left = (block - tile_row * tiles_across) * tile_width;
   const int top = tile_row * tile_height;
 
-  // Copy src to shared memory.
-  const uchar src_is_interior =
-      top >= 1 && top + tile_height < H && left >= 16 && left + tile_width + 16 <= W;
-  for (int run = thread; run < (tile_height + 2) * (tile_width + 32) / 16; run += block_threads) {
-    const int row = run / ((tile_width + 32) / 16);
-    const int column = (run - row * ((tile_width + 32) / 16)) * 16;
-    const int y = top + row - 1;
-    const int first = left + column - 16;
-    uchar src_run[16];
-    if (src_is_interior || (y >= 0 && y < H && first >= 0 && first + 16 <= W)) {
-      sl_load_u8x16(src_run, &src[y * src_stride + first], 16);
-    } else {
-#pragma unroll
-      for (int i = 0; i < 16; i++) {
-        const int x = first + i;
-        src_run[i] = y < H + 1 && x >= -1 && x < W + 1
-                         ? src[sl_clamp_index(y, H) * src_stride + sl_clamp_index(x, W)]
-                         : 0;
-      }
-    }
-    sl_store_local_u8x16(&src_tile[row][column], src_run);
-  }
+  // Copy src to shared memory, so that each element is loaded once.
+  load_clamped_tile(src_pool, tile_height + 2, tile_width + 32, src, src_stride, H, W, top - 1,
+                    left - 16, H + 1, -1, W + 1);
   barrier(CLK_LOCAL_MEM_FENCE);
 
   // Keep rows in shared memory: each value is read about 3 times.

@@ -15,6 +15,39 @@ static __device__ inline int32_t sl_clamp_index(int32_t i, int32_t n) {
 
 enum { block_threads = 256, tile_height = 32, tile_width = 128 };
 
+// The block's threads fill `tile` from (top, left) of `source` on. They load only the points that
+// are needed, which the last arguments give.
+static __device__ __forceinline__ void
+load_clamped_tile(uint8_t *tile, int32_t rows, int32_t columns, const uint8_t *source,
+                  int64_t row_stride, int32_t height, int32_t width, int32_t top, int32_t left,
+                  int32_t y_end, int32_t x_begin, int32_t x_end) {
+  const int32_t inner_y_end = min(y_end, height);
+  const int32_t inner_x_begin = max(x_begin, 0);
+  const int32_t inner_x_end = min(x_end, width);
+  const bool is_interior = top >= 0 && top + rows <= inner_y_end && left >= inner_x_begin &&
+                           left + columns <= inner_x_end;
+  for (int32_t run = (int32_t)threadIdx.x; run < rows * columns / 16; run += block_threads) {
+    const int32_t row = run / (columns / 16);
+    const int32_t column = (run - row * (columns / 16)) * 16;
+    const int32_t y = top + row;
+    const int32_t first = left + column;
+    uint8_t values[16];
+    if (is_interior ||
+        (y >= 0 && y < inner_y_end && first >= inner_x_begin && first + 16 <= inner_x_end)) {
+      sl_load(values, &source[y * row_stride + first]);
+    } else {
+#pragma unroll
+      for (int32_t i = 0; i < 16; i++) {
+        const int32_t x = first + i;
+        values[i] = y < y_end && x >= x_begin && x < x_end
+                        ? source[sl_clamp_index(y, height) * row_stride + sl_clamp_index(x, width)]
+                        : 0;
+      }
+    }
+    sl_store_aligned<16>(&tile[row * columns + column], values);
+  }
+}
+
 // Computes dst, fused with rows. Each block takes a tile of 32 rows by 128 columns, and each thread
 // runs of 8 that it moves as vectors. It has 14144 bytes of shared memory.
 static __global__ void __launch_bounds__(block_threads)
@@ -29,29 +62,9 @@ static __global__ void __launch_bounds__(block_threads)
   const int32_t left = (block - tile_row * tiles_across) * tile_width;
   const int32_t top = tile_row * tile_height;
 
-  // Copy src to shared memory.
-  const bool src_is_interior =
-      top >= 1 && top + tile_height < H && left >= 16 && left + tile_width + 16 <= W;
-  for (int32_t run = thread; run < (tile_height + 2) * (tile_width + 32) / 16;
-       run += block_threads) {
-    const int32_t row = run / ((tile_width + 32) / 16);
-    const int32_t column = (run - row * ((tile_width + 32) / 16)) * 16;
-    const int32_t y = top + row - 1;
-    const int32_t first = left + column - 16;
-    uint8_t src_run[16];
-    if (src_is_interior || (y >= 0 && y < H && first >= 0 && first + 16 <= W)) {
-      sl_load(src_run, &src[y * src_stride + first]);
-    } else {
-#pragma unroll
-      for (int32_t i = 0; i < 16; i++) {
-        const int32_t x = first + i;
-        src_run[i] = y < H + 1 && x >= -1 && x < W + 1
-                         ? src[sl_clamp_index(y, H) * src_stride + sl_clamp_index(x, W)]
-                         : 0;
-      }
-    }
-    sl_store_aligned<16>(&src_tile[row][column], src_run);
-  }
+  // Copy src to shared memory, so that each element is loaded once.
+  load_clamped_tile((uint8_t *)src_tile, tile_height + 2, tile_width + 32, src, src_stride, H, W,
+                    top - 1, left - 16, H + 1, -1, W + 1);
   __syncthreads();
 
   // Keep rows in shared memory: each value is read about 3 times.

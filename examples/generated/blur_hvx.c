@@ -16,8 +16,8 @@ static inline int32_t sl_min(int32_t a, int32_t b) { return a < b ? a : b; }
 enum { tile_height = 128, tile_width = 2048 };
 
 static SL_INLINE HVX_VectorPair rows_sum_of(sl_hvx_window src_window) {
-  const HVX_Vector src_right = Q6_V_valign_VVI(src_window.next, src_window.current, 1);
-  const HVX_Vector src_left = Q6_V_vlalign_VVI(src_window.current, src_window.previous, 1);
+  const HVX_Vector src_right = sl_hvx_shifted(src_window, 1);
+  const HVX_Vector src_left = sl_hvx_shifted(src_window, -1);
   return Q6_Wh_vtmpy_WubRb(Q6_W_vcombine_VV(src_right, src_left), sl_hvx_2_bytes(1, 1));
 }
 
@@ -38,24 +38,21 @@ static SL_INLINE HVX_Vector dst_of(HVX_VectorPair rows_above_sum, HVX_VectorPair
 // Two rows of dst, 128 points an iteration.
 static SL_INLINE void dst_loop(int32_t vectors, const sl_hvx_row *restrict src_rows,
                                HVX_Vector *restrict dst_out, HVX_Vector *restrict dst_lower_out) {
-  sl_hvx_window src_above_window = {0};
-  sl_hvx_window src_window = {0};
-  sl_hvx_window src_below_window = {0};
-  sl_hvx_window src_below2_window = {0};
+  sl_hvx_window src_window[4] = {0};
 #pragma unroll
   for (int32_t part = SL_LEFT_EDGE; part < SL_PARTS; part++) {
 #pragma nounroll
     for (int32_t v = sl_hvx_start(part, vectors); v < sl_hvx_start(part + 1, vectors); v++) {
-      src_above_window = sl_hvx_slide(src_above_window, sl_hvx_ahead(src_rows[0], v + 1, part));
-      src_window = sl_hvx_slide(src_window, sl_hvx_ahead(src_rows[1], v + 1, part));
-      src_below_window = sl_hvx_slide(src_below_window, sl_hvx_ahead(src_rows[2], v + 1, part));
-      src_below2_window = sl_hvx_slide(src_below2_window, sl_hvx_ahead(src_rows[3], v + 1, part));
+#pragma unroll
+      for (int32_t k = 0; k < 4; k++) {
+        src_window[k] = sl_hvx_slide(src_window[k], sl_hvx_ahead(src_rows[k], v + 1, part));
+      }
       if (part >= SL_MIDDLE) {
-        const HVX_VectorPair rows_above_sum = rows_sum_of(src_above_window);
-        const HVX_VectorPair rows_sum = rows_sum_of(src_window);
-        const HVX_VectorPair rows_below_sum = rows_sum_of(src_below_window);
+        const HVX_VectorPair rows_above_sum = rows_sum_of(src_window[0]);
+        const HVX_VectorPair rows_sum = rows_sum_of(src_window[1]);
+        const HVX_VectorPair rows_below_sum = rows_sum_of(src_window[2]);
         dst_out[v] = dst_of(rows_above_sum, rows_sum, rows_below_sum);
-        const HVX_VectorPair rows_below_lower_sum = rows_sum_of(src_below2_window);
+        const HVX_VectorPair rows_below_lower_sum = rows_sum_of(src_window[3]);
         dst_lower_out[v] = dst_of(rows_sum, rows_below_sum, rows_below_lower_sum);
       }
     }

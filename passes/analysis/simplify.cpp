@@ -115,7 +115,8 @@ class Simplifier {
     return make({.op = e->op == Op::Add ? Op::Sub : Op::Add,
                  .type = e->type,
                  .args = {e->args[0], positive},
-                 .exact = e->exact && positive->op == Op::Constant});
+                 .exact = e->exact && positive->op == Op::Constant,
+                 .unrolled = e->unrolled});
   }
 
   static Expr product(const Expr &e) {

@@ -1,5 +1,7 @@
 #include "passes/analysis/unroll.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -24,6 +26,28 @@ double terms_in(const Expr &e) {
   return e->op == Op::Reduce ? terms * points_of(e) : terms;
 }
 
+using Loops = std::shared_ptr<const UnrolledLoops>;
+
+Expr joined(const Loops &loops, std::span<const Expr> terms) {
+  Expr all = terms[0];
+  for (const Expr &term : terms.subspan(1))
+    all = make({.op = combiner_of(loops->reduction),
+                .type = term->type,
+                .args = {all, term},
+                .unrolled = loops});
+  return all;
+}
+
+/// Each row of a window is combined apart, so that the rows' chains of operations can overlap.
+Expr joined_by_rows(const Loops &loops, std::span<const Expr> terms, size_t level = 0) {
+  if (level + 1 == loops->loops.size()) return joined(loops, terms);
+  const size_t length = terms.size() / static_cast<size_t>(loops->loops[level].count);
+  Exprs rows;
+  for (size_t first = 0; first < terms.size(); first += length)
+    rows.push_back(joined_by_rows(loops, terms.subspan(first, length), level + 1));
+  return joined(loops, rows);
+}
+
 class Unroller {
  public:
   Unroller(const Program &program, const Target &target)
@@ -40,10 +64,10 @@ class Unroller {
 
   Expr in_order(const Expr &e, const Expr &start) {
     if (!is_short(e)) return nullptr;
-    Exprs terms{start};
-    Exprs point;
-    if (points_of(e) > 0) unroll(e, point, &terms);
-    return join(combiner_of(e->reduction), terms);
+    Exprs terms = terms_at_points(e);
+    const Loops loops = loops_of(e, terms, false);
+    terms.insert(terms.begin(), start);
+    return joined(loops, terms);
   }
 
  private:
@@ -100,21 +124,19 @@ class Unroller {
     if (!is_short(e)) return map_args(e, [&](const Expr &arg) { return run(arg); });
     const bool needs_zero = e->reduction == Reduction::Sum && is_float(e->type);
     if (must_keep_order(program_, e)) return in_order(e, identity);
-    Exprs point;
-    Exprs terms;
-    const Expr unrolled = unroll(e, point, &terms);
+    const Exprs terms = terms_at_points(e);
+    // A GPU has other threads to run meanwhile.
+    const Loops loops = loops_of(e, terms, !target_.is_gpu);
+    const Expr unrolled = loops->has_rows ? joined_by_rows(loops, terms) : joined(loops, terms);
     // A sum starts from 0, which changes it only if every term is -0.
     const auto may_be = [&](const Expr &term) { return may_be_negative_zero(term); };
-    return needs_zero && std::ranges::all_of(terms, may_be) ? from_zero(unrolled) : unrolled;
+    return needs_zero && std::ranges::all_of(terms, may_be) ? from_zero(loops, unrolled) : unrolled;
   }
 
-  /// At the front, a first product takes it for free. There it makes nvcc spill, so on a GPU it is
-  /// at the end.
-  [[nodiscard]] Expr from_zero(const Expr &sum) const {
-    const Expr zero = integer(0, sum->type);
-    if (target_.is_gpu) return make(Op::Add, {sum, zero});
-    if (sum->op == Op::Add) return with_args(sum, {from_zero(sum->args[0]), sum->args[1]});
-    return make(Op::Add, {zero, sum});
+  /// At the front, a first product takes it for free.
+  static Expr from_zero(const Loops &loops, const Expr &sum) {
+    if (sum->unrolled != loops) return joined(loops, Exprs{integer(0, sum->type), sum});
+    return with_args(sum, {from_zero(loops, sum->args[0]), sum->args[1]});
   }
 
   bool may_be_negative_zero(const Expr &e, int depth = 4) {
@@ -146,22 +168,29 @@ class Unroller {
     }
   }
 
-  /// Each row of a window is combined apart, so that the rows' chains of operations can overlap.
-  /// `all`, if given, also gets every term.
-  Expr unroll(const Expr &reduction, Exprs &point, Exprs *all = nullptr) {
-    if (point.size() == reduction->vars.size()) {
-      Expr term = run(substitute(reduction->args.back(), reduction->vars, point));
-      if (all != nullptr) all->push_back(term);
-      return term;
-    }
+  /// `point` has the values of the outer variables.
+  Exprs terms_at_points(const Expr &reduction, Exprs point = {}) {
+    if (point.size() == reduction->vars.size())
+      return {run(substitute(reduction->args.back(), reduction->vars, point))};
     Exprs terms;
     const ReductionRange range = ranges_of(reduction)[point.size()];
+    point.emplace_back();
     for (int64_t i = range.start->value.integer; i < range.end->value.integer; i += range.step) {
-      point.push_back(integer(i));
-      terms.push_back(unroll(reduction, point, all));
-      point.pop_back();
+      point.back() = integer(i);
+      llvm::append_range(terms, terms_at_points(reduction, point));
     }
-    return join(combiner_of(reduction->reduction), terms);
+    return terms;
+  }
+
+  [[nodiscard]] Loops loops_of(const Expr &reduction, const Exprs &terms, bool has_rows) const {
+    UnrolledLoops loops{.reduction = reduction->reduction, .has_rows = has_rows};
+    for (const ReductionRange &range : ranges_of(reduction))
+      loops.loops.push_back(
+          {range.var, range.start->value.integer, range.count().value_or(0), range.step});
+    for (const Expr &term : terms)
+      loops.has_term.push_back(loops.reduction != Reduction::Sum || is_float(term->type) ||
+                               !is_integer_value(simplify(program_, term), 0));
+    return std::make_shared<UnrolledLoops>(std::move(loops));
   }
 
   const Program &program_;

@@ -64,6 +64,7 @@ class RowLowerer {
     Block hoisted;
     const Expr totals = invariants_.take_lets(value);
     flatten(program(), totals, hoisted, builder_.lower_reduction);
+    builder_.roll(step_, hoisted, value);
     rewrite_expressions(hoisted, [&](const Expr &e) { return pointers_.locate(e, true); });
     Interior interior = find_interior(program(), value, column_.var, start_, end_, invariants_);
     const bool has_border = interior.start != nullptr;

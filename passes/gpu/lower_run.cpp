@@ -7,6 +7,7 @@
 
 #include "ir/value_ranges.h"
 #include "passes/gpu/pair_halves.h"
+#include "passes/gpu/run_grid.h"
 #include "passes/gpu/runs.h"
 #include "passes/lower/flatten.h"
 
@@ -25,6 +26,14 @@ struct Window {
   Var registers;
   /// The subscripts of `registers` before the column.
   Exprs channels;
+};
+
+/// A run of memory, with its channel set to 0, and the registers that hold it.
+struct LoadedRun {
+  Expr key;
+  Var registers;
+  /// The subscripts before the column.
+  Exprs row;
 };
 
 Expr with_channel(const Expr &value, const Expr &channel) {
@@ -52,7 +61,10 @@ class RunLowerer {
   }
 
   LoweredRun run(const Expr &value) {
-    replace(value, {[](const MemoryRun &run) { return run.value; },
+    replace(value, {[&](const MemoryRun &run) {
+                      add_unique(wanted_, key_of(run));
+                      return run.value;
+                    },
                     [&](const Expr &e, const Offset &offset) { return widen_window(e, offset); }});
     load_windows();
     Expr rest = replace(
@@ -311,13 +323,14 @@ class RunLowerer {
 
   // Runs in memory.
 
-  [[nodiscard]] Move move_for(const MemoryRun &run, const Var &registers) const {
+  [[nodiscard]] Move move_for(const MemoryRun &run, const Var &registers,
+                              const Exprs &row = {}) const {
     Exprs indices = run.load->args;
     indices[run.axis] =
         to_exact_expr(linearize(substitute(indices[run.axis], {column_.var}, {first_})));
     if (run.channels > 1) indices.back() = integer(0);
     const Expr start = builder_.element_in_memory(run.load->array, indices);
-    Move move{.registers = address(registers, {integer(0)}),
+    Move move{.registers = address(registers, with_last(row, integer(0))),
               .memory = address(start->vars[0], start->args),
               .length = step_.run() * run.channels,
               .channels = run.channels};
@@ -330,34 +343,61 @@ class RunLowerer {
     return to_exact_expr(linearize(column_.end) - Linear::of(first_));
   }
 
-  [[nodiscard]] Expr in_registers(const MemoryRun &run, const Var &registers,
-                                  const Expr &channel) const {
+  [[nodiscard]] Expr in_registers(const MemoryRun &run, const Var &registers, const Expr &channel,
+                                  const Exprs &row = {}) const {
     const Linear index = Linear::of(value_of(i_)) * run.channels;
-    return element(registers,
-                   {to_exact_expr(run.channels > 1 ? index + linearize(channel) : index)});
+    return element(
+        registers,
+        with_last(row, to_exact_expr(run.channels > 1 ? index + linearize(channel) : index)));
+  }
+
+  static Expr key_of(const MemoryRun &run) {
+    return run.channels > 1 ? with_channel(run.value, integer(0)) : run.value;
   }
 
   Expr load(const MemoryRun &run) {
-    const Expr key = run.channels > 1 ? with_channel(run.value, integer(0)) : run.value;
-    auto known =
-        std::ranges::find_if(loaded_, [&](const auto &each) { return equal(each.first, key); });
-    if (known == loaded_.end()) known = loaded_.insert(known, {key, start_load(run)});
-    return cast(run.value->type, in_registers(run, known->second, run.load->args.back()));
+    const Expr key = key_of(run);
+    const auto find = [&] {
+      return std::ranges::find_if(loaded_,
+                                  [&](const LoadedRun &each) { return equal(each.key, key); });
+    };
+    if (find() == loaded_.end()) start_load(run);
+    return cast(run.value->type,
+                in_registers(run, find()->registers, run.load->args.back(), find()->row));
   }
 
-  Var start_load(const MemoryRun &run) {
+  /// Also loads the other runs of its window, if it is in one.
+  void start_load(const MemoryRun &run) {
+    const std::string &array = program_[run.load->array].name;
+    const Var &memory = builder_.memory_of(run.load->array);
+    const Expr length = integer(Int128{step_.run()} * run.channels);
+    const std::optional<RunGrid> grid = grid_of_runs(builder_, step_, wanted_, key_of(run));
+    if (!grid) {
+      const Exprs point(run.load->args.begin(),
+                        run.load->args.begin() + static_cast<ptrdiff_t>(run.axis) + 1);
+      const Var registers =
+          declare_registers(array + position_suffix(step_, point) + "_run", memory, {length});
+      loaded_.push_back({key_of(run), registers});
+      return llvm::append_range(body(), moves_for(run, registers, {}));
+    }
+    Exprs dimensions;
+    for (const Var &counter : grid->counters)
+      dimensions.push_back(integer(static_cast<int64_t>(counter->range.hi) + 1));
+    const Var registers = declare_registers(array + "_runs", memory, with_last(dimensions, length));
+    for (const auto &[key, row] : grid->members) loaded_.push_back({key, registers, row});
+    Block moves = moves_for(grid->run, registers, values_of(grid->counters));
+    for (const Var &counter : llvm::reverse(grid->counters))
+      moves = {unrolled_loop(counter, std::move(moves))};
+    llvm::append_range(body(), moves);
+  }
+
+  Block moves_for(const MemoryRun &run, const Var &registers, const Exprs &row) {
     const Array &array = program_[run.load->array];
-    const Exprs point(run.load->args.begin(),
-                      run.load->args.begin() + static_cast<ptrdiff_t>(run.axis) + 1);
-    Var registers = declare_registers(array.name + position_suffix(step_, point) + "_run",
-                                      builder_.memory_of(run.load->array),
-                                      {integer(Int128{step_.run()} * run.channels)});
-    Move move = move_for(run, registers);
+    Move move = move_for(run, registers, row);
     if (!is_staged_ && run.tests.empty()) {
       move.count = columns_left();
       has_zeros_out_of_range_ = has_zeros_out_of_range_ || array.range.lo > 0 || array.range.hi < 0;
-      body().emplace_back(move);
-      return registers;
+      return {move};
     }
     const Var channel = make_counter("channel", 0, run.channels - 1);
     const Expr value = run.channels > 1 ? with_channel(run.value, value_of(channel)) : run.value;
@@ -365,12 +405,11 @@ class RunLowerer {
                               .type = value->type,
                               .args = {is_needed(), point_.locate(value), filler_for(array)},
                               .guards = true});
-    Block each{
-        Assign{in_registers(run, registers, value_of(channel)), cast(registers->type, chosen)}};
+    Block each{Assign{in_registers(run, registers, value_of(channel), row),
+                      cast(registers->type, chosen)}};
     if (run.channels > 1) each = {unrolled_loop(channel, std::move(each))};
     each.insert(each.begin(), Declare{{column_.var}, plus_lane()});
-    body().emplace_back(If{is_inside(run), {move}, {unrolled_loop(i_, std::move(each))}});
-    return registers;
+    return {If{is_inside(run, row), {move}, {unrolled_loop(i_, std::move(each))}}};
   }
 
   /// An element that every point of the run reads is loaded once, before them all.
@@ -395,8 +434,8 @@ class RunLowerer {
     return with_args(e, std::move(args));
   }
 
-  /// Whether all of the run is needed, and no border applies to it.
-  Expr is_inside(const MemoryRun &run) {
+  /// Whether all of the run is needed, and no border applies to it. It may use `counters`.
+  Expr is_inside(const MemoryRun &run, const Exprs &counters) {
     const Linear first = Linear::of(first_);
     std::vector<Linear> conditions = needed(first, first + step_.run() - 1);
     for (const Expr &test : run.tests) {
@@ -415,7 +454,13 @@ class RunLowerer {
     if (run.tests.empty() || !is_staged_) return test;
     if (!lowered_.is_interior)
       lowered_.is_interior = make_var(program_[step_.arrays[0]].name + "_is_interior", Type::Bool);
-    llvm::append_range(lowered_.inside, conditions);
+    for (Linear condition : conditions) {
+      for (const Expr &counter : counters) {
+        const Linear part = Linear::of(counter) * condition.factor_of(counter);
+        condition = condition - part + static_cast<Int128>(part.range().lo);
+      }
+      lowered_.inside.push_back(condition);
+    }
     return make(Op::Or, {value_of(lowered_.is_interior), test});
   }
 
@@ -443,7 +488,7 @@ class RunLowerer {
       const MemoryRun run = memory_run(program_, step_, target).value_or(MemoryRun());
       const std::string &name = program_[target->array].name;
       const bool is_also_read = std::ranges::any_of(
-          loaded_, [&](const auto &each) { return each.second->name == name + "_run"; });
+          loaded_, [&](const LoadedRun &each) { return each.registers->name == name + "_run"; });
       const Var registers = declare_registers((is_also_read ? "new_" : "") + name + "_run",
                                               builder_.memory_of(target->array),
                                               {integer(Int128{step_.run()} * run.channels)});
@@ -470,9 +515,10 @@ class RunLowerer {
   const StepAxis &column_;
   Expr first_;
   bool is_staged_;
-  Var i_ = make_counter(builder_.own_name("i", "slot"), 0, step_.run() - 1);
+  Var i_ = make_counter(builder_.own_letter("slot"), 0, step_.run() - 1);
   std::vector<Window> windows_;
-  std::vector<std::pair<Expr, Var>> loaded_;
+  Exprs wanted_;
+  std::vector<LoadedRun> loaded_;
   std::vector<std::pair<Expr, Var>> common_;
   /// Each access that stores a result, and the register that takes it instead.
   std::vector<std::pair<Expr, Expr>> results_;

@@ -5,6 +5,7 @@
 #include <llvm/Support/MathExtras.h>
 
 #include "ir/value_ranges.h"
+#include "passes/gpu/load_tile.h"
 #include "passes/gpu/lower_run.h"
 #include "passes/lower/flatten.h"
 #include "passes/lower/long_sums.h"
@@ -288,6 +289,7 @@ Expr StepWriter::hoist(const Step &step, Block &block) {
   Expr value = step.value;
   Block hoisted;
   flatten(builder_.program(), invariants.take_lets(value), hoisted);
+  builder_.roll(step, hoisted, value);
   rewrite_expressions(hoisted,
                       [&](const Expr &e) { return ThreadPoint(builder_, step).locate(e); });
   llvm::append_range(block, hoisted);
@@ -316,6 +318,11 @@ void StepWriter::compute(Steps steps, Block &block) {
   }
   const Group &group = builder_.group();
   Visit visit(builder_, step, value);
+  if (const Expr call = block_loops(step).empty() ? load_tile(visit.point, value) : nullptr) {
+    block.emplace_back(Evaluate{call});
+    if (step.border_fill) fill_border(step, *step.border_fill, block);
+    return;
+  }
   const Shares shares(visit, false);
   const Expr count = shares.count();
   const auto runs = static_cast<int64_t>(range_of_entry(count).hi);

@@ -13,5 +13,9 @@ Kernel lower_group(KernelBuilder &builder);
 
 /// Makes a function of each run of instructions that a loop repeats on other vectors.
 void share_formulas(Module &module, const Target &target);
+/// Has scalar loops over short windows take two columns an iteration.
+void pair_iterations(Module &module, const Target &target);
+/// Does without the names of vectors that are only loaded or shifted.
+void shorten_vector_code(Module &module, const Target &target);
 
 }  // namespace sluice::hvx

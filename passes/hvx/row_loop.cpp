@@ -29,26 +29,6 @@ Expr aligned(const Expr &window, int64_t bytes) {
                                  {vector("current"), vector("previous"), integer(-bytes)});
 }
 
-/// A vector that only slides into its window needs no name.
-void load_into_windows(Block &ahead) {
-  std::map<Var, int> uses;
-  visit_expressions(ahead, [&](const Expr &root) {
-    for_each_node(root, [&](const Expr &e) {
-      if (e->op == Op::Variable) uses[e->vars[0]]++;
-    });
-  });
-  for (auto at = ahead.begin(); ahead.end() - at > 1; ++at) {
-    const auto *load = std::get_if<Declare>(&*at);
-    auto *slide = std::get_if<Assign>(&at[1]);
-    if (load == nullptr || slide == nullptr || slide->value->name != "sl_hvx_slide" ||
-        load->value->name.starts_with("Q6_") || !is_ref(slide->value->args[1], load->what.var) ||
-        uses[load->what.var] > 1)
-      continue;
-    slide->value = with_args(slide->value, {slide->target, load->value});
-    at = ahead.erase(at);
-  }
-}
-
 Block tested_at_end(For loop) {
   const Expr has_more = make(Op::Lt, {value_of(loop.var), loop.end});
   loop.body.emplace_back(Assign{value_of(loop.var), loop.next});
@@ -209,7 +189,6 @@ Block RowLoop::write(const std::function<void(Selector &)> &finish) {
   const Expr middle = symbol("SL_MIDDLE");
   if (!windows_.empty()) {
     ahead_.block.emplace_back(If{make(Op::Ge, {value_of(part), middle}), std::move(loop.body)});
-    load_into_windows(ahead_.block);
     loop.body = std::move(ahead_.block);
   }
   loop.start = intrinsic("sl_hvx_start", Type::I32, {value_of(part), frame.rounds});

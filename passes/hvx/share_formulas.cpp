@@ -2,8 +2,10 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
 
+#include "ir/names.h"
 #include "passes/hvx/formula.h"
 #include "passes/hvx/passes.h"
+#include "passes/roll/placed_name.h"
 
 namespace sluice::hvx {
 namespace {
@@ -65,21 +67,12 @@ std::vector<Twins> find_twins(const hvx::Formulas &formulas) {
   }
 }
 
-/// The words that all of the names have.
-std::string common_name(const std::vector<Var> &vars) {
-  std::vector<llvm::StringRef> words;
-  for (const llvm::StringRef word : llvm::split(vars[0]->name, '_')) {
-    const auto has_word = [&](const Var &var) {
-      return llvm::is_contained(llvm::split(var->name, '_'), word);
-    };
-    if (std::ranges::all_of(vars, has_word)) words.push_back(word);
-  }
-  return llvm::join(words, "_");
-}
-
 class Sharer {
  public:
-  explicit Sharer(Kernel &kernel) : kernel_(kernel) {
+  Sharer(Kernel &kernel, Module &module)
+      : stages_(stage_names(module.program)),
+        subroutines_(module.subroutines),
+        earlier_(subroutines_.size()) {
     for_each_block(kernel.body, [&](const Block &block) {
       for (const Statement &statement : block) {
         const auto *declaration = std::get_if<Declare>(&statement);
@@ -95,18 +88,14 @@ class Sharer {
     for (const Twins &twins : find_twins(formulas)) {
       const Var function = define(twins, formulas, block);
       for (const Formula &formula : twins) {
-        Node call{.op = Op::Intrinsic,
-                  .type = function->type,
-                  .vars = {function},
-                  .name = function->name};
-        for (const Var &input : formula.inputs) call.args.push_back(value_of(input));
         Statement &last = block[formula.statements.back()];
         auto *assign = std::get_if<Assign>(&last);
-        (assign != nullptr ? assign->value : std::get<Declare>(last).value) = make(std::move(call));
+        (assign != nullptr ? assign->value : std::get<Declare>(last).value) =
+            call_of(function, values_of(formula.inputs));
         moved.insert(formula.statements.begin(), formula.statements.end() - 1);
       }
     }
-    if (kernel_.subroutines.empty()) return;
+    if (subroutines_.size() == earlier_) return;
     Block kept;
     std::set<Var> used;
     for (size_t i = block.size(); i-- > 0;) {
@@ -114,9 +103,7 @@ class Sharer {
       if (moved.contains(i) || (declaration != nullptr && !used.contains(declaration->what.var) &&
                                 formulas.names_a_half(declaration->what.var)))
         continue;
-      visit_expressions({block[i]}, [&](const Expr &root) {
-        for_each_node(root, [&](const Expr &e) { used.insert(e->vars.begin(), e->vars.end()); });
-      });
+      used.merge(variables_in({block[i]}));
       kept.push_back(std::move(block[i]));
     }
     std::ranges::reverse(kept);
@@ -156,21 +143,22 @@ class Sharer {
     for (const size_t i : std::set(twins[0].statements.begin(), twins[0].statements.end() - 1))
       declare(part.body, renamed(result_of(block[i])), substitute(formulas.value(i), first, own));
     part.body.emplace_back(Return{substitute(result, first, own)});
-    return kernel_.subroutines.emplace_back(std::move(part)).name;
+    return subroutines_.emplace_back(std::move(part)).name;
   }
 
-  std::string function_name(const std::vector<Var> &results) {
-    const auto name_for = [](llvm::StringRef result) {
-      result.consume_back("_out");
-      result.consume_back("_part0");
-      return result.str() + "_of";
-    };
-    const std::string common = name_for(common_name(results));
-    const auto is_taken = [&](const Subroutine &part) { return part.name->name == common; };
-    return std::ranges::any_of(kernel_.subroutines, is_taken) ? name_for(results[0]->name) : common;
+  [[nodiscard]] std::string function_name(const std::vector<Var> &results) const {
+    const std::string common = common_name(results);
+    const Variable result{.name = common.empty() ? results[0]->name : common, .type = Type::Vector};
+    const std::string name = placed_name(result, stages_).with_axes({});
+    llvm::StringRef stem = name;
+    stem.consume_back("_out");
+    return stem.str() + "_of";
   }
 
-  Kernel &kernel_;
+  std::set<std::string> stages_;
+  std::vector<Subroutine> &subroutines_;
+  /// How many of those are for other kernels.
+  size_t earlier_;
   std::map<Var, std::string_view> records_;
 };
 
@@ -180,7 +168,7 @@ void share_formulas(Module &module, const Target &target) {
   if (target.id != Target::Id::Hvx) return;
   for (LoweredPipeline &lowered : module.pipelines) {
     for (Kernel &kernel : lowered.kernels) {
-      Sharer sharer(kernel);
+      Sharer sharer(kernel, module);
       for_each_block(kernel.body, [&](Block &block) { sharer.share_within(block); });
     }
   }

@@ -275,6 +275,8 @@ void legalize(Module &module, const Target &target) {
     if (fuses_shared_products) round_shared_products(module.program, routine.body);
     rewrite_expressions(routine.body, [&](const Expr &e) { return narrowing.run(e); });
   }
+  for (Subroutine &part : module.subroutines)
+    rewrite_expressions(part.body, [&](const Expr &e) { return plain.run(e); });
   for (LoweredPipeline &lowered : module.pipelines) {
     for (Kernel &kernel : lowered.kernels) {
       if (lowered.plan.groups[kernel.group].is_on_host) continue;

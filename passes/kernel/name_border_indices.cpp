@@ -19,9 +19,12 @@ std::string name_for(Op border, const Linear &position) {
                      : border == Op::MirrorIndex ? "mirrored"
                      : border == Op::WrapIndex   ? "wrapped"
                                                  : "reflected";
-  for (const Linear::Term &term : position.terms)
+  for (const Linear::Term &term : position.terms) {
+    // Within a loop over a window, there is one such index for each axis.
+    if (term.atom->vars[0]->is_counter && &term != position.terms.data()) return name;
     name += "_" + (term.factor == 1 ? "" : std::to_string(static_cast<int>(term.factor))) +
             term.atom->vars[0]->name;
+  }
   const auto distance = static_cast<int64_t>(position.constant);
   if (distance == 0) return name;
   return name + (distance < 0 ? "_minus" : "_plus") + std::to_string(std::abs(distance));

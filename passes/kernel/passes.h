@@ -21,6 +21,14 @@ void drop_namesakes(Module &module, const Target &target);
 void split_deep_expressions(Module &module, const Target &target);
 /// Moves each scope that has a name into a function.
 void outline_scopes(Module &module, const Target &target);
+/// Makes a function of a stage that is computed at many points in one place.
+void share_values(Module &module, const Target &target);
+/// Makes one function of steps that differ only in their arrays and their sizes.
+void share_steps(Module &module, const Target &target);
+/// On `opencl`, declares a tile that a function gets whole as one row.
+void flatten_tiles(Module &module, const Target &target);
+/// Keeps one of the subroutines that are alike.
+void share_subroutines(Module &module, const Target &target);
 /// Gives kernels that differ only in their arrays and sizes one body.
 void share_kernels(Module &module, const Target &target);
 

@@ -3,6 +3,7 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
 
+#include "ir/names.h"
 #include "ir/sorting.h"
 #include "passes/kernel/passes.h"
 #include "passes/kernel/unifier.h"
@@ -57,28 +58,8 @@ bool are_alike(const KernelParameter &a, const KernelParameter &b) {
 }
 
 bool can_match(const Kernel &a, const Kernel &b) {
-  return a.body.size() == b.body.size() && a.subroutines.size() == b.subroutines.size() &&
-         (!a.threads || equal(a.threads, b.threads)) &&
+  return a.body.size() == b.body.size() && (!a.threads || equal(a.threads, b.threads)) &&
          std::ranges::equal(without_entries(&a), without_entries(&b), are_alike);
-}
-
-/// Replaces the old names where they are whole words, or start a longer name.
-std::string with_names(llvm::StringRef text, const std::map<std::string, std::string> &names) {
-  std::string result;
-  const auto is_in_name = [](char c) { return llvm::isAlnum(c) || c == '_'; };
-  while (!text.empty()) {
-    llvm::StringRef word = is_in_name(text[0]) ? text.take_while(is_in_name) : text.take_front();
-    text = text.drop_front(word.size());
-    // The longest comes first.
-    for (const auto &[old, name] : llvm::reverse(names)) {
-      if (word != old && !word.starts_with(old + "_")) continue;
-      result += name;
-      word = word.drop_front(old.size());
-      break;
-    }
-    result += word;
-  }
-  return result;
 }
 
 class Sharer {
@@ -102,9 +83,6 @@ class Sharer {
         return {};
       for (Parameters &own : parameters_) own[i].what = what;
     }
-    for (size_t i = 0; i < shared.subroutines.size(); i++) {
-      if (!unify_subroutine(i, shared.subroutines[i])) return {};
-    }
     if (!unifier_.block(each_of(copies_, [](const Kernel *each) { return &each->body; }),
                         shared.body))
       return {};
@@ -115,9 +93,7 @@ class Sharer {
     for (size_t i = 0; i < copies_.size(); i++) {
       Kernel &kernel = kernels.emplace_back(i == 0 ? shared : *copies_[i]);
       kernel.parameters = parameters_for(i);
-      if (i == 0) continue;
-      kernel.body.clear();
-      kernel.subroutines.clear();
+      if (i > 0) kernel.body.clear();
     }
     return kernels;
   }
@@ -170,6 +146,11 @@ class Sharer {
       std::string name = first.what.var->name;
       if (!llvm::all_equal(buffers)) {
         std::string role = first.what.is_writable ? "" : alias_of(*copies_[0], first.buffer);
+        const auto stages = each_of(parameters_, [&, place = i](const Parameters &own) {
+          const std::optional<ArrayId> array = own[place].what.var->array;
+          return array ? program_[*array].name : "";
+        });
+        if (role.empty() && llvm::all_equal(stages)) role = stages[0];
         if (role.empty()) role = first.what.is_writable ? "dst" : "src";
         while (!taken.insert(role).second) role.insert(0, "other_");
         name = names_[name] = role;
@@ -190,30 +171,6 @@ class Sharer {
     }
   }
 
-  bool unify_subroutine(size_t i, Subroutine &result) {
-    const auto parts = each_of(copies_, [&](const Kernel *each) { return &each->subroutines[i]; });
-    if (!llvm::all_equal(
-            each_of(parts, [](const Subroutine *part) { return part->parameters.size(); })))
-      return false;
-    // A part has the host's values as parameters of its own.
-    Unifier own(std::vector<std::set<Var>>(copies_.size()),
-                [this](const std::string &text) { return with_names(text, names_); });
-    for (size_t earlier = 0; earlier < i; earlier++)
-      own.stand_for(
-          each_of(copies_, [&](const Kernel *each) { return each->subroutines[earlier].name; }),
-          functions_[earlier]);
-    for (size_t j = 0; j < result.parameters.size(); j++) {
-      if (!own.declaration(
-              each_of(parts, [&](const Subroutine *part) { return part->parameters[j]; }),
-              result.parameters[j]))
-        return false;
-    }
-    result.name = functions_.emplace_back(unifier_.bind(each_of(parts, &Subroutine::name)));
-    return result.name &&
-           own.block(each_of(parts, [](const Subroutine *part) { return &part->body; }),
-                     result.body);
-  }
-
   /// The host's values follow the arrays.
   [[nodiscard]] Parameters parameters_for(size_t copy) const {
     Parameters all = parameters_[copy];
@@ -230,7 +187,6 @@ class Sharer {
   Kernels copies_;
   std::vector<Parameters> parameters_;
   std::map<std::string, std::string> names_;
-  std::vector<Var> functions_;
   Unifier unifier_;
 };
 
@@ -246,8 +202,7 @@ void share_kernels(Module &module, const Target &target) {
     std::vector<Kernels> families;
     for (const Kernel &kernel : lowered.kernels) {
       const Group &group = lowered.plan.groups[kernel.group];
-      // Hexagon's scalar loops take up to 15% more packets once their sizes are parameters.
-      if (group.is_on_host || !group.scalar_reason.empty()) continue;
+      if (group.is_on_host) continue;
       const auto family = std::ranges::find_if(families, [&](const Kernels &each) {
         return can_match(*each[0], kernel) &&
                !Sharer(module.program, lowered, {each[0], &kernel}).run().empty();

@@ -62,13 +62,9 @@ void split_within(Block &body) {
 
 void split_deep_expressions(Module &module, const Target & /*target*/) {
   for (Routine &routine : module.routines) split_within(routine.body);
-  for (LoweredPipeline &lowered : module.pipelines) {
+  for (LoweredPipeline &lowered : module.pipelines)
     std::ranges::for_each(lowered.host_blocks, split_within);
-    for (Kernel &kernel : lowered.kernels) {
-      split_within(kernel.body);
-      for (Subroutine &part : kernel.subroutines) split_within(part.body);
-    }
-  }
+  for_each_body(module, split_within);
 }
 
 }  // namespace sluice

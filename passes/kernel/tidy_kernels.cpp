@@ -148,6 +148,10 @@ void name_if_repeated(Op index, const std::string &name, Block &body) {
 
 void tidy_kernels(Module &module, const Target & /*target*/) {
   Used anywhere;
+  for (Subroutine &part : module.subroutines) {
+    name_if_repeated(Op::ThreadIndex, "thread", part.body);
+    anywhere.add(part.body);
+  }
   for (LoweredPipeline &lowered : module.pipelines) {
     for (const Block &block : lowered.host_blocks) anywhere.add(block);
     for (Kernel &kernel : lowered.kernels) {

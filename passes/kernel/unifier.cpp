@@ -2,6 +2,9 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include "ir/linear.h"
+#include "ir/value_ranges.h"
+
 namespace sluice {
 namespace {
 
@@ -34,7 +37,7 @@ bool have_one_operation(const Exprs &copies) {
 void Unifier::name_input(const std::string &name, const Exprs &values) {
   const auto has_them = [&](const Input &input) { return equal(input.values, values); };
   if (!are_equal(values) && agree(values, &Node::type) && std::ranges::none_of(inputs_, has_them))
-    inputs_.push_back({make_var(name, values[0]->type), values, true});
+    inputs_.push_back({make_var(name, values[0]->type), values});
 }
 
 Var Unifier::bind(const std::vector<Var> &vars) {
@@ -55,63 +58,89 @@ Var Unifier::stand_in(const std::vector<Var> &vars) const {
   std::vector<Var> found;
   for (const auto &[known, var] : llvm::zip(stand_ins_, vars))
     found.push_back(known.contains(var) ? known.at(var) : var);
-  return llvm::all_equal(found) ? found[0] : nullptr;
+  // Each kernel has named constants of its own, such as its tile's width.
+  const auto is_same_constant = [&](const Var &var) {
+    return var->range.lo == var->range.hi && var->range.lo == vars[0]->range.lo &&
+           var->type == Type::I32 && vars[0]->type == Type::I32;
+  };
+  return llvm::all_equal(found) || (found == vars && std::ranges::all_of(vars, is_same_constant))
+             ? found[0]
+             : nullptr;
 }
 
-bool Unifier::are_host_values(const Exprs &copies) const {
-  return llvm::all_of(llvm::zip(copies, host_values_), [](const auto &pair) {
-    const std::set<Var> &own = std::get<1>(pair);
-    // The host computes it even where the kernel would not, so it must not divide by zero.
-    return !contains(std::get<0>(pair), [&](const Expr &e) {
-      if (e->op == Op::Variable) return !own.contains(e->vars[0]);
-      if (e->op == Op::Div || e->op == Op::Shr)
-        return e->args[1]->op != Op::Constant || !is_integer(e->type);
-      return !llvm::is_contained({Op::Constant, Op::Add, Op::Sub, Op::Mul}, e->op) ||
-             (!is_integer(e->type) && !e->args.empty());
-    });
+bool Unifier::is_outer(const Expr &root, size_t copy) const {
+  // It is computed even where the copy would not compute it, so it must not divide by zero.
+  return !contains(root, [&](const Expr &e) {
+    if (e->op == Op::Variable) return !outer_values_[copy].contains(e->vars[0]);
+    if (e->op == Op::Div || e->op == Op::Shr)
+      return e->args[1]->op != Op::Constant || !is_integer(e->type);
+    return !llvm::is_contained(
+               {Op::Constant, Op::Add, Op::Sub, Op::Mul, Op::Select, Op::Or, Op::Eq}, e->op) ||
+           (is_float(e->type) && !e->args.empty());
   });
 }
 
-bool Unifier::differ_only_in_inputs(const Exprs &copies) const {
-  const auto has_them = [&](const Input &input) {
-    return input.is_named && equal(input.values, copies);
-  };
+/// An input that has these values, or that each exceeds by one constant.
+Expr Unifier::known_input(const Exprs &copies) {
+  for (const bool may_differ : {false, true}) {
+    for (Input &input : inputs_) {
+      if (input.var->type != copies[0]->type) continue;
+      if (equal(input.values, copies)) {
+        input.is_used = true;
+        return value_of(input.var);
+      }
+      if (!may_differ || input.var->type != Type::I32 || !input.is_used) continue;
+      const Linear more = linearize(copies[0]) - linearize(input.values[0]);
+      if (more.is_constant() &&
+          llvm::all_of(llvm::zip(copies, input.values), [&](const auto &pair) {
+            return linearize(std::get<0>(pair)) - linearize(std::get<1>(pair)) == more;
+          }))
+        return to_exact_expr(Linear::of(value_of(input.var)) + more);
+    }
+  }
+  return nullptr;
+}
+
+/// A value is named for the first variable in it.
+std::string Unifier::name_for(const Exprs &values) const {
+  std::string word;
+  for_each_node(values[0], [&](const Expr &e) {
+    if (word.empty() && e->op == Op::Variable) word = rename_(e->vars[0]->name);
+  });
+  std::vector<std::string> names{word, word + "_limit", "other_" + word};
+  const llvm::StringRef base = word;
+  if (base.ends_with("tile_height")) names = {"rows", "other_rows"};
+  if (base.ends_with("tile_width")) names = {"columns", "other_columns"};
   const auto is_variable = [](const Expr &e) { return e->op == Op::Variable; };
-  if (are_equal(copies) || std::ranges::any_of(inputs_, has_them) ||
-      std::ranges::all_of(copies, is_variable))
-    return true;
-  if (!have_one_operation(copies)) return false;
-  for (size_t i = 0; i < copies[0]->args.size(); i++) {
-    if (!differ_only_in_inputs(operands_at(copies, i))) return false;
-  }
-  return true;
-}
-
-/// Null if they are better taken apart.
-Expr Unifier::host_value(const Exprs &copies) {
-  auto input =
-      std::ranges::find_if(inputs_, [&](const Input &each) { return equal(each.values, copies); });
-  if (input == inputs_.end()) {
-    const auto is_variable = [](const Expr &e) { return e->op == Op::Variable; };
-    const bool are_variables = std::ranges::all_of(copies, is_variable);
-    if (!are_variables && differ_only_in_inputs(copies)) return nullptr;
-    const Var var = are_variables ? renamed(copies[0]->vars[0], rename_(copies[0]->vars[0]->name))
-                                  : make_var("limit", copies[0]->type);
-    input = inputs_.insert(input, {var, copies});
-  }
-  input->is_used = true;
-  return value_of(input->var);
-}
-
-Expr Unifier::expression(const Exprs &copies) {
-  // A constant stays one, for the C compiler's sake.
-  const auto varies = [](const Expr &e) {
-    return contains(e, [](const Expr &part) { return part->op == Op::Variable; });
+  if (!std::ranges::all_of(values, is_variable) && (word == "H" || word == "W"))
+    names = word == "H" ? std::vector<std::string>{"height", "row_limit"}
+                        : std::vector<std::string>{"width", "column_limit"};
+  const auto is_free = [&](const std::string &name) {
+    return std::ranges::none_of(
+        inputs_, [&](const Input &input) { return input.is_used && input.var->name == name; });
   };
-  if (agree(copies, &Node::type) && are_host_values(copies) &&
-      std::ranges::all_of(copies, varies)) {
-    if (Expr input = host_value(copies)) return input;
+  const auto found = std::ranges::find_if(names, is_free);
+  return found == names.end() ? names[0] : *found;
+}
+
+Expr Unifier::outer_value(const Exprs &copies) {
+  const auto is_unknown = [&](const Expr &e) {
+    return e->op == Op::Variable && !constants_.contains(e->vars[0]);
+  };
+  if (are_equal(copies) && !contains(copies[0], is_unknown)) return copies[0];
+  if (Expr input = known_input(copies)) return input;
+  if (copies[0]->op != Op::Variable) {
+    if (Expr parts = by_operands(copies)) return parts;
   }
+  const std::string name = name_for(copies);
+  const bool is_named =
+      std::ranges::all_of(copies, [](const Expr &e) { return e->op == Op::Variable; });
+  const Var var = is_named ? renamed(copies[0]->vars[0], name) : make_var(name, copies[0]->type);
+  return value_of(inputs_.emplace_back(Input{var, copies, true}).var);
+}
+
+/// Leaves the inputs as they were if it fails.
+Expr Unifier::by_operands(const Exprs &copies) {
   if (!have_one_operation(copies)) return nullptr;
   if (copies[0]->op == Op::Constant) return copies[0];
   Node node = *copies[0];
@@ -119,21 +148,74 @@ Expr Unifier::expression(const Exprs &copies) {
     var = stand_in(each_of(copies, [place = i](const Expr &e) { return e->vars[place]; }));
     if (!var) return nullptr;
   }
+  const std::vector<Input> before = inputs_;
   for (const auto &[i, arg] : llvm::enumerate(node.args)) {
     arg = expression(operands_at(copies, i));
-    if (!arg) return nullptr;
+    if (arg) continue;
+    inputs_ = before;
+    return nullptr;
   }
   return make(std::move(node));
+}
+
+/// For sums such as `x - left + 2`, all of whose outer terms are one input.
+Expr Unifier::by_terms(const Exprs &copies) {
+  std::vector<Linear> inner(copies.size());
+  std::vector<Linear> outer(copies.size());
+  for (const auto &[i, copy] : llvm::enumerate(copies)) {
+    const Linear sum = linearize(copy);
+    outer[i].constant = sum.constant;
+    for (const Linear::Term &term : sum.terms)
+      (is_outer(term.atom, i) ? outer[i] : inner[i]).terms.push_back(term);
+    if (outer[i].is_constant() || inner[i].is_constant() ||
+        inner[i].terms.size() != inner[0].terms.size())
+      return nullptr;
+  }
+  Linear sum;
+  for (const auto &[i, term] : llvm::enumerate(inner[0].terms)) {
+    const auto terms = each_of(inner, [place = i](const Linear &own) { return own.terms[place]; });
+    const Expr atom = agree(terms, &Linear::Term::factor)
+                          ? expression(each_of(terms, &Linear::Term::atom))
+                          : nullptr;
+    if (!atom) return nullptr;
+    sum = sum + Linear::of(atom) * term.factor;
+  }
+  const Int128 sign = outer[0].terms[0].factor < 0 ? -1 : 1;
+  const Linear rest = linearize(
+      outer_value(each_of(outer, [&](const Linear &own) { return to_exact_expr(own * sign); })));
+  return to_exact_expr(sign > 0 ? rest + sum : sum - rest);
+}
+
+Expr Unifier::expression(const Exprs &copies) {
+  if (!agree(copies, &Node::type)) return nullptr;
+  // A constant stays one, for the C compiler's sake.
+  const auto varies = [](const Expr &e) {
+    return contains(e, [](const Expr &part) { return part->op == Op::Variable; });
+  };
+  const bool are_outer = llvm::all_of(llvm::enumerate(copies), [&](const auto &copy) {
+    return is_outer(copy.value(), copy.index()) && varies(copy.value());
+  });
+  if (are_outer) return outer_value(copies);
+  Expr alike = by_operands(copies);
+  return alike || copies[0]->type != Type::I32 ? alike : by_terms(copies);
 }
 
 bool Unifier::declaration(const std::vector<Declaration> &copies, Declaration &result) {
   result = copies[0];
   result.var = bind(each_of(copies, &Declaration::var));
   return result.var &&
+         std::ranges::all_of(copies,
+                             [&](const Declaration &each) {
+                               return equal(each.pointer_counts, result.pointer_counts);
+                             }) &&
          agree(copies, &Declaration::is_pointer, &Declaration::is_writable, &Declaration::space,
                &Declaration::is_aligned, &Declaration::record) &&
          std::ranges::all_of(copies, [&](const Declaration &each) {
-           return equal(each.dimensions, result.dimensions);
+           return std::ranges::equal(
+               each.dimensions, result.dimensions, [](const Expr &a, const Expr &b) {
+                 const Range own = range_of_entry(a);
+                 return equal(a, b) || (own.lo == own.hi && range_of_entry(b).within(own));
+               });
          });
 }
 

@@ -1,4 +1,5 @@
-// Finds the one piece of code of which several are copies, but for names and for the host's values.
+// Finds the one piece of code of which several are copies, but for names and for values that
+// come from outside it.
 #pragma once
 
 #include <map>
@@ -11,21 +12,21 @@ namespace sluice {
 /// Every list has one item for each copy. A function returns false or null if they differ.
 class Unifier {
  public:
-  /// A value of the host's, which becomes a parameter.
+  /// A value from outside, which becomes a parameter.
   struct Input {
     Var var;
     Exprs values;
-    /// Whether it keeps a variable of its own even as part of a larger difference.
-    bool is_named = false;
     bool is_used = false;
   };
 
   /// `rename` gives the name, or the comment, that stands for the first copy's.
-  Unifier(std::vector<std::set<Var>> host_values,
-          std::function<std::string(const std::string &)> rename)
-      : host_values_(std::move(host_values)),
+  /// `constants` are those of `outer_values` that need no parameter where all the copies have them.
+  Unifier(std::vector<std::set<Var>> outer_values,
+          std::function<std::string(const std::string &)> rename, std::set<Var> constants = {})
+      : outer_values_(std::move(outer_values)),
         rename_(std::move(rename)),
-        stand_ins_(host_values_.size()) {}
+        constants_(std::move(constants)),
+        stand_ins_(outer_values_.size()) {}
 
   /// Has these values go by `name`, if they differ and the code uses them.
   void name_input(const std::string &name, const Exprs &values);
@@ -39,9 +40,12 @@ class Unifier {
 
  private:
   Expr expression(const Exprs &copies);
-  Expr host_value(const Exprs &copies);
-  [[nodiscard]] bool are_host_values(const Exprs &copies) const;
-  [[nodiscard]] bool differ_only_in_inputs(const Exprs &copies) const;
+  Expr by_operands(const Exprs &copies);
+  Expr by_terms(const Exprs &copies);
+  Expr outer_value(const Exprs &copies);
+  Expr known_input(const Exprs &copies);
+  [[nodiscard]] std::string name_for(const Exprs &values) const;
+  [[nodiscard]] bool is_outer(const Expr &e, size_t copy) const;
   [[nodiscard]] Var stand_in(const std::vector<Var> &vars) const;
   /// Sets a member of `result` from those of the copies. It may be null in all.
   template <class Kind>
@@ -51,8 +55,9 @@ class Unifier {
   template <class Kind>
   bool statement(const std::vector<const Kind *> &copies, Kind &result);
 
-  std::vector<std::set<Var>> host_values_;
+  std::vector<std::set<Var>> outer_values_;
   std::function<std::string(const std::string &)> rename_;
+  std::set<Var> constants_;
   /// For each copy, the variable that stands for each of its own.
   std::vector<std::map<Var, Var>> stand_ins_;
   std::vector<Input> inputs_;

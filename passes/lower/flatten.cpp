@@ -4,6 +4,7 @@
 #include "ir/value_ranges.h"
 #include "passes/lower/combining.h"
 #include "passes/lower/long_sums.h"
+#include "passes/roll/roll_loops.h"
 
 namespace sluice {
 namespace {
@@ -109,7 +110,9 @@ class Flattener {
       block.emplace_back(std::move(branch));
       return tuple({});
     }
-    if (branch.then.empty() && branch.otherwise.empty()) return with_args(e, std::move(args));
+    if (branch.then.empty() && branch.otherwise.empty() &&
+        (e->unrolled || std::ranges::none_of(llvm::drop_begin(args), has_many_terms)))
+      return with_args(e, std::move(args));
 
     // The second arm is the starting value, unless it too needs statements.
     const Var var = result ? result : ranges_.variable_for("chosen", e);

@@ -7,12 +7,15 @@
 #include <llvm/Support/Path.h>
 
 #include "ir/linear.h"
+#include "ir/rounded_products.h"
 #include "ir/value_ranges.h"
 #include "passes/analysis/footprint.h"
 #include "passes/lower/combining.h"
 #include "passes/lower/flatten.h"
 #include "passes/lower/recurrence.h"
 #include "passes/lower/stores.h"
+#include "passes/roll/changes.h"
+#include "passes/roll/roll_loops.h"
 
 namespace sluice {
 namespace {
@@ -31,24 +34,30 @@ std::optional<int64_t> channels_from(const Exprs &shape, size_t axis) {
   return count;
 }
 
-/// Takes the constants that are the same for every channel out of `block`.
+/// Takes the values that are the same for every channel out of `block`.
 Block take_shared_values(Block &block, const Step &step) {
-  std::vector<Var> varying;
+  std::set<Var> varying;
   for (const StepAxis &axis : step.axes) {
-    if (axis.role == Role::Fixed) varying.push_back(axis.var);
+    if (axis.role == Role::Fixed) varying.insert(axis.var);
   }
   Block shared;
-  Block remarks;
-  for (Statement &statement : std::exchange(block, {})) {
-    const auto *declaration = std::get_if<Declare>(&statement);
-    const bool is_shared = declaration != nullptr && !declaration->what.is_writable &&
-                           std::ranges::none_of(varying, [&](const Var &var) {
-                             return uses(declaration->value, var);
-                           });
-    if (declaration != nullptr && !is_shared) varying.push_back(declaration->what.var);
-    remarks.push_back(std::move(statement));
-    if (!std::holds_alternative<Remark>(remarks.back()))
-      llvm::append_range(is_shared ? shared : block, std::exchange(remarks, {}));
+  Block taken;
+  const Block all = std::exchange(block, {});
+  for (auto next = all.begin(); next != all.end();) {
+    const auto *declaration = std::get_if<Declare>(&*next);
+    if (std::holds_alternative<Remark>(taken.emplace_back(*next++))) continue;
+    // A total goes with its loop.
+    const auto *loop = next != all.end() ? std::get_if<For>(&*next) : nullptr;
+    const bool is_total = declaration != nullptr && declaration->what.is_writable &&
+                          loop != nullptr && loop->var->loop.mapping == Mapping::Unrolled &&
+                          Changes(loop->body).set_only_variables() &&
+                          !Changes({next + 1, all.end()}).affect(value_of(declaration->what.var));
+    if (is_total) taken.push_back(*next++);
+    const auto varies = [&](const Var &var) { return varying.contains(var); };
+    const bool is_shared = declaration != nullptr && (is_total || !declaration->what.is_writable) &&
+                           std::ranges::none_of(variables_in(taken), varies);
+    if (declaration != nullptr && !is_shared) varying.insert(declaration->what.var);
+    llvm::append_range(is_shared ? shared : block, std::exchange(taken, {}));
   }
   return shared;
 }
@@ -99,7 +108,11 @@ KernelBuilder::KernelBuilder(const Planned &planned, const PlannedPipeline &pipe
       kernel_{.name = group_.name},
       constant_prefix_(
           &pipeline.pipeline == &main_pipeline_of(planned) ? "" : pipeline.pipeline.name + "_") {
-  const auto &tables = group_.is_on_host ? module.host_tables : module.tables;
+  auto &tables = group_.is_on_host ? module.host_tables : module.tables;
+  // A trial's module has no program to add tables to.
+  if (!module.program.arrays.empty())
+    constant_tables_ = std::make_shared<ConstantTables>(
+        module.program, tables, room_for_tables(module, target_, group_.expressions()));
   memory_.insert(tables.begin(), tables.end());
   const std::set<ArrayId> read = arrays_read_by(program_, tuple(group_.expressions()));
   std::vector<ArrayId> touched(read.begin(), read.end());
@@ -109,9 +122,38 @@ KernelBuilder::KernelBuilder(const Planned &planned, const PlannedPipeline &pipe
   add_entry_values(pipeline.pipeline);
   for_each_node(tuple(group_.expressions()), [&](const Expr &e) {
     for (const Var &var : e->vars) source_names_.insert(var->name);
+    if (e->unrolled) {
+      for (const UnrolledLoops::Loop &loop : e->unrolled->loops)
+        unrolled_names_.insert(loop.counter->name);
+    }
     if (e->op == Op::Load) source_names_.insert(program()[e->array].name);
   });
   for (const ArrayId id : group_.written()) source_names_.insert(program()[id].name);
+}
+
+std::string KernelBuilder::name_in_kernel(ArrayId array) const {
+  const auto name_at = [&](const Placement &placement) { return program_[placement.array].name; };
+  const auto is_unique = [&](const std::string &name) {
+    return std::ranges::count(group_.placements, name, name_at) <= 1;
+  };
+  const std::string &name = program_[array].name;
+  if (is_unique(name)) return name;
+  const auto own = std::ranges::find(group_.placements, array, &Placement::array);
+  const auto result = std::ranges::find_if(own, group_.placements.end(), is_unique, name_at);
+  return result == group_.placements.end() || name.starts_with(name_at(*result) + "_")
+             ? name
+             : name_at(*result) + "_" + name;
+}
+
+std::string KernelBuilder::own_letter(const std::string &word) const {
+  for (const char *letter : {"i", "k", "n"}) {
+    if (!source_names_.contains(letter) && !unrolled_names_.contains(letter)) return letter;
+  }
+  return word;
+}
+
+Expr KernelBuilder::call(Subroutine part, Exprs args) {
+  return call_of(module_.subroutines.emplace_back(std::move(part)).name, std::move(args));
 }
 
 std::string KernelBuilder::edge_name(const StepAxis &axis, bool is_end) const {
@@ -141,7 +183,7 @@ Expr KernelBuilder::turns_for(int64_t runs) const {
 
 void KernelBuilder::declare_staging() {
   for (const Pool &pool : group_.pools) {
-    const Var var = make_var(program()[pool.arrays[0]].name + "_pool", pool.storage,
+    const Var var = make_var(name_in_kernel(pool.arrays[0]) + "_pool", pool.storage,
                              Range::of_type(pool.storage), pool.arrays[0]);
     kernel_.body.emplace_back(Declare{{.var = var,
                                        .dimensions = {integer(pool.bytes / bytes_of(pool.storage))},
@@ -271,8 +313,8 @@ void KernelBuilder::add_staging(const Step &step) {
         .is_writable = true};
     return;
   }
-  Declaration what{.var = make_var(array.name + (target_.is_gpu ? "_tile" : "_lines"), storage,
-                                   array.range, step.source.value_or(id)),
+  Declaration what{.var = make_var(name_in_kernel(id) + (target_.is_gpu ? "_tile" : "_lines"),
+                                   storage, array.range, step.source.value_or(id)),
                    .is_writable = true,
                    .space = target_.is_gpu ? Space::Shared : Space::Private};
   for (const StepAxis *axis : step.stored_axes()) {
@@ -471,7 +513,15 @@ Remark KernelBuilder::introduce(const Step &step) const {
   const std::string_view memory = target_.is_gpu ? "shared memory" : "a line buffer";
   if (step.is_copy() && !target_.is_gpu && step.ring == 0 && step.axis(Role::Row) != nullptr)
     return {{}, fmt::format("Copy the tile's part of {}, with its border.", array.name)};
-  if (step.is_copy()) return {{}, fmt::format("Copy {} to {}.", array.name, memory)};
+  if (step.source) {
+    const StepAxis *column = step.axis(Role::Column);
+    const bool is_for_order = step.is_transposed() || (column != nullptr && column->zoom > 0);
+    return {{},
+            fmt::format("Copy {} to {}{}.", program()[*step.source].name, memory,
+                        !target_.is_gpu ? ""
+                        : is_for_order  ? ", so that a warp loads whole rows"
+                                        : ", so that each element is loaded once")};
+  }
   if (step.initial) return {{}, fmt::format("Take this iteration's terms into {}.", array.name)};
   if (group_.is_staged(step)) {
     const auto placement = std::ranges::find(group_.placements, step.arrays[0], &Placement::array);
@@ -512,6 +562,22 @@ void KernelBuilder::add_results(const Step &step, Exprs results, Block &block) c
               value_of(step.axes.back().var), block);
 }
 
+Surroundings KernelBuilder::surroundings(const Step &step) const {
+  return {.program = program_,
+          .tables = constant_tables_.get(),
+          .stays_inside =
+              [this, &step](const Expr &index, const Expr &extent) {
+                return stays_inside(program_, group_, step, index, extent);
+              },
+          .spares_operations = target_.selects_vectors};
+}
+
+void KernelBuilder::roll(const Step &step, Block &block, const Expr &later) const {
+  // Two loops may each compute a product that has one name now.
+  if (target_.id == Target::Id::Cuda) round_shared_products(program_, block);
+  roll_loops(block, surroundings(step), later);
+}
+
 Block KernelBuilder::compute_element(const Step &step, const Expr &value,
                                      const Rewriter &locate) const {
   Block block;
@@ -523,6 +589,7 @@ Block KernelBuilder::compute_element(const Step &step, const Expr &value,
   } else {
     add_results(step, flatten(program(), value, block, lower_reduction)->args, block);
   }
+  roll(step, block);
   expand_stores(*this, block);
   rewrite_expressions(block, locate);
   // What is stored may be narrower than what was computed.

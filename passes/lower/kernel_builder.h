@@ -7,6 +7,7 @@
 #include "ir/linear.h"
 #include "passes/analysis/footprint.h"
 #include "passes/lower/flatten.h"
+#include "passes/roll/generalise.h"
 
 namespace sluice {
 
@@ -61,6 +62,12 @@ class KernelBuilder {
   [[nodiscard]] std::string own_name(const std::string &word, const std::string &fuller) const {
     return source_names_.contains(word) ? fuller : word;
   }
+  /// Where two calls of a pipeline bring stages of one name, each is named for its result too.
+  [[nodiscard]] std::string name_in_kernel(ArrayId array) const;
+  /// A letter that no counter of the source has in this kernel, or else `word`.
+  [[nodiscard]] std::string own_letter(const std::string &word) const;
+  /// Adds it to the module, and returns a call of it.
+  Expr call(Subroutine part, Exprs args);
   /// Makes parameters of those that `value` uses.
   void add_entry_values(const Expr &value);
   /// A named constant of the module. Kernels that agree on its value share it.
@@ -108,6 +115,10 @@ class KernelBuilder {
 
   /// Opens a step with its source's comment, and a sentence on what it computes and why here.
   [[nodiscard]] Remark introduce(const Step &step) const;
+  /// What is known at a point of `step`.
+  [[nodiscard]] Surroundings surroundings(const Step &step) const;
+  /// Turns the step's unrolled reductions in `block` back into loops, as roll_loops does.
+  void roll(const Step &step, Block &block, const Expr &later = nullptr) const;
   /// The statements for one point of `step`. `locate` turns Loads and Reads into elements.
   Block compute_point(const Step &step, const Expr &value, const Rewriter &locate) const;
   /// The same for one of its channels.
@@ -139,6 +150,8 @@ class KernelBuilder {
   int64_t most_threads_ = 1;
   int64_t least_threads_ = 1;
   std::set<std::string> source_names_;
+  std::set<std::string> unrolled_names_;
+  std::shared_ptr<ConstantTables> constant_tables_;
   std::map<ArrayId, Var> memory_;
   std::map<ArrayId, Exprs> strides_;
   std::map<ArrayId, Declaration> staging_;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "ir/linear.h"
+#include "ir/sorting.h"
 #include "passes/analysis/footprint.h"
 
 namespace sluice {
@@ -70,8 +71,12 @@ Expr RowPointers::in_memory(const Expr &load, bool is_guarded) {
 Exprs RowPointers::line_subscripts(const Expr &read) const {
   return builder_.staged_subscripts(
       read->array, read->args, [&](const StepAxis &staged, const Expr &index) {
-        return to_exact_expr(linearize(index) -
-                             zoomed_along(staged, builder_.tile_start(staged.along)) - staged.lo);
+        // As `x - left + i`: the point's place, and then the way from there.
+        Linear place = linearize(index) - zoomed_along(staged, builder_.tile_start(staged.along));
+        sort_by(place.terms, [](const Linear::Term &term) {
+          return term.atom->op == Op::Variable && term.atom->vars[0]->is_counter;
+        });
+        return to_exact_expr(place - staged.lo);
       });
 }
 

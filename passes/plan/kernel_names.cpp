@@ -1,6 +1,6 @@
 #include "passes/plan/kernel_names.h"
 
-#include <fmt/format.h>
+#include "ir/names.h"
 
 namespace sluice {
 namespace {
@@ -31,9 +31,9 @@ void name_kernels(const Program &program, const Pipeline &pipeline, Plan &plan) 
     if (uses[group.label] > 1) group.label += role_of(program, group);
   }
   uses = uses_of_labels(plan);
-  std::map<std::string, int> parts;
+  std::map<std::string, size_t> parts;
   for (Group &group : plan.groups) {
-    if (uses[group.label] > 1) group.label += fmt::format("_part{}", ++parts[group.label]);
+    if (uses[group.label] > 1) group.label += "_" + ordinal(parts[group.label]++);
     group.name = pipeline.name + "_" + group.label;
   }
 }

@@ -7,6 +7,8 @@ namespace sluice {
 
 /// Groups stages into kernels. Each pipeline moves from the program to `planned.pipelines`.
 void fuse_stages(Planned &planned, const Target &target);
+/// Gives the steps of a kernel the origin that its result has in memory.
+void rebase_steps(Planned &planned, const Target &target);
 /// Throws InputError for a loop that the schedule puts around a tile, and that is not there.
 void check_reduction_loops(Planned &planned, const Target &target);
 /// Copies inputs to fast memory where that pays.

@@ -324,7 +324,10 @@ static SL_INLINE HVX_Vector sl_hvx_at(sl_hvx_row row, int32_t v) { return row.ve
 
 /// The same for the vector ahead, which at either end is the row's edges.
 static SL_INLINE HVX_Vector sl_hvx_ahead(sl_hvx_row row, int32_t v, int32_t part) {
-  return part == SL_LEFT_EDGE || part == SL_LAST_VECTOR ? row.edges : row.vectors[v];
+  // Clang 19 forgets the alignment where the rows are an array that a loop goes through.
+  return part == SL_LEFT_EDGE || part == SL_LAST_VECTOR
+             ? row.edges
+             : *(const HVX_Vector *)__builtin_assume_aligned(row.vectors + v, 128);
 }
 
 typedef struct {
@@ -336,6 +339,25 @@ typedef struct {
 static SL_INLINE sl_hvx_window sl_hvx_slide(sl_hvx_window window, HVX_Vector next) {
   const sl_hvx_window moved = {window.current, window.next, next};
   return moved;
+}
+
+// The vector that starts `bytes` after the current one, or before it if that is negative.
+static SL_INLINE HVX_Vector sl_hvx_shifted(sl_hvx_window window, int32_t bytes) {
+  // A distance below 8 is part of the instruction, and so needs no register.
+#define SL_SHIFTED_BY(distance)                                                           \
+  if (bytes == (distance)) return Q6_V_valign_VVI(window.next, window.current, distance); \
+  if (bytes == -(distance)) return Q6_V_vlalign_VVI(window.current, window.previous, distance)
+  SL_SHIFTED_BY(1);
+  SL_SHIFTED_BY(2);
+  SL_SHIFTED_BY(3);
+  SL_SHIFTED_BY(4);
+  SL_SHIFTED_BY(5);
+  SL_SHIFTED_BY(6);
+  SL_SHIFTED_BY(7);
+#undef SL_SHIFTED_BY
+  if (bytes == 0) return window.current;
+  return bytes > 0 ? Q6_V_valign_VVR(window.next, window.current, bytes)
+                   : Q6_V_vlalign_VVR(window.current, window.previous, -bytes);
 }
 
 // Writing.

@@ -100,11 +100,11 @@ TEST_CASE("verify catches faults that are planted on c") {
 
 TEST_CASE("verify catches faults that are planted on cuda") {
   check_caught(example("blur"), "cuda",
-               {{"interior tiles read the next row", "&src[y * src_stride + first]",
-                 "&src[(y + (src_is_interior && y < H - 1)) * src_stride + first]"},
+               {{"interior tiles read the next row", "&source[y * row_stride + first]",
+                 "&source[(y + (is_interior && y < height - 1)) * row_stride + first]"},
                 {"a tail that is one short", "dst_run, W - first)", "dst_run, W - first - 1)"},
                 {"a missing barrier", "__syncthreads();", ""},
-                {"the bottom border taken for the interior", "y < H + 1 &&", "y < H &&"}});
+                {"the bottom border taken for the interior", "y < y_end &&", "y < height &&"}});
   check_caught(
       compile_text(total), "cuda",
       {{"a split sum's last part lost", "segment < segments;", "segment < segments - 1;"},

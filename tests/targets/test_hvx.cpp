@@ -72,8 +72,10 @@ TEST_CASE("a filter and three conversions take no more packets than Halide") {
 TEST_CASE("each row of a stencil is loaded once and prefetched") {
   const std::string code = Generated(example("median"), "hvx").files[0].text;
   // A pass computes two rows from four.
-  CHECK(count_matches(code, R"(sl_hvx_(at|ahead)\()") == 4);
-  CHECK(has(code, "Q6_V_valign_VVI"));
+  CHECK(count_matches(code, R"(k < 4; k\+\+\) \{\s*src_at\[k\] = sl_hvx_ahead\(src_rows\[k\])") ==
+        1);
+  CHECK(count_matches(code, R"(sl_hvx_(at|ahead)\()") == 1);
+  CHECK(has(code, "sl_hvx_shifted(low_window, 1)"));
   CHECK(has(code, "sl_hvx_prefetch("));
 }
 
@@ -172,7 +174,7 @@ TEST_CASE("channels and strides and reductions and histograms are vector code") 
 }
 
 TEST_CASE("a long reduction does not write out short ranges of a large term") {
-  const auto divisions_with = [](const std::string &window) {
+  const auto unrolled_loops_with = [](const std::string &window) {
     const std::string code = Generated(compile_text(fmt::format(R"(
         pipeline p(a: i16[C, H, W] border clamp, out d: i32[H, W]) {{
           d[y, x] = sum(c in 0..C, {}:
@@ -181,11 +183,11 @@ TEST_CASE("a long reduction does not write out short ranges of a large term") {
                                        "hvx")
                                  .files[0]
                                  .text;
-    return count_matches(code, R"(\(1000,)");
+    return count_matches(code, R"(#pragma unroll\s*for \(int32_t [ijkl] )");
   };
-  const ptrdiff_t for_one_point = divisions_with("j in 0..1, i in 0..1");
-  CHECK(for_one_point >= 128);
-  CHECK(divisions_with("j in 0..4, i in 0..4") == for_one_point);
+  const ptrdiff_t for_one_point = unrolled_loops_with("j in 0..1, i in 0..1");
+  CHECK(for_one_point >= 2);
+  CHECK(unrolled_loops_with("j in 0..4, i in 0..4") == for_one_point);
 }
 
 TEST_CASE("integer arithmetic of every width is vector code") {

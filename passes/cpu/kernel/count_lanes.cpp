@@ -9,6 +9,12 @@ namespace {
 constexpr int64_t most_lanes = 64;
 constexpr int most_short_accesses = 8;
 constexpr int64_t short_rounds_at_once = 8;
+/// What SL_UNROLL asks for.
+constexpr int64_t usual_unrolling = 8;
+
+int64_t most_rounds(const For &loop) {
+  return static_cast<int64_t>(loop.var->range.hi - loop.var->range.lo) + 1;
+}
 
 int64_t lanes_for(const For &loop) {
   // A loop over a block of totals must become one step, or they will not stay in registers.
@@ -24,26 +30,34 @@ int64_t lanes_for(const For &loop) {
   return cpu_vector_bytes / bytes;
 }
 
-bool is_short(const For &loop) {
-  int accesses = 0;
-  visit_expressions(loop.body, [&](const Expr &root) {
-    for_each_node(root, [&](const Expr &e) { accesses += e->op == Op::Element ? 1 : 0; });
-  });
-  return accesses <= most_short_accesses;
+/// With each loop within it unrolled.
+double accesses_in(const Block &block) {
+  double accesses = 0;
+  for (const Statement &statement : block) {
+    if (const auto *loop = std::get_if<For>(&statement);
+        loop != nullptr && loop->hint == For::Hint::Unroll) {
+      accesses += static_cast<double>(most_rounds(*loop)) * accesses_in(loop->body);
+    } else {
+      visit_nodes({statement}, [&](const Expr &e) { accesses += e->op == Op::Element ? 1 : 0; });
+    }
+  }
+  return accesses;
 }
 
 }  // namespace
 
 void count_lanes(Module &module, const Target &target) {
   if (!target.is_plain_c()) return;
-  for (LoweredPipeline &lowered : module.pipelines) {
-    for (Kernel &kernel : lowered.kernels) {
-      for_each_loop(kernel.body, [](For &loop) {
-        if (loop.hint == For::Hint::Vectorize) loop.lanes = lanes_for(loop);
-        if (loop.hint == For::Hint::LooksUp && is_short(loop)) loop.lanes = short_rounds_at_once;
-      });
-    }
-  }
+  const auto count = [](For &loop) {
+    if (loop.hint == For::Hint::Vectorize) loop.lanes = lanes_for(loop);
+    if (loop.hint == For::Hint::LooksUp && accesses_in(loop.body) <= most_short_accesses)
+      loop.lanes = short_rounds_at_once;
+    if (loop.var->loop.mapping == Mapping::Unrolled && loop.var->is_counter &&
+        most_rounds(loop) > usual_unrolling && most_rounds(loop) <= most_lanes)
+      loop.lanes = most_rounds(loop);
+  };
+  for (Routine &routine : module.routines) for_each_loop(routine.body, count);
+  for_each_body(module, [&](Block &body) { for_each_loop(body, count); });
 }
 
 }  // namespace sluice::cpu

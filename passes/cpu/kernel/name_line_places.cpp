@@ -42,7 +42,7 @@ bool is_place(const Linear &subscript, For &loop) {
   return edge.factor == -1 && !own_variables(loop).contains(edge.atom->vars[0]);
 }
 
-void name_place(For &loop) {
+void name_place(For &loop, const std::string &name) {
   std::optional<Linear> place;
   std::vector<Linear> subscripts;
   visit_expressions(loop.body, [&](const Expr &root) {
@@ -64,8 +64,7 @@ void name_place(For &loop) {
   };
   if (std::ranges::count_if(subscripts, follows) < least_subscripts) return;
 
-  const bool is_taken = std::ranges::count(own_variables(loop), "i", &Variable::name) > 0;
-  const Var var = make_var(is_taken ? "at" : "i", Type::I32, place->range());
+  const Var var = make_var(name, Type::I32, place->range());
   rewrite_expressions(loop.body, [&](const Expr &root) {
     return rewrite(root, [&](const Expr &e) {
       const std::optional<Linear> subscript = subscript_of(e);
@@ -83,7 +82,10 @@ void name_place(For &loop) {
 void name_line_places(Module &module, const Target &target) {
   if (!target.is_plain_c()) return;
   for (LoweredPipeline &lowered : module.pipelines) {
-    for (Kernel &kernel : lowered.kernels) for_each_loop(kernel.body, name_place);
+    for (Kernel &kernel : lowered.kernels) {
+      const bool is_taken = std::ranges::count(variables_in(kernel.body), "i", &Variable::name) > 0;
+      for_each_loop(kernel.body, [&](For &loop) { name_place(loop, is_taken ? "at" : "i"); });
+    }
   }
 }
 

@@ -4,17 +4,41 @@
 namespace sluice::cpu {
 namespace {
 
+bool is_narrow(const Expr &e) {
+  return (e->op == Op::Element || e->op == Op::Variable) && bytes_of(e->type) <= 2;
+}
+
+/// Calls `visitor` on each assignment to `var`.
+void for_each_assignment(Block &block, const Var &var, llvm::function_ref<void(Assign &)> visitor) {
+  for_each_block(block, [&](Block &inner) {
+    for (Statement &statement : inner) {
+      auto *assign = std::get_if<Assign>(&statement);
+      if (assign != nullptr && uses(assign->target, var) && assign->target->op != Op::Element)
+        visitor(*assign);
+    }
+  });
+}
+
 /// The type to declare `declaration` with. Bytes that are computed would be packed in vain.
-Type lane_type(const Declare &declaration) {
+Type lane_type(const Declare &declaration, Block &block) {
   const Var &var = declaration.what.var;
-  const Expr &value = declaration.value;
-  const auto is_narrow = [](const Expr &e) {
-    return (e->op == Op::Element || e->op == Op::Variable) && bytes_of(e->type) <= 2;
-  };
-  if (var->type != Type::I32 || declaration.what.is_writable || declaration.what.is_pointer ||
-      !value || !contains(value, is_narrow))
+  if (var->type != Type::I32 || declaration.what.is_pointer || !declaration.value ||
+      !declaration.what.dimensions.empty())
     return var->type;
-  if (value->op == Op::Cast && is_narrow(value->args[0]) && is_integer(value->args[0]->type))
+  Expr value = declaration.value;
+  if (declaration.what.is_writable) {
+    // Only the total of a short reduction, which is unrolled into the loop's lanes.
+    value = nullptr;
+    for_each_loop(block, [&](For &loop) {
+      if (loop.var->loop.mapping != Mapping::Unrolled) return;
+      for_each_assignment(loop.body, var, [&](const Assign &step) { value = step.value; });
+    });
+    if (value && (value->op == Op::Min || value->op == Op::Max) && var->range.fits(Type::U8))
+      return Type::U8;
+  }
+  if (!value || !contains(value, is_narrow)) return var->type;
+  if (!declaration.what.is_writable && value->op == Op::Cast && is_narrow(value->args[0]) &&
+      is_integer(value->args[0]->type))
     return value->args[0]->type;
   for (const Type type : {Type::U16, Type::I16}) {
     if (var->range.fits(type)) return type;
@@ -28,12 +52,16 @@ void narrow_within(Block &block) {
     if (declaration == nullptr) continue;
     const Var wide = declaration->what.var;
     Variable narrow = *wide;
-    narrow.type = lane_type(*declaration);
+    narrow.type = lane_type(*declaration, block);
     if (narrow.type == wide->type) continue;
     declaration->what.var = std::make_shared<Variable>(narrow);
     declaration->value = cast(narrow.type, declaration->value);
     const Expr use = cast(wide->type, value_of(declaration->what.var));
     rewrite_expressions(block, [&](const Expr &e) { return substitute(e, {wide}, {use}); });
+    if (!declaration->what.is_writable) continue;
+    for_each_assignment(block, declaration->what.var, [&](Assign &assign) {
+      assign = {value_of(declaration->what.var), cast(narrow.type, assign.value)};
+    });
   }
 }
 

@@ -9,6 +9,7 @@ namespace {
 
 constexpr int64_t most_vlut_entries = 256;
 constexpr int64_t most_gathered_entries = 65536;
+constexpr int most_gathers = 24;
 
 class LookUp {
  public:
@@ -117,7 +118,8 @@ class LookUp {
 
   /// Lanes beyond the row, or that a guard rules out, have any index. So each is clamped.
   Lanes gather(const std::string &reason) {
-    if (selector_.is_in_loop())
+    // A window of them is slower than scalar code.
+    if (selector_.is_in_loop() || workspace_.gathers == most_gathers)
       throw Obstacle{
           fmt::format("its reduction reads {} at places that are not side by side", array_.name),
           writer_.subject.stage};
@@ -126,7 +128,8 @@ class LookUp {
         fmt::format(
             "reads {} one element at a time, because the places are not side by side and {}",
             array_.name, reason));
-    const std::string name = fmt::format("{}_read{}", array_.name, ++workspace_.gathers);
+    workspace_.gathers++;
+    const std::string name = array_.name + "_gathered";
     Lanes offsets;
     Exprs has_elements;
     for (const auto &[axis, index] : llvm::enumerate(load_->args)) {

@@ -5,6 +5,7 @@
 #include <llvm/Support/SaveAndRestore.h>
 
 #include "passes/hvx/select/expand.h"
+#include "passes/roll/roll_loops.h"
 
 namespace sluice::hvx {
 namespace {
@@ -125,6 +126,9 @@ Lanes Selector::select(const Expr &e, int bytes) {
 
 /// Gives at least the low `bytes` bytes, or else the whole value.
 Lanes Selector::operation(const Expr &e, int bytes) {
+  // Within a loop each term finds its own pixels, so the terms have nothing to share.
+  if (const Expr reduction = is_in_loop_ && e->unrolled ? as_reduction(program, e) : nullptr)
+    return loop(reduction, bytes);
   switch (e->op) {
     case Op::Let: return select(bind_lets(e), bytes);
     case Op::Variable: return lanes_of(e->vars[0]);
@@ -327,6 +331,7 @@ Lanes Selector::loop(const Expr &reduction, int bytes) {
       For round{own.var, scalar(own.var->name + "_start", own.start),
                 scalar(own.var->name + "_end", own.end)};
       round.next = next_value(own.var, round.end, own.step);
+      if (own.var->loop.mapping == Mapping::Unrolled) round.hint = For::Hint::Unroll;
       writer.within(round.body, [&] { write(depth + 1); });
       writer.block().emplace_back(std::move(round));
       return;
