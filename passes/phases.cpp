@@ -114,6 +114,7 @@ constexpr auto kernel_passes = std::to_array<Pass<Module, const Target>>({
     {"share_subroutines", share_subroutines},
     {"share_kernels", share_kernels},
     {"share_steps", share_steps},
+    {"share_subroutines", share_subroutines},
     {"flatten_tiles", flatten_tiles},
 });
 

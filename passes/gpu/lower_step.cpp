@@ -251,7 +251,14 @@ void StepWriter::introduce(Steps steps, Block &block) {
         return e->op == Op::Read && unsynchronized_.contains(e->array);
       }))
     synchronize(block);
-  block.emplace_back(builder_.introduce(step));
+  // The planes of one array are copied one after another.
+  const Remark remark = builder_.introduce(step);
+  const auto is_call = [](const Statement &statement) {
+    return std::holds_alternative<Evaluate>(statement);
+  };
+  const auto before = std::find_if_not(block.rbegin(), block.rend(), is_call);
+  const auto *last = before != block.rend() ? std::get_if<Remark>(&*before) : nullptr;
+  if (!step.is_copy() || last == nullptr || last->text != remark.text) block.emplace_back(remark);
   if (step.memory == Step::Memory::Fast) unsynchronized_.insert(step.arrays[0]);
 }
 

@@ -118,6 +118,10 @@ class ColumnSharer {
           *std::ranges::find_if(e->args, [&](const Expr &arg) { return values_.varies(arg); }));
     llvm::StringRef stem = e->vars[0]->name;
     stem.consume_back("_here");
+    // A column has all of the window's rows, and not just its first.
+    if (llvm::StringRef bare = stem.rtrim("0123456789");
+        bare.consume_back("_above") || bare.consume_back("_below"))
+      stem = bare;
     return stem.str() + "_column";
   }
 

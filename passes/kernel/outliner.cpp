@@ -42,6 +42,12 @@ std::set<Var> written_in(Block code) {
   return written;
 }
 
+/// The stage that an array or a pointer is named for.
+std::string stage_of(const Program &program, const Var &var) {
+  const std::string own = var->array ? program[*var->array].name : "";
+  return var->array && var->name.find(own) != std::string::npos ? own : stage_in_name(program, var);
+}
+
 /// The arrays from outside, in the order of their first use. Those that are written come last.
 std::vector<Declaration> arrays_of(const Piece &piece) {
   const std::set<Var> written = written_in(piece.code);
@@ -158,11 +164,19 @@ std::optional<Outlined> outline(const Module &module, const std::vector<const Pi
   auto codes = each_of(pieces, &Piece::code);
   Outlined outlined{.arguments = std::vector<Exprs>(pieces.size())};
   Roles roles;
+  std::map<std::string, std::string> own_names;
+  std::vector<Exprs> pitches;
   for (size_t i = 0; i < arrays[0].size(); i++) {
     const auto stages =
-        each_of(arrays, [&](const auto &own) { return stage_in_name(module.program, own[i].var); });
+        each_of(arrays, [&](const auto &own) { return stage_of(module.program, own[i].var); });
     roles.add(stages, arrays[0][i].is_writable);
     if (arrays[0][i].is_writable && outlined.results.empty()) outlined.results = stages;
+    // What tells a tile from its namesakes in a kernel means nothing here.
+    const std::string &name = arrays[0][i].var->name;
+    own_names[name] = name.substr(name.rfind(stages[0]));
+    pitches.push_back(each_of(arrays, [&](const auto &own) {
+      return own[i].dimensions.empty() ? integer(0) : own[i].dimensions.back();
+    }));
     const bool are_alike = std::ranges::all_of(
         arrays, [&](const auto &own) { return equal(own[i].dimensions, arrays[0][i].dimensions); });
     for (auto [own, code, arguments, piece] :
@@ -187,17 +201,23 @@ std::optional<Outlined> outline(const Module &module, const std::vector<const Pi
                 }
                 return values;
               }),
-      [&](const std::string &text) { return roles.renamed(text); }, constants);
+      [&](const std::string &text) {
+        return roles.renamed(own_names.contains(text) ? own_names.at(text) : text);
+      },
+      constants);
   Subroutine &function = outlined.function;
   for (size_t i = 0; i < arrays[0].size(); i++) {
     if (!unifier.declaration(each_of(arrays, [&](const auto &own) { return own[i]; }),
                              function.parameters.emplace_back()))
       return std::nullopt;
+    const llvm::StringRef name = function.parameters.back().var->name;
+    unifier.name_input(name.rsplit('_').first.str() + "_columns", pitches[i]);
   }
   if (!unifier.block(each_of(codes, [](const Block &code) { return &code; }), function.body))
     return std::nullopt;
   std::set<std::string> names;
   for (const Unifier::Input &input : unifier.inputs()) {
+    if (!input.is_used) continue;
     if (!names.insert(input.var->name).second) return std::nullopt;
     // A stride goes with its array.
     const llvm::StringRef name = input.var->name;

@@ -93,6 +93,16 @@ std::optional<ArrayId> stage_stored_in(Block code) {
   return stage;
 }
 
+/// Whether it only copies within one tile, at indices that a border has moved.
+bool fills_border(const Subroutine &function) {
+  bool has_border = false;
+  visit_nodes(function.body,
+              [&](const Expr &e) { has_border = has_border || is_index_remap(e->op); });
+  return has_border &&
+         std::ranges::count(function.parameters, true, &Declaration::is_pointer) == 1 &&
+         function.parameters[0].space == Space::Shared;
+}
+
 std::string comment_for(const std::vector<std::string> &stages) {
   std::vector<std::string> names;
   for (const std::string &stage : stages) {
@@ -149,12 +159,14 @@ void share_steps(Module &module, const Target & /*target*/) {
     };
     if (!for_each_body_at(module, depth, add)) return;
     share(module, candidates, [&](const Candidate &first, const Outlined &outlined) {
-      std::string stem = outlined.results.empty() ? "step" : shared_stem(outlined.results);
-      const auto has_it = [&](const Subroutine &part) {
-        return part.name->name == "compute_" + stem;
-      };
-      if (!outlined.results.empty() && std::ranges::any_of(module.subroutines, has_it))
-        stem = outlined.results.front() + "_to_" + outlined.results.back();
+      if (fills_border(outlined.function))
+        return Variable{.name = "fill_border",
+                        .type = Type::Void,
+                        .range = {},
+                        .array = first.stage,
+                        .comment = {"Gives the points of a tile that are outside its stage the "
+                                    "values that the border says."}};
+      const std::string stem = outlined.results.empty() ? "step" : shared_stem(outlined.results);
       return Variable{.name = "compute_" + stem,
                       .type = Type::Void,
                       .range = {},

@@ -18,7 +18,7 @@ struct PlaceWord {
 constexpr auto place_words = std::to_array<PlaceWord>({
     {"", "0"},
     {"minus", "0", -1},
-    {"c", "1"},
+    {"c", "a"},
     {"weights", "2", 1, true},
     {"before", "A", -1},
     {"after", "A"},
@@ -26,7 +26,7 @@ constexpr auto place_words = std::to_array<PlaceWord>({
     {"below", "B"},
     {"left", "C", -1},
     {"right", "C"},
-    {"phase", "a"},
+    {"phase", "b"},
     {"from", "b"},
     {"loaded", "c", 1, true},
     {"dealt", "c", 1, true},
