@@ -92,6 +92,7 @@ constexpr auto kernel_passes = std::to_array<Pass<Module, const Target>>({
     {"lower_host_code", lower_host_code},
     {"protect_long_sums", protect_long_sums},
     {"merge_loops", merge_loops},
+    {"find_window_rows", find_window_rows},
     {"name_rows", name_rows},
     {"narrow_variables", cpu::narrow_variables},
     {"name_border_indices", name_border_indices},

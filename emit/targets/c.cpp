@@ -80,7 +80,8 @@ std::string kernel_entry(const Kernel &kernel, const std::string &name,
     if (parameter.packed_stride) tests.push_back(own + " == " + packed.back());
   }
   return fmt::format(
-      "// With the pixel stride a constant, the loops can be vectorised.\nstatic SL_C_KERNEL void "
+      "// With the strides of short rows and pixels as constants, the loops can be "
+      "vectorised.\nstatic SL_C_KERNEL void "
       "sl_tile_{}({}) {{\nif ({}) {{\n{}}} else {{\n{}}}\n}}\n\n",
       name, fmt::join(parameters, ", "), fmt::join(tests, " && "), call(name, packed),
       call(name, names));

@@ -4,6 +4,7 @@
 
 #include "ir/value_ranges.h"
 #include "passes/analysis/footprint.h"
+#include "passes/roll/roll_loops.h"
 
 namespace sluice::cpu {
 namespace {
@@ -35,11 +36,21 @@ class EarlyReads {
  private:
   Expr take(const Expr &e, bool is_chosen) {
     if (e->guards || e->op == Op::Let || e->op == Op::Reduce) return e;
+    // A window goes as a whole, since its loop would read them again.
+    const auto is_narrow = [&](const Expr &node) {
+      return is_read(node) && bytes_of(program_[node->array].storage_type()) < 4;
+    };
+    const auto must_wait = [](const Expr &node) {
+      return node->guards || node->op == Op::Extern || node->op == Op::Let || is_reduce(node);
+    };
+    if (is_chosen && e->unrolled && has_many_terms(e) && contains(e, is_narrow) &&
+        !contains(e, must_wait))
+      return value_of(taken_.emplace_back(Ranges(program_).variable_for("window", e), e).first);
     if (is_read(e)) {
       for (const auto &[var, known] : taken_) {
         if (equal(known, e)) return value_of(var);
       }
-      return is_chosen && bytes_of(program_[e->array].storage_type()) < 4 ? bind(e) : e;
+      return is_chosen && is_narrow(e) ? bind(e) : e;
     }
     Exprs args;
     for (const Expr &arg : e->args)

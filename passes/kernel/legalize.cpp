@@ -51,7 +51,11 @@ bool is_better_unconditional(const Expr &e, const Expr &legal) {
              precedence_of(node->op) == 0;
     });
   };
-  return contains(e->args[1], is_narrow) && !contains(e, must_wait) &&
+  // As in the loop of an `all`, which Clang would leave early, and so not vectorise.
+  const bool adds_to_total =
+      e->args[0]->op == Op::Variable &&
+      contains(e->args[1], [](const Expr &node) { return node->op == Op::Element; });
+  return (adds_to_total || contains(e->args[1], is_narrow)) && !contains(e, must_wait) &&
          !std::ranges::all_of(legal->args, has_call);
 }
 

@@ -88,7 +88,7 @@ class Sharer {
       return {};
     shared.name = shared_name();
     shared.description =
-        fmt::format("{} It is launched for {}.", with_names(shared.description, names_), uses());
+        fmt::format("{} The same code is launched for {}.", shared.description, uses());
     std::vector<Kernel> kernels;
     for (size_t i = 0; i < copies_.size(); i++) {
       Kernel &kernel = kernels.emplace_back(i == 0 ? shared : *copies_[i]);

@@ -182,6 +182,9 @@ Expr KernelBuilder::turns_for(int64_t runs) const {
 }
 
 void KernelBuilder::declare_staging() {
+  if (!group_.pools.empty())
+    kernel_.body.emplace_back(
+        Remark{{}, "Tiles that are never needed at once take turns in a pool."});
   for (const Pool &pool : group_.pools) {
     const Var var = make_var(name_in_kernel(pool.arrays[0]) + "_pool", pool.storage,
                              Range::of_type(pool.storage), pool.arrays[0]);
@@ -569,7 +572,8 @@ Surroundings KernelBuilder::surroundings(const Step &step) const {
               [this, &step](const Expr &index, const Expr &extent) {
                 return stays_inside(program_, group_, step, index, extent);
               },
-          .spares_operations = target_.selects_vectors};
+          .spares_additions = !target_.is_gpu,
+          .may_round_all = !target_.selects_vectors};
 }
 
 void KernelBuilder::roll(const Step &step, Block &block, const Expr &later) const {

@@ -265,7 +265,7 @@ class OptionFinder {
           : std::ranges::none_of(option_.staged->axes, &StepAxis::is_tiled)
               ? "it is small, and any point may read any of it"
           : reads_per_value(uses_) < 1.5
-              ? "each value is read about once"
+              ? "its readers are estimated to be faster without its code"
               : fmt::format("each value is read about {:.0f} times", reads_per_value(uses_));
     }
     if (must_stage_ && !option_.staged) {

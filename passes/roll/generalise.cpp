@@ -330,7 +330,7 @@ Expr Generaliser::with_weight(const Exprs &copies, bool is_index, bool needs_zer
       each(copies, [](const Expr &e) { return e->op == Op::Neg ? e->args[0] : e; });
   const bool is_rounded = !all_have(products, [](const Expr &e) { return !e->is_rounded; });
   // To round a product that is exact changes no value, but keeps it from fusing with an addition.
-  if (is_rounded && place_.spares_operations &&
+  if (is_rounded && !place_.may_round_all &&
       !all_have(products, [](const Expr &e) { return e->is_rounded; }))
     return nullptr;
   Exprs factors{weight, rest};

@@ -20,8 +20,10 @@ struct Surroundings {
   ConstantTables *tables = nullptr;
   /// Whether an index is sure to be from 0 up to an extent. May be null.
   std::function<bool(const Expr &index, const Expr &extent)> stays_inside;
-  /// Whether the code is so tight that a loop must take no more operations than its copies did.
-  bool spares_operations = false;
+  /// Whether an addition of 0 is worth avoiding, as it is on a CPU.
+  bool spares_additions = false;
+  /// Whether a product may be rounded in every copy where only some need it.
+  bool may_round_all = true;
   /// The constants that could just as well be computed here.
   std::map<Var, Expr> values;
 };

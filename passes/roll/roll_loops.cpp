@@ -151,26 +151,31 @@ class Roller {
     return with_args(e, std::move(args));
   }
 
-  /// For a chain that needs no start. A compiler drops an addition of -0, but not one of +0.
-  [[nodiscard]] Expr identity_for(const Expr &e) const {
+  /// For a total that needs no start, and takes `operand` first. A compiler drops an addition of
+  /// -0, but not one of +0, unless it can fuse that with a product.
+  [[nodiscard]] Expr identity_for(const Expr &e, const Expr &operand) const {
     const Reduction reduction = e->unrolled->reduction;
-    if (reduction == Reduction::Sum && is_float(e->type) && place_.spares_operations)
+    const bool is_free = operand->op == Op::Mul && !operand->is_rounded;
+    if (reduction == Reduction::Sum && is_float(e->type) && place_.spares_additions && !is_free)
       return constant(e->type, {.real = -0.0});
     return constant(e->type, identity_of(reduction, e->type));
   }
 
   /// Declares the total, with the range that it has along the way. Also says whether it never
   /// wraps.
-  std::pair<Expr, bool> declare_total(const Expr &e, const Chain &chain, bool has_locals,
-                                      const Var &result, Block &block) {
+  std::pair<Expr, bool> declare_total(const Expr &e, const Chain &chain, const Expr &term,
+                                      bool has_locals, const Var &result, Block &block) {
     const Reduction reduction = e->unrolled->reduction;
     const bool is_extremum = reduction == Reduction::Min || reduction == Reduction::Max;
-    Expr start = chain.start ? chain.start : identity_for(e);
+    Expr start =
+        chain.start
+            ? chain.start
+            : identity_for(e, e->unrolled->has_rows && e->unrolled->loops.size() > 1 ? e : term);
     Range range = Range::of_type(e->type);
     bool is_exact = false;
     if (is_extremum) {
       range = ranges_.of(chain.terms[0]);
-      for (const Expr &term : chain.terms) range = hull(range, ranges_.of(term));
+      for (const Expr &each : chain.terms) range = hull(range, ranges_.of(each));
       const bool is_identity = equal(start, constant(e->type, identity_of(reduction, e->type)));
       // A float's identity is NaN, which costs an operation. One term more costs none.
       if (is_identity && is_float(e->type) && !has_locals) start = chain.terms[0];
@@ -181,8 +186,8 @@ class Roller {
     } else if (reduction == Reduction::Sum && is_integer(e->type)) {
       Range so_far = ranges_.of(start);
       Range all = so_far;
-      for (const Expr &term : chain.terms) {
-        const Range own = term ? ranges_.of(term) : Range();
+      for (const Expr &each : chain.terms) {
+        const Range own = each ? ranges_.of(each) : Range();
         all = hull(all, so_far = {so_far.lo + own.lo, so_far.hi + own.hi});
       }
       is_exact = all.fits(e->type);
@@ -213,7 +218,7 @@ class Roller {
     Block body = generaliser.locals();
     if (!term || (count < least_terms && body.empty() && !has_many_terms(term))) return nullptr;
 
-    const auto [total, is_exact] = declare_total(e, chain, !body.empty(), result, block);
+    const auto [total, is_exact] = declare_total(e, chain, term, !body.empty(), result, block);
     const Reduction reduction = e->unrolled->reduction;
     const auto combined = [&, exact = is_exact](const Expr &into, const Expr &more) {
       return Assign{into, make({.op = combiner_of(reduction),
@@ -226,7 +231,8 @@ class Roller {
     const bool is_extremum = reduction == Reduction::Min || reduction == Reduction::Max;
     const bool has_rows =
         e->unrolled->has_rows && (is_extremum ? is_integer(e->type) : is_float(e->type));
-    const Expr row_start = is_extremum ? std::get<Declare>(block.back()).value : identity_for(e);
+    const Expr row_start =
+        is_extremum ? std::get<Declare>(block.back()).value : identity_for(e, term);
     Exprs totals{total};
     for (size_t level = 1; level < loops.size(); level++) {
       const Var &whole = total->vars[0];
