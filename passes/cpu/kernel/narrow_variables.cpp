@@ -46,6 +46,29 @@ Type lane_type(const Declare &declaration, Block &block) {
   return var->type;
 }
 
+/// The 16-bit type that a sum can wrap in, if only its low bits are ever used.
+std::optional<Type> wrapping_type(const Declare &declaration, Block &block) {
+  const Var &var = declaration.what.var;
+  if (var->type != Type::I32 || !declaration.what.is_writable || !declaration.value ||
+      declaration.value->op != Op::Constant)
+    return std::nullopt;
+  int other_uses = 0;
+  int steps = 0;
+  Type type = Type::U16;
+  visit_nodes(block, [&](const Expr &e) {
+    if (is_ref(e, var)) other_uses++;
+    if (e->op != Op::Cast || !is_ref(e->args[0], var) || !is_integer(e->type) ||
+        bytes_of(e->type) > 2)
+      return;
+    other_uses--;
+    if (e->type == Type::I16) type = e->type;
+  });
+  for_each_assignment(block, var, [&](const Assign &step) {
+    if (step.value->op == Op::Add && is_ref(step.value->args[0], var)) steps++;
+  });
+  return steps > 0 && other_uses == 2 * steps ? std::optional(type) : std::nullopt;
+}
+
 void narrow_within(Block &block) {
   for (Statement &statement : block) {
     auto *declaration = std::get_if<Declare>(&statement);
@@ -53,6 +76,12 @@ void narrow_within(Block &block) {
     const Var wide = declaration->what.var;
     Variable narrow = *wide;
     narrow.type = lane_type(*declaration, block);
+    if (const std::optional<Type> type =
+            narrow.type == wide->type ? wrapping_type(*declaration, block) : std::nullopt) {
+      narrow.range = Range::of_type(narrow.type = *type);
+      for_each_assignment(block, wide,
+                          [](Assign &step) { step.value = make(Op::Add, step.value->args); });
+    }
     if (narrow.type == wide->type) continue;
     declaration->what.var = std::make_shared<Variable>(narrow);
     declaration->value = cast(narrow.type, declaration->value);
