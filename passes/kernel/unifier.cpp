@@ -58,14 +58,7 @@ Var Unifier::stand_in(const std::vector<Var> &vars) const {
   std::vector<Var> found;
   for (const auto &[known, var] : llvm::zip(stand_ins_, vars))
     found.push_back(known.contains(var) ? known.at(var) : var);
-  // Each kernel has named constants of its own, such as its tile's width.
-  const auto is_same_constant = [&](const Var &var) {
-    return var->range.lo == var->range.hi && var->range.lo == vars[0]->range.lo &&
-           var->type == Type::I32 && vars[0]->type == Type::I32;
-  };
-  return llvm::all_equal(found) || (found == vars && std::ranges::all_of(vars, is_same_constant))
-             ? found[0]
-             : nullptr;
+  return llvm::all_equal(found) ? found[0] : nullptr;
 }
 
 bool Unifier::is_outer(const Expr &root, size_t copy) const {
@@ -142,7 +135,16 @@ Expr Unifier::outer_value(const Exprs &copies) {
 /// Leaves the inputs as they were if it fails.
 Expr Unifier::by_operands(const Exprs &copies) {
   if (!have_one_operation(copies)) return nullptr;
-  if (copies[0]->op == Op::Constant) return copies[0];
+  // Each kernel has named constants of its own, such as its tile's width.
+  const auto is_same_constant = [&](const Expr &e) {
+    const Range &range = e->vars[0]->range;
+    return range.lo == range.hi && range.lo == copies[0]->vars[0]->range.lo;
+  };
+  const bool is_unbound = copies[0]->op == Op::Variable && copies[0]->type == Type::I32 &&
+                          !stand_ins_[0].contains(copies[0]->vars[0]);
+  if (copies[0]->op == Op::Constant ||
+      (is_unbound && std::ranges::all_of(copies, is_same_constant)))
+    return copies[0];
   Node node = *copies[0];
   for (const auto &[i, var] : llvm::enumerate(node.vars)) {
     var = stand_in(each_of(copies, [place = i](const Expr &e) { return e->vars[place]; }));

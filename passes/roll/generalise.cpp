@@ -295,7 +295,11 @@ Expr Generaliser::with_offset(const Exprs &copies, bool is_index) {
   });
   const Expr offset = rest ? of_constants(offsets, is_index ? "offsets" : "constants") : nullptr;
   if (!offset) return nullptr;
-  const bool is_exact = never_wrap(copies);
+  // To subtract is to add the negative, if the type has that.
+  const bool is_exact =
+      is_signed_integer(rest->type) && never_wrap(copies) && all_have(offsets, [](const Expr &e) {
+        return integer_value(e->type, e->value) != lowest_integer(e->type);
+      });
   if (is_integer(rest->type) && !contains(offset, [](const Expr &e) {
         return e->op == Op::Element || e->op == Op::Cast || (is_constant(e) && !e->vars.empty());
       })) {
@@ -340,7 +344,7 @@ Expr Generaliser::with_weight(const Exprs &copies, bool is_index, bool needs_zer
   return make({.op = Op::Mul,
                .type = rest->type,
                .args = factors,
-               .exact = never_wrap(copies) && never_wrap(products),
+               .exact = is_signed_integer(rest->type) && never_wrap(copies) && never_wrap(products),
                .is_rounded = is_rounded});
 }
 
