@@ -1,7 +1,7 @@
 # sluice_add_pipeline(<name> SOURCE <file.pipe> TARGET c|cuda|opencl|hvx
 #                     [PREFIX <text>] [PIPELINES <pipeline>...] [INCLUDE_DIRECTORIES <folder>...]
 #                     [RUNTIME copy|external|none] [RUNTIME_DIRECTORY <folder>]
-#                     [STRICT_FP] [FORTRAN])
+#                     [DEFINITIONS <name=value>...] [STRICT_FP] [FORTRAN])
 #
 # Makes <name> a static library of the generated code. See docs/install.md.
 
@@ -75,7 +75,8 @@ endfunction()
 
 function(sluice_add_pipeline name)
   cmake_parse_arguments(PARSE_ARGV 1 arg
-    "STRICT_FP;FORTRAN" "SOURCE;TARGET;PREFIX;RUNTIME;RUNTIME_DIRECTORY" "PIPELINES;INCLUDE_DIRECTORIES")
+    "STRICT_FP;FORTRAN" "SOURCE;TARGET;PREFIX;RUNTIME;RUNTIME_DIRECTORY"
+    "PIPELINES;INCLUDE_DIRECTORIES;DEFINITIONS")
   if(DEFINED arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "sluice_add_pipeline(${name}): unknown argument ${arg_UNPARSED_ARGUMENTS}")
   endif()
@@ -117,6 +118,9 @@ function(sluice_add_pipeline name)
   endif()
   foreach(pipeline IN LISTS arg_PIPELINES)
     list(APPEND options --pipeline "${pipeline}")
+  endforeach()
+  foreach(definition IN LISTS arg_DEFINITIONS)
+    list(APPEND options -D "${definition}")
   endforeach()
   foreach(include_folder IN LISTS arg_INCLUDE_DIRECTORIES)
     cmake_path(ABSOLUTE_PATH include_folder NORMALIZE)

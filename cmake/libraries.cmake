@@ -18,6 +18,7 @@ function(sluice_library name)
 endfunction()
 
 # Builds the files under `folder` into `target`, as `std::string_view sluice::<name>(relative path)`.
+# `<name>_table()` gives them all, by their paths.
 function(sluice_embed target name folder)
   cmake_path(ABSOLUTE_PATH folder)
   file(GLOB_RECURSE paths CONFIGURE_DEPENDS ${folder}/*)
@@ -26,7 +27,7 @@ function(sluice_embed target name folder)
   foreach(path ${paths})
     file(READ ${path} text)
     cmake_path(RELATIVE_PATH path BASE_DIRECTORY ${folder} OUTPUT_VARIABLE file)
-    string(APPEND entries "  if (name == \"${file}\") return R\"embedded(${text})embedded\";\n")
+    string(APPEND entries "      {\"${file}\", R\"embedded(${text})embedded\"},\n")
   endforeach()
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${paths})
   configure_file(${PROJECT_SOURCE_DIR}/cmake/embedded.cpp.in ${name}.cpp @ONLY)

@@ -8,8 +8,9 @@ find "${folders[@]}" examples/heat examples/callers bench -name '*.[ch]' -o -nam
   xargs clang-format-19 --dry-run --Werror
 (cd bench && ruff check && ruff format --check && mypy)
 other_python=(examples/callers tests/downstream tests/tools cmake driver/harness)
-ruff check --config bench/pyproject.toml "${other_python[@]}"
-ruff format --check --config bench/pyproject.toml "${other_python[@]}"
+ruff check --config bench/pyproject.toml --extend-per-file-ignores 'tests/standard/*:ANN' \
+  "${other_python[@]}" tests/standard
+ruff format --check --config bench/pyproject.toml "${other_python[@]}" tests/standard
 mypy --config-file bench/pyproject.toml "${other_python[@]}"
 
 find "${folders[@]}" -name '*.cpp' | xargs python3 cmake/tidy.py .clang-tidy

@@ -242,6 +242,9 @@ class CommandLine {
         ->add_option("-I", options_.source.include_folders,
                      "A folder for `use` and `import` to look in")
         ->allow_extra_args(false);
+    command->add_option("-D", options_.source.replacements, "Replace a `const` or a `type`")
+        ->type_name("NAME=VALUE")
+        ->allow_extra_args(false);
     command->add_flag("--strict-fp", options_.source.is_strict,
                       "Give floats the same bits as ref does");
     return command;

@@ -12,6 +12,17 @@
 
 namespace sluice {
 
+namespace {
+
+std::string only_for_calling(const std::string &pipeline) {
+  return fmt::format(
+      "'{}' is only for calling, since a type, a constant or a shape is left open; write a "
+      "pipeline that calls it",
+      pipeline);
+}
+
+}  // namespace
+
 Compilation::Compilation(SourceFile source, std::vector<std::string> only, Dump dump,
                          SourceOptions options)
     : source_(std::make_unique<SourceFile>(std::move(source))),
@@ -21,16 +32,22 @@ Compilation::Compilation(SourceFile source, std::vector<std::string> only, Dump 
       analysed_(analyse(check(options_.is_for_hexagon), dump_)) {}
 
 Program Compilation::check(bool is_for_hexagon) const {
-  Program program =
-      check_source(*source_, search_options(options_.include_folders, is_for_hexagon));
+  SearchOptions search = search_options(options_.include_folders, is_for_hexagon);
+  search.replacements = options_.replacements;
+  Program program = check_source(*source_, search);
   program.is_strict = options_.is_strict;
   std::vector<Pipeline> &pipelines = program.pipelines;
   if (pipelines.empty())
-    throw InputError(Code::NoPipeline, Span{source_.get()}, "this file has no pipeline");
+    throw InputError(Code::NoPipeline, Span{source_.get()},
+                     program.only_for_calling.empty()
+                         ? "this file has no pipeline"
+                         : only_for_calling(program.only_for_calling[0]));
   std::vector<std::string> names;
   names.reserve(pipelines.size());
   for (const Pipeline &each : pipelines) names.push_back(each.name);
   for (const std::string &name : only_) {
+    if (std::ranges::count(program.only_for_calling, name) != 0)
+      throw UsageError(only_for_calling(name));
     if (std::ranges::count(names, name) == 0)
       throw UsageError(fmt::format("{} has no pipeline '{}'; it has {}", source_->path, name,
                                    fmt::join(names, ", ")),

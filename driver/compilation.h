@@ -14,6 +14,8 @@ struct SourceOptions {
   bool is_strict = false;
   /// Whether as_written() and pipeline() see imported headers as Hexagon does.
   bool is_for_hexagon = false;
+  /// Those of `-D`.
+  std::vector<std::string> replacements;
 };
 
 class Compilation {

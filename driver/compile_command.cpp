@@ -36,7 +36,9 @@ std::string escaped_as_target(const std::string &path) {
 
 /// The files that a program came from, apart from its own and the system's.
 void add_sources(const Program &program, std::set<std::string> &paths) {
-  for (const auto &library : program.libraries) paths.insert(library->path);
+  for (const auto &library : program.libraries) {
+    if (!library->is_standard) paths.insert(library->path);
+  }
   paths.insert(program.c_code.paths.begin(), program.c_code.paths.end());
 }
 

@@ -62,6 +62,8 @@ std::string CPrinter::print(const Expr &e, int context, bool is_converted) {
       if (is_integer_value(e->args.back(), 0))
         return namer_.name_of(e->vars[0]) + subscripts({e->args.begin(), e->args.end() - 1});
       return "&" + namer_.name_of(e->vars[0]) + subscripts(e->args);
+    case Op::PointerTo: return "&" + value(e->args[0]);
+    case Op::Pointee: return "*" + value(e->args[0]);
     case Op::Symbol: return e->name;
     case Op::Member: return value(e->args[0]) + "." + e->name;
     case Op::Field: return fmt::format(".{} = {}", e->name, value(e->args[0]));
@@ -256,9 +258,12 @@ std::string CPrinter::statement(const For &loop) {
 
 std::string CPrinter::statement(const Repeat &loop) {
   const std::string body = scope(loop.body);
+  if (loop.tests_first) return fmt::format("while ({}) {}\n", value(loop.condition), body);
   return fmt::format("{}{}do {} while ({});\n", dialect_.in_order,
                      dialect_.in_order.empty() ? "" : "\n", body, value(loop.condition));
 }
+
+std::string CPrinter::statement(const Leave & /*exit*/) { return "break;\n"; }
 
 std::string CPrinter::statement(const If &branch) {
   std::string text = branch.condition ? fmt::format("if ({}) ", value(branch.condition)) : "";
@@ -282,7 +287,7 @@ std::string CPrinter::statement(const Move &move) {
 std::string CPrinter::statement(const Evaluate &evaluate) { return value(evaluate.call) + ";\n"; }
 
 std::string CPrinter::statement(const Return &result) {
-  return fmt::format("return {};\n", value(result.value));
+  return result.value ? fmt::format("return {};\n", value(result.value)) : "return;\n";
 }
 
 std::string CPrinter::statement(const Remark &remark) const {

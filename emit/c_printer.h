@@ -64,6 +64,7 @@ class CPrinter {
   std::string statement(const Assign &assign);
   std::string statement(const For &loop);
   std::string statement(const Repeat &loop);
+  static std::string statement(const Leave &exit);
   std::string statement(const If &branch);
   std::string statement(const Barrier &barrier);
   std::string statement(const Move &move);

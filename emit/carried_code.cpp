@@ -24,6 +24,7 @@ std::set<std::string> used_definitions(const Module &module) {
     });
   };
   for (const Routine &routine : module.routines) visit_expressions(routine.body, add);
+  for (const Subroutine &part : module.subroutines) visit_expressions(part.body, add);
   for (const LoweredPipeline &lowered : module.pipelines) {
     for (const Kernel &kernel : lowered.kernels) visit_expressions(kernel.body, add);
   }

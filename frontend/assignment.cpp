@@ -1,10 +1,12 @@
 #include "frontend/assignment.h"
 
 #include <fmt/format.h>
+#include <llvm/ADT/STLExtras.h>
 
 #include "frontend/operators.h"
 #include "frontend/survey.h"
 #include "ir/print.h"
+#include "ir/scalar.h"
 #include "ir/value_ranges.h"
 
 namespace sluice {
@@ -21,36 +23,66 @@ Reduction reduction_for(Op update) {
   }
 }
 
-/// An array with no indices stands for its element at `point`, if it has the shape of `target`.
-Value whole_value(const ast::Expr &e, const Array &target, const Exprs &point, Scope &scope,
-                  Builder &builder) {
-  const auto *symbol =
-      e.kind == Kind::Name ? std::get_if<ArraySymbol>(&scope.resolve(e.name)) : nullptr;
-  if (symbol == nullptr || builder.program[symbol->id].rank() == 0 || point.empty())
-    return scope.check(e);
-  const Array &array = builder.program[symbol->id];
-  if (array.is_shapeless())
-    throw InputError(Code::NeedsShape, e.span,
-                     fmt::format("'{}' has no shape, so give indices on both sides", e.name.text));
-  builder.require_same_shape(
-      array.shape, target.shape,
-      fmt::format("{} has the shape {}, but {} has {}", array.name, describe_shape(array.shape),
-                  target.name, describe_shape(target.shape)),
-      e.span);
-  return element_of(*symbol, located_read(builder.program, symbol->id, point, Op::Read, e.span));
+/// One assignment's right side.
+struct RightSide {
+  /// It has `count` parts, of which this is the one at `part`.
+  ast::Expr value;
+  size_t part = 0;
+  size_t count = 1;
+  /// Whether it names the result of a call, which nothing else can read.
+  bool is_result = false;
+  /// What it must read of the variables that earlier parts were assigned to.
+  Scope::Versions before;
+
+  Value check(Scope &scope) const { return scope.parts_of(value, count)[part]; }
+};
+
+/// `b[y, x] = e;` or `b = a;`, where `b` is an output with no shape.
+void define_open(const ast::Statement &source, const ast::Expr &target, const RightSide &right,
+                 Scope &scope, Builder &builder) {
+  const OpenOutput output = std::get<OpenOutput>(*scope.find_local(target.name.text));
+  const auto is_index = [&](const ast::Expr &index) { return scope.introduces(index, "an index"); };
+  if (source.update || !source.ranges.empty() || source.filter ||
+      !std::ranges::all_of(target.args, is_index))
+    scope.resolve(target.name);
+  Array stage{.name = output.name,
+              .type = output.type,
+              .comment = source.definition.comment,
+              .span = target.span};
+  if (!target.args.empty())
+    scope.require_index_count(target.name.text, output.rank, target.args.size(), target.span);
+  const auto value = [&] {
+    const auto names = scope.block();
+    const auto pointwise = scope.use_host(nullptr);
+    for (const auto &[axis, unnamed] : llvm::enumerate(implicit_indices(output.rank))) {
+      stage.indices.push_back(
+          make_var(target.args.empty() ? unnamed->name : target.args[axis].name.text, Type::I32));
+      if (!target.args.empty()) scope.declare(target.args[axis].name, stage.indices.back());
+    }
+    return target.args.empty() && right.count == 1
+               ? whole_value(right.value, stage, values_of(stage.indices), scope, builder)
+               : right.check(scope);
+  };
+  stage.definition = stored_as(value(), output.type);
+  const bool is_result = right.is_result && is_whole_copy(stage);
+  define_output(target.name, is_result ? stage.definition->array : builder.define(stage), scope,
+                builder);
 }
 
 class AssignmentChecker {
  public:
-  AssignmentChecker(const ast::Statement &source, Scope &scope, Builder &builder)
+  AssignmentChecker(const ast::Statement &source, const ast::Expr &target, const RightSide &right,
+                    Scope &scope, Builder &builder)
       : source_(source),
-        name_(source.definition.name),
+        name_(target.name),
+        subscripts_(target.args),
+        right_(right),
         scope_(scope),
         builder_(builder),
         target_(scope.assignable(name_)),
         next_(builder.next_version(target_.id)),
         point_(next_.shape.size()) {
-    next_.comment = source.definition.comment;
+    if (&target == source.targets.data()) next_.comment = source.definition.comment;
     next_.span = name_.span;
   }
 
@@ -64,7 +96,9 @@ class AssignmentChecker {
     } else {
       update();
     }
-    target_.id = builder_.define(std::move(next_));
+    const bool is_result = right_.is_result && !next_.base && is_whole_copy(next_);
+    target_.id =
+        is_result ? builder_.adopt(next_, next_.definition->array) : builder_.define(next_);
   }
 
  private:
@@ -72,11 +106,11 @@ class AssignmentChecker {
 
   void classify_axes() {
     axes_.assign(point_.size(), Axis::Whole);
-    if (source_.subscripts.empty()) return;
-    scope_.require_index_count(name_.text, point_.size(), source_.subscripts.size(), name_.span);
+    if (subscripts_.empty()) return;
+    scope_.require_index_count(name_.text, point_.size(), subscripts_.size(), name_.span);
     for (const ast::Expr &range : source_.ranges) index_names_.insert(range.name.text);
     for (size_t axis = 0; axis < axes_.size(); axis++) {
-      const ast::Expr &index = source_.subscripts[axis];
+      const ast::Expr &index = subscripts_[axis];
       if (index.kind == Kind::Range && !index.name.text.empty()) {
         axes_[axis] = Axis::Narrowed;
       } else if (index_names_.contains(index.name.text) || !scope_.introduces(index, "an index")) {
@@ -89,8 +123,8 @@ class AssignmentChecker {
 
   void whole() {
     next_.indices = implicit_indices(point_.size());
-    for (size_t axis = 0; axis < source_.subscripts.size(); axis++) {
-      const ast::Name &name = source_.subscripts[axis].name;
+    for (size_t axis = 0; axis < subscripts_.size(); axis++) {
+      const ast::Name &name = subscripts_[axis].name;
       next_.indices[axis] = make_var(name.text, Type::I32, next_.indices[axis]->range);
       scope_.declare(name, next_.indices[axis]);
     }
@@ -99,8 +133,13 @@ class AssignmentChecker {
   }
 
   void update() {
+    std::set<std::string> unknown = index_names_;
     for (size_t axis = 0; axis < axes_.size(); axis++) {
-      if (axes_[axis] != Axis::Whole) require_independent(source_.subscripts[axis]);
+      const ast::Expr &index = subscripts_[axis];
+      // A range may use the indices before it.
+      if (axes_[axis] != Axis::Whole)
+        require_independent(index, axes_[axis] == Axis::Fixed ? index_names_ : unknown);
+      if (axes_[axis] != Axis::Fixed) unknown.erase(index.name.text);
     }
     fixed_axes();
     ranged_axes();
@@ -112,23 +151,26 @@ class AssignmentChecker {
     ranged_axes();
     for (const ast::Expr &range : source_.ranges) ranges_.push_back(scope_.declare_range(range));
     fixed_axes();
+    if (source_.filter) filter_ = scope_.condition(*source_.filter);
     const Value value = right_side(true);
     if (!source_.update)
       return finish_update(Op::Scatter, stored_as(value, next_.type), Reduction::Each);
-
     const Op op = *source_.update;
     const Type own = combined(op, value).natural_type();
     Expr term = with_type(value, own == Type::F16 ? Type::F32 : own);
     if (op == Op::Sub) term = fold(make(Op::Neg, {term}));
     const Reduction reduction = reduction_for(op);
     if (!point_.empty()) return finish_update(Op::Scatter, term, reduction);
+    if (filter_)
+      term = make(Op::Select,
+                  {filter_, term, constant(term->type, identity_of(reduction, term->type))});
     const Value total = typed_value(reduce(reduction, ranges_, term, value.span), value.span);
     next_.definition = explicit_cast(combined(combiner_of(reduction), total), next_.type, Op::Cast);
   }
 
-  void require_independent(const ast::Expr &index) {
+  void require_independent(const ast::Expr &index, const std::set<std::string> &indices) {
     for (const std::string &name : survey(index, scope_.file()).mentioned) {
-      if (index_names_.contains(name))
+      if (indices.contains(name))
         throw InputError(Code::NeedsScatter, index.span,
                          fmt::format("this depends on the index '{0}', which only a scatter "
                                      "allows; end the statement with 'for {0} in start..end'",
@@ -138,8 +180,7 @@ class AssignmentChecker {
 
   void fixed_axes() {
     for (size_t axis = 0; axis < axes_.size(); axis++) {
-      if (axes_[axis] == Axis::Fixed)
-        point_[axis] = scope_.position(source_.subscripts[axis], "an index");
+      if (axes_[axis] == Axis::Fixed) point_[axis] = scope_.position(subscripts_[axis], "an index");
     }
   }
 
@@ -147,7 +188,7 @@ class AssignmentChecker {
     const std::vector<Var> unnamed = implicit_indices(axes_.size());
     for (size_t axis = 0; axis < axes_.size(); axis++) {
       if (axes_[axis] == Axis::Fixed) continue;
-      const ast::Expr *index = source_.subscripts.empty() ? nullptr : &source_.subscripts[axis];
+      const ast::Expr *index = subscripts_.empty() ? nullptr : &subscripts_[axis];
       if (axes_[axis] == Axis::Narrowed) {
         ranges_.push_back(scope_.range(*index));
       } else {
@@ -164,11 +205,16 @@ class AssignmentChecker {
   }
 
   Value right_side(bool has_many_points) {
-    const ast::Expr &e = source_.definition.value;
-    if (!has_many_points) return scope_.check(e);
+    Scope::Versions latest;
+    for (const auto &[name, id] : right_.before)
+      latest[name] = scope_.assignable({name, name_.span}).id;
+    scope_.set_versions(right_.before);
+    const auto restore = llvm::make_scope_exit([&] { scope_.set_versions(latest); });
+    if (!has_many_points) return right_.check(scope_);
     const auto pointwise = scope_.use_host(nullptr);
-    return source_.subscripts.empty() ? whole_value(e, next_, point_, scope_, builder_)
-                                      : scope_.check(e);
+    return subscripts_.empty() && right_.count == 1
+               ? whole_value(right_.value, next_, point_, scope_, builder_)
+               : right_.check(scope_);
   }
 
   /// The element as it was, and `value`, under `op`.
@@ -188,12 +234,19 @@ class AssignmentChecker {
   void finish_update(Op op, const Expr &value, Reduction combine) {
     next_.kind = Array::Kind::Update;
     next_.base = target_.id;
-    next_.definition =
-        reduce(Reduction::Each, ranges_, store(op, point_, value, combine, name_.span), name_.span);
+    // A scalar has no index that could drop a point.
+    if (filter_ && point_.empty())
+      ranges_.push_back(
+          {make_var("once", Type::I32, {0, 0}), integer(0), cast(Type::I32, filter_)});
+    const Expr stores = op == Op::Store ? store(op, point_, value, combine, name_.span)
+                                        : scatter_if(filter_, point_, value, combine, name_.span);
+    next_.definition = reduce(Reduction::Each, ranges_, stores, name_.span);
   }
 
   const ast::Statement &source_;
   const ast::Name &name_;
+  const std::vector<ast::Expr> &subscripts_;
+  const RightSide &right_;
   Scope &scope_;
   Builder &builder_;
   ArraySymbol &target_;
@@ -202,34 +255,127 @@ class AssignmentChecker {
   std::vector<Axis> axes_;
   std::set<std::string> index_names_;
   std::vector<ReductionRange> ranges_;
+  Expr filter_;
 };
+
+/// A right side for each target.
+std::vector<RightSide> right_sides(const ast::Statement &source, Scope &scope) {
+  const ast::Expr &value = source.definition.value;
+  const size_t count = source.targets.size();
+  std::vector<RightSide> sides;
+  // With indices, a scalar is all that a call can give.
+  const bool may_be_whole = count > 1 || source.targets[0].args.empty();
+  if (scope.pipeline_called_by(value) != nullptr && source.ranges.empty() && may_be_whole) {
+    std::vector<std::string> names;
+    for (const ast::Expr &target : source.targets) {
+      const Symbol *symbol =
+          target.args.empty() && !source.update ? scope.find_local(target.name.text) : nullptr;
+      const auto *open = std::get_if<OpenOutput>(symbol);
+      const auto *array = std::get_if<ArraySymbol>(symbol);
+      names.push_back(open != nullptr    ? open->name
+                      : array != nullptr ? scope.program()[array->id].name
+                                         : "_");
+    }
+    for (ast::Expr &result : scope.results_of(value, count, names))
+      sides.push_back({.value = std::move(result), .is_result = true});
+  } else if (value.kind == Kind::Tuple) {
+    require_part_count(value, value.args.size(), count);
+    for (const ast::Expr &part : value.args) sides.push_back({part});
+  } else if (count > 1 && has_host_call(value, scope.file())) {
+    for (const Value &part : scope.parts_of(value, count))
+      sides.push_back({scope.declare_hidden(value, part)});
+  } else {
+    for (size_t part = 0; part < count; part++) sides.push_back({value, part, count});
+  }
+  return sides;
+}
 
 }  // namespace
 
-void check_variable(const ast::Statement &source, Scope &scope, Builder &builder) {
-  const ast::Definition &definition = source.definition;
-  const Type type = definition.type.value_or(Type::I32);
-  Array first{.name = definition.name.text,
-              .type = type,
-              .shape = scope.shape(definition),
-              .borders = scope.borders(definition, type),
-              .indices = implicit_indices(definition.shape.size()),
-              .definition = integer(0, type),
-              .comment = definition.comment,
-              .span = definition.name.span};
-  builder.require_extents(first.shape, first.name, first.span);
-  if (source.has_initializer && first.shape.empty()) {
-    first.definition = stored_as(scope.check(definition.value), type);
-  } else if (source.has_initializer) {
-    const auto pointwise = scope.use_host(nullptr);
-    first.definition = stored_as(
-        whole_value(definition.value, first, values_of(first.indices), scope, builder), type);
+Value whole_value(const ast::Expr &e, const Array &target, const Exprs &point, Scope &scope,
+                  Builder &builder) {
+  const ArraySymbol *symbol = point.empty() ? nullptr : scope.whole_array(e);
+  if (symbol == nullptr) return scope.check(e);
+  const Array &array = builder.program[symbol->id];
+  if (array.is_shapeless() || target.shape.empty()) {
+    if (array.rank() != point.size())
+      throw InputError(Code::ShapeMismatch, e.span,
+                       fmt::format("{} has rank {}, but {} has rank {}", array.name, array.rank(),
+                                   target.name, point.size()));
+  } else {
+    builder.require_same_shape(
+        array.shape, target.shape,
+        fmt::format("{} has the shape {}, but {} has {}",
+                    array.name == target.name ? e.name.text : array.name,
+                    describe_shape(array.shape), target.name, describe_shape(target.shape)),
+        e.span);
   }
-  scope.declare(definition.name, ArraySymbol{builder.define(std::move(first)), true});
+  return element_of(*symbol, located_read(builder.program, symbol->id, point, Op::Read, e.span));
+}
+
+bool is_whole_copy(const Array &stage) {
+  const Expr &value = stage.definition;
+  return !stage.indices.empty() && value->op == Op::Read &&
+         equal(value->args, values_of(stage.indices));
+}
+
+std::vector<Var> indices_for(const Array &array) {
+  std::vector<Var> indices = implicit_indices(array.rank());
+  for (Var &index : indices) {
+    if (array.is_shapeless()) index = make_var(index->name, Type::I32);
+  }
+  return indices;
+}
+
+void define_output(const ast::Name &name, ArrayId from, Scope &scope, Builder &builder) {
+  Symbol &symbol = *scope.find_local(name.text);
+  const auto *output = std::get_if<OpenOutput>(&symbol);
+  if (output == nullptr) scope.assignable(name);
+  if (output != nullptr && output->body != builder.body)
+    throw InputError(Code::Misplaced, name.span,
+                     fmt::format("'{}' has no shape, so it cannot be defined in a loop, or under "
+                                 "an 'if' that is not on constants; choose with '?:' instead",
+                                 name.text));
+  symbol = ArraySymbol{.id = from, .is_defined_output = true};
+}
+
+Expr scatter_if(const Expr &condition, Exprs point, const Expr &value, Reduction combine,
+                const Span &span) {
+  if (!condition) return store(Op::Scatter, std::move(point), value, combine, span);
+  // One index drops the point. Whatever else may be unsafe there needs the condition too.
+  const auto only_if = [&](const Expr &e, int otherwise) {
+    return make(Op::Select, {condition, e, integer(otherwise, e->type)});
+  };
+  const auto is_plain = [](const Expr &e) { return e->args.empty(); };
+  const auto computed = std::ranges::find_if_not(point, is_plain);
+  const Expr *dropping = point.empty()             ? nullptr
+                         : computed != point.end() ? &*computed
+                                                   : &point.back();
+  for (Expr &index : point) {
+    if (&index == dropping || !is_plain(index)) index = only_if(index, -1);
+  }
+  return store(Op::Scatter, std::move(point), is_plain(value) ? value : only_if(value, 0), combine,
+               span);
 }
 
 void check_assignment(const ast::Statement &source, Scope &scope, Builder &builder) {
-  AssignmentChecker(source, scope, builder).run();
+  if (source.filter && source.ranges.empty())
+    throw InputError(
+        Code::NeedsScatter, source.filter->span,
+        "only a scatter ends in 'if'; give its ranges with 'for' first, or choose with '?:'");
+  Scope::Versions before;
+  std::vector<RightSide> sides = right_sides(source, scope);
+  for (auto [target, right] : llvm::zip(source.targets, sides)) {
+    const Symbol *symbol = scope.find_local(target.name.text);
+    if (symbol == nullptr && target.name.text == "_" && sides.size() > 1) continue;
+    if (std::get_if<OpenOutput>(symbol) != nullptr) {
+      define_open(source, target, right, scope, builder);
+      continue;
+    }
+    right.before = before;
+    before.emplace(target.name.text, scope.assignable(target.name).id);
+    AssignmentChecker(source, target, right, scope, builder).run();
+  }
 }
 
 }  // namespace sluice

@@ -4,6 +4,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "frontend/entry_values.h"
+#include "ir/plan.h"
 #include "ir/print.h"
 #include "ir/value_ranges.h"
 
@@ -24,7 +25,7 @@ Body Builder::collect(const Expr &condition, const std::function<void()> &work) 
 }
 
 void Builder::emit(decltype(Instruction::kind) kind, const Comment &comment) {
-  body->push_back({std::move(kind), span, comment});
+  body->push_back({std::move(kind), span, comment, calls});
 }
 
 ArrayId Builder::define(Array array) {
@@ -43,6 +44,34 @@ ArrayId Builder::define_copy(Array version, ArrayId from) {
   version.indices = implicit_indices(version.shape.size());
   version.definition = located_read(program, from, values_of(version.indices), Op::Read, span);
   return define(std::move(version));
+}
+
+ArrayId Builder::adopt(Array version, ArrayId result) {
+  const auto bars = [&](const Instruction &instruction) {
+    const auto *define = instruction.as<Define>();
+    return define == nullptr || define->array == result ||
+           effects_of(program, {}, instruction).reads.contains(result);
+  };
+  const auto last = std::find_if(body->rbegin(), body->rend(), bars);
+  Array &stage = program[result];
+  const bool is_unread =
+      last != body->rend() && last->as<Define>() != nullptr && last->as<Define>()->array == result;
+  if (!is_unread || stage.kind != Array::Kind::Stage || !stage.reason_to_store.empty()) {
+    const bool is_alike = equal(stage.shape, version.shape) && stage.borders == version.borders &&
+                          stage.name == version.name;
+    const bool stays_shapeless = version.shape.empty() && stage.rank() > 0;
+    return is_alike || stays_shapeless ? result : define_copy(std::move(version), result);
+  }
+  if (stage.is_shapeless() && !version.shape.empty()) {
+    const std::vector<Var> unbounded = stage.indices;
+    for (Var &index : stage.indices) index = make_var(index->name, Type::I32, {0, max_extent - 1});
+    stage.definition = substitute(stage.definition, unbounded, values_of(stage.indices));
+  }
+  stage.name = version.name;
+  stage.shape = version.shape;
+  stage.borders = version.borders;
+  stage.comment.insert(stage.comment.begin(), version.comment.begin(), version.comment.end());
+  return result;
 }
 
 ArrayId Builder::define_scalar(const std::string &name, const Expr &value) {

@@ -5,6 +5,18 @@
 
 namespace sluice {
 
+/// What a callee's schedule needs to know of one call.
+struct InlinedCall {
+  const ast::Pipeline *callee = nullptr;
+  /// How many calls lead to it.
+  size_t depth = 0;
+  /// The program's arrays from `first` up to `end` are those that it made.
+  size_t first = 0;
+  size_t end = 0;
+  /// What each array parameter was at the end of the call.
+  std::map<std::string, ArrayId> parameters;
+};
+
 class Builder {
  public:
   Builder(Program &target, Pipeline &own, size_t &host_calls)
@@ -19,6 +31,9 @@ class Builder {
   /// A new stage, like `version` but for its contents.
   ArrayId define_zero(Array version);
   ArrayId define_copy(Array version, ArrayId from);
+  /// The same for the `result` of a call. If nothing has read that yet, it becomes `version`
+  /// itself.
+  ArrayId adopt(Array version, ArrayId result);
   ArrayId define_scalar(const std::string &name, const Expr &value);
   /// What every version of a variable has in common with `id`.
   [[nodiscard]] Array next_version(ArrayId id, Array::Kind kind = Array::Kind::Stage) const;
@@ -38,7 +53,14 @@ class Builder {
   Span span = pipeline.span;
   /// The pipelines that are being checked, outermost first.
   std::vector<const ast::Pipeline *> callers;
-  /// How many have been checked.
+  /// Where each but the first is called.
+  std::vector<Span> calls;
+  std::vector<InlinedCall> inlined;
+  /// Those that branches would have declared, if a constant had not ruled them out.
+  std::vector<std::string> skipped_names;
+  /// Whether a recursion has been found not to end. Other calls may then not end either.
+  bool has_given_up = false;
+  /// How many statements have been checked.
   size_t statements = 0;
   /// The f32 and f64 arrays of each float with no width, in order.
   std::vector<std::pair<ArrayId, ArrayId>> float_forms;

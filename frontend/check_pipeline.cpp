@@ -21,7 +21,7 @@ class PipelineChecker {
         pipeline_{.name = source.name.text, .comment = source.comment, .span = source.name.span},
         builder_(program_, pipeline_, host_calls) {}
 
-  Pipeline run() {
+  CheckedPipeline run() {
     // Every name is declared before any shape is checked, since a shape may use a later parameter.
     for (const ast::Definition &parameter : source_.parameters) add_parameter(parameter);
     for (const auto &[position, type] : records_) add_members(position, type);
@@ -31,6 +31,7 @@ class PipelineChecker {
           {entry_variable(name, Type::I32, {0, max_extent}), parameter, axis});
       return value_of(pipeline_.sizes.back().var);
     });
+    require_fixed_sizes(source_, scope_);
     for (size_t i = 0; i < source_.parameters.size(); i++)
       add_shape(source_.parameters[i], pipeline_.parameters[i]);
     for (const Parameter &member : pipeline_.parameters) {
@@ -39,6 +40,7 @@ class PipelineChecker {
     }
     for (const Parameter &parameter : pipeline_.parameters) start(parameter);
 
+    const llvm::SaveAndRestore current(scope_.file().builder, &builder_);
     check_body(source_, scope_, builder_);
     require_workable_size(program_, pipeline_);
     drop_unread_forms(program_, pipeline_.body, builder_.float_forms);
@@ -47,7 +49,7 @@ class PipelineChecker {
       const ArrayId latest = symbol_of(parameter).id;
       if (latest != parameter.array) builder_.emit(Carry{latest, parameter.array});
     }
-    return std::move(pipeline_);
+    return {std::move(pipeline_), std::move(builder_.inlined), std::move(builder_.skipped_names)};
   }
 
  private:
@@ -73,7 +75,7 @@ class PipelineChecker {
                                                     .shape = Exprs(source.shape.size(), integer(0)),
                                                     .comment = source.comment,
                                                     .span = source.name.span});
-    const std::variant<Type, CType> type = type_of(source, scope_.file());
+    const std::variant<Type, CType> type = type_of(source, scope_);
     if (const auto *imported = std::get_if<CType>(&type)) {
       parameter.c_type = imported->spelling;
       parameter.is_record = imported->is_struct;
@@ -154,7 +156,7 @@ class PipelineChecker {
 
 }  // namespace
 
-Pipeline check_pipeline(const ast::Pipeline &source, FileScope &file, size_t &host_calls) {
+CheckedPipeline check_pipeline(const ast::Pipeline &source, FileScope &file, size_t &host_calls) {
   return PipelineChecker(source, file, host_calls).run();
 }
 

@@ -5,7 +5,6 @@
 
 #include "frontend/entry_values.h"
 #include "frontend/float_widths.h"
-#include "frontend/limits.h"
 #include "frontend/operators.h"
 #include "frontend/scope.h"
 
@@ -52,14 +51,14 @@ Symbol check_table(const ast::Definition &source, Type type, Scope &scope) {
 
 Symbol check_constant(const ast::Definition &source, FileScope &file) {
   Scope scope(file);
-  if (source.type && !source.shape.empty()) return check_table(source, *source.type, scope);
+  if (!source.shape.empty()) return check_table(source, scope.type_of(source), scope);
   if (source.value.kind == ast::Expr::Kind::Table) {
     throw InputError(Code::BadShape, source.name.span,
                      fmt::format("a table needs a type and a shape, as in 'const {}: i32[{}]'",
                                  source.name.text, source.value.args.size()));
   }
   Value value = scope.check(source.value);
-  const Type type = source.type.value_or(value.natural_type());
+  const Type type = source.type ? scope.type_of(source) : value.natural_type();
   scope.borders(source, type);
   const Var label = std::make_shared<Variable>(
       Variable{.name = source.name.text, .type = type, .comment = source.comment});
@@ -73,42 +72,6 @@ Symbol check_constant(const ast::Definition &source, FileScope &file) {
   };
   if (source.type) return typed_value(computed(stored_as(value, type)), value.span);
   return named(value, computed);
-}
-
-Symbol check_function(const ast::Function &source, FileScope &file) {
-  Scope scope(file);
-  const auto variable_for = [](const ast::Definition &definition, Type type) -> Var {
-    return std::make_shared<Variable>(
-        Variable{.name = definition.name.text, .type = type, .comment = definition.comment});
-  };
-  Function function{.name = source.name.text, .comment = source.comment};
-  for (const ast::Definition &parameter : source.parameters) {
-    function.parameters.push_back(variable_for(parameter, parameter.type.value_or(Type::I32)));
-    scope.declare(parameter.name, function.parameters.back());
-  }
-  std::vector<std::pair<Var, Expr>> lets;
-  std::set<Var> forms;
-  for (const ast::Definition &definition : source.lets) {
-    const Value value = scope.check(definition.value);
-    const auto bind = [&](const Expr &e) {
-      // The two forms of a float may not bind the same variables.
-      lets.emplace_back(variable_for(definition, e->type), substitute(e, {}, {}));
-      if (!definition.type && has_no_width(value)) forms.insert(lets.back().first);
-      return value_of(lets.back().first);
-    };
-    scope.declare(definition.name,
-                  definition.type
-                      ? typed_value(bind(stored_as(value, *definition.type)), definition.name.span)
-                      : named(value, bind));
-  }
-  function.body = stored_as(scope.check(source.result), source.type);
-  for (const auto &[var, value] : llvm::reverse(lets)) {
-    if (!forms.contains(var) || uses(function.body, var))
-      function.body = let(var, value, function.body);
-  }
-  require_workable_size(scope.program(), function.body, source.name.span);
-  scope.program().functions.push_back(std::move(function));
-  return FunctionSymbol{static_cast<FunctionId>(scope.program().functions.size() - 1)};
 }
 
 }  // namespace sluice

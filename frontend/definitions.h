@@ -1,4 +1,4 @@
-// Constants, tables and functions.
+// Constants and tables.
 #pragma once
 
 #include "frontend/file_scope.h"
@@ -6,6 +6,5 @@
 namespace sluice {
 
 Symbol check_constant(const ast::Definition &source, FileScope &file);
-Symbol check_function(const ast::Function &source, FileScope &file);
 
 }  // namespace sluice

@@ -10,8 +10,7 @@ namespace {
 
 bool is_closed(const Program &program, const Expr &e, std::set<Var> bound = {}) {
   return !contains(e, [&](const Expr &node) {
-    if (node->op == Op::Reduce || node->op == Op::Let)
-      bound.insert(node->vars.begin(), node->vars.end());
+    if (binds_variables(node->op)) bound.insert(node->vars.begin(), node->vars.end());
     if (is_read(node)) return program[node->array].kind != Array::Kind::Table;
     if (node->op == Op::Call) {
       const Function &function = program[node->function];
@@ -31,8 +30,17 @@ Expr expand_within(const Program &program, const Expr &e, int &budget) {
     const bool is_open = scalar.kind == Array::Kind::Stage && budget-- > 0;
     return is_open ? expand_within(program, scalar.definition, budget) : e;
   }
-  if (e->op == Op::Call) {
-    const Expr body = budget-- > 0 ? expand_call(program, e) : nullptr;
+  if (e->op == Op::Procedure) {
+    const Expr call = with_args(
+        e,
+        {map_args(e->args[0], [&](const Expr &arg) { return expand_within(program, arg, budget); }),
+         e->args[1]});
+    return is_closed(program, call) ? expand_within(program, call, budget) : e;
+  }
+  if (e->op == Op::Call || e->op == Op::Let) {
+    const Expr body = budget-- <= 0       ? nullptr
+                      : e->op == Op::Call ? expand_call(program, e)
+                                          : without_lets(e);
     return body ? expand_within(program, body, budget) : e;
   }
   const Expr expanded =

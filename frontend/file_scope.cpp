@@ -9,6 +9,7 @@
 #include "frontend/definitions.h"
 #include "frontend/limits.h"
 #include "frontend/operators.h"
+#include "frontend/scope.h"
 #include "frontend/syntax/lexer.h"
 #include "frontend/syntax/parser.h"
 
@@ -46,7 +47,10 @@ FileScope::FileScope(const Sources &sources, const SearchOptions &options, Progr
     for (const ast::Definition &source : file.constants)
       add(source.name, NameRole::Value, [this, &source] { return check_constant(source, *this); });
     for (const ast::Function &source : file.functions)
-      add(source.name, NameRole::Callee, [this, &source] { return check_function(source, *this); });
+      add(source.name, NameRole::Callee, [&source] { return FunctionSymbol{&source}; });
+    for (const ast::Definition &source : file.types)
+      add(source.name, NameRole::Type,
+          [this, &source] { return TypeSymbol{Scope(*this).type_of(source)}; });
     for (const ast::Pipeline &source : file.pipelines) {
       add(source.name, NameRole::Callee, [&source] { return PipelineSymbol{&source}; });
       pipeline_names_.push_back(source.name.text);
@@ -58,8 +62,9 @@ FileScope::FileScope(const Sources &sources, const SearchOptions &options, Progr
 }
 
 void FileScope::add(const ast::Name &name, NameRole role, std::function<Symbol()> check) {
+  auto &entries = name.span.file->is_standard ? standard_entries_ : entries_;
   const auto [entry, is_new] =
-      entries_.try_emplace(name.text, Entry{name.span, role, std::move(check)});
+      entries.try_emplace(name.text, Entry{name.span, role, std::move(check)});
   if (is_new) return;
   faults_.add(defined_twice(name.text, entry->second.span, name.span));
   entry->second.symbol = Faulty{};
@@ -78,32 +83,45 @@ void FileScope::add_record(const ast::Record &record) {
   if (!is_new) throw InputError(defined_twice(name.text, entry->second->name.span, name.span));
 }
 
-const Symbol *FileScope::find(const ast::Name &name) {
-  const auto found = entries_.find(name.text);
-  if (found == entries_.end()) return find_import(name);
-  Entry &entry = found->second;
-  if (entry.symbol) return &*entry.symbol;
+FileScope::Entry *FileScope::entry_for(const ast::Name &name) {
+  const bool is_standard = name.span.file != nullptr && name.span.file->is_standard;
+  if (const auto own = entries_.find(name.text); own != entries_.end() && !is_standard)
+    return &own->second;
+  const auto found = standard_entries_.find(name.text);
+  return found != standard_entries_.end() && (is_standard || find_import(name) == nullptr)
+             ? &found->second
+             : nullptr;
+}
+
+llvm::SaveAndRestore<size_t> FileScope::wait_for(const ast::Name &name) {
   if (depth_ == most_nesting)
     throw InputError(
         Code::TooDeep, name.span,
         fmt::format("more than {} definitions each need a later one; define '{}' first",
                     most_nesting, name.text));
-  const llvm::SaveAndRestore deeper(depth_, depth_ + 1);
+  return {depth_, depth_ + 1};
+}
+
+const Symbol *FileScope::find(const ast::Name &name) {
+  Entry *found = entry_for(name);
+  if (found == nullptr) return find_import(name);
+  Entry &entry = *found;
+  if (entry.symbol) return &*entry.symbol;
+  const auto deeper = wait_for(name);
   if (std::exchange(entry.is_started, true))
     throw InputError(Code::Recursion, name.span,
-                     fmt::format("'{}' is defined in terms of itself; there is no "
-                                 "recursion, so use a reduction or a loop",
-                                 name.text));
+                     fmt::format("'{}' is defined in terms of itself", name.text));
   Symbol checked = Faulty{};
   faults_.attempt([&] { checked = entry.check(); });
   return &entry.symbol.emplace(std::move(checked));
 }
 
 const Symbol *FileScope::find_callee(const ast::Name &name) {
-  return is_builtin(name.text) && !entries_.contains(name.text) ? nullptr : find(name);
+  return is_builtin(name.text) && entry_for(name) == nullptr ? nullptr : find(name);
 }
 
 const Symbol *FileScope::find_import(const ast::Name &name) {
+  if (name.span.file != nullptr && name.span.file->is_standard) return nullptr;
   if (const auto found = imported_.find(name.text); found != imported_.end()) return &found->second;
   const std::optional<CName> meaning = imports_.find(name.text);
   return meaning ? &imported_.emplace(name.text, imported_symbol(name, *meaning)).first->second
@@ -128,22 +146,25 @@ Symbol FileScope::imported_symbol(const ast::Name &name, const CName &meaning) {
 
 std::vector<std::string> FileScope::names(NameRole role) const {
   std::vector<std::string> found;
-  for (const auto &[name, entry] : entries_) {
-    if (entry.role == role) found.push_back(name);
+  for (const auto *entries : {&entries_, &standard_entries_}) {
+    for (const auto &[name, entry] : *entries) {
+      if (entry.role == role) found.push_back(name);
+    }
   }
   if (role == NameRole::Type) llvm::append_range(found, scalar_type_names());
   if (role == NameRole::Callee) {
     llvm::append_range(found, builtin_names());
     llvm::append_range(found, reduction_names());
+    found.emplace_back("extent");
   }
   llvm::append_range(found, imports_.names(role));
   return found;
 }
 
-std::optional<std::string> FileScope::foreign_origin(const ast::Name &name) const {
-  const auto found = entries_.find(name.text);
-  if (found == entries_.end()) return imports_.origin_of(name.text);
-  const SourceFile *file = found->second.span.file;
+std::optional<std::string> FileScope::foreign_origin(const ast::Name &name) {
+  const Entry *entry = entry_for(name);
+  if (entry == nullptr) return imports_.origin_of(name.text);
+  const SourceFile *file = entry->span.file;
   return file == name.span.file ? std::nullopt : std::optional(file->path);
 }
 

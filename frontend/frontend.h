@@ -17,6 +17,8 @@ struct SearchOptions {
   std::map<std::string, std::string_view> built_in_headers;
   /// The folders of the system's MPI. Asked for only if <mpi.h> is not found without them.
   std::function<std::vector<std::string>()> find_mpi;
+  /// As `-D` gives them: `name=value`, for a `const` or a `type`.
+  std::vector<std::string> replacements;
 };
 
 constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";

@@ -9,7 +9,7 @@
 namespace sluice {
 namespace {
 
-const CMember &declared_member(const ast::Definition &source, const CType &owner) {
+const CMember &declared_member(const ast::Definition &source, const CType &owner, FileScope &file) {
   const ast::Name &name = source.name;
   const auto member = std::ranges::find(owner.members, name.text, &CMember::path);
   if (member == owner.members.end()) {
@@ -23,7 +23,7 @@ const CMember &declared_member(const ast::Definition &source, const CType &owner
                      owner.spelling, name.text))
             .suggest(name.text, paths));
   }
-  if (!c_memory_holds(member->type, source.type.value_or(Type::I32)))
+  if (!c_memory_holds(member->type, Scope(file).type_of(source)))
     throw InputError(
         Code::BadRecord, name.span,
         fmt::format("'{}' holds {} in C", name.text, name_of(member->type.value_or(Type::U8))));
@@ -49,7 +49,7 @@ Member array_member(const std::string &owner, const CMember &member, const ast::
     throw InputError(
         Code::BadRecord, source->name.span,
         fmt::format("'{}' has the shape [{}] in C", member.path, fmt::join(member.shape, ", ")));
-  parameter.type = source->type.value_or(parameter.type);
+  parameter.type = scope.type_of(*source);
   parameter.shape = shape;
   parameter.comment = source->comment;
   result.borders = scope.borders(*source, parameter.type);
@@ -62,7 +62,8 @@ std::vector<Member> members_of(const std::string &owner, const CType &type, File
   std::map<const CMember *, const ast::Definition *> definitions;
   if (const ast::Record *record = file.record_for(type)) {
     for (const ast::Definition &source : record->members) {
-      const auto [entry, is_new] = definitions.emplace(&declared_member(source, type), &source);
+      const auto [entry, is_new] =
+          definitions.emplace(&declared_member(source, type, file), &source);
       if (!is_new) throw declared_twice(source.name, entry->second->name.span);
     }
   }

@@ -4,8 +4,10 @@
 #include <fmt/ranges.h>
 #include <llvm/ADT/STLExtras.h>
 
+#include "frontend/calls/forward_borders.h"
 #include "frontend/entry_values.h"
 #include "frontend/scope.h"
+#include "ir/sorting.h"
 #include "ir/target.h"
 
 namespace sluice {
@@ -23,19 +25,19 @@ int64_t tile_extent(const ast::Expr &e, FileScope &file) {
   return *extent;
 }
 
-ArrayName array_named(const ast::ScheduledArray &written, std::span<const Array> arrays,
-                      const std::string &pipeline, FileScope &file) {
-  const ast::Name &name = written.name;
-  std::vector<std::string> names;
-  int assignments = 0;
-  for (const Array &array : arrays) {
-    names.push_back(array.name);
-    if (array.name == name.text) assignments = std::max(assignments, array.assignment);
+/// Gives each array the number by which a schedule tells it from others of its name.
+void number_assignments(Program &program, const Pipeline &pipeline) {
+  std::map<std::string, int> counts;
+  for (const ArrayId id : definitions_in(pipeline.body)) {
+    Array &array = program[id];
+    // The zeros that an array starts as are no assignment.
+    if (array.base || !equal(array.definition, integer(0, array.type)))
+      array.assignment = ++counts[array.name];
   }
-  if (!may_be_scheduled(name.text, names))
-    throw InputError(error_at(Code::UnknownName, name.span,
-                              fmt::format("'{}' has no array '{}'", pipeline, name.text))
-                         .suggest(name.text, names));
+}
+
+ArrayName array_named(const ast::ScheduledArray &written, int assignments, FileScope &file) {
+  const ast::Name &name = written.name;
   if (!written.assignment) return {name.text};
   const int64_t number =
       as_integer(expand(file.program(),
@@ -48,12 +50,11 @@ ArrayName array_named(const ast::ScheduledArray &written, std::span<const Array>
   return {name.text, static_cast<int>(number)};
 }
 
-Directive check_line(const ast::ScheduleLine &line, std::span<const Array> arrays,
-                     const std::string &pipeline, FileScope &file) {
-  Directive directive{.kind = line.kind,
-                      .array = array_named(line.array, arrays, pipeline, file),
-                      .span = line.span};
-  if (line.kernel) directive.kernel = array_named(*line.kernel, arrays, pipeline, file);
+/// All but the names of its arrays.
+Directive check_line(const ast::ScheduleLine &line, const ast::Schedule &schedule,
+                     FileScope &file) {
+  Directive directive{.kind = line.kind, .span = line.span};
+  for (const ast::Name &target : schedule.targets) directive.targets.push_back(target.text);
   for (const auto &[i, axis] : llvm::enumerate(line.axes)) {
     const auto earlier = std::ranges::find(directive.axes, axis.text, &Directive::Axis::name);
     if (earlier != directive.axes.end())
@@ -66,6 +67,118 @@ Directive check_line(const ast::ScheduleLine &line, std::span<const Array> array
   }
   return directive;
 }
+
+class ScheduleCollector {
+ public:
+  ScheduleCollector(const Sources &sources, FileScope &file, CheckedPipeline &checked)
+      : sources_(sources),
+        file_(file),
+        program_(file.program()),
+        checked_(checked),
+        lines_(checked.pipeline.schedule) {}
+
+  void run(size_t first_array) {
+    std::set<std::string> named;
+    for (const ast::Schedule *schedule :
+         schedules_of(checked_.pipeline.name, checked_.pipeline.span)) {
+      for (const ast::ScheduleLine &line : schedule->lines)
+        named.insert({line.array.name.text, line.kernel.value_or(line.array).name.text});
+    }
+    // Copies are numbered too, so that no number depends on which of them stay.
+    number_assignments(program_, checked_.pipeline);
+    forwarded_ = forward_borders(program_, checked_.pipeline, named);
+    add_lines({.first = first_array, .end = program_.arrays.size()}, checked_.pipeline.name,
+              checked_.pipeline.span);
+    // The nearer caller has the first say.
+    sort_by(checked_.inlined, [](const InlinedCall &call) { return call.depth; });
+    for (const InlinedCall &call : checked_.inlined)
+      add_lines(call, call.callee->name.text, call.callee->name.span);
+  }
+
+ private:
+  std::vector<const ast::Schedule *> schedules_of(const std::string &name, const Span &definition) {
+    std::vector<const ast::Schedule *> found;
+    for (const ast::File &file : sources_.files) {
+      for (const ast::Schedule &schedule : file.schedules) {
+        const auto *pipeline = schedule.pipeline.text == name
+                                   ? std::get_if<PipelineSymbol>(file_.find(schedule.pipeline))
+                                   : nullptr;
+        if (pipeline != nullptr && pipeline->source->name.span.file == definition.file)
+          found.push_back(&schedule);
+      }
+    }
+    return found;
+  }
+
+  void add_lines(const InlinedCall &call, const std::string &pipeline, const Span &definition) {
+    for (const ast::Schedule *schedule : schedules_of(pipeline, definition)) {
+      const size_t block = blocks_.try_emplace(schedule, blocks_.size()).first->second;
+      for (const ast::ScheduleLine &line : schedule->lines) {
+        file_.faults().attempt([&] {
+          Directive directive = check_line(line, *schedule, file_);
+          directive.block = block;
+          directive.call_depth = call.depth;
+          const std::vector<ArrayName> arrays = names_in(call, line.array, pipeline);
+          const std::vector<ArrayName> kernels =
+              line.kernel ? names_in(call, *line.kernel, pipeline) : std::vector<ArrayName>(1);
+          for (const ArrayName &array : kernels.empty() ? std::vector<ArrayName>() : arrays) {
+            directive.array = array;
+            directive.kernel = kernels.back();
+            add(directive);
+          }
+        });
+      }
+    }
+  }
+
+  void add(const Directive &line) {
+    const auto is_same = [&](const Directive &known) {
+      return known.targets == line.targets && to_string(known) == to_string(line);
+    };
+    if (line.call_depth == 0 || std::ranges::none_of(lines_, is_same)) lines_.push_back(line);
+  }
+
+  /// What the pipeline as a whole calls the arrays that a line of `call` names.
+  std::vector<ArrayName> names_in(const InlinedCall &call, const ast::ScheduledArray &written,
+                                  const std::string &pipeline) {
+    const ast::Name &name = written.name;
+    const auto parameter = call.parameters.find(name.text);
+    const std::string own =
+        parameter != call.parameters.end() ? program_[parameter->second].name : name.text;
+    std::vector<std::string> known;
+    std::vector<ArrayId> assigned;
+    for (size_t i = call.first; i < call.end; i++) {
+      const Array &array = program_.arrays[i];
+      known.push_back(array.name);
+      if (array.name == own && array.assignment > 0) assigned.push_back(static_cast<ArrayId>(i));
+    }
+    llvm::append_range(known, llvm::make_first_range(call.parameters));
+    if (!may_be_scheduled(name.text, known)) {
+      if (may_be_scheduled(name.text, checked_.skipped_names)) return {};
+      throw InputError(error_at(Code::UnknownName, name.span,
+                                fmt::format("'{}' has no array '{}'", pipeline, name.text))
+                           .suggest(name.text, known));
+    }
+    const ArrayName found = array_named(written, static_cast<int>(assigned.size()), file_);
+    if (call.depth == 0) return {found};
+    if (found.assignment > 0) assigned = {assigned[static_cast<size_t>(found.assignment - 1)]};
+    if (assigned.empty() && parameter != call.parameters.end()) assigned = {parameter->second};
+    std::vector<ArrayName> names;
+    for (const ArrayId id : assigned) {
+      const Array &array = program_[forwarded_.contains(id) ? forwarded_[id] : id];
+      names.push_back({array.name, array.assignment});
+    }
+    return names.empty() ? std::vector{found} : names;
+  }
+
+  const Sources &sources_;
+  FileScope &file_;
+  Program &program_;
+  CheckedPipeline &checked_;
+  Schedule &lines_;
+  std::map<ArrayId, ArrayId> forwarded_;
+  std::map<const ast::Schedule *, size_t> blocks_;
+};
 
 }  // namespace
 
@@ -85,30 +198,9 @@ void check_schedule_head(const ast::Schedule &schedule, FileScope &file) {
   }
 }
 
-void number_assignments(Program &program, const Pipeline &pipeline) {
-  std::map<std::string, int> counts;
-  for (const ArrayId id : definitions_in(pipeline.body)) {
-    Array &array = program[id];
-    // The zeros that an array starts as are no assignment.
-    if (array.base || !equal(array.definition, integer(0, array.type)))
-      array.assignment = ++counts[array.name];
-  }
-}
-
-void add_schedule(const ast::Schedule &schedule, FileScope &file, size_t first_array,
-                  Pipeline &pipeline) {
-  const std::vector<Array> arrays(
-      file.program().arrays.begin() + static_cast<ptrdiff_t>(first_array),
-      file.program().arrays.end());
-  const size_t block = pipeline.schedule.empty() ? 0 : pipeline.schedule.back().block + 1;
-  for (const ast::ScheduleLine &line : schedule.lines) {
-    file.faults().attempt([&] {
-      Directive directive = check_line(line, arrays, pipeline.name, file);
-      directive.block = block;
-      for (const ast::Name &target : schedule.targets) directive.targets.push_back(target.text);
-      pipeline.schedule.push_back(std::move(directive));
-    });
-  }
+void add_schedules(const Sources &sources, FileScope &file, size_t first_array,
+                   CheckedPipeline &checked) {
+  ScheduleCollector(sources, file, checked).run(first_array);
 }
 
 }  // namespace sluice

@@ -4,14 +4,18 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringRef.h>
 
+#include <cfloat>
 #include <charconv>
 #include <cmath>
 
 #include "frontend/entry_values.h"
 #include "frontend/float_widths.h"
+#include "frontend/functions/calls.h"
+#include "frontend/functions/locals.h"
 #include "frontend/operators.h"
+#include "frontend/reductions.h"
 #include "frontend/survey.h"
-#include "ir/empty_reductions.h"
+#include "ir/linear.h"
 #include "ir/value_ranges.h"
 
 namespace sluice {
@@ -33,6 +37,42 @@ Value parse_real(const ast::Name &literal) {
     throw InputError(Code::BadNumber, literal.span, "this number is outside the range of f64");
   }
   return real_literal(value, literal.span);
+}
+
+InputError no_member_of_type(const Span &span) {
+  return {Code::UnknownMember, span, "a type of numbers has only 'T.min', 'T.max' and 'T.sat(e)'"};
+}
+
+/// The least or the greatest finite value.
+Value limit_of(Type type, const std::string &member, const Span &span) {
+  if (type == Type::Bool || (member != "min" && member != "max")) throw no_member_of_type(span);
+  if (is_integer(type))
+    return typed_value(
+        integer(member == "min" ? lowest_integer(type) : highest_integer(type), type), span);
+  const double most = type == Type::F16 ? 65504 : type == Type::F32 ? FLT_MAX : DBL_MAX;
+  return typed_value(constant(type, {.real = member == "min" ? -most : most}), span);
+}
+
+/// Half of a half is a quarter, so that a pyramid's extents are as short at any depth.
+Expr with_one_quotient(const Expr &e) {
+  constexpr int64_t most_divisor = 1 << 19;
+  const auto divisor_of = [](const Expr &each) {
+    return each->op == Op::Div ? as_integer(each->args[1]).value_or(0) : 0;
+  };
+  const auto is_shifted = [](const Linear &value, int64_t divisor) {
+    return value.terms.size() == 1 && value.terms[0].factor == 1 && value.constant >= -divisor &&
+           value.constant <= divisor;
+  };
+  const int64_t outer = divisor_of(e);
+  if (outer <= 0 || outer > most_divisor || !is_shifted(linearize(e->args[0]), outer)) return e;
+  const Linear dividend = linearize(e->args[0]);
+  const Expr &quotient = dividend.terms[0].atom;
+  const int64_t inner = divisor_of(quotient);
+  if (inner <= 0 || inner > most_divisor / outer) return e;
+  const Linear first = linearize(quotient->args[0]);
+  const Linear both = first + dividend.constant * inner;
+  if (!first.range().fits(Type::I32) || !both.range().fits(Type::I32)) return e;
+  return make(Op::Div, {to_wrapping_expr(both), integer(inner * outer)});
 }
 
 /// An i32 that reads the same element as `index`, which may be wider.
@@ -67,6 +107,30 @@ void require_argument_count(const ast::Expr &call, size_t count) {
     throw InputError(Code::ArgumentCount, call.span,
                      fmt::format("'{}' takes {} argument{}, not {}", call.name.text, count,
                                  count == 1 ? "" : "s", call.args.size()));
+}
+
+void require_part_count(const ast::Expr &e, size_t given, size_t count) {
+  if (given == count) return;
+  const std::string subject =
+      e.kind == Kind::Call || e.kind == Kind::Reduce ? fmt::format("'{}'", e.name.text) : "this";
+  throw InputError(
+      Code::ArgumentCount, e.span,
+      count == 1
+          ? fmt::format("{} gives {} values; name each, as in 'let (a, b) = ...;'", subject, given)
+          : fmt::format("{} gives {} value{}, not {}{}", subject, given, given == 1 ? "" : "s",
+                        count, given > count ? "; write '_' for one that is not needed" : ""));
+}
+
+std::optional<bool> constant_test(const Program &program, const Expr &condition) {
+  const Expr known = rewrite(expand(program, condition), [](const Expr &e) {
+    if (e->op != Op::And && e->op != Op::Or) return fold(e);
+    const auto decides = [&](const Expr &part) {
+      return is_integer_value(part, e->op == Op::Or ? 1 : 0);
+    };
+    const auto found = std::ranges::find_if(e->args, decides);
+    return found != e->args.end() ? *found : fold(e);
+  });
+  return known->op == Op::Constant ? std::optional(known->value.integer != 0) : std::nullopt;
 }
 
 void Scope::require_index_count(const std::string &array, size_t rank, size_t given,
@@ -107,12 +171,21 @@ const Symbol &Scope::resolve(const ast::Name &name) {
   if (symbol == nullptr) symbol = file_.find(name);
   if (symbol == nullptr) throw InputError(unknown(name));
   if (std::holds_alternative<Faulty>(*symbol)) throw AlreadyReported();
+  if (std::holds_alternative<OpenOutput>(*symbol))
+    throw InputError(Code::NeedsShape, name.span,
+                     fmt::format("'{0}' has no shape, so it does not start as 0; define it once, "
+                                 "for all indices, as in '{0}[y, x] = ...;'",
+                                 name.text));
   return *symbol;
 }
 
 Diagnostic Scope::unknown(const ast::Name &name) {
   if (!reported_.insert(name.text).second) throw AlreadyReported();
   const auto [owner, member] = llvm::StringRef(name.text).split('.');
+  if (std::get_if<ArraySymbol>(find_local(owner.str())) != nullptr)
+    return error_at(Code::UnknownMember, name.span,
+                    fmt::format("an array has no members; the length of an axis is 'extent({}, 0)'",
+                                owner.str()));
   if (std::get_if<ImportedParameter>(find_local(owner.str())) == nullptr) {
     std::vector<std::string> known(order_.rbegin(), order_.rend());
     llvm::append_range(known, file_.names(NameRole::Value));
@@ -163,6 +236,11 @@ ArraySymbol &Scope::assignable(const ast::Name &name) {
   if (target != nullptr && target->is_assignable) return *target;
   reported_.insert(name.text);
   const auto local = locals_.find(name.text);
+  if (target != nullptr && target->is_defined_output)
+    throw InputError(
+        Code::ReadOnly, name.span,
+        fmt::format("'{}' has no shape, so it is defined only once; name the steps with 'let'",
+                    name.text));
   throw InputError(
       error_at(
           Code::ReadOnly, name.span,
@@ -185,6 +263,92 @@ void Scope::set_versions(const Versions &versions) {
   for (const auto &[name, id] : versions) std::get<ArraySymbol>(*find_local(name)).id = id;
 }
 
+std::optional<Type> Scope::find_type(const ast::Name &name) {
+  if (const std::optional<Type> type = scalar_type_named(name.text)) return type;
+  const auto *own = std::get_if<TypeSymbol>(find_local(name.text));
+  if (own == nullptr && file_.defines_type(name)) {
+    if (file_.is_faulty(name)) throw AlreadyReported();
+    own = std::get_if<TypeSymbol>(file_.find(name));
+  }
+  if (own != nullptr) return own->type;
+  const std::optional<CType> imported = file_.imports().find_type(name.text);
+  return imported ? imported->scalar : std::nullopt;
+}
+
+Type Scope::type_named(const ast::Name &name) {
+  if (const std::optional<Type> type = find_type(name)) return *type;
+  throw InputError(Code::WrongKind, name.span,
+                   fmt::format("'{}' is not a scalar type", file_.imported_type(name).spelling));
+}
+
+std::optional<std::pair<Type, std::string>> Scope::member_of_type(const ast::Name &name) {
+  const auto [owner, member] = llvm::StringRef(name.text).split('.');
+  const Symbol *local = find_local(owner.str());
+  if (local != nullptr && !std::holds_alternative<TypeSymbol>(*local)) return std::nullopt;
+  const std::optional<Type> type = find_type({owner.str(), name.span});
+  return type ? std::optional(std::pair(*type, member.str())) : std::nullopt;
+}
+
+const ArraySymbol *Scope::whole_array(const ast::Expr &e) {
+  if (e.kind != Kind::Name ||
+      (e.name.text.find('.') != std::string::npos && member_of_type(e.name)))
+    return nullptr;
+  const auto *array = std::get_if<ArraySymbol>(&resolve(e.name));
+  return array != nullptr && program_[array->id].rank() > 0 ? array : nullptr;
+}
+
+const ast::Pipeline *Scope::pipeline_called_by(const ast::Expr &e) {
+  const auto *callee =
+      e.kind == Kind::Call ? std::get_if<PipelineSymbol>(file_.find_callee(e.name)) : nullptr;
+  return callee != nullptr ? callee->source : nullptr;
+}
+
+std::vector<ast::Expr> Scope::results_of(const ast::Expr &call, size_t count,
+                                         const std::vector<std::string> &names) {
+  if (host_ == nullptr)
+    throw InputError(Code::Misplaced, call.span,
+                     fmt::format("'{0}' is a pipeline, so an array expression, a reduction or a "
+                                 "'fn' cannot call it; call it first, as in 'let r = {0}(...);'",
+                                 call.name.text));
+  std::vector<ast::Expr> results = host_->results(call, *pipeline_called_by(call), names);
+  require_part_count(call, results.size(), count);
+  return results;
+}
+
+ast::Expr Scope::declare_hidden(const ast::Expr &e, const Symbol &symbol) {
+  ast::Name name{e.name.text + "()", e.span};
+  while (find_local(name.text) != nullptr) name.text += "'";
+  declare(name, symbol);
+  return {.span = e.span, .name = name};
+}
+
+Value Scope::next_part(const ast::Expr &e, size_t count, const std::vector<Value> &earlier) {
+  if (e.kind == Kind::Reduce && finds_position(e.reduction)) {
+    require_part_count(e, e.args.size() - 1, count);
+    return check_position(e, earlier, *this);
+  }
+  if (e.kind != Kind::Tuple) return parts_of(e, count)[earlier.size()];
+  require_part_count(e, e.args.size(), count);
+  return check(e.args[earlier.size()]);
+}
+
+std::vector<Value> Scope::parts_of(const ast::Expr &e, size_t count) {
+  if (count == 1) return {check(e)};
+  if (pipeline_called_by(e) != nullptr) return check_all(results_of(e, count));
+  std::vector<Value> parts;
+  const auto *function =
+      e.kind == Kind::Call ? std::get_if<FunctionSymbol>(file_.find_callee(e.name)) : nullptr;
+  if (function != nullptr) {
+    parts = call_function(e, *function->source, *this);
+  } else if (e.kind == Kind::Tuple || (e.kind == Kind::Reduce && finds_position(e.reduction))) {
+    while (parts.size() < count) parts.push_back(next_part(e, count, parts));
+  } else {
+    parts.push_back(check(e));
+  }
+  require_part_count(e, parts.size(), count);
+  return parts;
+}
+
 std::vector<Value> Scope::check_all(const std::vector<ast::Expr> &list) {
   std::vector<Value> values;
   values.reserve(list.size());
@@ -204,7 +368,8 @@ Value Scope::check(const ast::Expr &e) {
     case Kind::Subscript: return subscript(e);
     case Kind::Call: return call(e);
     case Kind::Operator: return operation(e);
-    case Kind::Reduce: return reduction(e);
+    case Kind::Reduce: return check_reduction(e, *this);
+    case Kind::Tuple: require_part_count(e, e.args.size(), 1); return check(e.args[0]);
     case Kind::Range:
       throw InputError(Code::Misplaced, e.span,
                        "a slice can only be an argument of a pipeline or of a host call; give an "
@@ -228,6 +393,9 @@ Expr Scope::position(const ast::Expr &e, std::string_view role) {
 }
 
 Value Scope::named(const ast::Expr &e) {
+  if (const auto typed =
+          e.name.text.find('.') != std::string::npos ? member_of_type(e.name) : std::nullopt)
+    return limit_of(typed->first, typed->second, e.span);
   const Symbol &symbol = resolve(e.name);
   if (const auto *value = std::get_if<Value>(&symbol)) {
     if (find_local(e.name.text) == nullptr) file_.imports().rely_on_value(e.name.text);
@@ -235,7 +403,8 @@ Value Scope::named(const ast::Expr &e) {
     use.span = e.span;
     return use;
   }
-  if (std::holds_alternative<ArraySymbol>(symbol)) return subscript(e);
+  if (std::holds_alternative<ArraySymbol>(symbol) || std::holds_alternative<LocalSymbol>(symbol))
+    return subscript(e);
   std::string detail;
   if (const auto *unusable = std::get_if<CUnusable>(&symbol))
     detail = "; it is " + unusable->reason;
@@ -246,6 +415,10 @@ Value Scope::named(const ast::Expr &e) {
 }
 
 Value Scope::subscript(const ast::Expr &e) {
+  if (const auto *local = std::get_if<LocalSymbol>(&resolve(e.name))) {
+    require_index_count(e.name.text, local->shape.size(), e.args.size(), e.span);
+    return typed_value(read_local(*local, local_indices(*local, e.args, true, *this)), e.span);
+  }
   const auto *array = std::get_if<ArraySymbol>(&resolve(e.name));
   const size_t rank = array == nullptr ? 0 : program_[array->id].rank();
   require_index_count(e.name.text, rank, e.args.size(), rank == 0 ? e.name.span : e.span);
@@ -276,32 +449,76 @@ Value Scope::call(const ast::Expr &e) {
   // Only functions can be called, so a value of the same name does not hide one.
   const Symbol *symbol = file_.find_callee(e.name);
   if (std::get_if<Faulty>(symbol) != nullptr) throw AlreadyReported();
-  if (const auto *callee = std::get_if<FunctionSymbol>(symbol)) return call_function(e, callee->id);
+  if (const auto *callee = std::get_if<FunctionSymbol>(symbol)) {
+    require_part_count(e, callee->source->results.size(), 1);
+    return call_function(e, *callee->source, *this)[0];
+  }
+  if (std::get_if<PipelineSymbol>(symbol) != nullptr) return result(e);
   if (is_builtin(name)) return apply_builtin(name, check_all(e.args), e.span);
   if (const auto *function = std::get_if<CFunction>(symbol)) return call_c(e, *function);
+  if (const auto typed = member_of_type(e.name)) {
+    const auto &[type, member] = *typed;
+    if (!member.empty() && member != "sat") throw no_member_of_type(e.name.span);
+    require_argument_count(e, 1);
+    return apply_builtin(
+        fmt::format("{}{}", !member.empty() && is_integer(type) ? "sat_" : "", name_of(type)),
+        check_all(e.args), e.span);
+  }
+  if (name == "extent") return extent(e);
   if (symbol == nullptr && find_local(name) == nullptr) {
     if (!reported_.insert(name).second) throw AlreadyReported();
+    if (llvm::is_contained({"len", "length", "size", "shape", "width", "height"}, name))
+      throw InputError(
+          Code::UnknownFunction, e.name.span,
+          fmt::format(
+              "unknown function '{}'; the length of an array's first axis is 'extent(a, 0)'",
+              name));
     throw InputError(
         error_at(Code::UnknownFunction, e.name.span, fmt::format("unknown function '{}'", name))
             .suggest(name, file_.names(NameRole::Callee)));
   }
   std::string detail;
   if (std::holds_alternative<ArraySymbol>(resolve(e.name))) detail = "; index an array with [ ]";
-  if (std::get_if<PipelineSymbol>(symbol) != nullptr)
-    detail = "; call a pipeline in a statement of its own";
   if (const auto *unusable = std::get_if<CUnusable>(symbol)) detail = "; it is " + unusable->reason;
   throw InputError(Code::WrongKind, e.name.span,
                    fmt::format("'{}' is not a function{}", name, detail));
 }
 
-Value Scope::call_function(const ast::Expr &e, FunctionId id) {
-  const std::vector<Value> values = check_all(e.args);
-  const Function &function = program_[id];
-  require_argument_count(e, function.parameters.size());
-  Node node{.op = Op::Call, .type = function.body->type, .function = id, .span = e.span};
-  for (size_t i = 0; i < values.size(); i++)
-    node.args.push_back(stored_as(values[i], function.parameters[i]->type));
-  return typed_value(make(std::move(node)), e.span);
+Value Scope::result(const ast::Expr &e) {
+  const ast::Expr name = with_result_named(e);
+  if (program_[std::get<ArraySymbol>(resolve(name.name)).id].rank() > 0)
+    throw InputError(
+        Code::IndexCount, e.span,
+        fmt::format(
+            "'{0}' gives an array; name it, as in 'let r = {0}(...);', and then give it indices",
+            e.name.text));
+  return check(name);
+}
+
+Value Scope::extent(const ast::Expr &e) {
+  require_argument_count(e, 2);
+  const ast::Expr subject = with_result_named(e.args[0]);
+  const Symbol *symbol = subject.kind == Kind::Name ? &resolve(subject.name) : nullptr;
+  Exprs shape;
+  if (const auto *local = std::get_if<LocalSymbol>(symbol)) shape = local->shape;
+  if (const auto *array = std::get_if<ArraySymbol>(symbol)) {
+    if (program_[array->id].is_shapeless())
+      throw InputError(error_at(Code::NeedsShape, subject.span,
+                                fmt::format("'{}' has no shape, so it has no extent; give each of "
+                                            "its indices one, as in 'let t[y: H, x: W]'",
+                                            subject.name.text))
+                           .label(program_[array->id].span, "defined here"));
+    shape = program_[array->id].shape;
+  }
+  if (shape.empty())
+    throw InputError(Code::WrongKind, subject.span,
+                     "'extent' takes the name of an array, and an axis");
+  const int64_t axis = as_integer(expand(program_, position(e.args[1], "an axis"))).value_or(-1);
+  if (axis < 0 || axis >= std::ssize(shape))
+    throw InputError(Code::IndexCount, e.args[1].span,
+                     fmt::format("an axis of '{}' is a constant from 0 to {}", subject.name.text,
+                                 shape.size() - 1));
+  return typed_value(shape[static_cast<size_t>(axis)], e.span);
 }
 
 Value Scope::call_c(const ast::Expr &e, const CFunction &function) {
@@ -358,33 +575,21 @@ ReductionRange Scope::declare_range(const ast::Expr &e) {
   return result;
 }
 
-Value Scope::reduction(const ast::Expr &e) {
-  const Reduction kind = e.reduction;
-  if (finds_position(kind) && e.args.size() > 2)
-    throw InputError(Code::BadRange, e.args[1].name.span,
-                     fmt::format("'{}' takes one range", name_of(kind)));
-  const auto names = block();
-  const auto pointwise = use_host(nullptr);
-  std::vector<ReductionRange> ranges;
-  for (size_t i = 0; i + 1 < e.args.size(); i++) ranges.push_back(declare_range(e.args[i]));
-  const Value body = check(e.args.back());
-
-  const bool is_logical = kind == Reduction::Any || kind == Reduction::All;
-  (is_logical ? require_bool : require_number)(body);
-  return at_both_widths({body}, [&](const std::vector<Value> &terms) {
-    const Type own = terms[0].natural_type();
-    const bool keeps_type = kind == Reduction::Min || kind == Reduction::Max;
-    const Type type = keeps_type && own != Type::F16 ? own : promoted(own);
-    const Expr result = with_empty_case(reduce(kind, ranges, with_type(terms[0], type), e.span));
-    return typed_value(keeps_type ? cast(own, result) : result, e.span);
-  });
-}
-
 Exprs Scope::shape(const ast::Definition &definition) {
   Exprs extents;
   for (const ast::Expr &source : definition.shape) {
-    extents.push_back(
-        entry_value(program_, position(source, "an extent"), source.span, "an extent"));
+    if (source.kind == Kind::Range)
+      throw InputError(Code::NeedsShape, source.span,
+                       "only a parameter leaves its extents open; give them, or leave out the type "
+                       "and give a value");
+    const Expr extent = position(source, "an extent");
+    if (contains(expand(program_, extent),
+                 [](const Expr &e) { return e->op == Op::Variable && !e->vars[0]->is_entry; }))
+      throw InputError(
+          Code::NotEntryValue, source.span,
+          "an extent cannot change with a loop's counter; for arrays of several sizes, write a "
+          "pipeline that calls itself, and end that with a 'const' parameter");
+    extents.push_back(with_one_quotient(entry_value(program_, extent, source.span, "an extent")));
     if (const auto count = as_integer(extents.back()); count && (*count < 0 || *count > max_extent))
       throw InputError(Code::BadShape, source.span,
                        fmt::format("an extent must be from 0 to {}", max_extent));
@@ -392,9 +597,8 @@ Exprs Scope::shape(const ast::Definition &definition) {
   return extents;
 }
 
-std::vector<Border> Scope::borders(const ast::Definition &definition, Type type) {
+std::vector<Border> Scope::borders(const ast::Definition &definition, Type type, size_t rank) {
   const size_t given = definition.borders.size();
-  const size_t rank = definition.shape.size();
   if (given == 0) return {};
   const Span &span = definition.borders[0].span;
   if (rank == 0)

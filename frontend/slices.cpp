@@ -16,6 +16,8 @@ Expr distance(const Program &program, const Expr &from, const Expr &to) {
   return to_wrapping_expr(linearize(expand(program, to)) - linearize(expand(program, from)));
 }
 
+}  // namespace
+
 Expr extent_of(const ReductionRange &range, const Program &program, const Span &span) {
   Expr length = entry_value(program, distance(program, range.start, range.end), span,
                             "the length of a slice");
@@ -24,8 +26,6 @@ Expr extent_of(const ReductionRange &range, const Program &program, const Span &
   return fold(
       make(Op::Div, {to_wrapping_expr(linearize(length) + (range.step - 1)), integer(range.step)}));
 }
-
-}  // namespace
 
 std::optional<Slice> slice_in(const ast::Expr &e, Scope &scope) {
   using Kind = ast::Expr::Kind;

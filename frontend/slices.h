@@ -30,6 +30,8 @@ struct Slice {
 
 /// None unless `e` is a shaped array or a scalar variable, or part of one.
 std::optional<Slice> slice_in(const ast::Expr &e, Scope &scope);
+/// How many values a range has. Throws unless that is an entry value.
+Expr extent_of(const ReductionRange &range, const Program &program, const Span &span);
 /// Throws unless the extents are entry values.
 Exprs shape_of(const Slice &slice, Scope &scope, Builder &builder);
 /// A condition under which two slices of one variable share no element. It is an entry value.

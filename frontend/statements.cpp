@@ -4,11 +4,12 @@
 
 #include <array>
 
+#include "frontend/append.h"
 #include "frontend/assignment.h"
-#include "frontend/cached.h"
 #include "frontend/calls/host_calls.h"
 #include "frontend/calls/imported_names.h"
 #include "frontend/calls/pipeline_calls.h"
+#include "frontend/declarations.h"
 #include "frontend/entry_values.h"
 #include "frontend/float_widths.h"
 #include "frontend/limits.h"
@@ -40,6 +41,16 @@ void end_each_case(Body &body, const Instruction &carry) {
   end_each_case(next->otherwise, carry);
 }
 
+void add_declared_names(const std::vector<ast::Statement> &statements,
+                        std::vector<std::string> &names) {
+  for (const ast::Statement &each : statements) {
+    if (each.kind == Kind::Var) names.push_back(each.definition.name.text);
+    for (const ast::Expr &target : each.targets) names.push_back(target.name.text);
+    add_declared_names(each.body, names);
+    add_declared_names(each.otherwise, names);
+  }
+}
+
 class StatementChecker : public HostEffects {
  public:
   StatementChecker(const ast::Pipeline &source, Scope &scope, Builder &builder)
@@ -55,13 +66,25 @@ class StatementChecker : public HostEffects {
       count_statement();
       if (attempt([&] { if_reached([&] { blaming(each.span, [&] { statement(each); }); }); }))
         continue;
-      if (each.kind == Kind::Let || each.kind == Kind::Var)
-        scope_.declare_faulty(each.definition.name);
+      declare_faulty(each, scope_);
     }
   }
 
   Value call(const ast::Expr &e, const CFunction &function) override {
     return typed_value(check_host_call(e, function, true, scope_, builder_), e.span);
+  }
+
+  std::vector<ast::Expr> results(const ast::Expr &e, const ast::Pipeline &callee,
+                                 const std::vector<std::string> &names) override {
+    if (e.args.size() == callee.parameters.size())
+      throw InputError(Code::UnusedValue, e.span,
+                       fmt::format("this call of '{}' gives no value; leave out its last 'out' "
+                                   "argument, or make it a statement of its own",
+                                   e.name.text));
+    std::vector<ast::Expr> named;
+    for (const ArrayId id : inline_call(e, callee, names, scope_, builder_))
+      named.push_back(scope_.declare_hidden(e, ArraySymbol{id}));
+    return named;
   }
 
   Value choose(const ast::Expr &e) override {
@@ -153,6 +176,11 @@ class StatementChecker : public HostEffects {
       case Kind::Let: return let(source);
       case Kind::Var: return check_variable(source, scope_, builder_);
       case Kind::Assignment: return check_assignment(source, scope_, builder_);
+      case Kind::Append: return check_append(source, scope_, builder_);
+      case Kind::Return:
+        throw InputError(Code::Misplaced, source.span,
+                         "only a 'fn' returns; a pipeline assigns its 'out' parameters, and skips "
+                         "work with 'if'");
       case Kind::Call: return call_statement(source.definition);
       case Kind::Require: return require(source.definition);
       case Kind::Break: return leave_loop(source.definition.comment);
@@ -163,61 +191,12 @@ class StatementChecker : public HostEffects {
     }
   }
 
-  /// The stage, as yet with no type, and its value.
-  std::pair<Array, Value> stage_of(const ast::Definition &source) {
-    Exprs shape = scope_.shape(source);
-    builder_.require_extents(shape, source.name.text, source.name.span);
-    std::vector<Var> indices;
-    const auto checked = [&] {
-      if (source.indices.empty()) return scope_.check(source.value);
-      const auto names = scope_.block();
-      const auto pointwise = scope_.use_host(nullptr);
-      for (const ast::Name &name : source.indices) {
-        indices.push_back(
-            make_var(name.text, Type::I32,
-                     shape.empty() ? Range::of_type(Type::I32) : Range{0, max_extent - 1}));
-        scope_.declare(name, indices.back());
-      }
-      return scope_.check(source.value);
-    };
-    Value value = checked();
-    return {Array{.name = source.name.text,
-                  .shape = std::move(shape),
-                  .indices = std::move(indices),
-                  .comment = source.comment,
-                  .span = source.name.span},
-            std::move(value)};
-  }
-
-  ArrayId define_stage(const ast::Statement &source, Array stage, const Expr &definition) {
-    stage.type = definition->type;
-    stage.range = Range::of_type(stage.type);
-    stage.borders = scope_.borders(source.definition, stage.type);
-    // The two forms of a float may not share variables.
-    const std::vector<Var> shared = stage.indices;
-    for (Var &index : stage.indices) index = std::make_shared<Variable>(*index);
-    stage.definition = substitute(definition, shared, values_of(stage.indices));
-    return source.is_cached ? define_cached(std::move(stage), builder_)
-                            : builder_.define(std::move(stage));
-  }
-
   void let(const ast::Statement &source) {
     if (source.is_cached && builder_.body != top_level_)
       throw InputError(
           Code::Misplaced, source.span,
           "a 'cached let' must stand at the top level of its pipeline; move it out of this block");
-    const auto [stage, value] = stage_of(source.definition);
-    const std::optional<Type> &type = source.definition.type;
-    Expr definition = type ? stored_as(value, *type) : named_form(value);
-    if (passed_on_.contains(&source) && !is_float(definition->type))
-      definition = with_imported_names(source.definition.value, definition, scope_.file());
-    ArraySymbol symbol{define_stage(source, stage, definition)};
-    if (!type && has_no_width(value)) {
-      symbol.wide = define_stage(source, stage, with_type(value, Type::F64));
-      symbol.beyond_f32 = literal_beyond_f32(value);
-      builder_.float_forms.emplace_back(symbol.id, *symbol.wide);
-    }
-    scope_.declare(source.definition.name, symbol);
+    check_let(source, passed_on_.contains(&source), scope_, builder_);
   }
 
   void call_statement(const ast::Definition &source) {
@@ -226,7 +205,12 @@ class StatementChecker : public HostEffects {
     Body &body = *builder_.body;
     size_t commented = body.size();
     if (const auto *pipeline = std::get_if<PipelineSymbol>(callee)) {
-      inline_call(e, *pipeline->source, scope_, builder_);
+      if (!inline_call(e, *pipeline->source, {}, scope_, builder_).empty())
+        throw InputError(
+            Code::ArgumentCount, e.span,
+            fmt::format("'{0}' takes {1} arguments, not {2}; pass the rest, or name its result, as "
+                        "in 'let r = {0}(...);'",
+                        e.name.text, pipeline->source->parameters.size(), e.args.size()));
     } else if (const auto *function = std::get_if<CFunction>(callee)) {
       check_host_call(e, *function, false, scope_, builder_);
       while (body[commented].as<HostCall>() == nullptr) commented++;
@@ -291,9 +275,16 @@ class StatementChecker : public HostEffects {
 
   void conditional(const ast::Statement &source) {
     const Expr condition = test_of(source.definition.value);
+    if (const std::optional<bool> holds = constant_test(program_, condition)) {
+      add_declared_names(*holds ? source.otherwise : source.body, builder_.skipped_names);
+      block(*holds ? source.body : source.otherwise);
+      last_decided_ = &source;
+      return;
+    }
     std::array arms{arm(condition, [&] { block(source.body); }),
                     arm(negation_of(condition), [&] { block(source.otherwise); })};
-    arms[1].is_chain = source.otherwise.size() == 1 && source.otherwise[0].kind == Kind::If;
+    arms[1].is_chain = source.otherwise.size() == 1 && source.otherwise[0].kind == Kind::If &&
+                       last_decided_ != source.otherwise.data();
     branch(condition, std::move(arms), source.definition.comment);
   }
 
@@ -368,6 +359,8 @@ class StatementChecker : public HostEffects {
   const Body *top_level_;
   std::set<const ast::Statement *> passed_on_;
   const Versions *loop_merges_ = nullptr;
+  /// The last `if` that a constant decided, and that so left no Branch.
+  const ast::Statement *last_decided_ = nullptr;
 };
 
 }  // namespace
@@ -376,8 +369,8 @@ void check_body(const ast::Pipeline &source, Scope &scope, Builder &builder) {
   StatementChecker checker(source, scope, builder);
   const auto host = scope.use_host(&checker);
   builder.callers.push_back(&source);
+  const auto leave = llvm::make_scope_exit([&] { builder.callers.pop_back(); });
   checker.block(source.body);
-  builder.callers.pop_back();
 }
 
 }  // namespace sluice

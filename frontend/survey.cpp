@@ -39,12 +39,15 @@ class Surveyor {
   }
 
   void visit(const ast::Statement &statement) {
-    if (statement.kind == ast::Statement::Kind::Assignment) {
-      found_.mentioned.insert(statement.definition.name.text);
-      found_.assigned.insert(statement.definition.name.text);
+    const bool appends = statement.kind == ast::Statement::Kind::Append;
+    if (statement.kind == ast::Statement::Kind::Assignment || appends) {
+      visit(statement.targets);
+      for (const ast::Expr &target : statement.targets) found_.assigned.insert(target.name.text);
     }
+    for (const ast::Expr &count : appends ? statement.targets[0].args : std::vector<ast::Expr>())
+      found_.assigned.insert(count.name.text);
     visit(statement.definition);
-    visit(statement.subscripts);
+    if (statement.filter) visit(*statement.filter);
     visit(statement.ranges);
     visit(statement.body);
     visit(statement.otherwise);
@@ -65,12 +68,18 @@ class Surveyor {
     }
   }
 
+  bool may_be_record(const ast::Name &type) {
+    const std::optional<CType> imported =
+        scalar_type_named(type.text) ? std::nullopt : file_.imports().find_type(type.text);
+    return imported && imported->is_struct;
+  }
+
   void visit_call(const ast::Expr &e, const ast::Pipeline &callee) {
     for (size_t i = 0; i < std::min(e.args.size(), callee.parameters.size()); i++) {
       const ast::Definition &parameter = callee.parameters[i];
       const std::string &argument = e.args[i].name.text;
       if (parameter.is_output) found_.assigned.insert(argument);
-      if (!parameter.c_type) continue;
+      if (!parameter.type || !parameter.shape.empty() || !may_be_record(*parameter.type)) continue;
       const Survey inside = Surveyor(file_, callers_).run(callee);
       const auto add_members = [&](const std::set<std::string> &from, std::set<std::string> &to) {
         for (const std::string &name : from) {
@@ -101,9 +110,10 @@ Survey survey(const ast::Pipeline &pipeline, FileScope &file) {
 }
 
 bool has_host_call(const ast::Expr &e, FileScope &file) {
-  const auto *function =
-      e.kind == Kind::Call ? std::get_if<CFunction>(file.find_callee(e.name)) : nullptr;
+  const Symbol *callee = e.kind == Kind::Call ? file.find_callee(e.name) : nullptr;
+  const auto *function = std::get_if<CFunction>(callee);
   return (function != nullptr && !function->impurity.empty()) ||
+         std::get_if<PipelineSymbol>(callee) != nullptr ||
          std::ranges::any_of(e.args,
                              [&](const ast::Expr &arg) { return has_host_call(arg, file); });
 }

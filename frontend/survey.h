@@ -15,6 +15,7 @@ Survey survey(const ast::Expr &e, FileScope &file);
 Survey survey(const std::vector<ast::Statement> &statements, FileScope &file);
 Survey survey(const ast::Pipeline &pipeline, FileScope &file);
 
+/// The call of a pipeline counts too.
 bool has_host_call(const ast::Expr &e, FileScope &file);
 
 }  // namespace sluice

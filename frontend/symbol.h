@@ -15,10 +15,37 @@ struct ArraySymbol {
   /// For a `let` of a float with no width, as in Value.
   std::optional<ArrayId> wide;
   std::optional<Span> beyond_f32;
+  /// Whether it was an OpenOutput.
+  bool is_defined_output = false;
+};
+
+/// A `var` of a `fn`, or an array of its own.
+struct LocalSymbol {
+  Var var;
+  /// Constants.
+  Exprs shape;
+  std::vector<Border> borders;
+  /// It changes wherever the value may.
+  int64_t version = 0;
+  bool is_assignable = true;
+};
+
+/// An `out` parameter with no shape, until it is defined.
+struct OpenOutput {
+  /// What its stage is called.
+  std::string name;
+  Type type = Type::I32;
+  size_t rank = 0;
+  /// The instructions that the call stands among.
+  const Body *body = nullptr;
+};
+
+struct TypeSymbol {
+  Type type = Type::I32;
 };
 
 struct FunctionSymbol {
-  FunctionId id{};
+  const ast::Function *source = nullptr;
 };
 
 struct PipelineSymbol {
@@ -34,7 +61,8 @@ struct ImportedParameter {
 /// A name whose definition has an error. Its uses are passed over.
 struct Faulty {};
 
-using Symbol = std::variant<Value, ArraySymbol, FunctionSymbol, PipelineSymbol, ImportedParameter,
-                            CFunction, COpaque, CUnusable, Faulty>;
+using Symbol =
+    std::variant<Value, ArraySymbol, LocalSymbol, OpenOutput, TypeSymbol, FunctionSymbol,
+                 PipelineSymbol, ImportedParameter, CFunction, COpaque, CUnusable, Faulty>;
 
 }  // namespace sluice

@@ -171,6 +171,8 @@ struct Instruction {
       kind;
   Span span;
   Comment comment;
+  /// The calls of pipelines that led to it, outermost first.
+  std::vector<Span> calls;
 
   template <class Kind>
   [[nodiscard]] Kind *as() {

@@ -285,7 +285,7 @@ Expr substitute(const Expr &e, const std::vector<Var> &vars, const Exprs &values
     const auto found = std::ranges::find(vars, e->vars[0]);
     return found == vars.end() ? e : values[static_cast<size_t>(found - vars.begin())];
   }
-  if (e->op != Op::Let && e->op != Op::Reduce) {
+  if (!binds_variables(e->op)) {
     return map_args(e, [&](const Expr &arg) { return substitute(arg, vars, values); });
   }
   Node node = *e;

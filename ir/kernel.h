@@ -66,7 +66,12 @@ struct For {
 struct Repeat {
   Block body;
   Expr condition;
+  /// Whether even the first time depends on it.
+  bool tests_first = false;
 };
+
+/// Leaves the innermost loop.
+struct Leave {};
 
 /// With no condition, a plain scope.
 struct If {
@@ -105,6 +110,7 @@ struct Evaluate {
 };
 
 struct Return {
+  /// May be null.
   Expr value;
 };
 
@@ -114,8 +120,8 @@ struct Remark {
   std::string text;
 };
 
-struct Statement
-    : std::variant<Declare, Assign, For, Repeat, If, Barrier, Move, Evaluate, Return, Remark> {
+struct Statement : std::variant<Declare, Assign, For, Repeat, Leave, If, Barrier, Move, Evaluate,
+                                Return, Remark> {
   using variant::variant;
 };
 

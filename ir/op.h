@@ -85,9 +85,21 @@ enum class Op : uint8_t {
   /// The f32 total args[0] plus the term args[1], with what the addition loses made up for.
   Accumulate,
 
+  // The statements of a `fn`. ir/procedures/procedure.h builds and describes them.
+  Procedure,
+  Local,
+  Loop,
+  Sequence,
+  Get,
+  Set,
+  Break,
+  Return,
+
   // In kernels.
   Element,    ///< vars[0][args].
   Address,    ///< &vars[0][args].
+  PointerTo,  ///< &args[0], a variable.
+  Pointee,    ///< *args[0].
   Intrinsic,  ///< name(args), a function of the target or of its runtime header.
   Symbol,     ///< name, a constant of a header. In a program, `value` is what it was then.
   Member,     ///< args[0].name.
@@ -109,6 +121,10 @@ Op opposite_of(Op comparison);
 int precedence_of(Op op);
 
 inline bool is_scalar_operation(Op op) { return op >= Op::Cast && op <= Op::Inside; }
+/// Whether its variables are new, and known only within it.
+inline bool binds_variables(Op op) {
+  return op == Op::Let || op == Op::Reduce || (op >= Op::Procedure && op <= Op::Loop);
+}
 inline bool is_comparison(Op op) { return op >= Op::Eq && op <= Op::Ge; }
 inline bool is_transcendental(Op op) { return op >= Op::Sqrt && op <= Op::Atan2; }
 inline bool is_index_remap(Op op) { return op >= Op::ClampIndex && op <= Op::WrapIndex; }

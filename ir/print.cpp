@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include "ir/print_nest.h"
+#include "ir/procedures/procedure.h"
 
 namespace sluice {
 namespace {
@@ -30,6 +31,9 @@ class Printer {
       case Op::Element: return e->vars[0]->name + subscript(e->args);
       case Op::Address: return "&" + e->vars[0]->name + subscript(e->args);
       case Op::Call: return call(program_[e->function].name, e->args);
+      case Op::Procedure:
+        return fmt::format("{} {{ {} }}", call(head_of(program_, e).name, e->args[0]->args),
+                           expr(e->args[1]));
       case Op::Extern:
       case Op::Symbol:
       case Op::Member:
@@ -210,6 +214,10 @@ class Printer {
                                 move->length, expr(move->registers), expr(move->memory)));
       } else if (std::holds_alternative<Barrier>(statement)) {
         line(depth, "barrier");
+      } else if (std::holds_alternative<Leave>(statement)) {
+        line(depth, "break");
+      } else if (const auto *result = std::get_if<Return>(&statement)) {
+        line(depth, result->value ? "return " + expr(result->value) : "return");
       }
     }
   }

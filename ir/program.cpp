@@ -20,6 +20,15 @@ std::vector<ArrayId> defined_with(const Program &program, ArrayId id) {
   return arrays;
 }
 
+std::optional<ArrayId> copied_array(const Program &program, const Array &stage) {
+  const Expr &value = stage.definition;
+  if (stage.kind != Array::Kind::Stage || stage.shape.empty() || !stage.reason_to_store.empty() ||
+      value->op != Op::Read || !equal(value->args, values_of(stage.indices)) ||
+      !equal(program[value->array].shape, stage.shape))
+    return std::nullopt;
+  return value->array;
+}
+
 Expr filler_for(const Array &array) {
   const long double value = std::min(std::max(0.0L, array.range.lo), array.range.hi);
   return is_float(array.type)
@@ -73,13 +82,7 @@ Expr if_small(Expr e) {
   return fits(e, budget) ? std::move(e) : nullptr;
 }
 
-}  // namespace
-
-Expr expand_call(const Program &program, const Expr &call) {
-  const Function &function = program[call->function];
-  std::vector<Var> vars = function.parameters;
-  Exprs values = call->args;
-  Expr body = function.body;
+Expr expand_lets(Expr body, std::vector<Var> vars, Exprs values) {
   for (; body->op == Op::Let; body = body->args[1]) {
     values.push_back(if_small(substitute(body->args[0], vars, values)));
     if (!values.back()) return nullptr;
@@ -87,6 +90,15 @@ Expr expand_call(const Program &program, const Expr &call) {
   }
   return if_small(substitute(body, vars, values));
 }
+
+}  // namespace
+
+Expr expand_call(const Program &program, const Expr &call) {
+  const Function &function = program[call->function];
+  return expand_lets(function.body, function.parameters, call->args);
+}
+
+Expr without_lets(const Expr &e) { return expand_lets(e, {}, {}); }
 
 Expr table_element(const Program &program, const Expr &read) {
   if (read->op != Op::Read || program[read->array].kind != Array::Kind::Table) return nullptr;

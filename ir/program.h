@@ -16,6 +16,10 @@ struct Border {
   Op mode = Op::ClampIndex;
   /// The constant, an entry value.
   Expr outside;
+
+  bool operator==(const Border &other) const {
+    return mode == other.mode && (!outside || equal(outside, other.outside));
+  }
 };
 
 /// An array or, at rank 0, a scalar.
@@ -56,6 +60,8 @@ struct Array {
   bool is_partial = false;
   /// Whether the compiler made it for the host to fill, though a device reads it.
   bool is_upload = false;
+  /// Whether no two points of its scatter meet.
+  bool has_distinct_targets = false;
   /// A table's elements, row-major.
   std::vector<Scalar> elements;
   Comment comment;
@@ -78,6 +84,13 @@ struct Function {
   std::string name;
   std::vector<Var> parameters;
   Expr body;
+  Comment comment;
+};
+
+/// What the Procedure nodes of one `fn` share. With the same arguments, they have the same results.
+struct ProcedureHead {
+  std::string name;
+  std::vector<Var> results;
   Comment comment;
 };
 
@@ -132,6 +145,7 @@ struct Pipeline {
   Body body;
   /// In a plan, only the lines that are in force.
   Schedule schedule;
+  std::vector<DroppedLine> dropped_lines;
   Comment comment;
   Span span;
 };
@@ -139,10 +153,15 @@ struct Pipeline {
 struct Program {
   std::vector<Array> arrays;
   std::vector<Function> functions;
+  std::vector<ProcedureHead> procedures;
   std::vector<Pipeline> pipelines;
+  /// The names of the file's generic pipelines.
+  std::vector<std::string> only_for_calling;
   CCode c_code;
   /// The .pipe files that `use` brought in.
   std::vector<std::shared_ptr<const SourceFile>> libraries;
+  /// The text of each `-D`, which spans may point into too.
+  std::vector<std::shared_ptr<const SourceFile>> replacements;
 
   /// Whether floats must have the reference's bits.
   bool is_strict = false;
@@ -162,6 +181,8 @@ struct Program {
 void rewrite_body(Program &program, Body &body, const Rewriter &rewriter);
 /// What a Define of `id` computes: its companions, and then itself.
 std::vector<ArrayId> defined_with(const Program &program, ArrayId id);
+/// The array that a stage has the shape and the elements of, if it is only a copy.
+std::optional<ArrayId> copied_array(const Program &program, const Array &stage);
 /// A value that stands where an array has none, and is in its range.
 Expr filler_for(const Array &array);
 /// The arrays that `e` reads, without tables.
@@ -175,6 +196,8 @@ Exprs values_of(const std::vector<Var> &vars);
 /// A Call with the function's body in its place, and the values of its `let`s in theirs. Null if
 /// that is huge, as for a hash whose every round reads the last twice.
 Expr expand_call(const Program &program, const Expr &call);
+/// The same for the Lets around `e`.
+Expr without_lets(const Expr &e);
 /// The element that a Read of a table at constant indices gives, or null if it is no such read.
 Expr table_element(const Program &program, const Expr &read);
 

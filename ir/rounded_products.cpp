@@ -19,6 +19,8 @@ bool is_added(const Expr &e, size_t operand, bool e_is_added) {
     case Op::Extern:
     case Op::Intrinsic:
     case Op::Accumulate:
+    case Op::Set:
+    case Op::Return:
     case Op::Scatter: return true;
     case Op::Lerp: return operand < 2;
     case Op::Reduce: return e->reduction == Reduction::Sum;
@@ -34,6 +36,7 @@ bool adds(const Expr &e, Test is_it, bool e_is_added);
 
 /// The same as is_added, and it follows a Let's variable to its uses.
 bool is_added_within(const Expr &e, size_t operand, bool e_is_added) {
+  if (e->op == Op::Procedure || e->op == Op::Local) return true;
   if (e->op != Op::Let || operand > 0) return is_added(e, operand, e_is_added);
   const auto is_var = [&](const Expr &node) { return is_ref(node, e->vars[0]); };
   return adds(e->args[1], is_var, e_is_added);

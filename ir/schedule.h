@@ -61,6 +61,8 @@ struct Directive {
   std::vector<std::string> targets;
   /// Which of the pipeline's schedules it is in.
   size_t block = 0;
+  /// How many calls lie between the pipeline and the one whose schedule has the line.
+  size_t call_depth = 0;
   Span span;
 
   /// Null if the line does not name it.
@@ -72,6 +74,12 @@ struct Directive {
 };
 
 using Schedule = std::vector<Directive>;
+
+/// A line of a callee's schedule that does not apply where it is called.
+struct DroppedLine {
+  Directive line;
+  std::string reason;
+};
 
 constexpr auto directive_verbs = std::to_array<std::string_view>(
     {"tile", "stage", "inline", "materialize", "fuse", "reorder", "host", "split", "map", "march",

@@ -218,6 +218,8 @@ class Verifier {
         block(branch->otherwise, false);
       } else if (const auto *evaluate = std::get_if<Evaluate>(&statement)) {
         expr(evaluate->call);
+      } else if (const auto *result = std::get_if<Return>(&statement)) {
+        if (result->value) expr(result->value);
       } else if (const auto *move = std::get_if<Move>(&statement)) {
         visit_expressions({statement}, [&](const Expr &e) { expr(e); });
         require(move->registers->vars[0]->type == move->memory->vars[0]->type &&
@@ -248,6 +250,10 @@ class Verifier {
 
   void expr(const Expr &e) {
     if (e->op == Op::Let || e->op == Op::Reduce) return binding(e, 0);
+    if (binds_variables(e->op)) {
+      expr(e->args[0]);
+      return within(e->vars, [&] { expr(e->args[1]); });
+    }
     for (const Expr &arg : e->args) expr(arg);
     if (e->op == Op::Variable || e->op == Op::Element || e->op == Op::Address) {
       require(scope_.contains(e->vars[0]), "a variable is out of scope", e);

@@ -18,6 +18,7 @@
 #include "passes/lower/passes.h"
 #include "passes/lower_kernels.h"
 #include "passes/plan/passes.h"
+#include "passes/plan/schedule/callees_lines.h"
 #include "passes/plan/schedule/honoured_lines.h"
 #include "passes/plan/schedule/schedule_lines.h"
 #include "passes/program/passes.h"
@@ -89,6 +90,7 @@ constexpr auto plan_passes = std::to_array<Pass<Planned, const Target>>({
 /// Those up to `legalize` have the language's arithmetic, and the rest C's.
 constexpr auto kernel_passes = std::to_array<Pass<Module, const Target>>({
     {"pass_imported_tables", pass_imported_tables},
+    {"outline_procedures", outline_procedures},
     {"lower_host_code", lower_host_code},
     {"protect_long_sums", protect_long_sums},
     {"merge_loops", merge_loops},
@@ -165,11 +167,8 @@ void run_analyses(Program &program, const Dump &dump) {
 /// The lines of each pipeline's schedules, and which of them are in force.
 class Demands {
  public:
-  Demands(const Program &written, const Target &target) {
-    for (const Pipeline &pipeline : written.pipelines) {
-      wanted.push_back(lines_for(pipeline.schedule, target));
-      is_in_force_.emplace_back(wanted.back().size());
-    }
+  explicit Demands(std::vector<Schedule> lines) : wanted(std::move(lines)) {
+    for (const Schedule &each : wanted) is_in_force_.emplace_back(each.size());
   }
 
   [[nodiscard]] std::vector<Schedule> in_force() const {
@@ -238,8 +237,12 @@ Planned plan_with(const Analysed &analysed, const std::vector<Schedule> &lines,
   return planned;
 }
 
-Planned plan(const Analysed &analysed, const Target &target, const Dump &dump) {
-  Demands demands(analysed.written, target);
+namespace {
+
+/// Throws unless every line of `wanted` can be honoured.
+Planned plan_as_asked(const Analysed &analysed, const std::vector<Schedule> &wanted,
+                      const Target &target, const Dump &dump) {
+  Demands demands(wanted);
   // Only the last attempt is of interest.
   std::ostringstream attempt;
   const auto show = llvm::make_scope_exit([&] {
@@ -268,6 +271,14 @@ Planned plan(const Analysed &analysed, const Target &target, const Dump &dump) {
     }
     return planned;
   }
+}
+
+}  // namespace
+
+Planned plan(const Analysed &analysed, const Target &target, const Dump &dump) {
+  return plan_with_callees_lines(analysed.written, target, [&](const std::vector<Schedule> &lines) {
+    return plan_as_asked(analysed, lines, target, dump);
+  });
 }
 
 Module lower(const Planned &planned, const Target &target, const Dump &dump) {

@@ -291,6 +291,12 @@ Json report_plan(const Program &program, const LoweredPipeline &lowered, const T
     const Json entry = located({{"error", check.message}}, check.span, lowered.pipeline);
     if (std::ranges::count(report["checks"], entry) == 0) report["checks"].push_back(entry);
   }
+  for (const auto &[line, reason] : lowered.pipeline.dropped_lines) {
+    const Json entry =
+        located({{"text", line.span.text()}, {"reason", reason}}, line.span, lowered.pipeline);
+    Json &dropped = report["dropped_schedule_lines"];
+    if (std::ranges::count(dropped, entry) == 0) dropped.push_back(entry);
+  }
   report["lifetimes"] = report_lifetimes(program, lowered, known);
   return report;
 }
@@ -318,6 +324,11 @@ std::string report_as_text(const Json &report) {
     if (pair.contains("advice"))
       text += fmt::format("    to fuse them, {}\n", text_of(pair["advice"]));
   }
+  if (report.contains("dropped_schedule_lines"))
+    text += "\nlines of callees' schedules that are dropped\n";
+  for (const Json &line : report.value("dropped_schedule_lines", Json::array()))
+    text += fmt::format("  {} ({}): {}\n", text_of(line["text"]), place_of(line),
+                        text_of(line["reason"]));
   if (!report["checks"].empty()) text += "\nchecked on entry; a call fails if\n";
   for (const Json &check : report["checks"])
     text += fmt::format("  {} ({})\n", text_of(check["error"]), place_of(check));

@@ -25,13 +25,17 @@ class LetFinder {
     for (const ast::Statement &statement : llvm::reverse(body)) {
       const ast::Definition &definition = statement.definition;
       const bool is_passed_on = statement.kind == ast::Statement::Kind::Let &&
-                                !statement.is_cached && definition.indices.empty() &&
+                                !statement.is_cached && statement.targets.size() == 1 &&
+                                definition.indices.empty() &&
                                 !needed_.contains(definition.name.text);
       if (is_passed_on) found.insert(&statement);
       visit(definition.value, is_passed_on && stays_on_host(definition.value));
-      for (const ast::Expr &e :
-           llvm::concat<const ast::Expr>(definition.shape, statement.subscripts, statement.ranges))
+      for (const ast::Expr &e : llvm::concat<const ast::Expr>(definition.shape, statement.ranges))
         visit(e, false);
+      for (const ast::Expr &target : statement.targets) {
+        for (const ast::Expr &index : target.args) visit(index, false);
+      }
+      if (statement.filter) visit(*statement.filter, false);
       for (const ast::Border &border : definition.borders) {
         if (border.outside) visit(*border.outside, false);
       }

@@ -5,6 +5,7 @@
 
 #include <span>
 
+#include "frontend/assignment.h"
 #include "frontend/entry_values.h"
 #include "frontend/limits.h"
 #include "frontend/parameters.h"
@@ -16,12 +17,6 @@
 namespace sluice {
 namespace {
 
-bool same_borders(const std::vector<Border> &a, const std::vector<Border> &b) {
-  return std::ranges::equal(a, b, [](const Border &one, const Border &other) {
-    return one.mode == other.mode && (!one.outside || equal(one.outside, other.outside));
-  });
-}
-
 class Inliner {
  public:
   Inliner(const ast::Expr &call, const ast::Pipeline &callee, Scope &caller, Builder &builder)
@@ -32,28 +27,30 @@ class Inliner {
         builder_(builder),
         program_(builder.program) {}
 
-  void run() {
-    if (llvm::is_contained(builder_.callers, &callee_))
-      throw InputError(Code::Recursion, call_.span,
-                       fmt::format("this calls '{}' from within itself, and there is "
-                                   "no recursion; use a 'for' or a 'while' loop",
-                                   callee_.name.text));
-    if (builder_.callers.size() == most_nesting)
-      throw InputError(Code::TooDeep, call_.span,
-                       fmt::format("calls are nested more than {} deep here", most_nesting));
-    require_argument_count(call_, callee_.parameters.size());
-    for (const auto &[parameter, argument] : llvm::zip(callee_.parameters, call_.args))
-      bind(parameter, argument);
-    declare_sizes(callee_, scope_, [&](size_t parameter, size_t axis) {
-      return std::ranges::find(arrays_, &callee_.parameters[parameter], &Binding::source)
-          ->shape[axis];
-    });
+  std::vector<ArrayId> run(const std::vector<std::string> &names) {
+    check_depth();
+    take_arguments();
+    const size_t record = builder_.inlined.size();
+    builder_.inlined.push_back({&callee_, builder_.callers.size(), program_.arrays.size()});
+    declare_types(callee_, hints_, call_.span, scope_);
+    for (size_t i = 0; i < callee_.parameters.size(); i++) {
+      i < arguments_.size() ? bind(i) : bind_result(i, names);
+    }
+    fix_sizes();
     require_distinct_outputs();
     for (Binding &binding : arrays_) pass_in(binding);
-    check_body(callee_, scope_, builder_);
+    check_callee();
+    std::vector<ArrayId> results;
     for (const Binding &binding : arrays_) {
-      if (binding.is_output) pass_out(binding);
+      const ArrayId last = builder_.inlined[record].parameters[binding.name.text] =
+          last_version(binding);
+      if (binding.is_result())
+        results.push_back(last);
+      else if (binding.is_output)
+        pass_out(binding, last);
     }
+    builder_.inlined[record].end = program_.arrays.size();
+    return results;
   }
 
  private:
@@ -68,42 +65,190 @@ class Inliner {
     bool is_output = false;
     /// Whether the callee's versions are the caller's own.
     bool is_direct = false;
+    /// Whether `shape` is the argument's. Otherwise only the callee's signature can give it one.
+    bool has_shape = true;
+    /// For an output that the call leaves out: what its array is called.
+    std::string result_name;
+
+    [[nodiscard]] bool is_result() const { return !result_name.empty(); }
+    [[nodiscard]] bool is_open() const { return source != nullptr && source->is_shapeless(); }
   };
+
+  void check_depth() {
+    if (builder_.has_given_up) throw AlreadyReported();
+    if (std::cmp_greater(std::ranges::count(builder_.callers, &callee_), most_levels)) {
+      builder_.has_given_up = true;
+      throw endless_recursion(call_);
+    }
+    if (builder_.callers.size() == most_nesting)
+      throw InputError(Code::TooDeep, call_.span,
+                       fmt::format("calls are nested more than {} deep here", most_nesting));
+  }
+
+  /// Computes each argument once, from the left.
+  void take_arguments() {
+    const auto is_out = [](const ast::Definition &parameter) { return !parameter.is_input; };
+    if (call_.args.size() > callee_.parameters.size() ||
+        !llvm::all_of(llvm::drop_begin(callee_.parameters, call_.args.size()), is_out))
+      require_argument_count(call_, callee_.parameters.size());
+    for (const auto &[parameter, given] : llvm::zip(callee_.parameters, call_.args)) {
+      if (given.is_output && !parameter.is_output)
+        throw mismatch(parameter, given, "is not an output");
+      const ast::Expr &argument =
+          arguments_.emplace_back(parameter.is_output ? given : caller_.with_result_named(given));
+      const bool is_named =
+          argument.kind == ast::Expr::Kind::Name || argument.kind == ast::Expr::Kind::Subscript;
+      const auto *open = is_named && parameter.is_output
+                             ? std::get_if<OpenOutput>(caller_.find_local(argument.name.text))
+                             : nullptr;
+      const Symbol *symbol =
+          is_named && open == nullptr && (parameter.is_output || !parameter.shape.empty())
+              ? &caller_.resolve(argument.name)
+              : nullptr;
+      TypeHint &hint = hints_.emplace_back();
+      Value &scalar = scalars_.emplace_back();
+      if (open != nullptr) hint.type = open->type;
+      if (const auto *array = std::get_if<ArraySymbol>(symbol)) hint = hint_of(*array, program_);
+      if (is_scalar_input(parameter)) hint = hint_of(scalar = caller_.check(argument));
+    }
+  }
+
+  [[nodiscard]] bool is_scalar_input(const ast::Definition &parameter) {
+    if (!parameter.shape.empty() || parameter.is_output) return false;
+    return (parameter.type && std::ranges::count(callee_.type_parameters, parameter.type->text,
+                                                 &ast::Name::text) != 0) ||
+           std::holds_alternative<Type>(type_of(parameter, scope_));
+  }
+
+  void check_callee() {
+    Faults &faults = scope_.file().faults();
+    const size_t failures = faults.failures();
+    // Any other callee has its errors whoever calls it.
+    const bool depends_on_call = callee_.is_generic() || callee_.name.span.file->is_standard;
+    const auto shown =
+        faults.within(depends_on_call ? std::vector{call_.span} : std::vector<Span>());
+    builder_.calls.push_back(call_.span);
+    const auto leave = llvm::make_scope_exit([&] { builder_.calls.pop_back(); });
+    check_body(callee_, scope_, builder_);
+    const auto is_undefined = [&](const Binding &binding) {
+      return std::holds_alternative<OpenOutput>(*scope_.find_local(binding.name.text));
+    };
+    if (faults.failures() != failures && std::ranges::any_of(arrays_, is_undefined))
+      throw AlreadyReported();
+  }
+
+  ArrayId last_version(const Binding &binding) {
+    if (const auto *array = std::get_if<ArraySymbol>(scope_.find_local(binding.name.text)))
+      return array->id;
+    throw InputError(
+        error_at(
+            Code::NeedsShape, binding.name.span,
+            fmt::format(
+                "'{0}' is never defined; give it a value for all indices, as in '{0}[y, x] = ...;'",
+                binding.name.text))
+            .label(call_.span, "called from here"));
+  }
+
+  void fix_sizes() {
+    declare_sizes(callee_, scope_, [&](size_t parameter, size_t axis) {
+      const Binding &binding =
+          *std::ranges::find(arrays_, &callee_.parameters[parameter], &Binding::source);
+      return binding.has_shape ? binding.shape[axis] : nullptr;
+    });
+    for (const Binding &binding : arrays_) {
+      for (const ast::Expr &extent :
+           binding.has_shape ? std::vector<ast::Expr>() : binding.source->shape) {
+        if (!scope_.introduces(extent, "a size")) continue;
+        const std::string remedy =
+            binding.is_result()
+                ? fmt::format("pass a 'var' as '{}'", binding.name.text)
+                : fmt::format("'{}' has no shape, so give it one, as in 'let t[y: H, x: W]'",
+                              binding.slice.name.text);
+        throw InputError(error_at(Code::UnfixedSize,
+                                  binding.is_result() ? call_.span : binding.slice.span,
+                                  fmt::format("no argument fixes the size '{}' of '{}'; {}",
+                                              extent.name.text, callee_.name.text, remedy))
+                             .label(extent.span, "declared here"));
+      }
+    }
+    require_fixed_sizes(callee_, scope_);
+  }
 
   [[nodiscard]] InputError mismatch(const ast::Definition &parameter, const ast::Expr &argument,
                                     std::string_view what) const {
-    return InputError(error_at(Code::BadArgument, argument.span,
-                               fmt::format("the parameter '{}' of '{}' {}", parameter.name.text,
-                                           callee_.name.text, what))
-                          .label(parameter.name.span, "declared here"));
+    return bad_argument(callee_, parameter, argument.span, what);
   }
 
-  void bind(const ast::Definition &parameter, const ast::Expr &argument) {
-    if (argument.is_output && !parameter.is_output)
-      throw mismatch(parameter, argument, "is not an output");
-    const std::variant<Type, CType> declared = type_of(parameter, scope_.file());
+  void bind(size_t position) {
+    const ast::Definition &parameter = callee_.parameters[position];
+    const ast::Expr &argument = arguments_[position];
+    const std::variant<Type, CType> declared = type_of(parameter, scope_);
     if (const auto *imported = std::get_if<CType>(&declared))
       return bind_imported(parameter, argument, *imported);
     const Type type = std::get<Type>(declared);
+    if (parameter.is_const)
+      return scope_.declare(parameter.name,
+                            constant_argument(parameter, type, scalars_[position], program_));
     if (parameter.shape.empty() && !parameter.is_output)
-      return bind_scalar(parameter.name, stored_as(caller_.check(argument), type));
-
-    std::optional<Slice> slice = slice_in(argument, caller_);
-    if (!slice)
-      throw mismatch(parameter, argument,
-                     parameter.shape.empty() ? "is an output, so it takes a variable or an element"
-                                             : "takes an array or a slice");
-    slice->is_wide = type == Type::F64;
-    const Binding &binding =
-        add({parameter.name, &parameter, *slice, {}, parameter.is_input, parameter.is_output});
-    const Type given = program_[slice->symbol(caller_).id].type;
+      return bind_scalar(parameter.name, stored_as(scalars_[position], type));
+    const auto [given, rank] = bind_array(parameter, argument, type);
     if (given != type)
       throw mismatch(parameter, argument,
                      fmt::format("holds {}, not {}", name_of(type), name_of(given)));
-    if (binding.shape.size() != parameter.shape.size())
-      throw mismatch(
-          parameter, argument,
-          fmt::format("has rank {}, not {}", parameter.shape.size(), binding.shape.size()));
+    if (rank != parameter.shape.size())
+      throw mismatch(parameter, argument,
+                     fmt::format("has rank {}, not {}", parameter.shape.size(), rank));
+  }
+
+  /// Returns the argument's type and rank.
+  std::pair<Type, size_t> bind_array(const ast::Definition &parameter, const ast::Expr &argument,
+                                     Type type) {
+    Binding binding{parameter.name,
+                    &parameter,
+                    {.name = argument.name, .span = argument.span, .is_wide = type == Type::F64},
+                    {},
+                    parameter.is_input,
+                    parameter.is_output};
+    const bool is_name = argument.kind == ast::Expr::Kind::Name;
+    if (const auto *open = is_name && !parameter.is_input
+                               ? std::get_if<OpenOutput>(caller_.find_local(argument.name.text))
+                               : nullptr) {
+      binding.has_shape = false;
+      scope_.declare(parameter.name, ArraySymbol{});
+      arrays_.push_back(std::move(binding));
+      return {open->type, open->rank};
+    }
+    const auto *symbol =
+        is_name ? std::get_if<ArraySymbol>(&caller_.resolve(argument.name)) : nullptr;
+    binding.has_shape = symbol == nullptr || !program_[symbol->id].is_shapeless();
+    if (binding.has_shape) {
+      const std::optional<Slice> slice = slice_in(argument, caller_);
+      if (!slice)
+        throw mismatch(parameter, argument,
+                       parameter.shape.empty()
+                           ? "is an output, so it takes a variable or an element"
+                           : "takes an array or a slice");
+      binding.slice.axes = slice->axes;
+    }
+    const Binding &added = add(std::move(binding));
+    const Array &array = program_[added.slice.symbol(caller_).id];
+    return {array.type, added.has_shape ? added.shape.size() : array.rank()};
+  }
+
+  void bind_result(size_t position, const std::vector<std::string> &names) {
+    const ast::Definition &parameter = callee_.parameters[position];
+    const size_t result = position - arguments_.size();
+    const bool is_only = callee_.parameters.size() == arguments_.size() + 1;
+    const std::string unnamed = callee_.name.text + (is_only ? "" : "_" + parameter.name.text);
+    scope_.declare(parameter.name, ArraySymbol{.is_assignable = true});
+    arrays_.push_back(
+        {.name = parameter.name,
+         .source = &parameter,
+         .slice = {.span = call_.span},
+         .is_input = false,
+         .is_output = true,
+         .has_shape = false,
+         .result_name = result < names.size() && names[result] != "_" ? names[result] : unnamed});
   }
 
   const Binding &add(Binding binding) {
@@ -154,7 +299,7 @@ class Inliner {
     for (size_t i = 0; i < arrays_.size(); i++) {
       const Binding &later = arrays_[i];
       for (const Binding &earlier : std::span(arrays_).first(i)) {
-        if (!earlier.is_output || !later.is_output ||
+        if (!earlier.is_output || !later.is_output || later.is_result() ||
             earlier.slice.name.text != later.slice.name.text)
           continue;
         const std::string outputs =
@@ -170,8 +315,60 @@ class Inliner {
     }
   }
 
+  /// The array of a parameter that gets its shape from the callee's signature.
+  Array as_declared(const Binding &binding, const std::string &name) {
+    const ast::Definition &source = *binding.source;
+    const Type type = scope_.type_of(source);
+    Array own{.name = name,
+              .type = type,
+              .shape = scope_.shape(source),
+              .borders = scope_.borders(source, type),
+              .span = binding.slice.span};
+    builder_.require_extents(own.shape, name, call_.span);
+    return own;
+  }
+
+  /// What the caller calls the array of an output.
+  std::string name_outside(const Binding &binding) {
+    if (binding.is_result()) return binding.result_name;
+    if (!binding.has_shape)
+      return std::get<OpenOutput>(*caller_.find_local(binding.slice.name.text)).name;
+    return binding.slice.is_whole() ? program_[binding.slice.symbol(caller_).id].name
+                                    : binding.name.text;
+  }
+
+  void pass_open(const Binding &binding) {
+    const Type type = scope_.type_of(*binding.source);
+    scope_.borders(*binding.source, type);
+    Symbol &own = *scope_.find_local(binding.name.text);
+    if (binding.is_output) {
+      own = OpenOutput{name_outside(binding), type, binding.source->shape.size(), builder_.body};
+      return;
+    }
+    const ArrayId given = binding.slice.symbol(caller_).id;
+    own = ArraySymbol{given};
+    if (binding.slice.is_whole()) return;
+    Array part{.name = binding.name.text,
+               .type = type,
+               .shape = binding.shape,
+               .span = binding.slice.span};
+    for (const auto &[border, axis] : llvm::zip(program_[given].borders, binding.slice.axes)) {
+      if (!axis.is_fixed) part.borders.push_back(border);
+    }
+    own = ArraySymbol{define_slice(std::move(part), binding.slice, given, builder_)};
+  }
+
   void pass_in(Binding &binding) {
+    if (binding.is_open()) return pass_open(binding);
     const Slice &slice = binding.slice;
+    if (!binding.has_shape) {
+      const ArrayId first = binding.is_input
+                                ? builder_.define_copy(as_declared(binding, binding.name.text),
+                                                       slice.symbol(caller_).id)
+                                : builder_.define_zero(as_declared(binding, name_outside(binding)));
+      *scope_.find_local(binding.name.text) = ArraySymbol{first, binding.is_output};
+      return;
+    }
     const ArrayId given = slice.symbol(caller_).id;
     Array own = builder_.next_version(given);
     own.shape = binding.shape;
@@ -186,7 +383,7 @@ class Inliner {
           slice.span);
       own.borders = scope_.borders(*binding.source, own.type);
     }
-    binding.is_direct = slice.is_whole() && same_borders(own.borders, program_[given].borders);
+    binding.is_direct = slice.is_whole() && own.borders == program_[given].borders;
     if (!binding.is_direct) own.name = binding.name.text;
     ArrayId first = given;
     if (!binding.is_input) {
@@ -197,11 +394,15 @@ class Inliner {
     scope_.set_versions({{binding.name.text, first}});
   }
 
-  void pass_out(const Binding &binding) {
-    const ArrayId result = scope_.assignable(binding.name).id;
+  void pass_out(const Binding &binding, ArrayId result) {
+    if (!binding.has_shape) return define_output(binding.slice.name, result, caller_, builder_);
     ArrayId &variable = caller_.assignable(binding.slice.name).id;
-    variable =
-        binding.is_direct ? result : replace_slice(variable, binding.slice, result, builder_);
+    if (binding.is_open() && binding.slice.is_whole()) {
+      variable = builder_.adopt(builder_.next_version(variable), result);
+    } else {
+      variable =
+          binding.is_direct ? result : replace_slice(variable, binding.slice, result, builder_);
+    }
   }
 
   const ast::Expr &call_;
@@ -210,14 +411,19 @@ class Inliner {
   Scope scope_;
   Builder &builder_;
   Program &program_;
+  /// With names in place of calls. These three have an entry for each argument.
+  std::vector<ast::Expr> arguments_;
+  std::vector<TypeHint> hints_;
+  std::vector<Value> scalars_;
   std::vector<Binding> arrays_;
 };
 
 }  // namespace
 
-void inline_call(const ast::Expr &call, const ast::Pipeline &callee, Scope &caller,
-                 Builder &builder) {
-  Inliner(call, callee, caller, builder).run();
+std::vector<ArrayId> inline_call(const ast::Expr &call, const ast::Pipeline &callee,
+                                 const std::vector<std::string> &names, Scope &caller,
+                                 Builder &builder) {
+  return Inliner(call, callee, caller, builder).run(names);
 }
 
 }  // namespace sluice

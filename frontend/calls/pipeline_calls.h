@@ -5,7 +5,10 @@
 
 namespace sluice {
 
-void inline_call(const ast::Expr &call, const ast::Pipeline &callee, Scope &caller,
-                 Builder &builder);
+/// Returns the outputs that the call leaves out. Their arrays are called `names`, as far as those
+/// go.
+std::vector<ArrayId> inline_call(const ast::Expr &call, const ast::Pipeline &callee,
+                                 const std::vector<std::string> &names, Scope &caller,
+                                 Builder &builder);
 
 }  // namespace sluice

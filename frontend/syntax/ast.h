@@ -1,6 +1,7 @@
 // A .pipe file as written, before names and types are checked.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -30,7 +31,8 @@ struct Expr {
     Operator,
     Reduce,
     Table,
-    Range
+    Range,
+    Tuple
   };
 
   Kind kind = Kind::Name;
@@ -57,20 +59,37 @@ struct Border {
 /// parts.
 struct Definition {
   Name name;
-  std::optional<Type> type;
-  /// For a parameter of an imported type.
-  std::optional<Name> c_type;
+  std::optional<Name> type;
   std::vector<Name> indices;
   std::vector<Expr> shape;
   std::vector<Border> borders;
   Expr value;
   bool is_input = true;
   bool is_output = false;
+  bool is_const = false;
   Comment comment;
+
+  /// Whether it is a parameter such as `a: f32[.., ..]`.
+  [[nodiscard]] bool is_shapeless() const {
+    return !shape.empty() && shape[0].kind == Expr::Kind::Range;
+  }
 };
 
 struct Statement {
-  enum class Kind : uint8_t { Let, Var, Assignment, Call, Require, Break, For, While, Do, If };
+  enum class Kind : uint8_t {
+    Let,
+    Var,
+    Assignment,
+    Append,
+    Call,
+    Require,
+    Break,
+    Return,
+    For,
+    While,
+    Do,
+    If
+  };
 
   Kind kind = Kind::Let;
   Span span;
@@ -79,30 +98,39 @@ struct Statement {
   bool is_cached = false;
   bool has_initializer = false;
   bool is_reversed = false;
-  std::vector<Expr> subscripts;
+  /// What is assigned: names or subscripts. For a `let` of a tuple, its names.
+  std::vector<Expr> targets;
   /// The operation of `+=` and its kind.
   std::optional<Op> update;
-  /// A scatter's.
+  /// Of a scatter or an `append`.
   std::vector<Expr> ranges;
+  std::optional<Expr> filter;
   std::vector<Statement> body;
   std::vector<Statement> otherwise;
 };
 
-struct Function {
+/// What functions and pipelines have in common.
+struct Callable {
   Name name;
-  std::vector<Definition> parameters;
-  Type type = Type::I32;
-  std::vector<Definition> lets;
-  Expr result;
-  Comment comment;
-};
-
-struct Pipeline {
-  Name name;
+  std::vector<Name> type_parameters;
   std::vector<Definition> parameters;
   std::vector<Statement> body;
   Comment comment;
+
+  /// Whether it has a meaning only with the arguments of a call.
+  [[nodiscard]] bool is_generic() const {
+    return !type_parameters.empty() ||
+           std::ranges::any_of(parameters, [](const Definition &parameter) {
+             return parameter.is_const || parameter.is_shapeless();
+           });
+  }
 };
+
+struct Function : Callable {
+  std::vector<Name> results;
+};
+
+struct Pipeline : Callable {};
 
 struct Record {
   Name name;
@@ -138,6 +166,7 @@ struct File {
   std::vector<Name> imports;
   std::vector<Record> records;
   std::vector<Schedule> schedules;
+  std::vector<Definition> types;
   std::vector<Definition> constants;
   std::vector<Function> functions;
   std::vector<Pipeline> pipelines;

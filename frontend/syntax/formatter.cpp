@@ -130,7 +130,8 @@ class Formatter {
     if (!is_comment && token().text == "}") return nests_[nests_.size() - 2].indent;
     if (!is_comment && is_one_of(token(), {")", "]"})) return nest.indent;
     if (starts_statement() || continues_block() || token().text == "{") return nest.indent;
-    if (nest.is_block && token().text == "for") return nest.indent + continuation_indent;
+    if (nest.is_block && is_one_of(token(), {"for", "if"}))
+      return nest.indent + continuation_indent;
     return ends_choice() ? columns_[roles_[at_].partner] : nest.margin;
   }
 

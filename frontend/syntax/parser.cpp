@@ -7,8 +7,7 @@
 
 #include <map>
 
-#include "frontend/limits.h"
-#include "frontend/syntax/token_stream.h"
+#include "frontend/syntax/expression_parser.h"
 
 namespace sluice {
 namespace {
@@ -20,57 +19,23 @@ const std::map<std::string_view, Op> border_modes{{"clamp", Op::ClampIndex},
                                                   {"reflect", Op::ReflectIndex},
                                                   {"wrap", Op::WrapIndex},
                                                   {"constant", Op::Inside}};
-const std::map<std::string_view, Op> unary_operators{
-    {"-", Op::Neg}, {"!", Op::Not}, {"~", Op::BitNot}};
 const std::map<std::string_view, Op> updates{
     {"+=", Op::Add}, {"-=", Op::Sub}, {"*=", Op::Mul}, {"min", Op::Min}, {"max", Op::Max}};
 
 const std::vector<std::string> statement_words{"let", "var",   "cached", "require",
-                                               "for", "while", "if"};
+                                               "for", "while", "if",     "return"};
 
-std::optional<Op> infix_operator(const std::string &text) {
-  for (auto i = static_cast<int>(Op::And); i <= static_cast<int>(Op::BitXor); i++) {
-    const auto op = static_cast<Op>(i);
-    if (precedence_of(op) != 0 && name_of(op) == text) return op;
-  }
-  return std::nullopt;
-}
-
-std::optional<Reduction> reduction_named(const std::string &text) {
-  for (int i = 0; i <= static_cast<int>(Reduction::ArgMax); i++) {
-    if (name_of(static_cast<Reduction>(i)) == text) return static_cast<Reduction>(i);
-  }
-  return std::nullopt;
-}
-
-class Parser : TokenStream {
-  // It comes first, since its type is deduced.
-  [[nodiscard]] auto nest() {
-    if (depth_ == most_nesting)
-      throw InputError(Code::TooDeep, peek().span,
-                       fmt::format("this is nested more than {} deep", most_nesting));
-    depth_++;
-    return llvm::make_scope_exit([this] { depth_--; });
-  }
-
-  /// The arms of a chain of `else if` or `?:` stand side by side, though each is within the last.
-  [[nodiscard]] auto add_arm() {
-    if (arms_ == most_operands)
-      throw InputError(
-          Code::TooLarge, peek().span,
-          fmt::format("this chooses among more than {} cases; use a table", most_operands));
-    arms_++;
-    return llvm::make_scope_exit([this] { arms_--; });
-  }
-
+class Parser : ExpressionParser {
  public:
-  using TokenStream::TokenStream;
+  using ExpressionParser::ExpressionParser;
 
   ast::File file() {
     ast::File result;
     each_definition([&] {
       if (accept("const")) {
         result.constants.push_back(constant());
+      } else if (accept("type")) {
+        result.types.push_back(alias());
       } else if (accept("fn")) {
         result.functions.push_back(function());
       } else if (accept("pipeline")) {
@@ -84,7 +49,7 @@ class Parser : TokenStream {
       } else if (accept("schedule")) {
         result.schedules.push_back(schedule());
       } else {
-        throw expected("'pipeline', 'fn', 'const', 'record', 'schedule', 'use' or 'import'",
+        throw expected("'pipeline', 'fn', 'const', 'type', 'record', 'schedule', 'use' or 'import'",
                        definition_words());
       }
     });
@@ -92,30 +57,6 @@ class Parser : TokenStream {
   }
 
  private:
-  template <class Item>
-  void list(std::string_view close, const Item &item) {
-    do item();
-    while (accept(",") && !sees(close));
-    if (!accept(close)) throw expected(fmt::format("',' or '{}'", close));
-  }
-
-  ast::Name name() {
-    if (peek().kind == Token::Kind::Keyword)
-      throw InputError(Code::ReservedWord, peek().span,
-                       fmt::format("expected a name, found the reserved word '{}'", peek().text));
-    if (peek().kind != Token::Kind::Name) throw expected("a name");
-    const Token &token = take();
-    return {token.text, token.span};
-  }
-
-  /// A member may have any name that C allows.
-  ast::Name with_members(ast::Name path) {
-    while (accept("."))
-      path.text += "." + (peek().kind == Token::Kind::Keyword ? take().text : name().text);
-    path.span = since(path.span);
-    return path;
-  }
-
   ast::Name file_name() {
     if (peek().kind != Token::Kind::String) throw expected("a file's name in double quotes");
     const Token &token = take();
@@ -204,12 +145,23 @@ class Parser : TokenStream {
     return line;
   }
 
-  Type scalar() {
-    const std::optional<Type> type = scalar_type_named(peek().text);
-    if (!type)
-      throw expected("a type such as u8, i32 or f32", scalar_type_names(), Code::UnknownType);
-    take();
-    return *type;
+  ast::Name type_name() {
+    if (peek().kind != Token::Kind::Name && !scalar_type_named(peek().text))
+      throw expected("a type such as u8, i32 or f32");
+    const Token &token = take();
+    return {token.text, token.span};
+  }
+
+  ast::Definition alias() {
+    ast::Definition definition{.name = name()};
+    expect("=");
+    definition.type = type_name();
+    if (sees("["))
+      throw InputError(Code::BadShape, peek().span,
+                       "a 'type' names a scalar type; give the shape where it is used");
+    expect(";");
+    take_comment();
+    return definition;
   }
 
   static void check_rank(size_t rank, const ast::Name &array) {
@@ -219,9 +171,17 @@ class Parser : TokenStream {
           fmt::format("'{}' has {} axes; the most is {}", array.text, rank, ast::max_rank));
   }
 
+  /// `..` stands for an extent that is left open.
   void type_and_borders(ast::Definition &definition) {
-    definition.type = scalar();
-    if (accept("[")) list("]", [&] { definition.shape.push_back(expr()); });
+    definition.type = type_name();
+    std::vector<ast::Expr> &shape = definition.shape;
+    if (accept("[")) list("]", [&] { shape.push_back(sees("..") ? subscript() : expr()); });
+    for (const ast::Expr &extent : shape) {
+      if ((extent.kind == Kind::Range) != definition.is_shapeless())
+        throw InputError(Code::BadShape, extent.span,
+                         fmt::format("give every extent of '{}', or write '..' for all of them",
+                                     definition.name.text));
+    }
     check_rank(definition.shape.size(), definition.name);
     definition.borders = borders();
   }
@@ -267,30 +227,34 @@ class Parser : TokenStream {
     return definition;
   }
 
-  ast::Function function() {
-    ast::Function result{.name = name()};
+  void name_and_types(ast::Callable &result) {
+    result.name = name();
+    if (accept("<")) list(">", [&] { result.type_parameters.push_back(name()); });
     expect("(");
-    if (!accept(")")) {
-      list(")", [&] {
-        result.parameters.push_back({.name = name()});
-        expect(":");
-        result.parameters.back().type = scalar();
-      });
-    }
-    expect("->");
-    result.type = scalar();
+  }
+
+  void body_of(ast::Callable &result) {
     expect("{");
-    result.comment = take_comment();
-    while (accept("let")) {
-      ast::Definition &let = result.lets.emplace_back(ast::Definition{.name = name()});
-      if (accept(":")) let.type = scalar();
-      value(let, false);
-    }
-    if (!accept("return")) throw expected("'let' or 'return'", {"let", "return"});
-    result.result = expr();
-    expect(";");
-    expect("}");
     append_comment(result.comment);
+    each_statement([&] { result.body.push_back(statement()); });
+    append_comment(result.body.empty() ? result.comment : result.body.back().definition.comment);
+  }
+
+  ast::Function function() {
+    ast::Function result;
+    name_and_types(result);
+    if (!accept(")")) list(")", [&] { result.parameters.push_back(parameter()); });
+    expect("->");
+    if (accept("(")) {
+      list(")", [&] { result.results.push_back(type_name()); });
+    } else {
+      result.results.push_back(type_name());
+    }
+    if (sees("["))
+      throw InputError(
+          Code::WrongKind, peek().span,
+          "a 'fn' returns scalars; for an array, write a pipeline with an 'out' parameter");
+    body_of(result);
     return result;
   }
 
@@ -299,8 +263,8 @@ class Parser : TokenStream {
   }
 
   ast::Pipeline pipeline() {
-    ast::Pipeline result{.name = name()};
-    expect("(");
+    ast::Pipeline result;
+    name_and_types(result);
     result.comment = take_comment();
     do {
       result.parameters.push_back(parameter());
@@ -308,23 +272,28 @@ class Parser : TokenStream {
       if (!has_comma && !sees(")")) throw expected("',' or ')'");
       result.parameters.back().comment = take_comment();
     } while (!accept(")"));
-    expect("{");
-    append_comment(result.comment);
-    each_statement([&] { result.body.push_back(statement()); });
-    append_comment(result.body.empty() ? result.comment : result.body.back().definition.comment);
+    if (sees("->"))
+      throw InputError(
+          Code::Syntax, peek().span,
+          "a pipeline's results are its last 'out' parameters, which a call may leave out");
+    body_of(result);
     return result;
   }
 
   ast::Definition parameter() {
-    const bool is_input = !sees("out");
-    const bool is_output = !accept("in") && (accept("out") || accept("inout"));
-    ast::Definition definition{.name = name(), .is_input = is_input, .is_output = is_output};
+    const bool is_const = accept("const");
+    const bool is_input = is_const || !sees("out");
+    const bool is_output = !is_const && !accept("in") && (accept("out") || accept("inout"));
+    ast::Definition definition{
+        .name = name(), .is_input = is_input, .is_output = is_output, .is_const = is_const};
     expect(":");
-    if (peek().kind == Token::Kind::Name && !sees("[", 1)) {
-      definition.c_type = name();
-    } else {
-      type_and_borders(definition);
-    }
+    type_and_borders(definition);
+    if (is_const && !definition.shape.empty())
+      throw InputError(Code::WrongKind, definition.name.span,
+                       "a 'const' parameter is a scalar; pass a table to an 'in' parameter");
+    if (definition.is_shapeless() && is_input && is_output)
+      throw InputError(Code::NeedsShape, definition.name.span,
+                       "an 'inout' parameter needs a shape; name its extents, as in [H, W]");
     return definition;
   }
 
@@ -344,7 +313,7 @@ class Parser : TokenStream {
     ast::Statement result{.span = peek().span, .is_cached = accept("cached")};
     if (result.is_cached && !sees("let")) expect("let");
     if (accept("let")) {
-      result.definition = let();
+      let(result);
       return result;
     }
     if (sees("if")) return conditional();
@@ -370,11 +339,16 @@ class Parser : TokenStream {
       result.definition.value = expr();
     } else if (accept("var")) {
       result.kind = Statement::Var;
-      result.definition.name = name();
-      expect(":");
-      type_and_borders(result.definition);
-      result.has_initializer = accept("=");
-      if (result.has_initializer) result.definition.value = expr();
+      variable(result);
+    } else if (accept("return")) {
+      result.kind = Statement::Return;
+      result.definition.value = expr();
+    } else if (sees("append") && peek(1).kind == Token::Kind::Name && !sees("=", 2)) {
+      take();
+      assignment(result);
+      result.kind = Statement::Append;
+    } else if (sees("(")) {
+      assignment(result);
     } else if (accept("require")) {
       result.kind = Statement::Require;
       result.definition.value = expr();
@@ -413,11 +387,51 @@ class Parser : TokenStream {
     return result;
   }
 
+  void variable(ast::Statement &result) {
+    if (sees("("))
+      throw InputError(Code::Syntax, peek().span,
+                       "a 'var' has one name; declare each, and then write '(a, b) = ...;'");
+    result.definition.name = name();
+    const bool has_type = accept(":");
+    if (has_type) {
+      type_and_borders(result.definition);
+    } else {
+      result.definition.borders = borders();
+    }
+    result.has_initializer = accept("=");
+    if (!has_type && !result.has_initializer) throw expected("':' or '='");
+    if (result.has_initializer) result.definition.value = expr();
+  }
+
+  void add_subscripts(ast::Expr &target) {
+    target.kind = Kind::Subscript;
+    list("]", [&] { target.args.push_back(sees("in", 1) ? named_range() : subscript()); });
+  }
+
+  ast::Expr target() {
+    ast::Expr result{.name = with_members(name())};
+    result.span = result.name.span;
+    if (accept("[")) add_subscripts(result);
+    return result;
+  }
+
+  void targets(ast::Statement &result) {
+    if (!accept("(")) return result.targets.push_back(target());
+    list(")", [&] { result.targets.push_back(target()); });
+    // `(a, b)[y, x]` is short for `(a[y, x], b[y, x])`.
+    if (std::ranges::count(result.targets, Kind::Subscript, &ast::Expr::kind) != 0 || !accept("["))
+      return;
+    ast::Expr shared;
+    add_subscripts(shared);
+    for (ast::Expr &each : result.targets) {
+      each.kind = Kind::Subscript;
+      each.args = shared.args;
+    }
+  }
+
   void assignment(ast::Statement &result) {
     result.kind = ast::Statement::Kind::Assignment;
-    result.definition.name = with_members(name());
-    if (accept("["))
-      list("]", [&] { result.subscripts.push_back(sees("in", 1) ? named_range() : subscript()); });
+    targets(result);
     if (const auto found = updates.find(peek().text); found != updates.end()) {
       result.update = found->second;
       if (take().kind == Token::Kind::Name) expect("=");
@@ -425,46 +439,20 @@ class Parser : TokenStream {
       throw expected("'=', '+=', '-=', '*=', 'min=' or 'max='");
     }
     result.definition.value = expr();
-    if (!accept("for")) return;
-    do result.ranges.push_back(named_range());
-    while (accept(",") && !sees(";"));
+    if (accept("for")) {
+      do result.ranges.push_back(named_range());
+      while (accept(",") && !sees(";") && !sees("if"));
+    }
+    // On a line of its own, an `if` is more likely to follow a forgotten semicolon.
+    const bool may_filter = !result.ranges.empty() || !starts_line();
+    if (may_filter && accept("if")) result.filter = expr();
   }
 
-  ast::Expr range_from(ast::Expr start, const ast::Name &variable = {}) {
-    ast::Expr range{.kind = Kind::Range, .span = start.span, .name = variable};
-    range.args.push_back(std::move(start));
-    expect("..");
-    range.args.push_back(expr());
-    range.args.push_back(
-        accept("step")
-            ? expr()
-            : ast::Expr{.kind = Kind::Integer, .span = range.span, .name = {"1", range.span}});
-    range.span = since(range.span);
-    return range;
-  }
-
-  ast::Expr named_range() {
-    const ast::Name variable = name();
-    expect("in");
-    return range_from(expr(), variable);
-  }
-
-  /// An index, or a range that makes a slice.
-  ast::Expr subscript() {
-    if (sees("..")) return {.kind = Kind::Range, .span = take().span};
-    ast::Expr index = expr();
-    return sees("..") ? range_from(std::move(index)) : index;
-  }
-
-  ast::Expr argument() {
-    const bool is_output = accept("out");
-    ast::Expr result = expr();
-    result.is_output = is_output;
-    return result;
-  }
-
-  ast::Definition let() {
-    ast::Definition definition{.name = name()};
+  void let(ast::Statement &result) {
+    const auto add_name = [&] { result.targets.push_back({.span = peek().span, .name = name()}); };
+    accept("(") ? list(")", add_name) : add_name();
+    ast::Definition &definition = result.definition;
+    definition.name = result.targets[0].name;
     if (accept("[")) {
       list("]", [&] {
         definition.indices.push_back(name());
@@ -477,117 +465,15 @@ class Parser : TokenStream {
           Code::BadShape, definition.name.span,
           fmt::format("give an extent for every index of '{}', or for none", definition.name.text));
     }
-    if (accept(":")) definition.type = scalar();
+    if (accept(":")) definition.type = type_name();
+    if (definition.type && sees("["))
+      throw InputError(
+          Code::BadShape, peek().span,
+          fmt::format("a 'let' has its extents beside its indices, as in 'let {}[y: H, x: W]'",
+                      definition.name.text));
     definition.borders = borders();
     value(definition, false);
-    return definition;
   }
-
-  ast::Expr table_or_expr() {
-    if (!sees("[")) return expr();
-    const auto nested = nest();
-    ast::Expr table{.kind = Kind::Table, .span = take().span};
-    list("]", [&] { table.args.push_back(table_or_expr()); });
-    table.span = since(table.span);
-    return table;
-  }
-
-  template <class... Operands>
-  ast::Expr operation(Op op, Span first, Operands... operands) {
-    ast::Expr e{.kind = Kind::Operator, .span = since(first), .op = op};
-    (e.args.push_back(std::move(operands)), ...);
-    return e;
-  }
-
-  ast::Expr expr() {
-    const auto nested = nest();
-    return choice();
-  }
-
-  ast::Expr choice() {
-    const Span first = peek().span;
-    ast::Expr test = binary(1);
-    if (!accept("?")) return test;
-    const auto arm = add_arm();
-    ast::Expr chosen = expr();
-    expect(":");
-    ast::Expr otherwise = choice();
-    return operation(Op::Select, first, std::move(test), std::move(chosen), std::move(otherwise));
-  }
-
-  ast::Expr binary(int least_precedence) {
-    const Span first = peek().span;
-    ast::Expr left = unary();
-    size_t operands = 1;
-    for (auto op = infix_operator(peek().text); op && precedence_of(*op) >= least_precedence;
-         op = infix_operator(peek().text)) {
-      if (++operands > most_operands)
-        throw InputError(
-            Code::TooLarge, peek().span,
-            fmt::format("this joins more than {} operands; use a table and a reduction",
-                        most_operands));
-      take();
-      ast::Expr right = binary(precedence_of(*op) + 1);
-      left = operation(*op, first, std::move(left), std::move(right));
-    }
-    return left;
-  }
-
-  ast::Expr unary() {
-    const auto found = unary_operators.find(peek().text);
-    if (found == unary_operators.end() && !sees("+")) return primary();
-    const auto nested = nest();
-    const Span first = take().span;
-    ast::Expr operand = unary();
-    // An Add with one operand is unary plus.
-    return operation(found == unary_operators.end() ? Op::Add : found->second, first,
-                     std::move(operand));
-  }
-
-  ast::Expr leaf(Kind kind) {
-    const Token &token = take();
-    return {.kind = kind, .span = token.span, .name = {token.text, token.span}};
-  }
-
-  ast::Expr primary() {
-    if (peek().kind == Token::Kind::Integer) return leaf(Kind::Integer);
-    if (peek().kind == Token::Kind::Real) return leaf(Kind::Real);
-    if (sees("true") || sees("false")) return leaf(Kind::Bool);
-    if (accept("(")) {
-      ast::Expr inner = expr();
-      expect(")");
-      inner.is_parenthesized = true;
-      return inner;
-    }
-    const bool is_cast = scalar_type_named(peek().text) && sees("(", 1);
-    if (!is_cast && peek().kind != Token::Kind::Name) throw expected("an expression");
-    ast::Expr e = leaf(Kind::Name);
-    e.name = with_members(e.name);
-    if (accept("[")) {
-      e.kind = Kind::Subscript;
-      list("]", [&] { e.args.push_back(subscript()); });
-    } else if (accept("(")) {
-      e.kind = Kind::Call;
-      if (const auto reduction = reduction_named(e.name.text); reduction && sees("in", 1)) {
-        reduce(e, *reduction);
-      } else if (!accept(")")) {
-        list(")", [&] { e.args.push_back(argument()); });
-      }
-    }
-    e.span = since(e.span);
-    return e;
-  }
-
-  void reduce(ast::Expr &e, Reduction reduction) {
-    e.kind = Kind::Reduce;
-    e.reduction = reduction;
-    list(":", [&] { e.args.push_back(named_range()); });
-    e.args.push_back(expr());
-    expect(")");
-  }
-
-  size_t depth_ = 0;
-  size_t arms_ = 0;
 };
 
 }  // namespace

@@ -12,9 +12,14 @@ struct Sources {
   /// The first is the one that is being compiled.
   std::deque<ast::File> files;
   std::vector<std::shared_ptr<const SourceFile>> libraries;
+  /// One for each `-D`.
+  std::vector<std::shared_ptr<const SourceFile>> replacements;
   /// Every name that any of them spells.
   std::set<std::string> words;
 };
+
+/// The standard library, by the names that follow `std/`.
+const std::map<std::string_view, std::string_view> &standard_file_table();
 
 /// Each file is read once, however often it is used.
 Sources load_sources(const SourceFile &file, const SearchOptions &options);

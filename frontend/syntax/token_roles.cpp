@@ -36,8 +36,12 @@ class Classifier {
 
   [[nodiscard]] Role role_at(size_t at) const {
     const Token &token = tokens_[at];
-    const bool follows_operand = roles_[at - 1].kind == Role::OperandEnd;
+    const bool follows_operand =
+        roles_[at - 1].kind == Role::OperandEnd || roles_[at - 1].kind == Role::TypesEnd;
     if (tokens_[at - 1].text == ".") return Role::OperandEnd;
+    if (token.text == "<" && at > 1 && is_one_of(tokens_[at - 2], {"fn", "pipeline"}))
+      return Role::TypesStart;
+    if (token.text == ">" && ends_types(at)) return Role::TypesEnd;
     if (follows_operand && token.text == "step") return Role::Other;
     if (follows_operand && is_one_of(token, {"min", "max"}) && tokens_[at + 1].text == "=")
       return Role::Update;
@@ -49,6 +53,12 @@ class Classifier {
     return is_word || scalar_type_named(token.text) || is_one_of(token, {")", "]", "true", "false"})
                ? Role::OperandEnd
                : Role::Other;
+  }
+
+  [[nodiscard]] bool ends_types(size_t at) const {
+    do at--;
+    while (at > 0 && (tokens_[at].kind == Token::Kind::Name || tokens_[at].text == ","));
+    return roles_[at].kind == Role::TypesStart;
   }
 
   /// Whether the latest `(` is that of `tile dst (y: 32)`: directly within a schedule's braces.
@@ -80,6 +90,9 @@ bool has_space_before(const std::vector<Token> &tokens, const std::vector<TokenR
   const Token &before = tokens[at - 1];
   const Token &token = tokens[at];
   if (is_one_of(token, {",", ";", ")", "]", "."}) || roles[at].kind == Role::Suffix) return false;
+  if (roles[at].kind == Role::TypesStart || roles[at].kind == Role::TypesEnd ||
+      roles[at - 1].kind == Role::TypesStart)
+    return false;
   if (token.text == ":") return roles[at].kind == Role::Otherwise;
   if (token.text == "..") return before.text == ",";
   if (token.text == "}") return before.text != "{";

@@ -18,6 +18,9 @@ struct TokenRole {
     Otherwise,
     /// The first half of `min=` or `max=`.
     Update,
+    /// The `<` and `>` around type parameters.
+    TypesStart,
+    TypesEnd,
   };
 
   Kind kind = Kind::Other;

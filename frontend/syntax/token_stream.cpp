@@ -14,8 +14,8 @@ int depth_change(const Token &token) {
 }  // namespace
 
 const std::vector<std::string> &definition_words() {
-  static const std::vector<std::string> words{"pipeline", "fn",  "const", "record",
-                                              "schedule", "use", "import"};
+  static const std::vector<std::string> words{"pipeline", "fn",       "const", "type",
+                                              "record",   "schedule", "use",   "import"};
   return words;
 }
 
@@ -64,8 +64,8 @@ bool TokenStream::starts_line(size_t at) const {
 
 bool TokenStream::may_start_definition(size_t at) const {
   const std::string &before = tokens_[at - 1].text;
-  return llvm::is_contained(definition_words(), tokens_[at].text) &&
-         (starts_line(at) || before == ";" || before == "}");
+  return llvm::is_contained(definition_words(), tokens_[at].text) && before != "," &&
+         before != "(" && (starts_line(at) || before == ";" || before == "}");
 }
 
 /// It ends before the next definition that is outside its braces. If a `}` is missing, only the

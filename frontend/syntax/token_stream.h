@@ -22,6 +22,7 @@ class TokenStream {
   }
   [[nodiscard]] Span since(const Span &first) const { return first.to(tokens_[at_ - 1].span); }
 
+  [[nodiscard]] bool starts_line() const { return starts_line(at_); }
   const Token &take();
   /// The `///` lines on the tokens taken since the last call.
   Comment take_comment() { return std::exchange(comment_, {}); }

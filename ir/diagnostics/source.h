@@ -14,6 +14,8 @@ namespace sluice {
 struct SourceFile {
   std::string path;
   std::string text;
+  /// Whether it is of the standard library, and so on no disk.
+  bool is_standard = false;
 };
 
 /// A run of bytes in a source file. Code that the compiler makes up has no file.

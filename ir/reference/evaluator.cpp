@@ -98,7 +98,8 @@ const Evaluator::Code &Evaluator::prepared(const Expr &e) {
 
 Evaluator::Code Evaluator::prepare(const Expr &e) {
   const std::vector<Var> &vars = e->op == Op::Call ? program_[e->function].parameters : e->vars;
-  if (e->op == Op::Call || e->op == Op::Let) named_values_.insert(vars.begin(), vars.end());
+  if (e->op == Op::Call || e->op == Op::Let || e->op == Op::Procedure)
+    named_values_.insert(vars.begin(), vars.end());
   Code code{e.get(), {}, cells_of(vars)};
   for (const Expr &arg : e->args) code.args.push_back(prepare(arg));
   if (e->op == Op::Extern) code.thunk = setup_.thunks(e->name);
@@ -197,6 +198,8 @@ Estimate Evaluator::evaluate(const Code &code) {
     case Op::Load: return read(code);
     case Op::Call: return call(code);
     case Op::Extern: return call_c(code);
+    case Op::Procedure: return run_procedure(code);
+    case Op::Get: return element_of(code);
     case Op::Reduce: return finds_position(node.reduction) ? find_position(code) : reduce(code);
     case Op::Let: *code.cells[0] = evaluate(code.args[0]); return evaluate(code.args[1]);
     case Op::Select:
@@ -237,11 +240,15 @@ Estimate Evaluator::give_up_guess(Type type) {
   return arithmetic_.anything(type, {});
 }
 
-Estimate Evaluator::call(const Code &code) {
+void Evaluator::bind(const Code &code, const std::vector<Code> &values) {
   // An argument may call the same function, so none is bound until all are known.
-  llvm::SmallVector<Estimate, 4> values;
-  for (const Code &arg : code.args) values.push_back(evaluate(arg));
-  for (size_t i = 0; i < values.size(); i++) *code.cells[i] = values[i];
+  llvm::SmallVector<Estimate, 4> known;
+  for (const Code &value : values) known.push_back(evaluate(value));
+  for (size_t i = 0; i < known.size(); i++) *code.cells[i] = known[i];
+}
+
+Estimate Evaluator::call(const Code &code) {
+  bind(code, code.args);
   return evaluate(prepared(program_[code.node->function].body));
 }
 

@@ -81,6 +81,18 @@ class Evaluator {
     bool is_plain = false;
   };
 
+  enum class Flow : uint8_t { Next, Break, Return };
+  /// One run of a procedure.
+  struct Activation {
+    size_t wanted = 0;
+    Estimate result;
+  };
+  /// A variable of a procedure.
+  struct LocalState {
+    Shape shape;
+    std::vector<Estimate> elements;
+  };
+
   struct ArrayState {
     std::shared_ptr<EstimateTensor> data;
     const Code *definition = nullptr;
@@ -100,6 +112,15 @@ class Evaluator {
   Estimate choose(const Code &code);
   Estimate call(const Code &code);
   Estimate call_c(const Code &code);
+  /// Sets the cells of `code` to `values`.
+  void bind(const Code &code, const std::vector<Code> &values);
+  Estimate run_procedure(const Code &code);
+  Flow execute(const Code &code, Activation &call);
+  Flow execute_loop(const Code &code, Activation &call);
+  /// A value that decides what a procedure does next.
+  int64_t decide(const Code &code);
+  /// What a Get reads, or a Set writes.
+  Estimate &element_of(const Code &access);
   template <class Visitor>
   bool for_each_point(const Code &code, size_t range, const Visitor &visitor);
   Estimate reduce(const Code &code);
@@ -123,6 +144,10 @@ class Evaluator {
   /// Whether this is a branch or a point that a target may take, but `ref` does not.
   bool is_guessing_ = false;
   int64_t guesses_given_up_ = 0;
+  /// By their cells.
+  std::unordered_map<const Estimate *, LocalState> locals_;
+  /// Whether rounding may take a target another way through the procedure that is running.
+  bool may_fork_ = false;
 };
 
 }  // namespace sluice

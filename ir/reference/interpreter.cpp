@@ -16,6 +16,8 @@ namespace {
 
 /// About as many as take the time of one operation.
 constexpr int64_t elements_copied_per_step = 8;
+/// A constant may call a function that never ends.
+constexpr int64_t most_constant_steps = 1'000'000'000;
 
 /// A dense copy of the part of an array that a C function is given.
 class Slice {
@@ -324,7 +326,7 @@ Shape evaluate_shape(const Exprs &shape, const EntryValues &values) {
 
 Scalar evaluate_closed(const Program &program, const Expr &e) {
   const EntryValues none;
-  return Evaluator(program, none, {}).evaluate(e).value;
+  return Evaluator(program, none, {.max_steps = most_constant_steps}).evaluate(e).value;
 }
 
 void interpret(const Program &program, const Pipeline &pipeline, const EntryValues &values,

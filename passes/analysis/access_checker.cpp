@@ -5,6 +5,8 @@
 #include "ir/diagnostics/diagnostic.h"
 #include "ir/empty_reductions.h"
 #include "ir/print.h"
+#include "ir/procedures/procedure.h"
+#include "passes/analysis/timeline.h"
 
 namespace sluice {
 namespace {
@@ -13,6 +15,13 @@ bool is_choice(const Expr &e) { return e->op == Op::Select || e->op == Op::And |
 
 /// A tree that shares no node, so that each can be told from the others by its address.
 Expr unshared(const Expr &e) { return make(*map_args(e, unshared)); }
+
+/// The axes of a new box come in order.
+void include(Box &box, size_t axis, const Bounds &bounds, const Prover &prover) {
+  if (box.size() == axis) box.push_back({to_expr(bounds.lo), to_expr(bounds.hi)});
+  box[axis] = {to_expr(prover.min(exact_value(box[axis].lo), bounds.lo)),
+               to_expr(prover.max(exact_value(box[axis].hi), bounds.hi))};
+}
 
 bool is_same_set(const Exprs &a, const Exprs &b) {
   return std::ranges::is_permutation(a, b,
@@ -36,6 +45,18 @@ AccessChecker::AccessChecker(Program &program, Pipeline &pipeline)
     if (program[id].is_shapeless() && is_partial(program[id].definition))
       partial_stages_.insert(id);
   }
+  const Timeline timeline(program, pipeline);
+  for (const ArrayId id : definitions_in(pipeline.body)) {
+    const Array &stage = program[id];
+    if (stage.kind == Array::Kind::Stage && !stage.shape.empty() && stage.reason_to_store.empty() &&
+        timeline.uses_in_memory(id).empty())
+      demands_[id];
+  }
+}
+
+const AccessChecker::Demand *AccessChecker::demand_for(ArrayId id) const {
+  const auto found = demands_.find(id);
+  return found == demands_.end() || found->second.box.empty() ? nullptr : &found->second;
 }
 
 /// Whether a node could go outside an array.
@@ -86,7 +107,10 @@ void AccessChecker::check_slice(const HostArgument &argument, const Place &place
 Expr AccessChecker::marked(const Expr &e) const {
   Node node = *map_args(e, [&](const Expr &arg) { return marked(arg); });
   node.exact = node.exact || used_.exact.contains(e);
-  node.guards = node.guards || used_.guards.contains(e);
+  // A procedure may never end for arguments that a test keeps from it.
+  node.guards = node.guards || used_.guards.contains(e) ||
+                (is_choice(e) && !program_.procedures.empty() &&
+                 std::ranges::any_of(llvm::drop_begin(e->args), has_procedure));
   if (node.op == Op::Load) node.op = Op::Read;
   if (node.op == Op::Read && program_[node.array].is_shapeless()) {
     const auto copy = redirected_.find(e);
@@ -105,7 +129,14 @@ void AccessChecker::walk(const Expr &e, const Place &place) {
     if (e->op == Op::Select) walk(e->args[2], place.guarded(e, e->args[0], false));
   } else if (e->op == Op::Let) {
     walk(e->args[0], place);
-    walk(substitute(e->args[1], e->vars, {e->args[0]}), place);
+    walk(e->args[1], place.with_values(e->vars, {e->args[0]}));
+  } else if (e->op == Op::Procedure) {
+    walk(e->args[0], place);
+    walk(e->args[1], place.with_values(e->vars, e->args[0]->args));
+  } else if (e->op == Op::Loop && !e->vars.empty()) {
+    walk(e->args[1], enter(range_of_loop(e), place, e->span));
+  } else if (e->op == Op::Sequence) {
+    walk_sequence(e, place);
   } else if (e->op == Op::Reduce) {
     walk_reduction(e, place);
   } else {
@@ -116,6 +147,17 @@ void AccessChecker::walk(const Expr &e, const Place &place) {
     if (e->op == Op::Call && is_risky(e))
       walk(substitute(program_[e->function].body, program_[e->function].parameters, e->args),
            place);
+  }
+}
+
+/// What follows `if c { return 0; }` knows that `c` is false.
+void AccessChecker::walk_sequence(const Expr &e, Place place) {
+  for (const Expr &statement : e->args) {
+    walk(statement, place);
+    if (statement->op != Op::Select) continue;
+    const bool holds = always_leaves(statement->args[2]);
+    if (holds != always_leaves(statement->args[1]))
+      place = place.guarded(nullptr, statement->args[0], holds);
   }
 }
 
@@ -148,13 +190,19 @@ Place AccessChecker::enter(const ReductionRange &range, const Place &place, cons
 void AccessChecker::read(const Expr &e, const Place &place) {
   if (program_[e->array].is_shapeless()) return read_shapeless(e, place);
   const Array &array = program_[e->array];
+  const auto demand = demands_.find(e->array);
+  if (demand != demands_.end()) {
+    Demand &known = demand->second;
+    if (known.box.empty()) known.counts = place.counts();
+    // Under a guard, the bounds may not hold where nothing is read.
+    known.is_one_box =
+        known.is_one_box && place.guards().empty() && is_same_set(known.counts, place.counts());
+  }
   for (size_t axis = 0; axis < e->args.size(); axis++) {
-    if (is_risky(e)) {
-      require_inside(e, e->array, axis, place);
-      continue;
-    }
-    bound_index(e, e->array, axis, place);
-    if (!array.borders[axis].outside)
+    const Bounds bounds = is_risky(e) ? require_inside(e, e->array, axis, place)
+                                      : bound_index(e, e->array, axis, place);
+    if (demand != demands_.end()) include(demand->second.box, axis, bounds, place.prover());
+    if (!is_risky(e) && !array.borders[axis].outside)
       require(exact_value(array.shape[axis]) - 1, place, e->span,
               fmt::format("{} is empty, so its border has nothing to repeat", array.name));
   }
@@ -177,10 +225,7 @@ void AccessChecker::read_shapeless(const Expr &e, const Place &place) {
   redirected_[e] = *found;
   Box &region = program_[*found].region;
   for (size_t axis = 0; axis < e->args.size(); axis++) {
-    const Bounds bounds = bound_index(e, e->array, axis, place);
-    if (region.size() == axis) region.push_back({to_expr(bounds.lo), to_expr(bounds.hi)});
-    region[axis] = {to_expr(place.prover().min(exact_value(region[axis].lo), bounds.lo)),
-                    to_expr(place.prover().max(exact_value(region[axis].hi), bounds.hi))};
+    include(region, axis, bound_index(e, e->array, axis, place), place.prover());
   }
 }
 
@@ -208,8 +253,8 @@ void AccessChecker::rely_on(Premises premises, const Place &place, const Span &s
   used_.guards.merge(premises.guards);
 }
 
-void AccessChecker::require_inside(const Expr &access, ArrayId id, size_t axis,
-                                   const Place &place) {
+Bounds AccessChecker::require_inside(const Expr &access, ArrayId id, size_t axis,
+                                     const Place &place) {
   const Bounds bounds = bound_index(access, id, axis, place);
   const Array &array = program_[id];
   const Span &span =
@@ -236,6 +281,7 @@ void AccessChecker::require_inside(const Expr &access, ArrayId id, size_t axis,
                   describe(array.shape[axis]), is_plain_read ? " and no border" : "");
   require(bounds.lo, place, span, message);
   require(exact_value(array.shape[axis]) - 1 - bounds.hi, place, span, message);
+  return bounds;
 }
 
 /// Proves `value >= 0`, or has it checked on entry whenever `place` can be reached.

@@ -19,6 +19,16 @@ class AccessChecker {
   Expr check(const Expr &e, const Place &place, ArrayId updated = {});
   void check_loop(Loop &loop, const Place &place, const Span &span);
   void check_slice(const HostArgument &argument, const Place &place, const Span &span);
+  /// What is read of a stage with a shape.
+  struct Demand {
+    Box box;
+    Exprs counts;
+    /// Whether every read has those counts.
+    bool is_one_box = true;
+  };
+  /// Null if it is not read, or must be in memory as a whole.
+  [[nodiscard]] const Demand *demand_for(ArrayId id) const;
+
   [[nodiscard]] StageCopies &copies() { return copies_; }
 
  private:
@@ -26,13 +36,14 @@ class AccessChecker {
   [[nodiscard]] bool is_partial(const Expr &e) const;
   [[nodiscard]] Expr marked(const Expr &e) const;
   void walk(const Expr &e, const Place &place);
+  void walk_sequence(const Expr &e, Place place);
   void walk_reduction(const Expr &e, Place place);
   Place enter(const ReductionRange &range, const Place &place, const Span &span);
   void read(const Expr &e, const Place &place);
   void read_shapeless(const Expr &e, const Place &place);
   Bounds bound_index(const Expr &access, ArrayId id, size_t axis, const Place &place);
   void rely_on(Premises premises, const Place &place, const Span &span, const std::string &subject);
-  void require_inside(const Expr &access, ArrayId id, size_t axis, const Place &place);
+  Bounds require_inside(const Expr &access, ArrayId id, size_t axis, const Place &place);
   void require(const Linear &value, const Place &place, const Span &span,
                const std::string &message);
   Exprs excuses_at(const Place &place);
@@ -46,6 +57,7 @@ class AccessChecker {
   std::set<FunctionId> partial_functions_;
   std::set<ArrayId> partial_stages_;
   StageCopies copies_;
+  std::map<ArrayId, Demand> demands_;
   Premises used_;
   std::map<Expr, ArrayId> redirected_;
 

@@ -48,6 +48,19 @@ Expr definition_of(const Program &program, const Expr &e) {
   return substitute(array.definition, array.indices, e->args);
 }
 
+const Bounds *BoundsAnalysis::bounds_of_variable(const Expr &e) const {
+  const auto found = e->op == Op::Variable ? variables_.find(e->vars[0]) : variables_.end();
+  return found == variables_.end() ? nullptr : std::get_if<Bounds>(&found->second);
+}
+
+Expr BoundsAnalysis::meaning_of(const Expr &e) const {
+  if (e->op == Op::Let) return without_lets(e);
+  if (e->op != Op::Variable) return definition_of(program_, e);
+  const auto found = variables_.find(e->vars[0]);
+  const Expr *value = found == variables_.end() ? nullptr : std::get_if<Expr>(&found->second);
+  return value != nullptr ? *value : nullptr;
+}
+
 void BoundsAnalysis::assume(const Expr &test, bool holds, const Expr &owner) {
   const bool is_conjunction = test->op == Op::And || test->op == Op::BitAnd;
   const bool is_disjunction = test->op == Op::Or || test->op == Op::BitOr;
@@ -60,7 +73,7 @@ void BoundsAnalysis::assume(const Expr &test, bool holds, const Expr &owner) {
   } else if (test->op == Op::Inside && holds) {
     assume_comparison(make(Op::Ge, {test->args[0], integer(0)}), true, owner);
     assume_comparison(make(Op::Lt, test->args), true, owner);
-  } else if (const Expr definition = fuel_-- > 0 ? definition_of(program_, test) : nullptr) {
+  } else if (const Expr definition = fuel_-- > 0 ? meaning_of(test) : nullptr) {
     assume(definition, holds, owner);
   }
 }
@@ -114,7 +127,8 @@ Bounds BoundsAnalysis::from_range(const Expr &e) {
 Bounds BoundsAnalysis::from_structure(const Expr &e) {
   switch (e->op) {
     case Op::Variable:
-      if (variables_.contains(e->vars[0])) return variables_.at(e->vars[0]);
+      if (const Bounds *known = bounds_of_variable(e)) return *known;
+      if (const Expr value = meaning_of(e); value && fuel_-- > 0) return from_definition(e, value);
       if (!e->vars[0]->is_entry) return from_range(e);
       if (bytes_of(e->type) < 8) return exactly(Linear::of(e));
       // A 64-bit scalar must be small before bounds can be computed from it.
@@ -144,8 +158,7 @@ Bounds BoundsAnalysis::from_structure(const Expr &e) {
     case Op::Cast:
     case Op::SatCast: return of_cast(e);
     default:
-      if (const Expr definition =
-              depth_ < least_depth || fuel_-- > 0 ? definition_of(program_, e) : nullptr)
+      if (const Expr definition = depth_ < least_depth || fuel_-- > 0 ? meaning_of(e) : nullptr)
         return from_definition(e, definition);
   }
   // The host and a device agree on integers, but need not on floats.
@@ -159,7 +172,7 @@ Bounds BoundsAnalysis::from_definition(const Expr &e, const Expr &definition) {
   Bounds bounds = evaluate(definition);
   // A reduction binds fresh variables each time it is expanded, so no guard would match it.
   const auto is_opaque = [](const Linear::Term &term) {
-    return contains(term.atom, [](const Expr &node) { return node->op == Op::Reduce; });
+    return contains(term.atom, [](const Expr &node) { return binds_variables(node->op); });
   };
   if (std::ranges::any_of(bounds.form.terms, is_opaque)) bounds.form = Linear::of(e);
   return bounds;
@@ -286,7 +299,7 @@ Expr BoundsAnalysis::float_bound(const Expr &e, bool is_upper) {
     Exprs args = e->args;
     args[0] = inner(0);
     if (args[0]) return fold(with_args(e, args));
-  } else if (const Expr definition = fuel_-- > 0 ? definition_of(program_, e) : nullptr) {
+  } else if (const Expr definition = fuel_-- > 0 ? meaning_of(e) : nullptr) {
     const llvm::SaveAndRestore deeper(depth_, depth_ + 1);
     return float_bound(definition, is_upper);
   }
@@ -321,9 +334,8 @@ Bounds BoundsAnalysis::unless_it_wraps(const Bounds &bounds, const Expr &e, Type
 std::optional<Linear> BoundsAnalysis::extreme(const Linear &value, bool is_upper) const {
   Linear sum = Linear::of(value.constant);
   for (const auto &[atom, factor] : value.terms) {
-    const auto found = atom->op == Op::Variable ? variables_.find(atom->vars[0]) : variables_.end();
-    if (found != variables_.end()) {
-      sum = sum + ((factor > 0) == is_upper ? found->second.hi : found->second.lo) * factor;
+    if (const Bounds *known = bounds_of_variable(atom)) {
+      sum = sum + ((factor > 0) == is_upper ? known->hi : known->lo) * factor;
     } else if (is_entry_value(atom) &&
                !contains(atom, [](const Expr &node) { return is_float(node->type); })) {
       sum = sum + Linear::of(atom) * factor;

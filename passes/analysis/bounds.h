@@ -3,6 +3,7 @@
 
 #include <map>
 #include <set>
+#include <variant>
 
 #include "ir/value_ranges.h"
 #include "passes/analysis/symbolic.h"
@@ -44,7 +45,8 @@ class BoundsAnalysis {
   };
   using Guards = std::vector<Guard>;
 
-  using Variables = std::map<Var, Bounds>;
+  /// The bounds of an index or a counter, or else the value of a Let or a parameter.
+  using Variables = std::map<Var, std::variant<Bounds, Expr>>;
 
   BoundsAnalysis(const Program &program, const Prover &prover, const Variables &variables)
       : program_(program), prover_(prover), ranges_(program), variables_(variables) {}
@@ -60,6 +62,9 @@ class BoundsAnalysis {
     std::set<Expr> guards;
   };
 
+  [[nodiscard]] const Bounds *bounds_of_variable(const Expr &e) const;
+  /// Like definition_of, and also for a variable that has a value.
+  [[nodiscard]] Expr meaning_of(const Expr &e) const;
   void assume(const Expr &test, bool holds, const Expr &owner);
   void assume_comparison(const Expr &test, bool holds, const Expr &owner);
   Bounds evaluate(const Expr &e);

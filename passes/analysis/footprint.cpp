@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "ir/procedures/procedure.h"
 #include "ir/value_ranges.h"
 #include "passes/analysis/symbolic.h"
 
@@ -17,6 +18,7 @@ using Role = StepAxis::Role;
 /// it.
 void find_uses(const Expr &e, ArrayId array, Use context, std::vector<Use> &uses,
                bool is_in_loop = false) {
+  if (e->op == Op::Loop) context.repeats *= rounds_of(e);
   if (e->op == Op::Reduce) {
     context.repeats *= points_of(e);
     is_in_loop = is_in_loop || e->reduction == Reduction::Each;

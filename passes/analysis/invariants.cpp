@@ -5,8 +5,7 @@ namespace sluice {
 bool Invariants::include(const Expr &e) const {
   std::set<Var> own;
   return !contains(e, [&](const Expr &node) {
-    if (node->op == Op::Let || node->op == Op::Reduce)
-      own.insert(node->vars.begin(), node->vars.end());
+    if (binds_variables(node->op)) own.insert(node->vars.begin(), node->vars.end());
     return node->op == Op::Variable && !node->vars[0]->is_entry && !vars_.contains(node->vars[0]) &&
            !own.contains(node->vars[0]);
   });

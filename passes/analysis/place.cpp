@@ -24,7 +24,13 @@ void Place::add_count(const Linear &count) {
 }
 
 void Place::bind(const Var &var, const Linear &lo, const Linear &hi) {
-  variables_[var] = {lo, hi, Linear::of(value_of(var))};
+  variables_[var] = Bounds{lo, hi, Linear::of(value_of(var))};
+}
+
+Place Place::with_values(const std::vector<Var> &vars, const Exprs &values) const {
+  Place inner = *this;
+  for (size_t i = 0; i < vars.size(); i++) inner.variables_[vars[i]] = values[i];
+  return inner;
 }
 
 Place Place::guarded(const Expr &owner, const Expr &test, bool holds) const {

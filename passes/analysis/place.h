@@ -20,6 +20,8 @@ class Place {
   /// The same for a count that is not known to be an extent.
   void add_count(const Linear &count);
   void bind(const Var &var, const Linear &lo, const Linear &hi);
+  /// Within a Let or a Procedure.
+  [[nodiscard]] Place with_values(const std::vector<Var> &vars, const Exprs &values) const;
 
   /// Where `owner` has found `test` to be `holds`. A statement's guard has no owner.
   [[nodiscard]] Place guarded(const Expr &owner, const Expr &test, bool holds) const;

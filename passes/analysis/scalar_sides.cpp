@@ -24,6 +24,7 @@ bool needs_kernel(const Program &program, const Expr &e) {
   };
   int fetches = 0;
   return contains(e, [&](const Expr &node) {
+    if (node->op == Op::Procedure) return true;
     if (node->op == Op::Reduce) return contains(node->args.back(), reads_array);
     return reads_array(node) && (++fetches > most_fetches || program[node->array].is_shapeless());
   });

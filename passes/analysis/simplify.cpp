@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/procedures/procedure.h"
 #include "ir/value_ranges.h"
 
 namespace sluice {
@@ -72,6 +73,7 @@ class Simplifier {
         return element ? element : e;
       }
       case Op::Call: return call(e);
+      case Op::Local: return variable(e);
       case Op::Add:
       case Op::Sub: return sum(e);
       case Op::Mul: return product(e);
@@ -94,6 +96,14 @@ class Simplifier {
     const Function &function = program_[e->function];
     const Expr value = run(substitute(function.body, function.parameters, e->args));
     return value->op == Op::Constant ? constant(value->type, value->value) : e;
+  }
+
+  /// Compilers warn about a variable that is set, but never read.
+  Expr variable(const Expr &e) {
+    const Expr rest = rewrite(e->args[1], [&](const Expr &node) {
+      return node->op == Op::Set && is_ref(node->args[0], e->vars[0]) ? sequence({}) : node;
+    });
+    return uses(rest, e->vars[0]) ? e : run(rest);
   }
 
   static Expr sum(const Expr &e) {

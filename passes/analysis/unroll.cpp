@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ir/procedures/procedure.h"
 #include "ir/value_ranges.h"
 #include "passes/analysis/collisions.h"
 #include "passes/analysis/read_patterns.h"
@@ -54,6 +55,8 @@ class Unroller {
       : program_(program), target_(target), ranges_(program) {}
 
   Expr run(const Expr &e) {
+    // Its statements are written as they stand.
+    if (e->op == Op::Procedure) return with_args(e, {run(e->args[0]), e->args[1]});
     if (e->op == Op::Call && target_.selects_vectors &&
         work_of(program_, program_[e->function].body) <= hvx::most_inlined_call_work)
       return run(inline_call(program_, e));
@@ -80,6 +83,7 @@ class Unroller {
       return std::ranges::none_of(e->vars, stays) && !e->guards && !finds_position(e->reduction) &&
              terms_in(e) <= most_given_terms;
     }
+    if (has_procedure(e)) return false;
     const double limit = tuning_of(target_).most_unrolled_terms;
     const bool is_shared =
         target_.is_gpu && !must_keep_order(program_, e) && spans_short_rows(program_, e);

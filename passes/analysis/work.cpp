@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "ir/procedures/procedure.h"
 #include "ir/value_ranges.h"
 #include "passes/analysis/symbolic.h"
 
@@ -22,6 +23,7 @@ bool is_power_of_two(const Expr &e) {
 
 double work_of(const Program &program, const Expr &e) {
   if (e->op == Op::Reduce) return points_of(e) * (work_of(program, e->args.back()) + 1);
+  if (e->op == Op::Loop) return rounds_of(e) * (work_of(program, e->args[1]) + 1);
   double work = 0;
   for (const Expr &arg : e->args) {
     // A constant offset in an index costs nothing: it is part of the address.
@@ -35,6 +37,10 @@ double work_of(const Program &program, const Expr &e) {
     case Op::Constant:
     case Op::Variable:
     case Op::Tuple:
+    case Op::Sequence:
+    case Op::Local:
+    case Op::Get:
+    case Op::Set:
     case Op::Let: return work;
     case Op::Cast: return work + (is_float(e->type) == is_float(e->args[0]->type) ? 0 : 1);
     case Op::Call: return work + work_of(program, program[e->function].body);

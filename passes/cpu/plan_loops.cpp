@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "ir/linear.h"
+#include "ir/procedures/procedure.h"
 #include "passes/analysis/collisions.h"
 #include "passes/analysis/read_patterns.h"
 #include "passes/analysis/simplify.h"
@@ -79,7 +80,7 @@ bool can_be_in_lanes(const Program &program, const Expr &e) {
   const ReductionRange last = ranges_of(e).back();
   return last.step == 1 && as_integer(last.start) >= 0 && is_entry_value(last.end) &&
          last.var->loop.mapping.value_or(Mapping::Lanes) == Mapping::Lanes &&
-         !contains(e->args.back(), is_reduce);
+         !contains(e->args.back(), is_reduce) && !has_procedure(e);
 }
 
 /// A C compiler may not reorder floats, so a reduction of them along a row needs a total for each
@@ -141,7 +142,9 @@ class LoopPlanner {
   }
 
   [[nodiscard]] bool can_be_vectorized(const Step &step) const {
-    if (!target_.is_plain_c() || given_columns_.mapping == Mapping::Serial) return false;
+    if (!target_.is_plain_c() || given_columns_.mapping == Mapping::Serial ||
+        has_procedure(step.value))
+      return false;
     return !is_update(step) || (result_.is_recurrence ? steps_in_vectors(step) : !scatters(step));
   }
 
@@ -278,6 +281,7 @@ class LoopPlanner {
 
   /// Siblings are in lanes together, or not at all.
   Expr with_lanes(const Expr &e) {
+    if (e->op == Op::Procedure) return e;
     const auto marked = [&](const Expr &reduction, bool prefetches) {
       return with_loops(reduction, [&](Variable &var, size_t i) {
         if (i + 1 < reduction->vars.size()) return;

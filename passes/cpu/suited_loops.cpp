@@ -86,7 +86,7 @@ bool suits_block(const Step &step, const Expr &e) {
            });
   };
   const auto runs_across = [&](const Expr &node) {
-    return node->op == Op::Reduce ||
+    return node->op == Op::Reduce || node->op == Op::Procedure ||
            (is_read(node) && uses(node, column) && !runs_along(node, column) &&
             uses(node->args.back(), e->vars.back()));
   };

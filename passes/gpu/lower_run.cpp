@@ -157,7 +157,7 @@ class RunLowerer {
                (axis->role == Role::Column || (axis->is_tiled() && is_staged_));
       }
       const auto is_fixed_for_run = [&] { return row_invariants().include(e); };
-      return e->op == Op::Extern || (e->op == Op::Reduce && e->guards) ||
+      return e->op == Op::Extern || e->op == Op::Procedure || (e->op == Op::Reduce && e->guards) ||
              (e->op == Op::Load && !is_safe(e) && (is_staged_ || !is_fixed_for_run())) ||
              (e->op == Op::Call && !program_.c_code.headers.empty()) ||
              std::ranges::any_of(e->args, may_harm);

@@ -36,7 +36,7 @@ bool reads_only_tiles(const Group &group, const Step &step, const Expr &e) {
   if (e->op == Op::Variable)
     return std::ranges::none_of(
         step.axes, [&](const StepAxis &axis) { return axis.is_tiled() && is_ref(e, axis.var); });
-  return e->op != Op::Load && e->op != Op::Extern && e->op != Op::Call &&
+  return e->op != Op::Load && e->op != Op::Extern && e->op != Op::Call && e->op != Op::Procedure &&
          std::ranges::all_of(e->args,
                              [&](const Expr &arg) { return reads_only_tiles(group, step, arg); });
 }

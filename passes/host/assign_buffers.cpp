@@ -49,6 +49,7 @@ class BufferAssigner {
     }
     for_each_instruction(pipeline_.body,
                          [&](Instruction &instruction) { choose_means(instruction); });
+    for_each_body(pipeline_.body, [&](Body &body) { join_swaps(body); });
     for_each_body(pipeline_.body, [&](Body &body) {
       std::erase_if(body, [&](const Instruction &instruction) {
         const auto *carry = instruction.as<Carry>();
@@ -173,6 +174,28 @@ class BufferAssigner {
                        : fixed_.contains(base)
                            ? fmt::format("{} may not change", program_[base].name)
                            : "what it starts from is needed elsewhere");
+  }
+
+  /// Two arrays that change places by way of a third need only one swap, and no third buffer.
+  void join_swaps(Body &body) {
+    const auto is_swap = [](const Instruction &each) {
+      return each.as<Carry>() != nullptr && each.as<Carry>()->means == Carry::Means::Swap;
+    };
+    for (size_t i = 0; i + 2 < body.size(); i++) {
+      if (!std::ranges::all_of(std::span(body).subspan(i, 3), is_swap)) continue;
+      const Carry aside = std::get<Carry>(body[i].kind);
+      const Carry across = std::get<Carry>(body[i + 1].kind);
+      const Carry back = std::get<Carry>(body[i + 2].kind);
+      if (back.from != aside.to || !is_shared(aside.from, across.to) ||
+          !is_shared(across.from, back.to) || is_shared(aside.to, back.to))
+        continue;
+      const size_t spare = std::exchange(plan_.homes.at(aside.to), plan_.homes.at(back.to));
+      erase_instruction(body, i + 2);
+      erase_instruction(body, i + 1);
+      if (llvm::is_contained(llvm::make_second_range(plan_.homes), spare)) continue;
+      plan_.buffers.erase(plan_.buffers.begin() + static_cast<ptrdiff_t>(spare));
+      for (size_t &home : llvm::make_second_range(plan_.homes)) home -= home > spare ? 1 : 0;
+    }
   }
 
   void choose_means(Instruction &instruction) {

@@ -4,6 +4,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/diagnostics/blame.h"
+#include "ir/procedures/procedure.h"
 #include "ir/tables/table_variables.h"
 #include "passes/analysis/collisions.h"
 #include "passes/analysis/simplify.h"
@@ -107,6 +108,13 @@ class VectorPlanner {
     const Step &output = group_.output();
     if (output.axis(Role::Column) == nullptr) throw Obstacle{"it computes a single value"};
     if (given_columns_.mapping == Mapping::Serial) throw Obstacle{"the schedule says so"};
+    for (const Step &step : group_.steps) {
+      for_each_node(step.value, [&](const Expr &e) {
+        if (e->op == Op::Procedure)
+          throw Obstacle{
+              fmt::format("{} has loops or variables of its own", head_of(program_, e).name)};
+      });
+    }
     const auto goes_row_by_row = [&](const Step &step) {
       return step.axis(Role::Column) != nullptr && step.axis(Role::Plane) == nullptr &&
              step.computed_in == output.computed_in &&
@@ -298,7 +306,7 @@ class VectorPlanner {
     // The totals of a block are scalars.
     const bool has_block = given_rows_.split != nullptr || given_columns_.split != nullptr;
     for (Step &step : group_.steps) {
-      if (!has_block) step.value = with_proposals(step.value);
+      if (!has_block && !has_procedure(step.value)) step.value = with_proposals(step.value);
       drop_mappings(step, [&](const Expr &e, const Var &var) {
         return !has_block && var == e->vars[0] && var->loop.mapping == Mapping::Lanes;
       });

@@ -86,9 +86,9 @@ void unstack(Block &block) {
     Expr *value = declaration != nullptr ? &declaration->value
                   : assign != nullptr    ? &assign->value
                                          : nullptr;
-    const Var owner = declaration != nullptr ? declaration->what.var
-                      : assign != nullptr    ? assign->target->vars[0]
-                                             : nullptr;
+    const Var owner = declaration != nullptr                               ? declaration->what.var
+                      : assign != nullptr && !assign->target->vars.empty() ? assign->target->vars[0]
+                                                                           : nullptr;
     const std::function<Expr(const Expr &)> visit = [&](const Expr &e) {
       Exprs operations;
       for (Expr next = e;

@@ -26,6 +26,17 @@ Expr write_of(Exprs indices, const Expr &value) {
   return tuple(std::move(indices));
 }
 
+/// Whether the choice is only that of a scatter whose target may be outside its array.
+bool tests_target(const Expr &choice) {
+  const auto is_of_target = [&](const Expr &test) {
+    return test->op == Op::Inside &&
+           std::ranges::any_of(target_of(choice->args[1]),
+                               [&](const Expr &index) { return equal(index, test->args[0]); });
+  };
+  return is_store(choice->args[1]) &&
+         std::ranges::all_of(terms_of(Op::And, choice->args[0]), is_of_target);
+}
+
 }  // namespace
 
 bool is_histogram(const Group &group) {
@@ -50,6 +61,8 @@ Expr Sinks::as_writes(const Expr &value) const {
   }
   if (value->op == Op::Tuple && value->args.size() == 1) return as_writes(value->args[0]);
   // The test of a scatter's target can wait until the bins are added.
+  if (value->op == Op::Select && !tests_target(value))
+    throw Obstacle{"its points must pass a test"};
   if (value->op == Op::Select && is_histogram(group)) return as_writes(value->args[1]);
   if (!is_store(value))
     throw Obstacle{workspace_.program[group.result].is_recurrence

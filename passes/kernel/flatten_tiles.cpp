@@ -1,6 +1,7 @@
 // Oclgrind checks an index against a row's length even through a pointer to the whole tile. So on
 // `opencl` a tile that a function gets whole is one row of elements, with a view of rows onto it.
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringRef.h>
 
 #include <map>
 

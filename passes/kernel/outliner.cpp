@@ -1,6 +1,7 @@
 #include "passes/kernel/outliner.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringRef.h>
 
 #include "passes/kernel/roles.h"
 #include "passes/kernel/unifier.h"

@@ -27,6 +27,7 @@ void share_values(Module &module, const Target &target);
 void share_steps(Module &module, const Target &target);
 /// On `opencl`, declares a tile that a function gets whole as one row.
 void flatten_tiles(Module &module, const Target &target);
+void outline_procedures(Module &module, const Target &target);
 /// Keeps one of the subroutines that are alike.
 void share_subroutines(Module &module, const Target &target);
 /// Gives kernels that differ only in their arrays and sizes one body.

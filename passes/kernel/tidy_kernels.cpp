@@ -150,6 +150,7 @@ void tidy_kernels(Module &module, const Target & /*target*/) {
   Used anywhere;
   for (Subroutine &part : module.subroutines) {
     name_if_repeated(Op::ThreadIndex, "thread", part.body);
+    declare_named_constants(part.body);
     anywhere.add(part.body);
   }
   for (LoweredPipeline &lowered : module.pipelines) {

@@ -1,6 +1,7 @@
 #include "passes/kernel/unifier.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringRef.h>
 
 #include "ir/linear.h"
 #include "ir/value_ranges.h"
@@ -246,7 +247,9 @@ bool Unifier::statement(const std::vector<const Kind *> &copies, Kind &result) {
     return result.var && agree(copies, &For::hint, &For::lanes) &&
            parts(&For::start, &For::end, &For::next, &For::body);
   } else if constexpr (std::is_same_v<Kind, Repeat>) {
-    return parts(&Repeat::body, &Repeat::condition);
+    return agree(copies, &Repeat::tests_first) && parts(&Repeat::body, &Repeat::condition);
+  } else if constexpr (std::is_same_v<Kind, Leave>) {
+    return true;
   } else if constexpr (std::is_same_v<Kind, If>) {
     return parts(&If::condition, &If::then, &If::otherwise);
   } else if constexpr (std::is_same_v<Kind, Barrier>) {

@@ -1,9 +1,11 @@
 #include "passes/lower/flatten.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include "ir/procedures/procedure.h"
 #include "ir/value_ranges.h"
 #include "passes/lower/combining.h"
 #include "passes/lower/long_sums.h"
+#include "passes/roll/changes.h"
 #include "passes/roll/roll_loops.h"
 
 namespace sluice {
@@ -19,6 +21,47 @@ bool nests_deeply(const Expr &chain) {
   }
   return chain->type != Type::Void &&
          contains(rest, [](const Expr &e) { return e->op == Op::Let || e->op == Op::Reduce; });
+}
+
+/// The pointers that an earlier call of the procedure with these arguments was given, if any.
+Exprs results_of_call(const Node &call, const Block &block) {
+  const Exprs &values = call.args[0]->args;
+  for (const Statement &statement : llvm::reverse(block)) {
+    const auto *earlier = std::get_if<Evaluate>(&statement);
+    if (earlier == nullptr || earlier->call->op != Op::Procedure) {
+      if (Changes({statement}).affect(call.args[0])) break;
+      continue;
+    }
+    const Exprs &given = earlier->call->args[0]->args;
+    if (earlier->call->function == call.function &&
+        std::equal(values.begin(), values.end(), given.begin(),
+                   [](const Expr &a, const Expr &b) { return equal(a, b); }))
+      return {given.begin() + std::ssize(values), given.end()};
+  }
+  return {};
+}
+
+/// The condition of `if (condition) break;`, or null.
+Expr exit_test(const Statement &statement) {
+  const auto *test = std::get_if<If>(&statement);
+  const bool only_leaves = test != nullptr && test->otherwise.empty() && test->then.size() == 1 &&
+                           std::holds_alternative<Leave>(test->then[0]);
+  return only_leaves ? test->condition : nullptr;
+}
+
+/// A test at either end of `body` becomes the loop's own.
+Repeat repeated(Block body) {
+  if (const Expr test = body.empty() ? nullptr : exit_test(body.front()))
+    return {{body.begin() + 1, body.end()}, negation_of(test), true};
+  const Expr test = body.empty() ? nullptr : exit_test(body.back());
+  const auto is_needed = [&](const Statement &statement) {
+    const auto *declaration = std::get_if<Declare>(&statement);
+    return declaration != nullptr && uses(test, declaration->what.var);
+  };
+  if (!test || std::ranges::any_of(body, is_needed))
+    return {std::move(body), integer(1, Type::Bool), true};
+  body.pop_back();
+  return {std::move(body), negation_of(test)};
 }
 
 class Flattener {
@@ -42,6 +85,14 @@ class Flattener {
       case Op::Reduce:
         return e->reduction == Reduction::Each ? visit_points(e, block)
                                                : reduce({e}, {result}, block)[0];
+      case Op::Procedure: return call(e, block);
+      case Op::Get: return place_of(e, block);
+      case Op::Local:
+      case Op::Loop:
+      case Op::Sequence:
+      case Op::Set:
+      case Op::Break:
+      case Op::Return: add_statement(e, block); return tuple({});
       case Op::Store:
       case Op::Scatter:
         block.emplace_back(Evaluate{map_args(e, [&](const Expr &arg) { return run(arg, block); })});
@@ -68,6 +119,62 @@ class Flattener {
   static Expr declare_mutable(Block &block, const Var &var, const Expr &value) {
     block.emplace_back(Declare{{.var = var, .is_writable = true}, value});
     return value_of(var);
+  }
+
+  /// Its body stays as it is, until it becomes a subroutine. Several results come back by pointer.
+  Expr call(const Expr &e, Block &block) {
+    Node own = *e;
+    own.args[0] = run(e->args[0], block);
+    const ProcedureHead &head = head_of(program_, e);
+    if (head.results.size() == 1) return make(std::move(own));
+    Exprs results = results_of_call(own, block);
+    if (results.empty()) {
+      for (const Var &result : head.results) {
+        const Expr place =
+            declare_mutable(block, renamed(result, head.name + "_" + result->name), nullptr);
+        results.push_back(make({.op = Op::PointerTo, .type = Type::Pointer, .args = {place}}));
+      }
+      own.type = Type::Void;
+      Exprs values = own.args[0]->args;
+      llvm::append_range(values, results);
+      own.args[0] = tuple(std::move(values));
+      block.emplace_back(Evaluate{make(std::move(own))});
+    }
+    return results[static_cast<size_t>(e->value.integer)]->args[0];
+  }
+
+  Expr place_of(const Expr &access, Block &block) {
+    const Exprs indices = run(tuple(indices_of(access)), block)->args;
+    return indices.empty() ? access->args[0] : element(access->args[0]->vars[0], indices);
+  }
+
+  void add_statement(const Expr &e, Block &block) {
+    if (e->op == Op::Sequence) {
+      for (const Expr &statement : e->args) run(statement, block);
+    } else if (e->op == Op::Local) {
+      const Var &var = e->vars[0];
+      if (!var->comment.empty()) block.emplace_back(Remark{var->comment});
+      const Exprs head = run(e->args[0], block)->args;
+      Expr initial = head[0];
+      for (size_t axis = 0; axis < head[1]->args.size(); axis++) initial = tuple({initial});
+      block.emplace_back(
+          Declare{{.var = var, .dimensions = head[1]->args, .is_writable = true}, initial});
+      run(e->args[1], block);
+    } else if (e->op == Op::Loop) {
+      Block body;
+      run(e->args[1], body);
+      if (e->vars.empty()) return void(block.emplace_back(repeated(std::move(body))));
+      add_loops(std::array{range_of_loop(e)}, std::move(body), block);
+    } else if (e->op == Op::Set) {
+      const Expr value = run(e->args[1], block);
+      const Expr target = place_of(e, block);
+      block.emplace_back(Assign{target, value});
+    } else if (e->op == Op::Return) {
+      const Exprs values = run(tuple(e->args), block)->args;
+      block.emplace_back(Return{values.size() == 1 ? values[0] : tuple(values)});
+    } else {
+      block.emplace_back(Leave{});
+    }
   }
 
   /// Tries one case after another, until one is taken.

@@ -1,5 +1,7 @@
 #include "passes/lower/interior.h"
 
+#include <map>
+
 #include "passes/analysis/simplify.h"
 #include "passes/analysis/symbolic.h"
 
@@ -17,7 +19,16 @@ void add_limit(std::vector<Linear> &limits, const Linear &limit, int sign) {
   limits.push_back(limit);
 }
 
-Expr strictest(Op op, Expr bound, const std::vector<Linear> &limits) {
+/// For each slope, the limits of the column times that slope.
+using Limits = std::map<Int128, std::vector<Linear>>;
+
+Expr strictest(Op op, Expr bound, const Limits &all) {
+  std::vector<Linear> limits;
+  for (const auto &[slope, scaled] : all) {
+    for (const Linear &limit : scaled)
+      add_limit(limits, floor_quotient(limit + (slope - 1), Linear::of(slope)),
+                op == Op::Max ? 1 : -1);
+  }
   for (const Linear &limit : limits)
     bound = make(op, {bound, cast(Type::I32, to_expr(limit), Op::SatCast)});
   return bound;
@@ -52,8 +63,8 @@ class InteriorFinder {
     return e->op == Op::Inside ? always : e->args[0];
   }
 
-  std::vector<Linear> starts;
-  std::vector<Linear> ends;
+  Limits starts;
+  Limits ends;
   Exprs row_tests;
 
  private:
@@ -83,8 +94,8 @@ class InteriorFinder {
         return false;
       }
     }
-    add_limit(starts, floor_quotient(least * -1 + (slope - 1), Linear::of(slope)), 1);
-    add_limit(ends, floor_quotient(extent - most + (slope - 1), Linear::of(slope)), -1);
+    add_limit(starts[slope], least * -1, 1);
+    add_limit(ends[slope], extent - most, -1);
     return true;
   }
 

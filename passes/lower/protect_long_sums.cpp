@@ -100,6 +100,7 @@ void protect(Block &body, const Target &target) {
 
 void protect_long_sums(Module &module, const Target &target) {
   for (Routine &routine : module.routines) protect(routine.body, target);
+  for (Subroutine &part : module.subroutines) protect(part.body, target);
   for (LoweredPipeline &lowered : module.pipelines) {
     for (Kernel &kernel : lowered.kernels)
       protect(kernel.body, lowered.plan.groups[kernel.group].runs_on(target));

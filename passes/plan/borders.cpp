@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include "ir/procedures/procedure.h"
 #include "ir/value_ranges.h"
 #include "passes/analysis/footprint.h"
 #include "passes/analysis/simplify.h"
@@ -74,6 +75,18 @@ Expr with_target_tests(const Program &program, const Group &group, const Step &s
                        const Expr &scatter) {
   const Array &array = program[scatter->array];
   Exprs args = scatter->args;
+  // A choice of -1 is how a scatter's `if` drops a point.
+  const auto filter = std::ranges::find_if(args.begin(), args.end() - 1, [](const Expr &index) {
+    return index->op == Op::Select && is_integer_value(index->args[2], -1);
+  });
+  if (filter != args.end() - 1) {
+    const Expr test = (*filter)->args[0];
+    for (Expr &arg : args) {
+      if (arg->op == Op::Select && equal(arg->args[0], test)) arg = Expr(arg->args[1]);
+    }
+    return branch(test, with_target_tests(program, group, step, with_args(scatter, args)),
+                  tuple({}));
+  }
   std::vector<std::pair<Var, Expr>> named;
   Exprs tests;
   for (size_t axis = 0; axis < array.rank(); axis++) {
@@ -89,13 +102,31 @@ Expr with_target_tests(const Program &program, const Group &group, const Step &s
     if (!is_inside) tests.push_back(make(Op::Inside, {args[axis], array.shape[axis]}));
   }
   Expr value = with_args(scatter, std::move(args));
-  if (!tests.empty())
-    value = make({.op = Op::Select,
-                  .type = Type::Void,
-                  .args = {join(Op::And, tests), value, tuple({})},
-                  .guards = true});
+  if (!tests.empty()) value = branch(join(Op::And, tests), value, tuple({}));
   for (const auto &[var, index] : llvm::reverse(named)) value = let(var, index, value);
   return value;
+}
+
+/// `work` for each value of the range, with the Lets and tests that do not depend on it outside.
+Expr with_tests_outside(const ReductionRange &range, const Expr &work, const Span &span) {
+  if ((work->op != Op::Let && work->op != Op::Select) || uses(work->args[0], range.var))
+    return reduce(Reduction::Each, {range}, work, span);
+  Exprs args = work->args;
+  args[1] = with_tests_outside(range, args[1], span);
+  return with_args(work, std::move(args));
+}
+
+/// A filtered scatter with several values for each point tests the point once.
+Expr with_points_tested_once(const Expr &stores) {
+  std::vector<ReductionRange> outer = ranges_of(stores);
+  const Expr &work = stores->args.back();
+  if (outer.empty() || outer.back().count().value_or(0) == 0 || under_lets(work)->op != Op::Select)
+    return stores;
+  const ReductionRange last = outer.back();
+  outer.pop_back();
+  const Expr inner = with_tests_outside(last, work, stores->span);
+  return is_reduce(inner) || outer.empty() ? stores
+                                           : reduce(Reduction::Each, outer, inner, stores->span);
 }
 
 }  // namespace
@@ -107,6 +138,8 @@ void expose_borders(Planned &planned, const Target & /*target*/) {
       if (e->op == Op::Scatter) return with_target_tests(program, group, step, e);
       if (e->op == Op::Reduce && e->reduction != Reduction::Each)
         return without_idle_borders(program, e);
+      if (e->op == Op::Reduce && program[group.result].has_distinct_targets)
+        return with_points_tested_once(e);
       if (e->op != Op::Read) return e;
       // A tile holds its border already. A table holds only the array's own elements.
       const Step *staged = group.staging(e->array);

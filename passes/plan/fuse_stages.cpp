@@ -7,6 +7,7 @@
 #include <map>
 
 #include "ir/diagnostics/blame.h"
+#include "ir/procedures/procedure.h"
 #include "passes/analysis/liveness.h"
 #include "passes/analysis/operands.h"
 #include "passes/analysis/shared_ranges.h"
@@ -61,6 +62,7 @@ class Fuser {
     // Inlining a constant may have folded away the last read of an array.
     remove_dead_instructions(program_, pipeline_, plan_);
     put_groups_in_order();
+    std::ranges::for_each(plan_.groups, [&](const Group &group) { check_host_work(group); });
     return std::move(plan_);
   }
 
@@ -419,6 +421,13 @@ class Fuser {
       instruction.comment = std::exchange(pending, {});
       body.push_back(std::move(instruction));
     }
+  }
+
+  /// The host has none of the device's functions, and a procedure cannot be written in place.
+  void check_host_work(const Group &group) const {
+    const Directive *line = group.is_on_host ? line_for(Kind::Host, group.result) : nullptr;
+    if (line != nullptr && has_procedure(tuple(group.expressions())))
+      throw line->refusal("a 'fn' with loops or variables runs only on the device");
   }
 
   void put_groups_in_order() {

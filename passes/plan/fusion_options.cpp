@@ -112,7 +112,8 @@ class OptionFinder {
       return option_;
     }
     consider_staging();
-    if (target_.selects_vectors && !is_float(stage_.type) && crosses) {
+    if (target_.selects_vectors && !is_float(stage_.type) && crosses &&
+        !copied_array(program_, stage_)) {
       option_.is_last_resort = true;
       option_.obstacle = {"vector code applies a border only to an array in memory",
                           fmt::format("give the border to the input instead of {}", stage_.name)};

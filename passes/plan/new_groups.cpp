@@ -156,7 +156,8 @@ Step update_step(const Program &program, const Schedule &schedule, const Target 
   Step step = scheduled_step(program, schedule, vars, target, group);
   step.arrays = defined_with(program, group.result);
   // Points of a scatter may meet at one element, and a CPU has no atomics.
-  if (!target.is_gpu && !is_owned && store_in(stores)->op == Op::Scatter) {
+  if (!target.is_gpu && !is_owned && !update.has_distinct_targets &&
+      store_in(stores)->op == Op::Scatter) {
     for (NestLoop &loop : group.nest.tiles) loop.mapping = Mapping::Serial;
   }
   Exprs values = point_of(step);

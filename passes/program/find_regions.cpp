@@ -5,6 +5,7 @@
 #include "ir/diagnostics/faults.h"
 #include "ir/rounded_products.h"
 #include "passes/analysis/access_checker.h"
+#include "passes/program/partial_stages.h"
 #include "passes/program/passes.h"
 #include "passes/program/stage_copies.h"
 
@@ -57,6 +58,19 @@ Place after_checks(const Program &program, std::vector<Check> &checks) {
   return place;
 }
 
+/// How the program got to what an instruction reads: through pipelines, and then a function.
+std::vector<Span> calls_to(const Instruction &instruction, const Program &program) {
+  std::vector<Span> calls = instruction.calls;
+  const Span &own = instruction.span;
+  const auto is_elsewhere = [&](const Expr &e) {
+    return is_read(e) && e->span.file != nullptr && e->span.file != own.file;
+  };
+  const auto *define = instruction.as<Define>();
+  if (define != nullptr && contains(program[define->array].definition, is_elsewhere))
+    calls.push_back(own);
+  return calls;
+}
+
 void check_stage(Program &program, ArrayId id, Place place, AccessChecker &checker) {
   const Array array = program[id];
   for (const Expr &count : array.is_shapeless() ? array.needed_by : array.shape)
@@ -74,7 +88,8 @@ void check_stage(Program &program, ArrayId id, Place place, AccessChecker &check
 }
 
 void check_instruction(Program &program, Instruction &instruction, const Place &place,
-                       AccessChecker &checker, std::map<ArrayId, ArrayId> &stand_ins) {
+                       AccessChecker &checker, PartialStages &partial,
+                       std::map<ArrayId, ArrayId> &stand_ins) {
   if (const auto *define = instruction.as<Define>()) {
     const Array &array = program[define->array];
 
@@ -83,7 +98,12 @@ void check_instruction(Program &program, Instruction &instruction, const Place &
       program[define->array].definition = definition;
       return;
     }
-    if (!array.is_shapeless()) return check_stage(program, define->array, place, checker);
+    if (!array.is_shapeless()) {
+      if (const AccessChecker::Demand *demand = checker.demand_for(define->array))
+        partial.narrow(define->array, *demand);
+      checker.copies()[define->array] = {define->array};
+      return check_stage(program, define->array, place, checker);
+    }
     std::vector<ArrayId> &copies = checker.copies()[define->array];
     stand_ins.merge(merge_copies(program, copies));
     for (const ArrayId id : copies) {
@@ -110,12 +130,14 @@ void find_regions(Program &program) {
     std::set<ArrayId> carried;
     find_places(pipeline.body, after_checks(program, pipeline.checks), carried, placed);
     AccessChecker checker(program, pipeline);
+    PartialStages partial(program);
     Faults faults;
     std::map<ArrayId, ArrayId> stand_ins;
     for (const auto &[instruction, place] : llvm::reverse(placed)) {
       const auto check = [&] {
-        check_instruction(program, *instruction, place, checker, stand_ins);
+        check_instruction(program, *instruction, place, checker, partial, stand_ins);
       };
+      const auto shown = faults.within(calls_to(*instruction, program));
       faults.attempt([&] { blaming(instruction->span, check); });
     }
     faults.throw_if_any();
@@ -130,6 +152,7 @@ void find_regions(Program &program) {
           body.push_back({Define{copy}, instruction.span});
       }
     });
+    partial.apply_borders(pipeline.body);
     if (stand_ins.empty()) continue;
     rewrite_body(program, pipeline.body, [&](const Expr &root) {
       return rewrite(root, [&](const Expr &e) {

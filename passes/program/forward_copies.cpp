@@ -13,15 +13,16 @@ class Forwarder {
   }
 
   void run(Body &body) {
-    for (auto next = body.begin(); next != body.end();) {
-      const auto end = std::find_if(
-          next, body.end(), [](const Instruction &each) { return each.as<Carry>() == nullptr; });
-      if (next == end) {
-        forward_operands(*next++);
-      } else {
-        forward_carries({std::exchange(next, end), end});
+    Body carries;
+    for (Instruction &instruction : std::exchange(body, {})) {
+      if (instruction.as<Carry>() != nullptr) {
+        carries.push_back(std::move(instruction));
+        continue;
       }
+      forward_carries(std::exchange(carries, {}), body);
+      forward_operands(body.emplace_back(std::move(instruction)));
     }
+    forward_carries(std::move(carries), body);
   }
 
  private:
@@ -33,12 +34,9 @@ class Forwarder {
         return array.kind == Array::Kind::Table || (read_only_.contains(source) && !is_only_read)
                    ? id
                    : source;
-      const Expr &value = array.definition;
-      if (array.shape.empty() || !array.reason_to_store.empty() || value->op != Op::Read ||
-          !equal(value->args, values_of(array.indices)) ||
-          !equal(program_[value->array].shape, array.shape))
-        return id;
-      source = value->array;
+      const std::optional<ArrayId> copied = copied_array(program_, array);
+      if (!copied) return id;
+      source = *copied;
     }
   }
 
@@ -55,25 +53,45 @@ class Forwarder {
     }
   }
 
+  /// Whether `id` is `origin`, or may be that array updated in place.
+  [[nodiscard]] bool stems_from(ArrayId id, ArrayId origin) const {
+    const std::optional<ArrayId> base = program_[id].base;
+    return id == origin || (base && program_[id].rank() > 0 && stems_from(*base, origin));
+  }
+
+  /// Has the carry's source wait in an array of its own. With the carries that follow, that is a
+  /// swap.
+  void set_aside(Instruction &instruction, Body &body) {
+    Carry &carry = std::get<Carry>(instruction.kind);
+    const ArrayId from = original_of(carry.from);
+    Array waiting = program_[carry.to];
+    waiting.kind = Array::Kind::Merge;
+    carry.from = program_.add(std::move(waiting));
+    body.push_back({Carry{from, carry.from}, instruction.span});
+  }
+
   /// Carries happen one after another, so each must read its source before another replaces it.
-  void forward_carries(std::span<Instruction> carries) {
+  void forward_carries(Body carries, Body &body) {
     const auto carry = [](Instruction &instruction) -> Carry & {
       return std::get<Carry>(instruction.kind);
     };
     const auto source = [&](Instruction &instruction) {
       return original_of(carry(instruction).from);
     };
-    for (; !carries.empty(); carries = carries.subspan(1)) {
-      const auto reads = [&](ArrayId id, const Instruction &writer) {
-        return std::ranges::any_of(
-            carries, [&](Instruction &other) { return &other != &writer && source(other) == id; });
+    while (!carries.empty()) {
+      const auto is_needed = [&](Instruction &writer) {
+        return std::ranges::any_of(carries, [&](Instruction &other) {
+          return &other != &writer && source(other) == carry(writer).to;
+        });
       };
-      const auto ready = std::ranges::find_if(
-          carries, [&](Instruction &each) { return !reads(carry(each).to, each); });
-      // What is left is a cycle, and its copies stay.
-      if (ready == carries.end()) return;
-      std::rotate(carries.begin(), ready, ready + 1);
-      carry(carries[0]).from = source(carries[0]);
+      auto next = std::ranges::find_if_not(carries, is_needed);
+      if (next == carries.end()) next = carries.begin();
+      for (Instruction &other : carries) {
+        if (&other != &*next && stems_from(source(other), carry(*next).to)) set_aside(other, body);
+      }
+      carry(*next).from = source(*next);
+      body.push_back(std::move(*next));
+      carries.erase(next);
     }
   }
 

@@ -40,10 +40,18 @@ class Resolver {
   }
 
  private:
+  /// A range, where those before it have the values of `point`.
+  [[nodiscard]] ReductionRange at(ReductionRange range, const Exprs &point) const {
+    const std::vector<Var> earlier{update_.definition->vars.begin(),
+                                   update_.definition->vars.begin() + std::ssize(point)};
+    for (Expr *end : {&range.start, &range.end}) *end = substitute(*end, earlier, point);
+    return range;
+  }
+
   bool is_safe_in_place() {
     Exprs steps;
     for (const ReductionRange &range : ranges_)
-      steps.push_back(value_at(range, value_of(range.var)));
+      steps.push_back(value_at(at(range, steps), value_of(range.var)));
     const Expr stepped = substitute(store_, update_.definition->vars, steps);
     return !collides({target_of(stepped), update_.definition->vars}, stepped);
   }
@@ -107,7 +115,8 @@ class Resolver {
       const Expr &target = store_->args[axis];
       if (point.size() < ranges_.size() && is_ref(target, ranges_[point.size()].var)) {
         indices[axis] = make_var(target->vars[0]->name, Type::I32, indices[axis]->range);
-        add_tests(ranges_[point.size()], value_of(indices[axis]), update_.shape[axis], tests);
+        add_tests(at(ranges_[point.size()], point), value_of(indices[axis]), update_.shape[axis],
+                  tests);
         point.push_back(value_of(indices[axis]));
       } else {
         fixed.push_back(make(Op::Eq, {value_of(indices[axis]), target}));
@@ -142,7 +151,7 @@ class Resolver {
         return std::nullopt;
       values.shape.push_back(count ? integer(*count) : count_of(range));
       values.indices.push_back(make_var(range.var->name, Type::I32, {0, max_extent - 1}));
-      point.push_back(value_at(range, value_of(values.indices.back())));
+      point.push_back(value_at(at(range, point), value_of(values.indices.back())));
       positions.push_back(make(
           Op::Div, {make_exact(Op::Sub, {value_of(range.var), range.start}), integer(range.step)}));
     }

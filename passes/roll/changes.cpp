@@ -16,6 +16,11 @@ bool may_overlap(const Expr &a, const Expr &b) {
 Changes::Changes(Block block, const std::set<Var> &locals) {
   for_each_block(block, [&](const Block &inner) {
     for (const Statement &statement : inner) {
+      if (const auto *evaluate = std::get_if<Evaluate>(&statement)) {
+        for_each_node(evaluate->call, [&](const Expr &e) {
+          if (e->op == Op::PointerTo) targets_.push_back(e->args[0]);
+        });
+      }
       const auto *assign = std::get_if<Assign>(&statement);
       if (assign == nullptr || assign->target->vars.empty()) {
         stores_ = stores_ || assign != nullptr || std::holds_alternative<Evaluate>(statement) ||
@@ -38,9 +43,9 @@ bool Changes::affect(const Expr &e) const {
       return std::ranges::any_of(targets_,
                                  [&](const Expr &target) { return may_overlap(target, node); });
     // Of the intrinsics, only the processor's own are sure to leave memory alone.
-    const bool may_read =
-        is_read(node) || (node->op == Op::Intrinsic && !node->name.starts_with("Q6_") &&
-                          node->name != "sl_hvx_shifted");
+    const bool may_read = is_read(node) || node->op == Op::Procedure ||
+                          (node->op == Op::Intrinsic && !node->name.starts_with("Q6_") &&
+                           node->name != "sl_hvx_shifted");
     return may_read && !set_only_variables();
   });
 }

@@ -197,4 +197,77 @@ TEST_CASE("mpi.h imports on every target but hvx") {
   CHECK(has(sluice(command + Command{"hvx"}).errors, "hvx has no MPI"));
 }
 
+TEST_CASE("misuse of calls and types says what to write") {
+  const std::string head = "pipeline p(a: u8[H, W], n: i32, out d: u8[H, W]) { ";
+  const std::string same = "pipeline same(a: u8[.., ..], out b: u8[.., ..]) { b = a; }\n";
+  check_files({
+      {"pipeline r(const k: i32, out b: i32) { b = @r(k + 1) + r(k + 1); }\n" + head +
+           "let v = r(0); }",
+       "no constant ends that within 64 levels"},
+      {"pipeline r(k: i32, out b: i32) { if k > 0 { @r(k - 1, b); } }", "in a 'const' parameter"},
+      {"pipeline r(const k: i32, out b: i32) {}\n" + head + "let v = r(@n); }",
+       "must be known when compiling"},
+      {"pipeline make<T>(out b: T[4]) {}\n" + head + "let v = @make(); }", "cannot be inferred"},
+      {"fn one<T>(v: T) -> T { return 1; }\n" + head + "let v = one@<f32>(1); }",
+       "as in 'one(f32(v))'"},
+      {"pipeline grow(a: u8[H, W], out b: u8[A, B]) {}\n" + head + "let v = @grow(a); }",
+       "no argument fixes the size 'A' of 'grow'; pass a 'var' as 'b'"},
+      {same + "pipeline q(a: u8[H, W], out b: i32) {}\n" + head + "let v = q(@same(a)); }",
+       "has no shape, so give it one"},
+      {same + head + "d[y, x] = @same(a); }", "call it first"},
+      {same + head + "d[y, x] = same(a)@[y, x]; }", "name its result first"},
+      {same + head + "@same(a); }", "or name its result"},
+      {"pipeline q(out b: u8[..]) { @b[0] = 1; }\n" + head + "let v = q(); }",
+       "define it once, for all indices"},
+      {"pipeline q(out b: u8[..]) { b = 1; @b = 2; }\n" + head + "let v = q(); }",
+       "defined only once"},
+      {"pipeline q(k: i32, out b: u8[..]) { if k > 0 { @b = 1; } }\n" + head + "let v = q(n); }",
+       "choose with '?:'"},
+      {"pipeline q(out @b: u8[..]) {}\n" + head + "let v = q(); }", "is never defined"},
+      {"pipeline q(a: u8[4]) @-> u8[4] {}", "its last 'out' parameters"},
+      {"pipeline q<T>(a: T) {}\n" + head + "let v = @T(1); }", "unknown function 'T'"},
+  });
+  check_statements({
+      {"for k in 0..3 { var t: u8[@H >> k, W]; }", "write a pipeline that calls itself"},
+      {"let h = @len(a);", "'extent(a, 0)'"},
+      {"let h = @a.shape[0];", "'extent(a, 0)'"},
+      {"let h = extent(a, @2);", "from 0 to 1"},
+      {"let (i, j) = @(1, 2, 3);", "write '_'"},
+      {"let i = @argmin(y in 0..H, x in 0..W: a[y, x]);", "'let (a, b) = ...;'"},
+      {"d[y, x] = 1 if @a[y, x] > 0;", "only a scatter ends in 'if'"},
+      {"var l: i32[4]; append l[@k] = 1 for y in 0..H;", "'var k: i32;'"},
+      {"var l: i32[4]; var k = 0; append l[k] = i for i in @0..n[0];", "limit it by a size"},
+      {"@return 1;", "only a 'fn' returns"},
+  });
+}
+
+TEST_CASE("misuse of a function's statements says what to write") {
+  check_files({
+      {"fn @f(v: i32) -> i32 { if v > 0 { return 1; } }", "end each of its paths with 'return'"},
+      {"fn f(v: i32) -> i32 { @v = 1; return v; }", "only its own 'var's"},
+      {"fn f(v: i32) -> i32 { var w: i32[@v]; return 0; }", "'const' parameter"},
+      {"fn f(v: i32) -> i32 { var @w: i32[2000]; return 0; }", "at most 4096 bytes"},
+      {"fn f(v: i32) -> i32 { var w: i32[2]; return w[@2]; }", "outside 'w'"},
+      {"fn f(out @v: i32) -> i32 { return 0; }", "return a tuple"},
+      {"fn f(a: u8[..]) -> u8 { return a[0]; }\npipeline p(a: u8[H, W], out b: u8[H]) { b[y] = "
+       "f(@a[y, ..]); }",
+       "pass its indices too"},
+  });
+}
+
+TEST_CASE("an error in a generic definition shows the calls that led there") {
+  const std::string error = error_in(R"(fn low<T>(v: T) -> T { return T(v & 1); }
+      pipeline lows<T>(a: T[N], out b: T[N]) { b[i] = low(a[i]); }
+      pipeline p(a: f32[N], out b: f32[N]) { b = lows(a); })");
+  CHECK(
+      count_matches(
+          error,
+          R"(pipe:1:\d+: error[^]*pipe:2:\d+: note: called from here[^]*pipe:3:\d+: note: called from here)") ==
+      1);
+  CHECK(count_matches(
+            error_in("use \"std/filter.pipe\";\npipeline p(a: u8[H, W], out b: u8[H, W]) { b = "
+                     "box(a, 1); }"),
+            R"(std/filter.pipe:\d+:\d+: error[^]*test.pipe:2:\d+: note: called from here)") == 1);
+}
+
 }  // namespace sluice::testing

@@ -4,6 +4,7 @@
 #include "driver/verify/comparison.h"
 #include "driver/verify/reference.h"
 #include "driver/verify/samples.h"
+#include "tests/random/abstractions.h"
 #include "tests/random/dependences.h"
 #include "tests/random/dice.h"
 #include "tests/random/floats.h"
@@ -18,7 +19,7 @@
 namespace sluice::testing {
 namespace {
 
-constexpr uint64_t generators = 8;
+constexpr uint64_t generators = 9;
 
 /// Known sizes bound sums and indices, and so lead to other types, loops and kernels.
 std::string constant_sizes(uint64_t seed) {
@@ -38,6 +39,7 @@ Trial with_open_sizes(uint64_t seed) {
     case 4: return {random_windows(own)};
     case 5: return {random_indices(own)};
     case 6: return {random_floats(own), true};
+    case 7: return {random_abstractions(own)};
     default: return {random_dependences(own)};
   }
 }

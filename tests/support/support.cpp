@@ -102,13 +102,21 @@ std::string difference_on(const Compilation &compilation, std::string_view targe
   return difference_in(compilation, runner, sample_calls(compilation.pipeline(), {}, 1));
 }
 
+void check_each_pipeline(const std::string &path, std::string_view target_name) {
+  const Compilation all(read_source(path));
+  for (const Pipeline &each : all.as_written().pipelines)
+    CHECK_MESSAGE(difference_on(Compilation(read_source(path), {each.name}), target_name) == "",
+                  path, ": ", each.name);
+}
+
 Command strict_warnings() {
   return {"-std=c11", "-Wall", "-Wextra", "-Wshadow", "-Wconversion", "-Werror"};
 }
 
 void require_success(const Command &command) {
   const Outcome outcome = run_program(command);
-  REQUIRE_MESSAGE(outcome.status == 0, (outcome.output + outcome.errors).substr(0, 3000));
+  REQUIRE_MESSAGE(outcome.status == 0,
+                  (outcome.errors.substr(0, 3000) + outcome.output.substr(0, 3000)));
 }
 
 Outcome sluice(const std::vector<std::string> &arguments) {

@@ -53,6 +53,8 @@ std::string difference_in(const Compilation &compilation, Runner &runner,
 /// The same on the calls that `sluice verify` makes.
 std::string difference_on(const Compilation &compilation, std::string_view target_name);
 
+/// Checks that for each pipeline that the file exports.
+void check_each_pipeline(const std::string &path, std::string_view target_name);
 Command strict_warnings();
 void require_success(const Command &command);
 /// Runs the command line in this process.

@@ -5,6 +5,7 @@
 #include "driver/verify/comparison.h"
 #include "driver/verify/samples.h"
 #include "frontend/frontend.h"
+#include "tests/random/abstractions.h"
 #include "tests/random/program.h"
 #include "tests/random/shapes.h"
 #include "tests/random/statements.h"
@@ -113,6 +114,7 @@ TEST_CASE("a few random programs match ref") {
   for (const Target &each : targets) {
     check_random_programs(each.name, first += 4, 2);
     check_random_programs(each.name, first, 1, random_statements);
+    check_random_programs(each.name, first, 1, random_abstractions);
   }
 }
 
@@ -157,6 +159,19 @@ TEST_SUITE("long") {
   }
   TEST_CASE("random statements match ref on hvx") {
     check_random_programs("hvx", 500, 25, random_statements);
+  }
+
+  TEST_CASE("random abstractions match ref on c") {
+    check_random_programs("c", 100, 30, random_abstractions);
+  }
+  TEST_CASE("random abstractions match ref on cuda") {
+    check_random_programs("cuda", 200, 20, random_abstractions);
+  }
+  TEST_CASE("random abstractions match ref on opencl") {
+    check_random_programs("opencl", 300, 8, random_abstractions);
+  }
+  TEST_CASE("random abstractions match ref on hvx") {
+    check_random_programs("hvx", 400, 15, random_abstractions);
   }
 
   TEST_CASE("random shapes of kernel match ref on cuda") {

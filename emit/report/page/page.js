@@ -40,7 +40,7 @@ function connectLines() {
 
 const keywords =
   "use|import|const|fn|record|pipeline|schedule|in|out|inout|border|cached|let|var|return|" +
-  "require|break|for|reverse|while|do|if|else|static|inline|enum|struct|typedef|restrict|__\\w+";
+  "type|append|require|break|for|reverse|while|do|if|else|static|inline|enum|struct|typedef|restrict|__\\w+";
 const types = "[uif](?:8|16|32|64)|bool|void|float|double|u?(?:char|short|int|long)|\\w+_t|HVX_\\w+";
 const token = new RegExp(
   "(?<comment>//.*|/\\*.*?\\*/)|" +

@@ -47,11 +47,17 @@ bool contradicts(const Directive &a, const Directive &b) {
   };
   const bool is_stored = either_is(Kind::Materialize) || either_is(Kind::Host);
   const bool is_kept = either_is(Kind::Stage) || either_is(Kind::Ring) || either_is(Kind::Tile);
-  return a.array == b.array && ((either_is(Kind::Inline) && (is_stored || is_kept)) ||
-                                (either_is(Kind::Fuse) && is_stored));
+  // A callee's line names one assignment, where its caller may name them all.
+  const bool is_same_array =
+      a.call_depth == b.call_depth ? a.array == b.array : a.array.overlaps(b.array);
+  if (is_same_array && a.call_depth != b.call_depth && is_stored &&
+      (either_is(Kind::Stage) || either_is(Kind::Ring)))
+    return true;
+  return is_same_array && ((either_is(Kind::Inline) && (is_stored || is_kept)) ||
+                           (either_is(Kind::Fuse) && is_stored));
 }
 
-Schedule lines_for(const Schedule &all, const Target &target) {
+Schedule lines_for(const Schedule &all, const Target &target, std::vector<DroppedLine> &dropped) {
   Schedule own;
   std::ranges::copy_if(all, std::back_inserter(own), [&](const Directive &line) {
     return (line.targets.empty() || llvm::is_contained(line.targets, target.name)) &&
@@ -60,15 +66,20 @@ Schedule lines_for(const Schedule &all, const Target &target) {
   Schedule lines;
   for (const Directive &line : own) {
     const auto overrides = [&](const Directive &other) {
-      return !other.targets.empty() && contradicts(other, line);
+      return !other.targets.empty() && other.call_depth == line.call_depth &&
+             contradicts(other, line);
     };
     if (line.targets.empty() && std::ranges::any_of(own, overrides)) continue;
     const auto other = std::ranges::find_if(
         lines, [&](const Directive &known) { return contradicts(known, line); });
-    if (other != lines.end())
-      throw line.refusal(
-          fmt::format("it contradicts `{}` on line {}", other->span.text(), other->span.line()));
-    lines.push_back(line);
+    if (other == lines.end()) {
+      lines.push_back(line);
+      continue;
+    }
+    const std::string reason =
+        fmt::format("it contradicts `{}` on line {}", other->span.text(), other->span.line());
+    if (line.call_depth == 0) throw line.refusal(reason);
+    dropped.push_back({line, reason});
   }
   return lines;
 }

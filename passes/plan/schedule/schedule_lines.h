@@ -8,7 +8,7 @@ namespace sluice {
 bool contradicts(const Directive &a, const Directive &b);
 /// In the order of the source. A line for this target overrides one for every target that it
 /// contradicts; any other contradiction throws InputError.
-Schedule lines_for(const Schedule &all, const Target &target);
+Schedule lines_for(const Schedule &all, const Target &target, std::vector<DroppedLine> &dropped);
 
 /// Throws InputError for an array or an axis that neither the source nor the plan has. `written`
 /// is the program before any pass, and `source` the pipeline in that.

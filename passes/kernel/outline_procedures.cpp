@@ -1,0 +1,109 @@
+// Each call of a `fn` with statements gets a subroutine, which also takes the memory and the sizes
+// that its reads need. Those that come out alike are made one later.
+#include <llvm/ADT/STLExtras.h>
+
+#include "ir/procedures/procedure.h"
+#include "passes/kernel/passes.h"
+#include "passes/lower/flatten.h"
+
+namespace sluice {
+namespace {
+
+using Declarations = std::vector<Declaration>;
+
+void add_declarations(Block &body, Declarations &known) {
+  for_each_block(body, [&](const Block &block) {
+    for (const Statement &statement : block) {
+      if (const auto *declaration = std::get_if<Declare>(&statement))
+        known.push_back(declaration->what);
+      if (const auto *loop = std::get_if<For>(&statement)) known.push_back({loop->var});
+    }
+  });
+}
+
+/// How a function that only reads the variable takes it.
+Declaration as_parameter(const Declaration &what) {
+  if (!what.is_pointer && what.dimensions.empty()) return {what.var};
+  const Exprs inner{what.dimensions.begin() + (what.is_pointer ? 0 : 1), what.dimensions.end()};
+  // C does not add `const` to a pointer to arrays unasked.
+  return {.var = what.var,
+          .is_pointer = true,
+          .dimensions = inner,
+          .is_writable = what.is_writable && !inner.empty(),
+          .space = what.space,
+          .may_alias = true};
+}
+
+void return_by_pointers(Block &body, const std::vector<Var> &results) {
+  for_each_block(body, [&](Block &block) {
+    const auto *last = block.empty() ? nullptr : std::get_if<Return>(&block.back());
+    if (last == nullptr) return;
+    const Exprs values = last->value->args;
+    block.pop_back();
+    for (const auto &[result, value] : llvm::zip(results, values))
+      block.emplace_back(Assign{
+          make({.op = Op::Pointee, .type = result->type, .args = {value_of(result)}}), value});
+    if (&block != &body) block.emplace_back(Return{});
+  });
+}
+
+void outline_within(Block &body, Declarations known, Module &module);
+
+Expr outlined(const Expr &call, const Declarations &outside, Module &module) {
+  const ProcedureHead &head = head_of(module.program, call);
+  Subroutine function{std::make_shared<Variable>(
+      Variable{.name = head.name, .type = call->type, .range = {}, .comment = head.comment})};
+  flatten(module.program, call->args[1], function.body);
+  Declarations inside = outside;
+  for (const Var &parameter : call->vars) inside.push_back({parameter});
+  outline_within(function.body, inside, module);
+
+  Exprs args;
+  const auto add = [&](const Declaration &what, const Expr &value) {
+    function.parameters.push_back(what);
+    args.push_back(value);
+  };
+  std::set<Var> used = variables_in(function.body);
+  for (const Declaration &what : outside) {
+    if (used.erase(what.var) > 0) add(as_parameter(what), value_of(what.var));
+  }
+  const Exprs &values = call->args[0]->args;
+  for (const auto &[parameter, value] : llvm::zip(call->vars, values)) {
+    if (used.contains(parameter)) add({parameter}, value);
+  }
+  std::vector<Var> results;
+  for (const auto &[result, pointer] :
+       llvm::zip(head.results, llvm::drop_begin(values, call->vars.size())))
+    add({.var = results.emplace_back(renamed(result, result->name + "_out")),
+         .is_pointer = true,
+         .is_writable = true,
+         .may_alias = true},
+        pointer);
+  if (!results.empty()) return_by_pointers(function.body, results);
+  return call_of(module.subroutines.emplace_back(std::move(function)).name, std::move(args));
+}
+
+void outline_within(Block &body, Declarations known, Module &module) {
+  add_declarations(body, known);
+  const Rewriter replace = [&](const Expr &e) {
+    if (e->op != Op::Procedure) return map_args(e, replace);
+    return outlined(with_args(e, {replace(e->args[0]), e->args[1]}), known, module);
+  };
+  rewrite_expressions(body, replace);
+}
+
+}  // namespace
+
+void outline_procedures(Module &module, const Target & /*target*/) {
+  if (module.program.procedures.empty()) return;
+  for (LoweredPipeline &lowered : module.pipelines) {
+    for (Kernel &kernel : lowered.kernels) {
+      Declarations parameters;
+      for (const KernelParameter &parameter : kernel.parameters)
+        parameters.push_back(parameter.what);
+      outline_within(kernel.body, parameters, module);
+    }
+  }
+}
+
+}  // namespace sluice
