@@ -11,11 +11,15 @@ from sluice_command import ROOT, SLUICE
 ENDINGS = {"c": ".c", "cuda": ".cu", "opencl": ".cl", "hvx": "_hvx.c"}
 
 
+def found(pipe: Path, used: str) -> Path:
+    return (Path(__file__).parents[1] if used.startswith("std/") else pipe.parent) / used
+
+
 def source_lines(pipe: Path) -> int:
     """With those of the files that it uses."""
     text = pipe.read_text()
     used = re.findall(r'^use "(.*)";', text, re.MULTILINE)
-    return len(text.splitlines()) + sum(source_lines(pipe.parent / name) for name in used)
+    return len(text.splitlines()) + sum(source_lines(found(pipe, name)) for name in used)
 
 
 def generated_lines(pipe: Path, folder: Path) -> dict[str, int]:

@@ -64,9 +64,13 @@ void define_open(const ast::Statement &source, const ast::Expr &target, const Ri
                : right.check(scope);
   };
   stage.definition = stored_as(value(), output.type);
-  const bool is_result = right.is_result && is_whole_copy(stage);
-  define_output(target.name, is_result ? stage.definition->array : builder.define(stage), scope,
-                builder);
+  // A stage of the callee's own needs no copy to be its result.
+  const ArraySymbol *named = target.args.empty() ? scope.whole_array(right.value) : nullptr;
+  const ArrayId from = stage.definition->array;
+  const bool is_own = named != nullptr && !named->wide && is_whole_copy(stage) &&
+                      from >= output.first && builder.program[from].is_shapeless();
+  if (is_own) builder.skipped_names.push_back(builder.program[from].name);
+  define_output(target.name, is_own ? from : builder.define(stage), scope, builder);
 }
 
 class AssignmentChecker {

@@ -56,7 +56,8 @@ class Builder {
   /// Where each but the first is called.
   std::vector<Span> calls;
   std::vector<InlinedCall> inlined;
-  /// Those that branches would have declared, if a constant had not ruled them out.
+  /// Names that may have no array: those in branches that a constant rules out, and stages that
+  /// become results.
   std::vector<std::string> skipped_names;
   /// Whether a recursion has been found not to end. Other calls may then not end either.
   bool has_given_up = false;

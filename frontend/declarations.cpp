@@ -127,7 +127,9 @@ class LetChecker {
   }
 
   ArrayId define_stage(Array stage, const Expr &definition) {
-    if (!definition_.borders.empty() || stage.type != definition->type)
+    // Among a tuple's parts, a border is for the arrays.
+    const bool may_have_border = source_.targets.size() == 1 || !stage.indices.empty();
+    if (!definition_.borders.empty() && may_have_border)
       stage.borders = scope_.borders(definition_, definition->type, stage.shape.size());
     stage.type = definition->type;
     stage.range = Range::of_type(stage.type);

@@ -38,6 +38,8 @@ struct OpenOutput {
   size_t rank = 0;
   /// The instructions that the call stands among.
   const Body *body = nullptr;
+  /// The first array that the callee may make.
+  ArrayId first{};
 };
 
 struct TypeSymbol {

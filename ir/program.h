@@ -92,6 +92,14 @@ struct ProcedureHead {
   std::string name;
   std::vector<Var> results;
   Comment comment;
+
+  struct ArrayParameter {
+    ArrayId array{};
+    std::string name;
+    /// What the function calls each extent, if anything.
+    std::vector<std::string> sizes;
+  };
+  std::vector<ArrayParameter> arrays;
 };
 
 struct Parameter {

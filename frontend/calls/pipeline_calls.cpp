@@ -235,11 +235,19 @@ class Inliner {
     return {array.type, added.has_shape ? added.shape.size() : array.rank()};
   }
 
+  /// As in `halve_left`, for `halve(left)`.
+  [[nodiscard]] std::string subject() const {
+    const bool is_named = !call_.args.empty() && call_.args[0].kind == ast::Expr::Kind::Name &&
+                          call_.args[0].name.text.find('.') == std::string::npos;
+    return is_named ? "_" + call_.args[0].name.text : "";
+  }
+
   void bind_result(size_t position, const std::vector<std::string> &names) {
     const ast::Definition &parameter = callee_.parameters[position];
     const size_t result = position - arguments_.size();
     const bool is_only = callee_.parameters.size() == arguments_.size() + 1;
-    const std::string unnamed = callee_.name.text + (is_only ? "" : "_" + parameter.name.text);
+    const std::string unnamed =
+        callee_.name.text + (is_only ? subject() : "_" + parameter.name.text);
     scope_.declare(parameter.name, ArraySymbol{.is_assignable = true});
     arrays_.push_back(
         {.name = parameter.name,
@@ -342,7 +350,8 @@ class Inliner {
     scope_.borders(*binding.source, type);
     Symbol &own = *scope_.find_local(binding.name.text);
     if (binding.is_output) {
-      own = OpenOutput{name_outside(binding), type, binding.source->shape.size(), builder_.body};
+      own = OpenOutput{name_outside(binding), type, binding.source->shape.size(), builder_.body,
+                       static_cast<ArrayId>(program_.arrays.size())};
       return;
     }
     const ArrayId given = binding.slice.symbol(caller_).id;

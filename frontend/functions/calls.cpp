@@ -20,20 +20,44 @@ namespace {
 
 constexpr int most_repeated_nodes = 7;
 
+/// The standard library's smallest functions are written in place, as a user would write them.
+constexpr int most_inlined_nodes = 20;
+
+bool has_at_most(int nodes, const Expr &e) {
+  return !contains(e, [&](const Expr &) { return --nodes < 0; });
+}
+
+bool is_array(const ast::Definition &parameter) { return !parameter.shape.empty(); }
+
+bool has_loop(const std::vector<ast::Statement> &body) {
+  using Kind = ast::Statement::Kind;
+  return std::ranges::any_of(body, [](const ast::Statement &each) {
+    return each.kind == Kind::If ? has_loop(each.body) || has_loop(each.otherwise)
+                                 : !each.body.empty();
+  });
+}
+
 bool depends_on_call(const ast::Function &source) {
-  const auto is_array = [](const ast::Definition &parameter) { return !parameter.shape.empty(); };
   return source.is_generic() || std::ranges::any_of(source.parameters, is_array);
 }
 
 /// Whether a value can stand at each of its uses. A stencil then stays one through a call.
 bool is_plain(const Expr &value) {
-  int nodes = 0;
-  const auto is_costly = [&](const Expr &e) {
-    return ++nodes > most_repeated_nodes ||
-           (!e->args.empty() && (e->type != Type::I32 || e->op < Op::Neg || e->op > Op::Mul)) ||
-           is_read(e);
+  const auto is_costly = [](const Expr &e) {
+    return is_read(e) ||
+           (!e->args.empty() && (e->type != Type::I32 || e->op < Op::Neg || e->op > Op::Mul));
   };
-  return !contains(value, is_costly);
+  return has_at_most(most_repeated_nodes, value) && !contains(value, is_costly);
+}
+
+/// Whether `e` has one use of the variable, which is in no loop.
+bool is_used_once(const Var &var, const Expr &e) {
+  int count = 0;
+  for_each_node(e, [&](const Expr &node) {
+    const bool may_repeat = node->op == Op::Reduce || node->op == Op::Procedure;
+    count += is_ref(node, var) || (may_repeat && uses(node, var)) ? 1 : 0;
+  });
+  return count == 1;
 }
 
 /// Drops the Lets that are unused, and puts the plain values in their places.
@@ -82,6 +106,8 @@ class FunctionCall {
     declare_types(callee_, hints_, call_.span, scope_);
     for (const ast::Name &name : callee_.type_parameters)
       key_.second.push_back(static_cast<int64_t>(scope_.type_named(name)));
+    stays_apart_ = stays_apart();
+    if (stays_apart_) key_.second.push_back(0);
     Exprs values;
     for (const auto &[parameter, argument, source] :
          llvm::zip(callee_.parameters, arguments_, call_.args)) {
@@ -245,6 +271,28 @@ class FunctionCall {
     return name;
   }
 
+  std::vector<ProcedureHead::ArrayParameter> array_parameters() {
+    std::vector<ProcedureHead::ArrayParameter> arrays;
+    for (const ast::Definition &parameter : callee_.parameters) {
+      const auto *array = std::get_if<ArraySymbol>(scope_.find_local(parameter.name.text));
+      if (array == nullptr) continue;
+      arrays.push_back({array->id, parameter.name.text});
+      for (const ast::Expr &extent : parameter.shape)
+        arrays.back().sizes.push_back(extent.kind == ast::Expr::Kind::Name ? extent.name.text : "");
+    }
+    return arrays;
+  }
+
+  /// Whether it is called from code that goes one point at a time anyway, so that it loses nothing
+  /// by staying a function. The bounds of an integer would be lost.
+  bool stays_apart() {
+    const auto &open = file_.instances().open;
+    const auto is_real = [&](const ast::Name &type) { return is_float(scope_.type_named(type)); };
+    return !open.empty() && has_loop(open.back().first->body) && callee_.body.size() > 1 &&
+           std::ranges::any_of(callee_.parameters, is_array) &&
+           std::ranges::all_of(callee_.results, is_real);
+  }
+
   FunctionInstance check() {
     FunctionInstance instance;
     declare_parameters(instance);
@@ -254,17 +302,20 @@ class FunctionCall {
     Comment comment = callee_.comment;
     const Expr body = check_function_body(callee_, scope_, comment);
     require_workable_size(program_, body, callee_.name.span);
-    if (!as_expression(body, 0)) {
+    if (stays_apart_ || !as_expression(body, 0)) {
       instance.body = body;
       instance.head = program_.procedures.size();
-      program_.procedures.push_back({name_in_output(), results_of(body, types), comment});
+      program_.procedures.push_back(
+          {name_in_output(), results_of(body, types), comment, array_parameters()});
       return instance;
     }
     for (size_t i = 0; i < types.size(); i++)
       instance.expressions.push_back(as_expression(body, i));
     const bool stands_alone = instance.parameters.size() == callee_.parameters.size() &&
                               types.size() == 1 && !has_procedure(body);
-    if (stands_alone) {
+    const bool is_slight = callee_.name.span.file->is_standard &&
+                           has_at_most(most_inlined_nodes, instance.expressions[0]);
+    if (stands_alone && !is_slight) {
       instance.function = static_cast<FunctionId>(program_.functions.size());
       program_.functions.push_back(
           {name_in_output(), instance.parameters, instance.expressions[0], comment});
@@ -278,7 +329,9 @@ class FunctionCall {
       vars.push_back(
           Ranges(program_).variable_for(callee_.name.text + "_" + parameter->name, value));
     Expr all = substitute(expression, instance.parameters, values_of(vars));
-    for (size_t i = vars.size(); i-- > 0;) all = let(vars[i], substitute(values[i], {}, {}), all);
+    for (size_t i = vars.size(); i-- > 0;)
+      all = is_used_once(vars[i], all) ? substitute(all, {vars[i]}, {values[i]})
+                                       : let(vars[i], substitute(values[i], {}, {}), all);
     require_workable_size(program_, all, call_.span);
     return tidied(all);
   }
@@ -311,6 +364,7 @@ class FunctionCall {
   FunctionInstances::Key key_;
   std::vector<Symbol> arguments_;
   std::vector<TypeHint> hints_;
+  bool stays_apart_ = false;
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 
 #include <boost/pending/disjoint_sets.hpp>
 
+#include "ir/names.h"
 #include "passes/analysis/footprint.h"
 #include "passes/analysis/interference.h"
 #include "passes/analysis/timeline.h"
@@ -157,7 +158,14 @@ class BufferAssigner {
                               return tied_.contains(id);
                             });
     buffer.type = keeps_type ? array.type : narrowest_type(array.type, buffer.range);
-    if (std::ranges::count(plan_.buffers, buffer.name, &Buffer::name) != 0) buffer.name += "_next";
+    // Namesakes of one shape take turns. Those of several are the levels of a recursion.
+    const auto namesake = [&] {
+      return std::ranges::find(plan_.buffers, buffer.name, &Buffer::name);
+    };
+    for (size_t level = 1;
+         namesake() != plan_.buffers.end() && !equal(namesake()->shape, buffer.shape); level++)
+      buffer.name = ordinal(level) + "_" + array.name;
+    if (namesake() != plan_.buffers.end()) buffer.name += "_next";
     plan_.buffers.push_back(std::move(buffer));
   }
 

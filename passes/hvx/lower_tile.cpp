@@ -84,10 +84,10 @@ class VectorWriter : public StepLowering {
     if (!count) {
       const std::string prefix = column.halo() == 0 ? "" : program_[step.arrays[0]].name + "_";
       const Range range = Range::between(1, frame.most_points);
-      count = declare(body_, make_var(prefix + "count", Type::I32, range),
+      count = declare(body_, make_var(prefix + "count", Type::I32, range, step.arrays[0]),
                       to_exact_expr(linearize(builder_.tile_end(Role::Column)) - linearize(left) +
                                     column.halo()));
-      rounds = declare(body_, make_var(prefix + "vectors", Type::I32, range),
+      rounds = declare(body_, make_var(prefix + "vectors", Type::I32, range, step.arrays[0]),
                        intrinsic("ceil_div", Type::I32, {count, integer(workspace_.points())}));
     }
     frame.count = count;

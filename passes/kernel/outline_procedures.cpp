@@ -2,6 +2,7 @@
 // that its reads need. Those that come out alike are made one later.
 #include <llvm/ADT/STLExtras.h>
 
+#include "ir/names.h"
 #include "ir/procedures/procedure.h"
 #include "passes/kernel/passes.h"
 #include "passes/lower/flatten.h"
@@ -47,6 +48,60 @@ void return_by_pointers(Block &body, const std::vector<Var> &results) {
   });
 }
 
+/// Has the function speak of its arrays in its own words, and take their extents as parameters. It
+/// is then the same for each level of a pyramid.
+class OwnNames {
+ public:
+  OwnNames(const Program &program, const ProcedureHead &head) : program_(program), head_(head) {}
+
+  /// Adds a parameter and an argument for each extent that is used.
+  void take_extents(Subroutine &function, Exprs &args) const {
+    for (const auto &[array, name, sizes] : head_.arrays) {
+      const Exprs &shape = program_[array].shape;
+      for (const auto &[axis, extent] : llvm::enumerate(shape)) {
+        if (extent->op == Op::Constant) continue;
+        const std::string word = shape.size() == 2   ? (axis == 0 ? "height" : "width")
+                                 : shape.size() == 1 ? "length"
+                                                     : ordinal(axis) + "_extent";
+        const Var size = make_var(sizes[axis].empty() ? name + "_" + word : sizes[axis], Type::I32,
+                                  {0, max_extent});
+        const Rewriter replace = [&, old = extent](const Expr &e) {
+          return equal(e, old) ? value_of(size) : map_args(e, replace);
+        };
+        rewrite_expressions(function.body, replace);
+        if (!variables_in(function.body).contains(size)) continue;
+        function.parameters.push_back({size});
+        args.push_back(extent);
+      }
+    }
+  }
+
+  void rename_memory(Subroutine &function) const {
+    std::map<std::string, std::string> latest;
+    for (Declaration &what : function.parameters) {
+      // A stride follows its array, and is named for it.
+      if (what.is_pointer) latest = {{what.var->name, name_of(what.var)}};
+      const std::string name = with_names(what.var->name, latest);
+      if (name == what.var->name) continue;
+      const Var old = std::exchange(what.var, make_var(name, what.var->type, what.var->range));
+      rewrite_nodes(function.body, [&](const Expr &e) { return with_variable(e, old, what.var); });
+    }
+  }
+
+ private:
+  [[nodiscard]] std::string name_of(const Var &memory) const {
+    for (const ProcedureHead::ArrayParameter &parameter : head_.arrays) {
+      for (std::optional id = parameter.array; id; id = copied_array(program_, program_[*id])) {
+        if (memory->array == id) return parameter.name;
+      }
+    }
+    return memory->name;
+  }
+
+  const Program &program_;
+  const ProcedureHead &head_;
+};
+
 void outline_within(Block &body, Declarations known, Module &module);
 
 Expr outlined(const Expr &call, const Declarations &outside, Module &module) {
@@ -63,10 +118,16 @@ Expr outlined(const Expr &call, const Declarations &outside, Module &module) {
     function.parameters.push_back(what);
     args.push_back(value);
   };
+  const OwnNames names(module.program, head);
+  names.take_extents(function, args);
+  const Declarations extents = std::exchange(function.parameters, {});
+  const Exprs lengths = std::exchange(args, {});
   std::set<Var> used = variables_in(function.body);
   for (const Declaration &what : outside) {
     if (used.erase(what.var) > 0) add(as_parameter(what), value_of(what.var));
   }
+  names.rename_memory(function);
+  for (const auto &[extent, length] : llvm::zip(extents, lengths)) add(extent, length);
   const Exprs &values = call->args[0]->args;
   for (const auto &[parameter, value] : llvm::zip(call->vars, values)) {
     if (used.contains(parameter)) add({parameter}, value);

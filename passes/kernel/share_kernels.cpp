@@ -62,6 +62,13 @@ bool can_match(const Kernel &a, const Kernel &b) {
          std::ranges::equal(without_entries(&a), without_entries(&b), are_alike);
 }
 
+bool is_ordinal(llvm::StringRef word) {
+  for (size_t i = 0; !ordinal(i).starts_with("number"); i++) {
+    if (word == ordinal(i)) return true;
+  }
+  return word.consume_front("number") && !word.empty() && word.ltrim("0123456789").empty();
+}
+
 class Sharer {
  public:
   Sharer(const Program &program, const LoweredPipeline &lowered, Kernels copies)
@@ -114,7 +121,8 @@ class Sharer {
   /// `level` for level1 and level2, and `sums_and_peaks` for those.
   [[nodiscard]] std::string shared_name() const {
     const auto stem_of = [](const Kernel *kernel) {
-      return llvm::StringRef(kernel->name).rtrim("0123456789");
+      const auto [before, last] = llvm::StringRef(kernel->name).rsplit('_');
+      return is_ordinal(last) ? before : llvm::StringRef(kernel->name).rtrim("0123456789");
     };
     const llvm::StringRef stem = stem_of(copies_[0]);
     if (stem == stem_of(copies_[1])) return stem.str();

@@ -2,18 +2,26 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include "ir/reference/interpreter.h"
 #include "passes/analysis/symbolic.h"
 
 namespace sluice {
 namespace {
 
-/// Whether the length of `read` has nothing to do with `extent`.
+constexpr int64_t large_size = 1 << 20;
+constexpr int64_t small_size = 32;
+constexpr int64_t least_extent = 1024;
+
+/// Whether `read` stays short, however large `extent` is.
 bool is_part(const Interval &read, const Expr &extent) {
-  const Expr length = to_expr(exact_value(read.hi) - exact_value(read.lo) + 1);
-  const auto is_shared = [&](const Expr &e) {
-    return e->op == Op::Variable && uses(length, e->vars[0]);
-  };
-  return !as_integer(extent) && !contains(extent, is_shared) && typical_value(length) < max_extent;
+  EntryValues values;
+  for_each_node(tuple({extent, read.lo, read.hi}), [&](const Expr &e) {
+    if (e->op == Op::Variable)
+      values[e->vars[0]] =
+          scalar_from_integer(e->type, uses(extent, e->vars[0]) ? large_size : small_size);
+  });
+  const auto value = [&](const Expr &e) { return evaluate_entry(e, values).integer; };
+  return value(extent) >= least_extent && value(read.hi) - value(read.lo) < value(extent) / 16;
 }
 
 /// The elements that the indices of `read` lead to.

@@ -174,6 +174,13 @@ class FamilyNamer {
         (!std::ranges::all_of(family, can_be_assigned) &&
          (!family[0].what.dimensions.empty() || !std::ranges::all_of(family, starts_as_zero))))
       return false;
+    // The levels of a recursion are stages of one name, and have nothing to do with each other.
+    const auto is_of_other_stage = [&](const Member &member) {
+      return member.what.var->array != family[0].what.var->array;
+    };
+    if (places_of(family).empty() && !is_of_vectors &&
+        std::ranges::all_of(llvm::drop_begin(family), is_of_other_stage))
+      return false;
     if (places_of(family).empty())
       return has_namesakes(family) && (is_of_vectors || family.size() > 2);
     return family.size() >= least_plain_members || !std::ranges::all_of(family, is_plain) ||

@@ -57,7 +57,7 @@ int main(int argc, char **argv) try {
       ->check(CLI::IsMember({"c", "cuda", "opencl", "hvx"}));
   app.add_option("first", first, "The seed to start or resume at")->required();
   app.add_option("count", count, "How many programs")->required();
-  app.add_option("--step", step, "From one seed to the next; 8 stays with one generator")
+  app.add_option("--step", step, "From one seed to the next; 9 stays with one generator")
       ->check(CLI::PositiveNumber);
   app.add_flag("--reduce", reduces, "Make each failing program as small as it can be");
   CLI11_PARSE(app, argc, argv);
