@@ -1,5 +1,6 @@
 // One list serves every target, so that a name is spelled alike in all of them.
 #include "emit/namer.h"
+#include "ir/names.h"
 
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/ADT/StringSet.h>
@@ -113,7 +114,7 @@ std::string Namer::claim(const std::string &wanted) {
   const std::string stem = llvm::StringRef(base).rtrim('_').str();
   std::string name = base;
   if (is_taken(name)) name = has_twin ? "other_" + stem : stem + "_value";
-  for (int number = 2; is_taken(name); number++) name = stem + "_" + std::to_string(number);
+  for (size_t place = 2; is_taken(name); place++) name = ordinal(place) + "_" + stem;
   scopes_.back().insert(name);
   return name;
 }

@@ -36,17 +36,19 @@ void number_assignments(Program &program, const Pipeline &pipeline) {
   }
 }
 
-ArrayName array_named(const ast::ScheduledArray &written, int assignments, FileScope &file) {
+/// Checks the number, if it is told how many `assignments` there are.
+ArrayName array_named(const ast::ScheduledArray &written, std::optional<int> assignments,
+                      FileScope &file) {
   const ast::Name &name = written.name;
   if (!written.assignment) return {name.text};
   const int64_t number =
       as_integer(expand(file.program(),
                         Scope(file).position(*written.assignment, "an assignment's number")))
           .value_or(0);
-  if (number < 1 || number > assignments)
+  if (assignments && (number < 1 || number > *assignments))
     throw InputError(Code::UnknownName, written.assignment->span,
-                     fmt::format("'{}' has {} assignment{}, counted from 1", name.text, assignments,
-                                 assignments == 1 ? "" : "s"));
+                     fmt::format("'{}' has {} assignment{}, counted from 1", name.text,
+                                 *assignments, assignments == 1 ? "" : "s"));
   return {name.text, static_cast<int>(number)};
 }
 
@@ -78,11 +80,15 @@ class ScheduleCollector {
         lines_(checked.pipeline.schedule) {}
 
   void run(size_t first_array) {
-    std::set<std::string> named;
+    std::vector<ArrayName> named;
     for (const ast::Schedule *schedule :
          schedules_of(checked_.pipeline.name, checked_.pipeline.span)) {
-      for (const ast::ScheduleLine &line : schedule->lines)
-        named.insert({line.array.name.text, line.kernel.value_or(line.array).name.text});
+      for (const ast::ScheduleLine &line : schedule->lines) {
+        file_.faults().attempt([&] {
+          named.push_back(array_named(line.array, std::nullopt, file_));
+          if (line.kernel) named.push_back(array_named(*line.kernel, std::nullopt, file_));
+        });
+      }
     }
     // Copies are numbered too, so that no number depends on which of them stay.
     number_assignments(program_, checked_.pipeline);

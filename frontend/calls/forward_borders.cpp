@@ -39,13 +39,19 @@ struct Uses {
 }  // namespace
 
 std::map<ArrayId, ArrayId> forward_borders(Program &program, Pipeline &pipeline,
-                                           const std::set<std::string> &kept) {
+                                           const std::vector<ArrayName> &kept) {
   Uses uses(program, pipeline.body);
   std::map<ArrayId, ArrayId> forwarded;
   for (const ArrayId id : definitions_in(pipeline.body)) {
     const Array &copy = program[id];
     const std::optional<ArrayId> copied = copied_array(program, copy);
-    if (!copied || copy.borders.empty() || uses.in_memory.contains(id) || kept.contains(copy.name))
+    const auto means_copy = [&](const ArrayName &name) {
+      return name.names(copy) &&
+             (name.assignment > 0 ||
+              std::ranges::count(pipeline.parameters, name.text, &Parameter::name) == 0);
+    };
+    if (!copied || copy.borders.empty() || uses.in_memory.contains(id) ||
+        std::ranges::any_of(kept, means_copy))
       continue;
     const ArrayId original = forwarded.contains(*copied) ? forwarded[*copied] : *copied;
     Array &source = program[original];

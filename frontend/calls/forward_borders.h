@@ -11,6 +11,6 @@ namespace sluice {
 /// changes no other read. A copy with one of the `kept` names stays. Returns what each copy has
 /// given way to.
 std::map<ArrayId, ArrayId> forward_borders(Program &program, Pipeline &pipeline,
-                                           const std::set<std::string> &kept);
+                                           const std::vector<ArrayName> &kept);
 
 }  // namespace sluice

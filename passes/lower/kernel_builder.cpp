@@ -8,6 +8,7 @@
 #include <llvm/Support/Path.h>
 
 #include "ir/linear.h"
+#include "ir/names.h"
 #include "ir/value_ranges.h"
 #include "passes/analysis/footprint.h"
 #include "passes/lower/flatten.h"
@@ -106,6 +107,11 @@ std::string KernelBuilder::name_in_kernel(ArrayId array) const {
   const std::string &name = program_[array].name;
   if (is_unique(name)) return name;
   const auto own = std::ranges::find(group_.placements, array, &Placement::array);
+  // The levels of a recursion have the same results too.
+  if (std::ranges::count(group_.placements, name, name_at) > 2)
+    return ordinal(static_cast<size_t>(
+               std::ranges::count(group_.placements.begin(), own, name, name_at))) +
+           "_" + name;
   const auto result = std::ranges::find_if(own, group_.placements.end(), is_unique, name_at);
   return result == group_.placements.end() || name.starts_with(name_at(*result) + "_")
              ? name

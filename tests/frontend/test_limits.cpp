@@ -1,6 +1,7 @@
 // Programs at the limits compile, and those past them are refused.
 #include <fmt/format.h>
 
+#include "driver/files.h"
 #include "frontend/limits.h"
 #include "tests/support/support.h"
 
@@ -92,8 +93,15 @@ TEST_CASE("chains too long to nest match ref on c") {
 }
 
 TEST_CASE("a program at a limit compiles" * doctest::test_suite("long")) {
-  for (const std::string &source : {long_sum(most_operands), many_stages(most_statements)})
-    CHECK(has(Generated(compile_text(source), "cuda").files[0].text, "sl_status p("));
+  // The command line has the stack for it.
+  for (const std::string &source : {long_sum(most_operands), many_stages(most_statements)}) {
+    const TemporaryFolder folder;
+    write_files({{folder / "test.pipe", source}});
+    CHECK(
+        sluice({"compile", folder / "test.pipe", "--target", "cuda", "-o", folder / "."}).status ==
+        0);
+    CHECK(has(read_file(folder / "test.cu"), "sl_status p("));
+  }
 }
 
 }  // namespace sluice::testing

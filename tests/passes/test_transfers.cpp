@@ -162,8 +162,7 @@ TEST_CASE("a host call brings only what it touches") {
              traffic(4 * pixels, 4 * height, {{"to_host_copies", 1}}));
   check_body(parameters, start + "var q: i32[W]; copy_run(v[2, ..], q, 5); n = checksum(q, W);",
              traffic(4 * pixels, 20));
-  check_body(parameters, start + "n = i32(is_odd(v[1, 1])); bump(n); n += v[2, 2];",
-             traffic(4 * pixels, 8));
+  check_body(parameters, start + "n = i32(is_odd(v[1, 1])); bump(n); n += v[2, 2];", traffic(8, 5));
   check_body(parameters, start + "negate_buffer(v); n = sum(y in 0..H, x in 0..W: v[y, x]);",
              traffic(4 * pixels + 4 * width, 4 * width + 4, {{"fills", 1}}));
   check_body(parameters, start + "count_up(out v[0, ..], W, 1); n = sum(y in 0..H: v[y, 0]);",
