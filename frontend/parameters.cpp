@@ -1,6 +1,7 @@
 #include "frontend/parameters.h"
 
 #include <fmt/format.h>
+#include <llvm/ADT/STLExtras.h>
 
 #include "frontend/entry_values.h"
 #include "frontend/limits.h"

@@ -34,6 +34,15 @@ struct Carry {
   std::string reason;
 };
 
+/// A loop's test that the device makes. The host runs ahead, and only now and then looks at it.
+struct DeviceTest {
+  /// A scalar: the round in which the loop ended, or 0.
+  ArrayId stop{};
+  /// The host's count of the rounds since it last looked, and its copy of `stop`.
+  Var round;
+  Var last_round;
+};
+
 /// With no counter, it runs until a Break.
 struct Loop {
   Var counter;
@@ -42,6 +51,7 @@ struct Loop {
   int64_t step = 1;
   bool is_reversed = false;
   Body body;
+  std::optional<DeviceTest> device_test;
 
   /// The condition of a `while`, if the body opens by testing one.
   [[nodiscard]] Expr leading_test() const;

@@ -40,6 +40,8 @@ struct LoopChoice {
   int64_t split = 1;
   /// Whether it prefetches the next row.
   bool prefetches = false;
+  /// Whether it is a contraction's, and so stays a loop however short it is.
+  bool is_contracted = false;
 
   [[nodiscard]] bool is_outside() const {
     return place == Place::AroundTile || place == Place::AroundPoints;

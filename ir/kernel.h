@@ -80,6 +80,8 @@ struct If {
   Block otherwise;
   /// If a plain scope has this name, it ends up as a function, so that its pointers are `restrict`.
   Var function;
+  /// Whether all the threads of a block go the same way.
+  bool is_uniform = false;
 };
 
 /// Waits for every thread of the block, and makes their writes to shared memory visible.
@@ -151,7 +153,17 @@ struct TableLayout {
 
 /// A kernel's parameter, and what the host passes for it.
 struct KernelParameter {
-  enum class Source : uint8_t { Data, Stride, Entry, LineBuffer, Scratch, Table, Worker, Tile };
+  enum class Source : uint8_t {
+    Data,
+    Stride,
+    Entry,
+    LineBuffer,
+    Scratch,
+    Counters,
+    Table,
+    Worker,
+    Tile
+  };
 
   Declaration what;
   Source source = Source::Entry;

@@ -35,6 +35,8 @@ struct Nest {
   Exprs domain;
   /// The axes after those: reductions whose loops go around steps.
   std::vector<ReductionRange> reductions;
+  /// If the last of those is wider than what each point needs: that, in terms of the point.
+  std::optional<ReductionRange> own_range;
   /// The loops over tiles, outermost first. A tile is one block's work, or one call's.
   std::vector<NestLoop> tiles;
   /// The loops within a tile, outermost first.
@@ -133,8 +135,19 @@ struct Step {
   /// The columns that it has, with padding. `origin` is like an axis's `lo`.
   int64_t origin = 0;
   int64_t width = 0;
-  /// How many of a scatter's targets a tile has its own copy of, and how many copies.
-  int64_t bins = 0;
+  /// Elements after each row of its memory, which keep a column's in different banks.
+  int64_t padding = 0;
+  /// Whether it holds a factor of a contraction's terms, and whether the memory that it reads runs
+  /// along the reduction.
+  bool is_operand = false;
+  bool runs_along_terms = false;
+  /// Whether it is a ring in registers, where each thread has its own points of the last few
+  /// slices.
+  bool is_queue = false;
+  /// Such a queue, if that has the tile's own points already. The step then loads only its halo.
+  std::optional<ArrayId> centre;
+  /// For each array of a scatter, how many targets a tile has its own copy of; and how many copies.
+  std::map<ArrayId, int64_t> bins;
   int64_t sets_of_bins = 1;
   std::optional<BorderFill> border_fill;
   std::optional<KeptTerm> kept_term;
@@ -146,6 +159,8 @@ struct Step {
   /// Whether it is in the loops of the step before it.
   bool shares_loops = false;
 
+  /// Whether, on a GPU, each thread holds just those of its points that it goes on to write.
+  [[nodiscard]] bool is_private() const { return initial || is_queue; }
   [[nodiscard]] bool is_copy() const { return source.has_value(); }
   /// The first axis that has this role, if any.
   [[nodiscard]] const StepAxis *axis(StepAxis::Role role) const;
@@ -195,6 +210,15 @@ struct Placement {
   std::string reason;
 };
 
+/// An estimate of what a kernel does: `amount`, multiplied by each of `counts`.
+struct Effort {
+  /// Accesses are loads and stores, of any memory. A chain is steps that each wait for the last.
+  enum class Kind : uint8_t { Arithmetic, Accesses, Chain, Threads };
+  Kind kind = Kind::Arithmetic;
+  double amount = 0;
+  Exprs counts;
+};
+
 /// An estimate of the bytes that a kernel moves to or from one array.
 struct Traffic {
   ArrayId array{};
@@ -233,6 +257,10 @@ struct Group {
   bool is_update = false;
   /// Whether a schedule has taken it off the GPU.
   bool is_on_host = false;
+  /// Whether its threads take blocks of points, which share the operands of a reduction.
+  bool is_contraction = false;
+  /// A scalar that makes it do nothing, unless that is 0.
+  std::optional<ArrayId> stop;
   Nest nest;
   /// How many threads a block has.
   int64_t threads = 1;
@@ -240,7 +268,8 @@ struct Group {
   std::vector<RowStage> row_stages;
   /// Producers first. The last writes the outputs.
   std::vector<Step> steps;
-  /// Where threads share rows: what follows each row, and writes what depends on its totals.
+  /// What follows each row that threads share, or else the whole kernel, and writes what depends on
+  /// the totals.
   std::optional<Step> finish;
   /// Scalars among the outputs that every point contributes to, atomically.
   std::map<ArrayId, Reduction> atomic_totals;
@@ -252,6 +281,7 @@ struct Group {
   /// Producers first.
   std::vector<Placement> placements;
   std::vector<Traffic> traffic;
+  std::vector<Effort> efforts;
   /// Shared memory a block, or line buffers a thread.
   int64_t fast_bytes = 0;
   /// For a target with vector instructions of its own: what prevents their use, if anything.
@@ -260,6 +290,8 @@ struct Group {
   std::vector<SlowWork> slow_work;
 
   [[nodiscard]] const Step &output() const { return steps.back(); }
+  /// Whether all its points add to the same totals.
+  [[nodiscard]] bool has_grand_totals() const { return finish && !nest.shares_rows(); }
   /// Those of `row_stages`, then `steps`, and then `finish`.
   [[nodiscard]] std::vector<Step *> all_steps();
   [[nodiscard]] std::vector<const Step *> all_steps() const;

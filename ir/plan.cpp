@@ -14,6 +14,7 @@ Effects effects_of(const Program &program, const Plan &plan, const Instruction &
     for (const Step *step : group.all_steps()) add(step->value);
     std::erase_if(effects.reads, [&](ArrayId id) { return group.staging(id) != nullptr; });
     effects.writes = group.written();
+    if (group.stop) effects.reads.insert(*group.stop);
   } else if (const auto *carry = instruction.as<Carry>()) {
     return {{carry->from}, {carry->to}};
   } else if (const auto *fill = instruction.as<Fill>()) {

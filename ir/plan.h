@@ -38,6 +38,8 @@ struct Buffer {
   bool on_device = false;
   bool is_swapped = false;
   bool is_cached = false;
+  /// Long rows are padded to a multiple of this many elements.
+  int64_t row_multiple = 1;
   /// Whether the runtime must be told where it is read and written.
   bool is_tracked = false;
 };

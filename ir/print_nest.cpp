@@ -61,6 +61,7 @@ class NestPrinter {
     } else {
       add_steps(group_.steps, 0, depth);
     }
+    if (group_.has_grand_totals()) add_computation({&*group_.finish, 1}, {}, 0);
     return std::move(lines_);
   }
 
@@ -98,9 +99,9 @@ class NestPrinter {
 
   void add_storage(const Step &step, size_t depth) {
     const std::string_view fast = target_.is_gpu ? "shared memory" : "a line buffer";
-    if (step.bins > 0)
-      add(depth, fmt::format("{}: {} bins of the tile's own", names_of({&step, 1}),
-                             step.bins * step.sets_of_bins));
+    for (const auto &[id, count] : step.bins)
+      add(depth, fmt::format("{}: {} bins of the tile's own", program_[id].name,
+                             count * step.sets_of_bins));
     if (step.memory == Step::Memory::Global) return;
     const std::string what = step.initial     ? "totals"
                              : step.ring > 1  ? fmt::format("a ring of {} along {}", step.ring,
@@ -167,6 +168,7 @@ class NestPrinter {
     const auto applies_border = [](const Expr &e) {
       return is_index_remap(e->op) || e->op == Op::Inside;
     };
+    if (step.centre) text += ", loading only its halo";
     if (step.has_column_tables) text += ", with tables of its columns";
     if (contains(step.value, applies_border)) text += ", with tests at the edges";
     if (step.border_fill) text += ", and then fill in its border";

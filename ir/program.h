@@ -50,6 +50,8 @@ struct Array {
   bool is_recurrence = false;
   /// Whether a recurrence is several statements, which each point goes through in order.
   bool is_joint = false;
+  /// Whether a recurrence stands for a reduction, whose floats may be combined in any order.
+  bool may_reorder = false;
   /// The other arrays that it then updates. They have bases, but no definitions of their own.
   std::vector<ArrayId> companions;
   /// Which of the source's assignments to its name it is, from 1.
@@ -58,6 +60,10 @@ struct Array {
   std::string reason_to_store;
   /// Whether the compiler made it, to hold the parts of a reduction.
   bool is_partial = false;
+  /// Whether it is the terms of a scalar's reduction, which its kernel combines and never stores.
+  bool is_terms = false;
+  /// Whether a scalar is the device's, though the host reads it.
+  bool stays_on_device = false;
   /// Whether the compiler made it for the host to fill, though a device reads it.
   bool is_upload = false;
   /// Whether no two points of its scatter meet.

@@ -214,7 +214,7 @@ class Verifier {
         expr(repeat->condition);
       } else if (const auto *branch = std::get_if<If>(&statement)) {
         if (branch->condition) expr(branch->condition);
-        block(branch->then, all_threads && !branch->condition);
+        block(branch->then, all_threads && (!branch->condition || branch->is_uniform));
         block(branch->otherwise, false);
       } else if (const auto *evaluate = std::get_if<Evaluate>(&statement)) {
         expr(evaluate->call);

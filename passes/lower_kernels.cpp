@@ -63,7 +63,7 @@ Module lower_kernels(const Planned &planned, const Target &target) {
                                                             ? hvx::lower_group(builder)
                                                             : cpu::lower_to_calls(builder)};
       });
-      std::string &description = kernels[0].description;
+      std::string &description = std::ranges::find(kernels, group.name, &Kernel::name)->description;
       description.insert(0, describe_stages(program, group) + (description.empty() ? "" : " "));
       for (Kernel &kernel : kernels) {
         kernel.group = static_cast<size_t>(&group - each.plan.groups.data());

@@ -74,6 +74,103 @@ cudaError_t cudaGetDevice(int *device) {
   return cudaSuccess;
 }
 
+// Capture. What a captured stream is given is noted, and done at each launch of the graph.
+
+typedef struct node {
+  struct node *next;
+  void (*run)(const void *);
+  max_align_t arguments[];
+} node;
+
+struct CUgraph_st {
+  node *first;
+  node **end;
+  int owners;
+};
+
+static cudaGraph_t capture;
+static cudaStream_t captured_stream;
+static bool is_capture_spoiled;
+static enum cudaStreamCaptureMode capture_mode, thread_mode;
+
+static bool is_captured(cudaStream_t stream) { return capture != NULL && stream == captured_stream; }
+
+static cudaError_t spoil_capture(const char *message) {
+  is_capture_spoiled = true;
+  return fail(cudaErrorStreamCaptureUnsupported, message);
+}
+
+static bool forbids_allocation(void) {
+  return capture != NULL && capture_mode != cudaStreamCaptureModeRelaxed && thread_mode != cudaStreamCaptureModeRelaxed;
+}
+
+/// Returns the room for what `run` is to be given.
+static void *record(void (*run)(const void *), size_t bytes) {
+  node *fresh = malloc(sizeof *fresh + bytes);
+  if (fresh == NULL) abort();
+  *fresh = (node){NULL, run};
+  *capture->end = fresh;
+  capture->end = &fresh->next;
+  return fresh->arguments;
+}
+
+cudaError_t cudaStreamBeginCapture(cudaStream_t stream, enum cudaStreamCaptureMode mode) {
+  if (capture != NULL || stream == NULL) return fail(cudaErrorStreamCaptureUnsupported, "that stream cannot be captured");
+  capture = malloc(sizeof *capture);
+  if (capture == NULL) abort();
+  *capture = (struct CUgraph_st){NULL, &capture->first, 1};
+  captured_stream = stream;
+  capture_mode = mode;
+  is_capture_spoiled = false;
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
+  if (--graph->owners > 0) return cudaSuccess;
+  while (graph->first != NULL) {
+    node *each = graph->first;
+    graph->first = each->next;
+    free(each);
+  }
+  free(graph);
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t *graph) {
+  if (!is_captured(stream)) return fail(cudaErrorInvalidValue, "that stream is not being captured");
+  *graph = is_capture_spoiled ? NULL : capture;
+  if (is_capture_spoiled) cudaGraphDestroy(capture);
+  capture = NULL;
+  return is_capture_spoiled ? fail(cudaErrorStreamCaptureInvalidated, "the capture was spoiled") : cudaSuccess;
+}
+
+cudaError_t cudaStreamIsCapturing(cudaStream_t stream, enum cudaStreamCaptureStatus *status) {
+  *status = !is_captured(stream) ? cudaStreamCaptureStatusNone : is_capture_spoiled ? cudaStreamCaptureStatusInvalidated : cudaStreamCaptureStatusActive;
+  return cudaSuccess;
+}
+
+cudaError_t cudaThreadExchangeStreamCaptureMode(enum cudaStreamCaptureMode *mode) {
+  const enum cudaStreamCaptureMode old = thread_mode;
+  thread_mode = *mode;
+  *mode = old;
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphInstantiate(cudaGraphExec_t *runnable, cudaGraph_t graph, unsigned long long flags) {
+  (void)flags;
+  graph->owners++;
+  *runnable = graph;
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphExecDestroy(cudaGraphExec_t runnable) { return cudaGraphDestroy(runnable); }
+
+cudaError_t cudaGraphLaunch(cudaGraphExec_t runnable, cudaStream_t stream) {
+  (void)stream;
+  for (const node *each = runnable->first; each != NULL; each = each->next) each->run(each->arguments);
+  return sticky_error;
+}
+
 // Randomness.
 
 static uint64_t next_random(void) {
@@ -163,7 +260,8 @@ static bool is_device_range(const char *start, size_t bytes) {
 int sl_emulator_owns(const void *pointer) { return pointer == NULL || is_device_range(pointer, 1); }
 
 cudaError_t cudaMalloc(void **memory, size_t bytes) {
-  *memory = NULL;
+    *memory = NULL;
+  if (forbids_allocation()) return spoil_capture("memory was allocated during a capture");
   if (bytes == 0) return cudaSuccess;
   const size_t page = (size_t)sysconf(_SC_PAGESIZE);
   const size_t page_bytes = (bytes + page - 1) / page * page;
@@ -185,6 +283,7 @@ cudaError_t cudaMalloc(void **memory, size_t bytes) {
 }
 
 cudaError_t cudaFree(void *memory) {
+  if (forbids_allocation()) return spoil_capture("memory was freed during a capture");
   const size_t page = (size_t)sysconf(_SC_PAGESIZE);
   for (allocation **link = &allocations; *link != NULL; link = &(*link)->next) {
     allocation *found = *link;
@@ -207,10 +306,32 @@ static bool is_slack_intact(void) {
   return true;
 }
 
+/// A copy within the device, or with no source a fill.
+typedef struct {
+  void *to;
+  const void *from;
+  size_t to_pitch, from_pitch, width, rows;
+  int byte;
+} recorded_copy;
+
+static void run_recorded_copy(const void *arguments) {
+  const recorded_copy *copy = arguments;
+  const cudaError_t error = copy->from == NULL
+          ? cudaMemset2DAsync(copy->to, copy->to_pitch, copy->byte, copy->width, copy->rows, NULL)
+          : cudaMemcpy2DAsync(copy->to, copy->to_pitch, copy->from, copy->from_pitch, copy->width, copy->rows, cudaMemcpyDeviceToDevice, NULL);
+  if (error != cudaSuccess) fail(cudaErrorLaunchFailure, last_message);
+}
+
+static cudaError_t record_copy(recorded_copy copy) {
+  *(recorded_copy *)record(run_recorded_copy, sizeof copy) = copy;
+  return cudaSuccess;
+}
+
 cudaError_t cudaMemcpy2DAsync(void *to, size_t to_pitch, const void *from, size_t from_pitch,
                               size_t width, size_t rows, cudaMemcpyKind kind, cudaStream_t stream) {
-  (void)stream;
-  if (sticky_error != cudaSuccess || width == 0 || rows == 0) return sticky_error;
+    if (sticky_error != cudaSuccess || width == 0 || rows == 0) return sticky_error;
+  if (is_captured(stream) && kind != cudaMemcpyDeviceToDevice) return spoil_capture("a captured copy has pageable memory at one end");
+  if (is_captured(stream)) return record_copy((recorded_copy){to, from, to_pitch, from_pitch, width, rows, 0});
   if (width > to_pitch || width > from_pitch || (rows > 1 && (to_pitch | from_pitch) > INT32_MAX))
     return fail(cudaErrorInvalidValue, "a pitch is out of range");
   if (is_device_range(to, (rows - 1) * to_pitch + width) == (kind == cudaMemcpyDeviceToHost) ||
@@ -242,10 +363,27 @@ cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, cudaMemcpy
   return cudaMemcpy2DAsync(to, bytes, from, bytes, bytes, 1, kind, stream);
 }
 
+struct cudaPitchedPtr make_cudaPitchedPtr(void *memory, size_t pitch, size_t width, size_t rows) {
+  return (struct cudaPitchedPtr){memory, pitch, width, rows};
+}
+
+struct cudaExtent make_cudaExtent(size_t width, size_t height, size_t depth) { return (struct cudaExtent){width, height, depth}; }
+
+cudaError_t cudaMemcpy3DAsync(const struct cudaMemcpy3DParms *box, cudaStream_t stream) {
+  const struct cudaPitchedPtr to = box->dstPtr;
+  const struct cudaPitchedPtr from = box->srcPtr;
+  if (box->extent.height > to.ysize || box->extent.height > from.ysize) return fail(cudaErrorInvalidValue, "a copy's planes overlap");
+  cudaError_t error = cudaSuccess;
+  for (size_t plane = 0; plane < box->extent.depth && error == cudaSuccess; plane++)
+    error = cudaMemcpy2DAsync((char *)to.ptr + plane * to.ysize * to.pitch, to.pitch, (const char *)from.ptr + plane * from.ysize * from.pitch,
+                              from.pitch, box->extent.width, box->extent.height, box->kind, stream);
+  return error;
+}
+
 cudaError_t cudaMemset2DAsync(void *to, size_t pitch, int byte, size_t width, size_t rows,
                               cudaStream_t stream) {
-  (void)stream;
-  if (sticky_error != cudaSuccess || width == 0 || rows == 0) return sticky_error;
+    if (sticky_error != cudaSuccess || width == 0 || rows == 0) return sticky_error;
+  if (is_captured(stream)) return record_copy((recorded_copy){to, NULL, pitch, 0, width, rows, byte});
   if (width > pitch || !is_device_range(to, (rows - 1) * pitch + width))
     return fail(cudaErrorInvalidValue, "a fill goes past an allocation");
   allow_access(true);
@@ -271,7 +409,7 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
-  (void)stream;
+    if (is_captured(stream)) return spoil_capture("a captured stream was waited for");
   finish_transfers();
   return sticky_error;
 }
@@ -298,6 +436,17 @@ static const void *thread_closure;
 void sl_emulator_barrier(int line) {
   current->barrier = line;
   if (_setjmp(current->resume) == 0) _longjmp(scheduler, 1);
+}
+
+int sl_emulator_vote(int vote, int line) {
+  static int votes;
+  votes += vote != 0;
+  sl_emulator_barrier(line);
+  const int result = votes;
+  sl_emulator_barrier(line);
+  votes = 0;
+  sl_emulator_barrier(line);
+  return result;
 }
 
 uint64_t sl_emulator_shuffle(uint64_t bits, int distance, int line) {
@@ -396,13 +545,31 @@ static const char *broken_limit(uint3 grid, uint3 block, size_t shared_bytes,
   return argument_bytes > most_argument_bytes ? "the kernel's arguments are too large" : NULL;
 }
 
+typedef struct {
+  const char *name;
+  uint3 grid, block;
+  void (*thread)(const void *);
+  max_align_t closure[];
+} recorded_launch;
+
+static void run_recorded_launch(const void *arguments) {
+  const recorded_launch *launch = arguments;
+  sl_emulator_launch(launch->name, launch->grid, launch->block, 0, 0, 0, launch->thread, launch->closure, 0, NULL);
+}
+
 cudaError_t sl_emulator_launch(const char *name, uint3 grid, uint3 block, size_t shared_bytes,
                                size_t argument_bytes, int has_host_pointer,
-                               void (*thread)(const void *), const void *closure) {
+                               void (*thread)(const void *), const void *closure, size_t closure_bytes, cudaStream_t stream) {
   const char *limit = broken_limit(grid, block, shared_bytes, argument_bytes);
   if (limit != NULL) return fail(cudaErrorInvalidConfiguration, limit);
   if (has_host_pointer) fail(cudaErrorLaunchFailure, "a kernel was given a pointer to host memory");
   if (sticky_error != cudaSuccess) return sticky_error;
+    if (is_captured(stream)) {
+    recorded_launch *launch = record(run_recorded_launch, sizeof *launch + closure_bytes);
+    *launch = (recorded_launch){name, grid, block, thread};
+    memcpy(launch->closure, closure, closure_bytes);
+    return cudaSuccess;
+  }
   size_t *order = malloc(volume(grid) * sizeof *order);
   if (order == NULL) abort();
   gridDim = grid;

@@ -16,9 +16,11 @@ typedef enum {
   cudaErrorInvalidValue,
   cudaErrorMemoryAllocation,
   cudaErrorInvalidConfiguration,
-  cudaErrorLaunchFailure
+  cudaErrorLaunchFailure,
+  cudaErrorStreamCaptureUnsupported,
+  cudaErrorStreamCaptureInvalidated
 } cudaError_t;
-typedef enum {
+typedef enum cudaMemcpyKind {
   cudaMemcpyHostToDevice = 1,
   cudaMemcpyDeviceToHost,
   cudaMemcpyDeviceToDevice
@@ -30,18 +32,57 @@ typedef struct {
 
 extern uint3 threadIdx, blockIdx, blockDim, gridDim;
 
+typedef struct CUgraph_st *cudaGraph_t;
+typedef struct CUgraph_st *cudaGraphExec_t;
+enum cudaStreamCaptureMode {
+  cudaStreamCaptureModeGlobal,
+  cudaStreamCaptureModeThreadLocal,
+  cudaStreamCaptureModeRelaxed
+};
+enum cudaStreamCaptureStatus {
+  cudaStreamCaptureStatusNone,
+  cudaStreamCaptureStatusActive,
+  cudaStreamCaptureStatusInvalidated
+};
+
+struct cudaPitchedPtr {
+  void *ptr;
+  size_t pitch, xsize, ysize;
+};
+struct cudaExtent {
+  size_t width, height, depth;
+};
+struct cudaMemcpy3DParms {
+  struct cudaPitchedPtr srcPtr, dstPtr;
+  struct cudaExtent extent;
+  cudaMemcpyKind kind;
+};
+struct cudaPitchedPtr make_cudaPitchedPtr(void *memory, size_t pitch, size_t width, size_t rows);
+struct cudaExtent make_cudaExtent(size_t width, size_t height, size_t depth);
+
 cudaError_t cudaMalloc(void **memory, size_t bytes);
 cudaError_t cudaFree(void *memory);
 cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, cudaMemcpyKind kind,
                             cudaStream_t stream);
 cudaError_t cudaMemcpy2DAsync(void *to, size_t to_pitch, const void *from, size_t from_pitch,
                               size_t width, size_t rows, cudaMemcpyKind kind, cudaStream_t stream);
+cudaError_t cudaMemcpy3DAsync(const struct cudaMemcpy3DParms *box, cudaStream_t stream);
 cudaError_t cudaMemsetAsync(void *to, int byte, size_t bytes, cudaStream_t stream);
 cudaError_t cudaMemset2DAsync(void *to, size_t pitch, int byte, size_t width, size_t rows,
                               cudaStream_t stream);
 cudaError_t cudaStreamCreate(cudaStream_t *stream);
 cudaError_t cudaStreamDestroy(cudaStream_t stream);
 cudaError_t cudaStreamSynchronize(cudaStream_t stream);
+/// One stream at a time can be captured.
+cudaError_t cudaStreamBeginCapture(cudaStream_t stream, enum cudaStreamCaptureMode mode);
+cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t *graph);
+cudaError_t cudaStreamIsCapturing(cudaStream_t stream, enum cudaStreamCaptureStatus *status);
+cudaError_t cudaThreadExchangeStreamCaptureMode(enum cudaStreamCaptureMode *mode);
+cudaError_t cudaGraphInstantiate(cudaGraphExec_t *runnable, cudaGraph_t graph,
+                                 unsigned long long flags);
+cudaError_t cudaGraphLaunch(cudaGraphExec_t runnable, cudaStream_t stream);
+cudaError_t cudaGraphExecDestroy(cudaGraphExec_t runnable);
+cudaError_t cudaGraphDestroy(cudaGraph_t graph);
 /// There are two devices, which differ only in their numbers.
 cudaError_t cudaSetDevice(int device);
 cudaError_t cudaGetDevice(int *device);
@@ -49,6 +90,8 @@ cudaError_t cudaGetLastError(void);
 const char *cudaGetErrorString(cudaError_t error);
 
 void sl_emulator_barrier(int line);
+/// A barrier that gives whether any thread of the block has voted.
+int sl_emulator_vote(int vote, int line);
 /// Gives what the thread offers whose number differs from this one's by the bits of `distance`.
 uint64_t sl_emulator_shuffle(uint64_t bits, int distance, int line);
 /// Whether a kernel may be given this pointer.
@@ -58,7 +101,8 @@ int sl_emulator_is_shared(const void *address);
 /// Runs `thread(closure)` once for each thread of the grid.
 cudaError_t sl_emulator_launch(const char *name, uint3 grid, uint3 block, size_t shared_bytes,
                                size_t argument_bytes, int has_host_pointer,
-                               void (*thread)(const void *), const void *closure);
+                               void (*thread)(const void *), const void *closure,
+                               size_t closure_bytes, cudaStream_t stream);
 
 #ifdef __cplusplus
 }
@@ -76,6 +120,9 @@ cudaError_t sl_emulator_launch(const char *name, uint3 grid, uint3 block, size_t
 #define __shared__ static __attribute__((used, section("sl_shared")))
 #define __syncthreads() sl_emulator_barrier(__LINE__)
 
+#define __syncthreads_or(vote) (sl_emulator_vote(vote, __LINE__) != 0)
+// Each store is seen at once.
+#define __threadfence() ((void)0)
 #define __shfl_xor_sync(mask, value, distance) sl_shuffle_xor<mask>(value, distance, __LINE__)
 
 // As vectors, these are loaded and stored in one access.
@@ -109,12 +156,13 @@ bool sl_is_host_pointer(Element *pointer) {
 /// What kernel<<<grid, block, shared_bytes, stream>>> is rewritten to.
 template <class... Parameters>
 auto sl_emulated_launch(const char *name, void (*kernel)(Parameters...), dim3 grid, dim3 block,
-                        size_t shared_bytes = 0, cudaStream_t /*stream*/ = nullptr) {
+                        size_t shared_bytes = 0, cudaStream_t stream = nullptr) {
   return [=](Parameters... arguments) {
     const auto thread = [=] { kernel(arguments...); };
     const auto start = [](const void *closure) { (*static_cast<decltype(&thread)>(closure))(); };
     return sl_emulator_launch(name, grid, block, shared_bytes, (sizeof(Parameters) + ... + 0),
-                              (sl_is_host_pointer(arguments) || ...), start, &thread);
+                              (sl_is_host_pointer(arguments) || ...), start, &thread, sizeof thread,
+                              stream);
   };
 }
 
@@ -128,15 +176,16 @@ Kernel sl_named_kernel(const char *name, Kernel kernel) {
 
 template <class... Parameters, size_t... index>
 cudaError_t sl_launch_from(void (*kernel)(Parameters...), dim3 grid, dim3 block, void **arguments,
-                           size_t shared_bytes, std::index_sequence<index...> /*indices*/) {
-  return sl_emulated_launch(sl_kernel_name, kernel, grid, block,
-                            shared_bytes)(*static_cast<Parameters *>(arguments[index])...);
+                           size_t shared_bytes, cudaStream_t stream,
+                           std::index_sequence<index...> /*indices*/) {
+  return sl_emulated_launch(sl_kernel_name, kernel, grid, block, shared_bytes,
+                            stream)(*static_cast<Parameters *>(arguments[index])...);
 }
 
 template <class... Parameters>
 cudaError_t cudaLaunchKernel(void (*kernel)(Parameters...), dim3 grid, dim3 block, void **arguments,
-                             size_t shared_bytes, cudaStream_t /*stream*/) {
-  return sl_launch_from(kernel, grid, block, arguments, shared_bytes,
+                             size_t shared_bytes, cudaStream_t stream) {
+  return sl_launch_from(kernel, grid, block, arguments, shared_bytes, stream,
                         std::index_sequence_for<Parameters...>());
 }
 
@@ -205,6 +254,9 @@ static inline float atomicAdd(float *at, float a) {
 #if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 600
 static inline double atomicAdd(double *at, double a) { return sl_exchange(at, *at + a); }
 #endif
+static inline unsigned atomicInc(unsigned *at, unsigned last) {
+  return sl_exchange(at, *at >= last ? 0 : *at + 1);
+}
 static inline int atomicMin(int *at, int a) { return sl_exchange(at, min(*at, a)); }
 static inline unsigned atomicMin(unsigned *at, unsigned a) { return sl_exchange(at, min(*at, a)); }
 static inline int atomicMax(int *at, int a) { return sl_exchange(at, max(*at, a)); }

@@ -49,9 +49,11 @@ class GoalFinder {
       const Group &group = lowered_.plan.groups[i];
       add_tiles(group);
       add_long_loops(group);
-      if (group.runs_on(target_).is_gpu && !group.output().totals.empty() &&
-          std::ranges::count(lowered_.kernels, i, &Kernel::group) > 1)
+      if (group.nest.shares_rows() && !group.nest.tiles.empty() &&
+          group.nest.tiles.back().axis + 1 == group.nest.domain.size())
         add_split(group);
+      if (group.is_update)
+        add_sweeps(group, std::ranges::count(lowered_.kernels, i, &Kernel::group) > 1);
     }
     return std::move(goals_);
   }
@@ -139,6 +141,24 @@ class GoalFinder {
            .is_long_reduction = true},
           group);
     }
+  }
+
+  /// Several blocks share each line of a scan that `is_split`.
+  void add_sweeps(const Group &group, bool is_split) {
+    for_each_node(group.output().value, [&](const Expr &e) {
+      if (e->op != Op::Reduce || e->reduction != Reduction::Each || e->vars.size() != 1 ||
+          e->vars[0]->loop.split == 1)
+        return;
+      const ReductionRange range = ranges_of(e)[0];
+      const Expr length = make(Op::Sub, {range.end, range.start});
+      add({"the pieces of the loop of", {{length, 2 * range.var->loop.split + ragged_rows}}},
+          group);
+      if (is_split)
+        add({.description = "the split scan of",
+             .demands = {{length, gpu::least_points_to_split + ragged_columns}},
+             .is_optional = true},
+            group);
+    });
   }
 
   void add_split(const Group &group) {

@@ -155,6 +155,13 @@ class BufferWriter : public BodyWriter {
     return copy;
   }
 
+  std::string counters() {
+    std::string name = namer_.claim("counters");
+    out_.line("void *{};", name);
+    out_.attempt("sl_counters(ctx, &{})", name);
+    return name;
+  }
+
   /// Returns what must follow the launch.
   std::string borrow_words(size_t index) {
     const Buffer &buffer = plan_.buffers[index];
@@ -181,6 +188,7 @@ class BufferWriter : public BodyWriter {
                            parameter.axis);
       case Source::Entry: return entry_argument(parameter, !target.is_gpu);
       case Source::Scratch: return scratch;
+      case Source::Counters: return counters();
       case Source::Table:
         return target.is_gpu ? upload(parameter.table.constant) : lay_out(parameter);
       case Source::LineBuffer:

@@ -216,6 +216,13 @@ class ScratchWriter : public BodyWriter {
     return own;
   }
 
+  std::string counters() {
+    const std::string memory =
+        declare_region("counters", "counters", "counts of finished blocks", "SL_COUNTER_BYTES");
+    out_.attempt("cudaMemsetAsync({0}.data, 0, SL_COUNTER_BYTES, {0}.stream)", memory);
+    return address_of(memory);
+  }
+
   /// `key` tells a kernel's tables apart.
   std::string table(const KernelParameter &parameter, const std::string &key) {
     const TableLayout &table = parameter.table;
@@ -342,6 +349,7 @@ class ScratchWriter : public BodyWriter {
         case Source::Stride: argument = array_argument(parameter, arrays); break;
         case Source::Entry: argument = plain(entry_argument(parameter, false)); break;
         case Source::Scratch: argument = address_of(scratch); break;
+        case Source::Counters: argument = counters(); break;
         case Source::Table: argument = table(parameter, "table " + std::to_string(i)); break;
         case Source::LineBuffer: argument = "(void *)" + line_address(parameter, text.lines); break;
         case Source::Tile: argument = text.is_one_tile() ? "0" : text.local; break;

@@ -1,6 +1,7 @@
 #include "passes/analysis/access_checker.h"
 
 #include <fmt/format.h>
+#include <llvm/ADT/STLExtras.h>
 
 #include "ir/diagnostics/diagnostic.h"
 #include "ir/empty_reductions.h"

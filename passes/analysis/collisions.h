@@ -10,6 +10,8 @@ struct Writes {
   Exprs target;
   /// What tells one point from another.
   std::vector<Var> vars;
+  /// The values that they take, outermost first, as far as those are known.
+  std::vector<ReductionRange> ranges;
 
   /// Whether no other point writes the element that a point reads at `indices`, whatever the
   /// indices that are the same for all points.

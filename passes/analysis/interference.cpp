@@ -10,11 +10,15 @@ namespace {
 
 Writes writes_of(const Group &group, const Step &step) {
   Writes writes{.target = point_of(step)};
-  for (const StepAxis &axis : step.axes) writes.vars.push_back(axis.var);
+  for (const StepAxis &axis : step.axes) {
+    writes.vars.push_back(axis.var);
+    writes.ranges.push_back({axis.var, integer(0), group.nest.domain[axis.along]});
+  }
   for_each_node(step.value, [&](const Expr &e) {
     if (group.is_update && e->op == Op::Store) writes.target = target_of(e);
-    if (e->op == Op::Reduce && e->reduction == Reduction::Each)
-      llvm::append_range(writes.vars, e->vars);
+    if (e->op != Op::Reduce) return;
+    if (e->reduction == Reduction::Each) llvm::append_range(writes.vars, e->vars);
+    llvm::append_range(writes.ranges, ranges_of(e));
   });
   return writes;
 }

@@ -1,6 +1,7 @@
 #include "passes/analysis/read_patterns.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include <map>
 
 #include "ir/plan.h"
 #include "passes/analysis/collisions.h"
@@ -36,7 +37,35 @@ bool shares_across(const Program &program, const Array &stage, size_t axis, int 
   });
 }
 
+/// The distances from `index` at which `e` reads each array that is, or may be, in memory.
+void find_distances(const Program &program, const Expr &e, const Var &index,
+                    const std::set<int64_t> &shifts, int depth,
+                    std::map<ArrayId, std::set<int64_t>> &found) {
+  std::map<std::pair<ArrayId, size_t>, std::set<int64_t>> own;
+  for_each_node(e, [&](const Expr &node) {
+    if (node->op != Op::Read || node->args.size() < 3) return;
+    const size_t axis = node->args.size() - 3;
+    const Linear distance = linearize(node->args[axis]) - Linear::of(value_of(index));
+    if (!distance.is_constant()) return;
+    for (const int64_t shift : shifts)
+      own[{node->array, axis}].insert(shift + static_cast<int64_t>(distance.constant));
+  });
+  for (const auto &[place, distances] : own) {
+    const Array &stage = program[place.first];
+    found[place.first].insert(distances.begin(), distances.end());
+    if (stage.kind == Array::Kind::Stage && depth > 0)
+      find_distances(program, stage.definition, stage.indices[place.second], distances, depth - 1,
+                     found);
+  }
+}
+
 }  // namespace
+
+bool has_stencil_along(const Program &program, const Expr &e, const Var &index) {
+  std::map<ArrayId, std::set<int64_t>> found;
+  find_distances(program, e, index, {0}, deepest_search, found);
+  return std::ranges::any_of(found, [](const auto &entry) { return entry.second.size() > 1; });
+}
 
 Exprs stage_reads_in(const Program &program, const Expr &root) {
   Exprs reads;

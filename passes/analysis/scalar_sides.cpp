@@ -1,5 +1,6 @@
 #include "passes/analysis/scalar_sides.h"
 
+#include <llvm/ADT/STLExtras.h>
 #include <map>
 
 namespace sluice {
@@ -53,7 +54,7 @@ void rewrite_host_operands(Program &program, Instruction &instruction,
     }
   }
   const auto *define = instruction.as<Define>();
-  if (define == nullptr || !program[define->array].base) return;
+  if (define == nullptr || program[define->array].kind != Array::Kind::Update) return;
   const Expr stores = program[define->array].definition;
   std::vector<ReductionRange> ranges = ranges_of(stores);
   for (auto &[var, start, end, step] : ranges) {
@@ -94,7 +95,8 @@ std::set<ArrayId> scalars_on_device(Program &program, Pipeline &pipeline) {
     if (const auto *define = instruction.as<Define>();
         define != nullptr && program[define->array].rank() == 0) {
       const Array &scalar = program[define->array];
-      if (scalar.base || needs_kernel(program, scalar.definition)) pinned.insert(define->array);
+      if (scalar.base || scalar.stays_on_device || needs_kernel(program, scalar.definition))
+        pinned.insert(define->array);
       for (const ArrayId id : arrays_read_by(program, scalar.definition)) link(id, define->array);
     } else if (const auto *carry = instruction.as<Carry>();
                carry != nullptr && program[carry->to].rank() == 0) {
@@ -111,7 +113,11 @@ std::set<ArrayId> scalars_on_device(Program &program, Pipeline &pipeline) {
     }
   });
 
+  for (const ArrayId id : llvm::make_first_range(sources)) {
+    if (program[id].stays_on_device) pinned.insert(id);
+  }
   std::set<ArrayId> on_device;
+
   fed_by_arrays.insert(pinned.begin(), pinned.end());
   for (const ArrayId id : fed_by_arrays)
     spread(id, readers, [](ArrayId) { return true; }, on_device);

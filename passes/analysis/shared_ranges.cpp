@@ -109,6 +109,16 @@ Expr term_at(const Expr &e, const Expr &position) {
                     {first.var}, {value_at(first, position)});
 }
 
+bool is_grand_total(const Program &program, const Array &scalar) {
+  const Expr &e = scalar.definition;
+  return e && is_reduce(e) && is_read(e->args.back()) && program[e->args.back()->array].is_terms;
+}
+
+bool has_terms(const Program &program, const Group &group) {
+  return std::ranges::any_of(group.output().arrays,
+                             [&](ArrayId id) { return program[id].is_terms; });
+}
+
 bool suits_atomics(const Program &program, const Expr &reduction, const Target &target) {
   if (!target.is_gpu || reduction->op != Op::Reduce || is_float(reduction->type) ||
       reduction->reduction == Reduction::Prod || reduction->reduction > Reduction::All)
@@ -118,8 +128,9 @@ bool suits_atomics(const Program &program, const Expr &reduction, const Target &
     return false;
   const ReductionRange range = ranges_of(reduction)[0];
   const Var row = make_var(range.var->name, Type::I32);
-  return range.step == 1 && is_long(range) && is_entry_value(range.start) &&
-         is_entry_value(range.end) && has_rows(program, term_at(reduction, value_of(row)), row);
+  return range.var->loop.mapping != Mapping::Blocks && range.step == 1 && is_long(range) &&
+         is_entry_value(range.start) && is_entry_value(range.end) &&
+         has_rows(program, term_at(reduction, value_of(row)), row);
 }
 
 std::optional<Array> atomic_terms(const Program &program, const Array &stage,

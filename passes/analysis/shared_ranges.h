@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "ir/nest.h"
 #include "ir/program.h"
 #include "ir/target.h"
 
@@ -27,6 +28,11 @@ std::optional<SharedRange> shared_range_of(const Program &program, const Array &
 bool spans_short_rows(const Program &program, const Expr &reduction);
 /// What a reduction combines at the `position`th value of its first range.
 Expr term_at(const Expr &e, const Expr &position);
+
+/// Whether the scalar only combines a stage of terms, which their kernel is to do.
+bool is_grand_total(const Program &program, const Array &scalar);
+/// Whether the group's kernel has such terms among its outputs.
+bool has_terms(const Program &program, const Group &group);
 
 /// Whether a Reduce node combines the totals of rows in a way that atomics can.
 bool suits_atomics(const Program &program, const Expr &reduction, const Target &target);

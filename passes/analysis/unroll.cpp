@@ -83,7 +83,7 @@ class Unroller {
       return std::ranges::none_of(e->vars, stays) && !e->guards && !finds_position(e->reduction) &&
              terms_in(e) <= most_given_terms;
     }
-    if (has_procedure(e)) return false;
+    if (has_procedure(e) || e->vars[0]->loop.is_contracted) return false;
     const double limit = tuning_of(target_).most_unrolled_terms;
     const bool is_shared =
         target_.is_gpu && !must_keep_order(program_, e) && spans_short_rows(program_, e);

@@ -158,7 +158,7 @@ For at_each_bin(const Bins &bins, Block body) {
 }
 
 void clear_bins(KernelBuilder &builder, const Bins &bins) {
-  builder.bins = bins.memory.var;
+  builder.bins[bins.scatter->array] = bins.memory.var;
   const std::string remark = fmt::format(
       "The strip has its own {}, so that threads need not wait.{}",
       builder.program()[bins.scatter->array].name,
@@ -192,8 +192,9 @@ Kernel lower_to_calls(KernelBuilder &builder) {
   builder.declare_staging();
   builder.locate_tile_of_call();
   builder.kernel().description = describe_tile(builder);
-  const std::optional<Bins> bins =
-      builder.group().output().bins > 0 ? std::optional(Bins(builder)) : std::nullopt;
+  const std::optional<Bins> bins = builder.group().output().bins.empty()
+                                       ? std::nullopt
+                                       : std::optional(Bins(builder, builder.group().result));
   if (bins) clear_bins(builder, *bins);
   RowWriter writer(builder);
   lower_nest(builder, writer);

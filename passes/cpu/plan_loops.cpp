@@ -136,7 +136,7 @@ class LoopPlanner {
   void put_stores_outside(Step &step) const {
     if (step.axis(Role::Column) == nullptr) return;
     const bool is_owned =
-        scatters(step) && step.bins == 0 && group_.nest.tiles[0].mapping == Mapping::Blocks;
+        scatters(step) && step.bins.empty() && group_.nest.tiles[0].mapping == Mapping::Blocks;
     if (result_.is_recurrence) step.value = with_steps_outside(step.value, {});
     if (is_owned && group_.steps.size() == 1) step.value = with_short_loops_outside(step.value);
   }

@@ -86,9 +86,10 @@ void shape_tile(const Program &program, const Schedule &schedule, Group &group) 
 /// With bins of their own, tiles need not wait for each other.
 void add_bins(const Program &program, Group &group) {
   Step &output = group.steps.back();
-  output.bins = bins_of(program, group);
-  if (output.bins == 0) return;
-  if (output.bins <= most_bins_in_sets) output.sets_of_bins = sets_of_bins;
+  const int64_t bins = bins_of(program, group);
+  if (bins == 0) return;
+  output.bins[group.result] = bins;
+  if (bins <= most_bins_in_sets) output.sets_of_bins = sets_of_bins;
   for (NestLoop &loop : group.nest.tiles) loop.mapping = Mapping::Blocks;
 }
 

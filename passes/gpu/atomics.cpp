@@ -3,6 +3,7 @@
 #include "passes/gpu/atomics.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <llvm/ADT/STLExtras.h>
 
 #include "passes/analysis/collisions.h"
@@ -21,7 +22,7 @@ class AtomicWriter {
         block_(block) {}
 
   void run() {
-    if (builder_.bins) {
+    if (builder_.bins.contains(store_->array)) {
       add_to_private_bin();
     } else if (has_atomic(builder_.program(), store_, builder_.target())) {
       block_.push_back(atomic(place()));
@@ -50,12 +51,14 @@ class AtomicWriter {
 
   void add_to_private_bin() {
     const Exprs indices = target_of(store_);
+    const Var &bins = builder_.bins.at(store_->array);
     if (as_integer(builder_.program()[store_->array].shape[0]))
-      return block_.push_back(atomic(address(builder_.bins, indices)));
+      return block_.push_back(atomic(address(bins, indices)));
     if (!term_->args.empty()) term_ = declare(block_, make_var("term", term_->type), term_);
-    block_.emplace_back(If{make(Op::Lt, {indices[0], integer(builder_.group().output().bins)}),
-                           {atomic(address(builder_.bins, indices))},
-                           {atomic(place())}});
+    block_.emplace_back(
+        If{make(Op::Lt, {indices[0], integer(builder_.group().output().bins.at(store_->array))}),
+           {atomic(address(bins, indices))},
+           {atomic(place())}});
   }
 
   [[nodiscard]] Type bits_type() const { return integer_type(bytes_of(type_), false); }
@@ -122,23 +125,33 @@ void lower_atomic(const KernelBuilder &builder, const Expr &scatter, Block &bloc
   AtomicWriter(builder, scatter, block).run();
 }
 
-void clear_shared_bins(KernelBuilder &builder, const Bins &bins) {
-  builder.bins = builder.declare_shared(bins.memory.var, bins.memory.dimensions);
+void clear_shared_bins(KernelBuilder &builder, std::span<const Bins> all) {
+  std::vector<std::string> names;
+  Block clear;
+  for (const Bins &bins : all) {
+    builder.bins[bins.scatter->array] =
+        builder.declare_shared(bins.memory.var, bins.memory.dimensions);
+    names.push_back(builder.program()[bins.scatter->array].name);
+    clear.emplace_back(shared_out(builder, bins.step.axes, {bins.clear()}));
+  }
   Block &body = builder.kernel().body;
-  const std::string &name = builder.program()[bins.scatter->array].name;
-  body.insert(
-      body.end(),
-      {Remark{{}, fmt::format("The block has its own {}, so that few atomics go to memory.", name)},
-       shared_out(builder, bins.step.axes, {bins.clear()}), Barrier{}, Remark{}});
+  body.emplace_back(
+      Remark{{},
+             fmt::format("The block has its own {}, so that few atomics go to memory.",
+                         fmt::join(names, " and "))});
+  llvm::append_range(body, clear);
+  body.insert(body.end(), {Barrier{}, Remark{}});
 }
 
-void flush_shared_bins(KernelBuilder &builder, const Bins &bins) {
+void flush_shared_bins(KernelBuilder &builder, std::span<const Bins> all) {
   Block &body = builder.kernel().body;
-  const AtomicWriter writer(builder, bins.flush(), body);
-  body.insert(
-      body.end(),
-      {Barrier{}, Remark{{}, "Combine the bins that changed with those in memory."},
-       shared_out(builder, bins.step.axes, {bins.if_changed({writer.atomic(writer.place())})})});
+  body.insert(body.end(),
+              {Barrier{}, Remark{{}, "Combine the bins that changed with those in memory."}});
+  for (const Bins &bins : all) {
+    const AtomicWriter writer(builder, bins.flush(), body);
+    body.emplace_back(
+        shared_out(builder, bins.step.axes, {bins.if_changed({writer.atomic(writer.place())})}));
+  }
 }
 
 }  // namespace sluice

@@ -10,7 +10,7 @@ bool has_atomic(const Program &program, const Expr &scatter, const Target &targe
 void lower_atomic(const KernelBuilder &builder, const Expr &scatter, Block &block);
 
 /// Before and after the steps of a kernel whose scatter goes to shared memory first.
-void clear_shared_bins(KernelBuilder &builder, const Bins &bins);
-void flush_shared_bins(KernelBuilder &builder, const Bins &bins);
+void clear_shared_bins(KernelBuilder &builder, std::span<const Bins> all);
+void flush_shared_bins(KernelBuilder &builder, std::span<const Bins> all);
 
 }  // namespace sluice

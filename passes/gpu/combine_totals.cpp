@@ -19,17 +19,28 @@ Var distance_variable() {
   return make_var("distance", Type::I32, Range::between(1, gpu_block_threads));
 }
 
-void exchange_by_shuffles(const Combiner &totals, const Expr &end, Block &block) {
+/// Takes in another thread's totals. `before`, unless it is null, takes in those of an earlier one.
+void take_in(const Combiner &totals, const Var &before, const Var &distance, Block &body,
+             const Places &other) {
+  if (!before) return merge_totals(totals, other, body);
+  const Combiner::Part &part = totals.parts[0];
+  const Expr value = declare(body, renamed(part.total, "other"), other(part.total));
+  If is_later{make(Op::Ne, {make(Op::BitAnd, {thread_index(), value_of(distance)}), integer(0)})};
+  merge_totals(
+      {{{part.reduction, before}}}, [&](const Var &) { return Expr(value); }, is_later.then);
+  body.emplace_back(std::move(is_later));
+  merge_totals(totals, [&](const Var &) { return Expr(value); }, body);
+}
+
+void exchange_by_shuffles(const Combiner &totals, const Var &before, const Expr &end,
+                          Block &block) {
   const Var distance = distance_variable();
   Block body;
-  merge_totals(
-      totals,
-      [&](const Var &var) {
-        const Type type = var->type == Type::Bool ? Type::I32 : promoted(var->type);
-        return cast(var->type, intrinsic("shuffle_xor", type,
-                                         {cast(type, value_of(var)), value_of(distance)}));
-      },
-      body);
+  take_in(totals, before, distance, body, [&](const Var &var) {
+    const Type type = var->type == Type::Bool ? Type::I32 : promoted(var->type);
+    return cast(var->type,
+                intrinsic("shuffle_xor", type, {cast(type, value_of(var)), value_of(distance)}));
+  });
   block.emplace_back(exchange_loop(distance, integer(1), end, std::move(body)));
 }
 
@@ -44,9 +55,10 @@ struct Exchange {
 };
 
 /// `parts` has the shared memory for each of the totals' values, if that is needed.
-Block exchange(const Combiner &totals, const Exchange &how, const std::map<Var, Var> &parts) {
+Block exchange(const Combiner &totals, const Exchange &how, const std::map<Var, Var> &parts,
+               const Var &before = nullptr) {
   Block block;
-  if (how.shuffles_end) exchange_by_shuffles(totals, how.shuffles_end, block);
+  if (how.shuffles_end) exchange_by_shuffles(totals, before, how.shuffles_end, block);
   if (!how.needs_memory) return block;
   const Var distance = distance_variable();
   Block body;
@@ -54,7 +66,8 @@ Block exchange(const Combiner &totals, const Exchange &how, const std::map<Var, 
     body.emplace_back(Assign{element(parts.at(var), {thread_index()}), value_of(var)});
   body.emplace_back(Barrier{});
   const Expr other = make(Op::BitXor, {thread_index(), value_of(distance)});
-  merge_totals(totals, [&](const Var &var) { return element(parts.at(var), {other}); }, body);
+  take_in(totals, before, distance, body,
+          [&](const Var &var) { return element(parts.at(var), {other}); });
   body.emplace_back(Barrier{});
   block.emplace_back(exchange_loop(distance, how.first, how.end, std::move(body)));
   return block;
@@ -71,65 +84,85 @@ Exchange exchange_for(KernelBuilder &builder, const Expr &count, const Range &ra
   return {warp, count, range.lo >= warp_threads ? warp : make(Op::Min, {count, warp})};
 }
 
-/// Such as `total = block_sum(total, row_threads, total_parts)`.
-Assign call_for(KernelBuilder &builder, Combiner::Part part, const Expr &count, const Expr &columns,
-                const Var &parts) {
+}  // namespace
+
+Exchanger::Exchanger(KernelBuilder &builder, Combiner totals, Expr count, Expr columns)
+    : builder_(builder),
+      totals_(std::move(totals)),
+      count_(std::move(count)),
+      columns_(std::move(columns)) {}
+
+const std::map<Var, Var> &Exchanger::memory() {
+  if (!memory_.empty() ||
+      !exchange_for(builder_, count_, range_of_entry(count_), columns_).needs_memory)
+    return memory_;
+  for (const Var &var : totals_.values())
+    memory_[var] =
+        builder_.declare_shared(renamed(var, var->name + "_parts"), {builder_.threads()});
+  return memory_;
+}
+
+/// Such as `block_sum(total, row_threads, total_parts)`.
+Expr Exchanger::call_for(Combiner::Part part, bool is_scan) {
   const Var total =
       std::exchange(part.total, make_var("value", part.total->type, part.total->range));
   const Var threads =
-      make_var(columns ? "columns" : "threads", Type::I32, Range::between(1, gpu_block_threads));
-  const Exchange how = exchange_for(builder, value_of(threads), range_of_entry(count),
-                                    columns ? value_of(threads) : nullptr);
-  const Variable name{.name = fmt::format("{}_{}",
-                                          columns ? "column"
-                                          : parts ? "block"
-                                                  : "warp",
-                                          name_of(part.reduction)),
-                      .type = total->type,
-                      .range = total->range,
-                      .comment = {columns ? "Combines the values of the threads that are `columns` "
-                                            "apart, and gives each the result."
-                                          : "Combines the values of `threads` neighbouring "
-                                            "threads, and gives each the result."}};
+      make_var(columns_ ? "columns" : "threads", Type::I32, Range::between(1, gpu_block_threads));
+  const Exchange how = exchange_for(builder_, value_of(threads), range_of_entry(count_),
+                                    columns_ ? value_of(threads) : nullptr);
+  const Variable name{
+      .name = fmt::format("{}_{}{}",
+                          columns_           ? "column"
+                          : how.needs_memory ? "block"
+                                             : "warp",
+                          name_of(part.reduction), is_scan ? "_before" : ""),
+      .type = total->type,
+      .range = total->range,
+      .comment = {fmt::format(
+          "Combines the values of {}, and gives each the result{}.",
+          columns_ ? "the threads that are `columns` apart" : "`threads` neighbouring threads",
+          is_scan ? " in `total`. Returns that of the threads before this one" : "")}};
   Subroutine function{std::make_shared<Variable>(name), {{part.total}, {threads}}};
-  Exprs args{value_of(total), columns ? columns : count};
-  std::map<Var, Var> memory;
-  if (parts) {
-    function.parameters.push_back({.var = memory[part.total] = renamed(part.total, "parts"),
+  Exprs args{value_of(total), columns_ ? columns_ : count_};
+  std::map<Var, Var> parts;
+  if (how.needs_memory) {
+    function.parameters.push_back({.var = parts[part.total] = renamed(part.total, "parts"),
                                    .is_pointer = true,
                                    .is_writable = true,
                                    .space = Space::Shared,
                                    .may_alias = true});
-    args.push_back(address(parts, {}));
+    args.push_back(address(memory().at(total), {}));
   }
-  function.body = exchange({{part}}, how, memory);
-  function.body.emplace_back(Return{value_of(part.total)});
-  return {value_of(total), builder.call(std::move(function), std::move(args))};
+  if (!is_scan) {
+    function.body = exchange({{part}}, how, parts);
+    function.body.emplace_back(Return{value_of(part.total)});
+    return builder_.call(std::move(function), std::move(args));
+  }
+  const Var pointer = renamed(part.total, "total");
+  const Var before = renamed(part.total, "before");
+  const Expr pointee = make({.op = Op::Pointee, .type = total->type, .args = {value_of(pointer)}});
+  function.parameters[0] = {
+      .var = pointer, .is_pointer = true, .is_writable = true, .may_alias = true};
+  args[0] = make({.op = Op::PointerTo, .type = Type::Pointer, .args = {args[0]}});
+  function.body = {Declare{{.var = part.total, .is_writable = true}, pointee},
+                   Declare{{.var = before, .is_writable = true}, part.identity()}};
+  llvm::append_range(function.body, exchange({{part}}, how, parts, before));
+  function.body.insert(function.body.end(),
+                       {Assign{pointee, value_of(part.total)}, Return{value_of(before)}});
+  return builder_.call(std::move(function), std::move(args));
 }
 
-}  // namespace
-
-void combine_lanes(KernelBuilder &builder, const Combiner &totals, const Lanes &lanes) {
-  const Range count = range_of_entry(lanes.count);
-  if (totals.empty() || count.hi == 1) return;
-  Block &body = builder.kernel().body;
-  const Group &group = builder.group();
-  body.emplace_back(Remark{
-      {},
-      group.runs_down() ? "Combine the parts of each column." : "Combine the parts of each row."});
-  const Expr columns = group.runs_down() ? builder.tile_extent(StepAxis::Role::Row) : nullptr;
-  const Exchange how = exchange_for(builder, lanes.count, count, columns);
-  std::map<Var, Var> parts;
-  for (const Var &var : how.needs_memory ? totals.values() : std::vector<Var>())
-    parts[var] = builder.declare_shared(renamed(var, var->name + "_parts"), {builder.threads()});
+void Exchanger::combine(Block &block) {
+  const Exchange how = exchange_for(builder_, count_, range_of_entry(count_), columns_);
+  const auto has_position = [](const Combiner::Part &part) { return part.best != nullptr; };
   // Several values go together, so that they share their barriers.
-  if (totals.values().size() > 1 &&
-      (how.needs_memory || std::ranges::any_of(totals.parts, [](const Combiner::Part &part) {
-         return part.best != nullptr;
-       })))
-    return llvm::append_range(body, exchange(totals, how, parts));
-  for (const Combiner::Part &part : totals.parts)
-    body.emplace_back(call_for(builder, part, lanes.count, columns, parts[part.total]));
+  if (totals_.values().size() > 1 &&
+      (how.needs_memory || std::ranges::any_of(totals_.parts, has_position)))
+    return llvm::append_range(block, exchange(totals_, how, memory()));
+  for (const Combiner::Part &part : totals_.parts)
+    block.emplace_back(Assign{value_of(part.total), call_for(part, false)});
 }
+
+Expr Exchanger::scan() { return call_for(totals_.parts[0], true); }
 
 }  // namespace sluice

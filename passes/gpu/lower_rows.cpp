@@ -7,6 +7,7 @@
 
 #include "ir/value_ranges.h"
 #include "passes/gpu/combine_totals.h"
+#include "passes/gpu/parts.h"
 #include "passes/lower/combining.h"
 #include "passes/tuning/gpu.h"
 
@@ -39,8 +40,7 @@ class RowLowerer {
   std::vector<Kernel> run(KernelBuilder &builder) {
     KernelBuilder second = builder;
     lower_main(builder);
-    builder.kernel().preamble = preamble_;
-    if (!segments_) return {builder.kernel()};
+    if (!segments_ || last_block_finishes(builder.target())) return {builder.kernel()};
     lower_combiner(second);
     return {builder.kernel(), second.kernel()};
   }
@@ -67,10 +67,10 @@ class RowLowerer {
     const int64_t run = group_.output().run();
     const Expr runs =
         run == 1 ? length_ : intrinsic("ceil_div", Type::I32, {length_, integer(run)});
-    const Expr count = host_value(builder, "row_threads", gpu_block_threads,
-                                  intrinsic("sl_row_threads", Type::I32, {rows, runs}));
-    rows_ = host_value(builder, "block_rows", gpu_block_threads,
-                       make(Op::Div, {builder.threads(), count}));
+    const Expr count = builder.host_value("row_threads", gpu_block_threads,
+                                          intrinsic("sl_row_threads", Type::I32, {rows, runs}));
+    rows_ = builder.host_value("block_rows", gpu_block_threads,
+                               make(Op::Div, {builder.threads(), count}));
     if (builder.least_threads() == builder.most_threads()) count_ = count;
   }
 
@@ -78,23 +78,11 @@ class RowLowerer {
     const Expr points = is_integer_value(rows_, 1)
                             ? wide(length_)
                             : make_exact(Op::Mul, {wide(length_), wide(rows_)});
-    segments_ =
-        host_value(builder, "segments", gpu::most_segments,
-                   intrinsic("sl_segments", Type::I32, {builder.tile_count(rows_), points}));
-    parts_ = totals_.values();
-    const bool has_one_type =
-        std::ranges::all_of(parts_, [&](const Var &var) { return var->type == parts_[0]->type; });
-    scratch_ = make_var("parts", has_one_type ? parts_[0]->type : Type::U64);
-    builder.kernel().parameters.push_back(
-        {{.var = scratch_, .is_pointer = true, .is_writable = true, .space = Space::Global},
-         KernelParameter::Source::Scratch});
-  }
-
-  Expr host_value(KernelBuilder &builder, const std::string &name, int64_t most,
-                  const Expr &value) {
-    const Var var = entry_variable(name, Type::I32, Range::between(1, most));
-    builder.kernel().parameters.push_back({{var}});
-    return declare(preamble_, var, value);
+    segments_ = builder.host_value(
+        "segments", gpu::most_segments,
+        intrinsic("sl_segments", Type::I32, {builder.tile_count(rows_), points}));
+    parts_.emplace(builder, totals_, rows_);
+    builder.kernel().scratch_bytes = if_split(segments_, builder.kernel().scratch_bytes);
   }
 
   /// Has `work` add to the kernel what its threads do for their rows. An OpenCL device may give a
@@ -146,35 +134,41 @@ class RowLowerer {
     return lanes;
   }
 
-  /// Where a block's part of one variable is kept for the second kernel.
-  [[nodiscard]] Expr part_of(const Var &var, const Expr &tile, const Lanes &lanes,
-                             const Expr &segment) const {
-    Expr slot = segment;
-    if (lanes.row) {
-      const Step &output = group_.output();
-      const Expr row = output.axis(Role::Outer) == nullptr
-                           ? value_of(output.axis(Role::Row)->var)
-                           : make_exact(Op::Add, {make_exact(Op::Mul, {tile, rows_}), lanes.row});
-      slot = make_exact(Op::Add, {make_exact(Op::Mul, {row, segments_}), segment});
-    }
-    if (parts_.size() > 1)
-      slot = plus(make_exact(Op::Mul, {slot, integer(std::ssize(parts_))}),
-                  std::ranges::find(parts_, var) - parts_.begin());
-    return element(scratch_, {slot});
+  /// Where the row's part from one segment is kept.
+  [[nodiscard]] Expr slot_of(const Expr &tile, const Lanes &lanes, const Expr &segment) const {
+    if (!lanes.row) return segment;
+    const Step &output = group_.output();
+    const Expr row = output.axis(Role::Outer) == nullptr
+                         ? value_of(output.axis(Role::Row)->var)
+                         : make_exact(Op::Add, {make_exact(Op::Mul, {tile, rows_}), lanes.row});
+    return make_exact(Op::Add, {make_exact(Op::Mul, {row, segments_}), segment});
   }
 
-  [[nodiscard]] Expr to_scratch(const Var &var) const {
-    const Expr value = value_of(var);
-    const bool needs_bits = is_float(var->type) && var->type != scratch_->type;
-    return cast(scratch_->type,
-                needs_bits ? intrinsic("to_bits", integer_type(bytes_of(var->type), false), {value})
-                           : value);
+  [[nodiscard]] Exchanger exchanger(KernelBuilder &builder, const Combiner &totals,
+                                    const Lanes &lanes) const {
+    return {builder, totals, lanes.count,
+            group_.runs_down() ? builder.tile_extent(Role::Row) : nullptr};
   }
 
-  [[nodiscard]] Expr from_scratch(const Var &var, const Expr &part) const {
-    if (!is_float(var->type) || var->type == scratch_->type) return cast(var->type, part);
-    return intrinsic("from_bits", var->type,
-                     {cast(integer_type(bytes_of(var->type), false), part)});
+  void combine(Exchanger &threads, const Lanes &lanes, Block &block) const {
+    if (range_of_entry(lanes.count).hi == 1) return;
+    block.emplace_back(Remark{
+        {}, fmt::format("Combine the parts of each {}.", group_.runs_down() ? "column" : "row")});
+    threads.combine(block);
+  }
+
+  void combine_segments(Exchanger &threads, const Expr &tile, const Lanes &lanes,
+                        Block &block) const {
+    if (!parts_) return;
+    add_if(block, lanes.has_row,
+           {parts_->merge(lanes.lane, segments_, lanes.count,
+                          [&](const Expr &segment) { return slot_of(tile, lanes, segment); })});
+    combine(threads, lanes, block);
+  }
+
+  static Expr leads_row(const Lanes &lanes) {
+    const Expr is_first = make(Op::Eq, {lanes.lane, integer(0)});
+    return lanes.has_row ? make(Op::And, {is_first, lanes.has_row}) : is_first;
   }
 
   void lower_row_stage(KernelBuilder &builder, StepWriter &writer, const RowStage &stage,
@@ -185,7 +179,8 @@ class RowLowerer {
         Remark{array.comment, fmt::format("Each row's threads find its {} together.", array.name)});
     declare_totals(stage.terms.totals, integer(0), body);
     writer.along_row(stage.terms, lanes, body);
-    combine_lanes(builder, stage.terms.totals, lanes);
+    Exchanger threads = exchanger(builder, stage.terms.totals, lanes);
+    combine(threads, lanes, body);
     body.emplace_back(Declare{builder.staging_of(stage.result.arrays[0]),
                               cast(array.storage_type(), filler_for(array))});
     // With no shape, it has a value only in rows that have points.
@@ -222,9 +217,7 @@ class RowLowerer {
     const Expr is_alone = otherwise.empty() ? nullptr : make(Op::Eq, {segments_, integer(1)});
     add_if(finish, is_alone, StepWriter(builder).at_one_point(*group_.finish),
            std::move(otherwise));
-    const Expr is_first = make(Op::Eq, {lanes.lane, integer(0)});
-    body.emplace_back(
-        If{lanes.has_row ? make(Op::And, {is_first, lanes.has_row}) : is_first, std::move(finish)});
+    body.emplace_back(If{leads_row(lanes), std::move(finish)});
   }
 
   void lower_main(KernelBuilder &builder) const {
@@ -249,33 +242,32 @@ class RowLowerer {
         lower_row_stage(builder, writer, stage, lanes);
       declare_totals(totals_, integer(0), kernel.body);
       lower_sweep(builder, writer, lanes);
-      combine_lanes(builder, totals_, lanes);
-      Block keep;
-      keep.reserve(parts_.size());
-      for (const Var &var : parts_)
-        keep.emplace_back(Assign{part_of(var, tile, lanes, segment), to_scratch(var)});
+      Exchanger threads = exchanger(builder, totals_, lanes);
+      if (!totals_.empty()) combine(threads, lanes, kernel.body);
+      Block keep = parts_ ? parts_->store(slot_of(tile, lanes, segment)) : Block();
+      if (parts_ && last_block_finishes(builder.target())) {
+        Block last{If{leads_row(lanes), std::exchange(keep, {})}};
+        llvm::append_range(
+            last, leave_unless_last(builder, group_.nest.domain.size() > 1 ? tile : integer(0),
+                                    segments_));
+        llvm::append_range(last, parts_->restart());
+        combine_segments(threads, tile, lanes, last);
+        kernel.body.insert(
+            kernel.body.end(),
+            {Remark{
+                 {},
+                 "Of the blocks that share a reduction, the last to finish combines their parts."},
+             If{.condition = make(Op::Gt, {segments_, integer(1)}),
+                .then = std::move(last),
+                .is_uniform = true}});
+      }
       lower_finish(builder, lanes, std::move(keep));
     });
     kernel.description = describe();
-    if (!segments_) return;
-    kernel.tiles = is_integer_value(kernel.tiles, 1)
-                       ? wide(segments_)
-                       : make_exact(Op::Mul, {kernel.tiles, wide(segments_)});
-    // As many as can be, so that a later call at another size seldom allocates.
-    Expr bytes = builder.named_constant("most_segments", gpu::most_segments);
-    for (const Expr &factor :
-         {rows_, integer(Int128{bytes_of(scratch_->type)} * std::ssize(parts_))}) {
-      if (!is_integer_value(factor, 1)) bytes = make_exact(Op::Mul, {bytes, factor});
-    }
-    kernel.scratch_bytes = if_split(bytes);
-  }
-
-  /// `count`, or 0 in a call that has one segment.
-  [[nodiscard]] Expr if_split(const Expr &count) const {
-    if (count->op == Op::Cast) return cast(count->type, if_split(count->args[0]));
-    if (count->type == Type::I64 && is_integer_value(count, 1)) return wide(if_split(integer(1)));
-    return make(Op::Select,
-                {make(Op::Gt, {segments_, integer(1)}), count, integer(0, count->type)});
+    if (segments_)
+      kernel.tiles = is_integer_value(kernel.tiles, 1)
+                         ? wide(segments_)
+                         : make_exact(Op::Mul, {kernel.tiles, wide(segments_)});
   }
 
   void lower_combiner(KernelBuilder &builder) const {
@@ -284,26 +276,16 @@ class RowLowerer {
     kernel.prefix = "combine_";
     kernel.description = fmt::format(
         "Finishes {} from the parts that its blocks leave when they share rows.", group_.name);
-    std::ranges::find(kernel.parameters, KernelParameter::Source::Scratch, &KernelParameter::source)
-        ->what.is_writable = false;
+    follow_parts(builder);
     const Expr tile = make({.op = Op::BlockIndex});
     builder.locate_tile(tile, rows_);
     on_rows(builder, [&](const Lanes &lanes) {
       declare_totals(totals_, integer(0), kernel.body);
-      const Var segment = count_variable("segment");
-      Block body;
-      merge_totals(
-          totals_,
-          [&](const Var &var) {
-            return from_scratch(var, part_of(var, tile, lanes, value_of(segment)));
-          },
-          body);
-      add_if(kernel.body, lanes.has_row,
-             {counted_loop(segment, lanes.lane, segments_, std::move(body), lanes.count)});
-      combine_lanes(builder, totals_, lanes);
+      Exchanger threads = exchanger(builder, totals_, lanes);
+      combine_segments(threads, tile, lanes, kernel.body);
       lower_finish(builder, lanes, {});
     });
-    kernel.tiles = if_split(kernel.tiles);
+    kernel.tiles = if_split(segments_, kernel.tiles);
   }
 
   [[nodiscard]] std::string describe() const {
@@ -326,14 +308,11 @@ class RowLowerer {
   const Combiner &totals_;
   Expr length_;
   bool has_tiles_;
-  /// For the host's variables, which all of a pipeline's kernels share one scope for.
-  Block preamble_;
   /// The threads to each row, unless the device has a say, and the rows to each block.
   Expr count_;
   Expr rows_;
   Expr segments_;
-  Var scratch_;
-  std::vector<Var> parts_;
+  std::optional<Parts> parts_;
 };
 
 }  // namespace

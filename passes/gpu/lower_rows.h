@@ -5,8 +5,8 @@
 
 namespace sluice {
 
-/// The kernel and, if rows may be too few and too long for one block each, a second that finishes
-/// what several blocks began.
+/// The kernel and, on `opencl`, if rows may be too few and too long for one block each, a second
+/// that finishes what several blocks began.
 std::vector<Kernel> lower_rows(KernelBuilder &builder);
 
 }  // namespace sluice

@@ -467,7 +467,7 @@ class RunLowerer {
   // Results.
 
   void declare_results(Block &stores) {
-    if (is_staged_ && !step_.initial) {
+    if (is_staged_ && !step_.is_private()) {
       const ArrayId id = step_.arrays[0];
       const Expr own = read(id, program_[id].type, point_of(step_));
       const auto [dimensions, channels] = channel_dimensions(own);

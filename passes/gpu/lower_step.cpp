@@ -10,6 +10,7 @@
 #include "passes/lower/flatten.h"
 #include "passes/lower/long_sums.h"
 #include "passes/lower/register_block.h"
+#include "passes/tuning/gpu.h"
 
 namespace sluice {
 namespace {
@@ -34,8 +35,9 @@ bool reads_only_tiles(const Group &group, const Step &step, const Expr &e) {
   if (e->op == Op::Read)
     return std::ranges::any_of(group.staging(e->array)->axes, &StepAxis::is_tiled);
   if (e->op == Op::Variable)
-    return std::ranges::none_of(
-        step.axes, [&](const StepAxis &axis) { return axis.is_tiled() && is_ref(e, axis.var); });
+    return group.is_contraction || std::ranges::none_of(step.axes, [&](const StepAxis &axis) {
+             return axis.is_tiled() && is_ref(e, axis.var);
+           });
   return e->op != Op::Load && e->op != Op::Extern && e->op != Op::Call && e->op != Op::Procedure &&
          std::ranges::all_of(e->args,
                              [&](const Expr &arg) { return reads_only_tiles(group, step, arg); });
@@ -89,10 +91,11 @@ class Visit {
                                          [&](const Expr &e) { return point.locate(e); });
     };
     // Runs and blocks read their tiles with no test.
-    const bool must_fill = is_staged && !step_.initial &&
-                           std::ranges::any_of(uses_of(group, step_.arrays[0]), [](const Use &use) {
-                             return use.step->run() > 1 || !block_loops(*use.step).empty();
-                           });
+    const bool must_fill =
+        is_staged && !step_.initial &&
+        (step_.is_queue || std::ranges::any_of(uses_of(group, step_.arrays[0]), [](const Use &use) {
+           return use.step->run() > 1 || !block_loops(*use.step).empty();
+         }));
     add_if(block, is_needed, at_point(value),
            must_fill ? at_point(filler_for(point.builder.program()[step_.arrays[0]])) : Block());
   }
@@ -192,8 +195,84 @@ class Shares {
   bool is_single_;
 };
 
-/// What a thread does with a block of points, whose first is at the visit's places.
-void compute_block(Visit &visit, Block &block) {
+/// With a tile that the host has fitted, a thread keeps to one column, and so divides only once.
+Statement for_each_fitted_row(Visit &visit, llvm::function_ref<void(Block &)> work) {
+  ThreadPoint &point = visit.point;
+  KernelBuilder &builder = point.builder;
+  const int64_t run = point.step.run();
+  const Expr width = builder.tile_extent(Role::Column);
+  If scope;
+  const Expr across =
+      run == 1
+          ? width
+          : declare(scope.then, make_var("row_runs", Type::I32, Range::between(1, warp_threads)),
+                    make(Op::Div, {width, integer(run)}));
+  const Expr first =
+      declare(scope.then, count_variable("first_row"), make(Op::Div, {thread_index(), across}));
+  const Var row = count_variable(builder.own_name("row", "row_in_tile"));
+  point.places[point.step.axis(Role::Column)->along] =
+      declare(scope.then, count_variable(builder.own_name("column", "column_in_tile")),
+              times(remainder_after(thread_index(), first, across), run));
+  point.places[point.step.axis(Role::Row)->along] = value_of(row);
+  Block body;
+  work(body);
+  scope.then.emplace_back(counted_loop(row, first, builder.tile_extent(Role::Row), std::move(body),
+                                       make(Op::Div, {builder.threads(), across})));
+  return scope;
+}
+
+/// Shares a step's points out among the threads. `work` appends what one does with a share. With
+/// `has_own_points` it has registers for each, so its turns must be numbered.
+Statement for_each_share(Visit &visit, bool has_own_points,
+                         llvm::function_ref<void(Block &)> work) {
+  KernelBuilder &builder = visit.point.builder;
+  const Step &step = visit.point.step;
+  const StepAxis *column = step.axis(Role::Column);
+  if (column != nullptr && builder.fitted_extents.contains(column->along))
+    return for_each_fitted_row(visit, work);
+  const Shares shares(visit, false);
+  const Expr count = shares.count();
+  const auto runs = static_cast<int64_t>(range_of_entry(count).hi);
+  const int64_t turns = llvm::divideCeilSigned(runs, builder.least_threads());
+  const Var turn = make_counter("turn", 0, turns - 1);
+  const Var number = count_variable(!block_loops(step).empty()                         ? "share"
+                                    : step.run() > 1                                   ? "run"
+                                    : visit.point.shared_axes() == std::vector{column} ? "column"
+                                                                                       : "point");
+  if (has_own_points) visit.point.slot = turns == 1 ? integer(0) : value_of(turn);
+  Block body;
+  shares.declare_places(turns == 1 ? thread_index() : value_of(number), body);
+  work(body);
+  const bool is_even = builder.shares_evenly(runs);
+  if (turns == 1)
+    return If{is_even ? nullptr : make(Op::Lt, {thread_index(), count}), std::move(body)};
+  // Unrolled, an operand's turns all have their loads in flight at once.
+  if (!has_own_points && !step.is_operand)
+    return counted_loop(number, thread_index(), count, std::move(body), builder.threads());
+  Block each;
+  declare(each, number,
+          make_exact(Op::Add,
+                     {make_exact(Op::Mul, {value_of(turn), builder.threads()}), thread_index()}));
+  add_if(each, is_even ? nullptr : make(Op::Lt, {value_of(number), count}), std::move(body));
+  return unrolled_loop(turn, builder.turns_for(runs), std::move(each));
+}
+
+/// The reduction of one iteration, if the step's totals can take its terms one by one. Else null.
+Expr terms_of_iteration(const Group &group, const Step &step) {
+  const Expr &value = step.value;
+  if (!step.initial || block_loops(step).empty() || value->args.size() != 2 ||
+      value->args[0]->op != Op::Read || !is_reduce(value->args[1]) ||
+      reductions_around_block(value) != Exprs{value->args[1]})
+    return nullptr;
+  const auto is_whole = [](const ReductionRange &range) { return range.step == 1; };
+  const bool has_chunks = llvm::all_of(llvm::drop_end(group.nest.reductions), is_whole) &&
+                          group.nest.reductions.back().var->loop.split > 1;
+  return value->op != Op::Accumulate || has_chunks ? value->args[1] : nullptr;
+}
+
+/// What a thread does with a block of points, whose first is at the visit's places. `parts` takes
+/// the place of the step's totals, unless it is null.
+void compute_block(Visit &visit, const Var &parts, Block &block) {
   ThreadPoint &point = visit.point;
   const Step &step = point.step;
   RegisterBlock registers{.chunk_terms = most_chunk_terms};
@@ -221,12 +300,51 @@ void compute_block(Visit &visit, Block &block) {
   registers.at_each_point = [&](Block work) {
     return in_loops([&](const Expr &is_needed, Block &body) { add_if(body, is_needed, work); });
   };
+  if (const Expr terms = terms_of_iteration(point.builder.group(), step)) {
+    Block body;
+    const Expr term = flatten(point.builder.program(), terms->args.back(), body);
+    const Expr own = parts ? element(parts, {point.slot}) : point.locate(step.value->args[0]);
+    body.emplace_back(Assign{own, Combiner::Part{terms->reduction}.combined(own, term)});
+    Block loops = sluice::in_loops(point.builder.program(), ranges_of(terms),
+                                   {registers.at_each_point(std::move(body))});
+    rewrite_expressions(loops, [&](const Expr &e) { return point.locate(e); });
+    return llvm::append_range(block, loops);
+  }
   if (!reductions_around_block(visit.value).empty())
     visit.value = reduce_in_block(
         point.builder.program(), visit.value, registers,
         [&](const Expr &e) { return point.locate(e); }, block);
   block.emplace_back(
       in_loops([&](const Expr &is_needed, Block &body) { visit.compute(is_needed, body); }));
+}
+
+/// Moves each slice of a queue back by one place, to make room for the newest.
+void advance_queue(const KernelBuilder &builder, const Step &step, Block &block) {
+  const Declaration &queue = builder.staging_of(step.arrays[0]);
+  const Expr age = value_of(make_counter("age", 0, step.ring - 2));
+  const Expr slot = value_of(
+      make_counter("slot", 0, static_cast<int64_t>(range_of_entry(queue.dimensions[1]).hi) - 1));
+  block.emplace_back(unrolled_loop(
+      age->vars[0], {unrolled_loop(slot->vars[0], queue.dimensions[1],
+                                   {Assign{element(queue.var, {age, slot}),
+                                           element(queue.var, {plus(age, 1), slot})}})}));
+}
+
+/// How far the queue's part of the tile starts from the slice's, along the axis with this role.
+int64_t inset_of(const Step &slice, const Step &queue, Role role) {
+  return origin_of(queue, *queue.axis(role)) - origin_of(slice, *slice.axis(role));
+}
+
+/// Whether the thread is at a point of `slice` that the queue lacks.
+Expr is_in_halo(const ThreadPoint &point, const Step &queue) {
+  Exprs tests;
+  for (const Role role : {Role::Row, Role::Column}) {
+    const size_t along = queue.axis(role)->along;
+    tests.push_back(
+        make(Op::Inside, {plus(point.places.at(along), -inset_of(point.step, queue, role)),
+                          point.builder.tile_extent(along)}));
+  }
+  return make(Op::Not, {join(Op::And, tests)});
 }
 
 }  // namespace
@@ -260,32 +378,89 @@ void StepWriter::introduce(Steps steps, Block &block) {
   const auto *last = before != block.rend() ? std::get_if<Remark>(&*before) : nullptr;
   if (!step.is_copy() || last == nullptr || last->text != remark.text) block.emplace_back(remark);
   if (step.memory == Step::Memory::Fast) unsynchronized_.insert(step.arrays[0]);
+  if (step.is_queue) advance_queue(builder_, step, block);
 }
 
 void StepWriter::open_loop(Steps inside, size_t level, Block &block) {
   synchronize(block);
   for (const Step &step : inside) {
-    if (step.initial && step.stored_in == level)
-      block.insert(block.end(), {Remark{}, Declare{builder_.staging_of(step.arrays[0])}});
+    if (step.is_queue && step.stored_in == level) {
+      const Declaration &queue = builder_.staging_of(step.arrays[0]);
+      block.insert(block.end(),
+                   {Remark{}, Declare{queue, tuple({tuple({integer(0, queue.var->type)})})}});
+    }
+    if (!step.initial || step.stored_in != level) continue;
+    Declaration totals = builder_.staging_of(step.arrays[0]);
+    block.insert(block.end(), {Remark{}, Declare{totals}});
+    if (step.value->op != Op::Accumulate || !terms_of_iteration(builder_.group(), step)) continue;
+    totals.var = parts_[&step] = renamed(totals.var, totals.var->name + "_part");
+    block.emplace_back(Declare{totals});
   }
 }
 
-void StepWriter::start_totals(const Step &step, bool /*is_whole*/, Block &block) {
+For StepWriter::at_each_total(const Step &step,
+                              llvm::function_ref<Block(const Expr &, const Expr &)> work) const {
   const Declaration &totals = builder_.staging_of(step.arrays[0]);
   const Expr &slots = totals.dimensions[0];
   const Var slot = make_counter("i", 0, static_cast<int64_t>(range_of_entry(slots).hi) - 1);
-  block.emplace_back(
-      unrolled_loop(slot, slots, {Assign{element(totals.var, {value_of(slot)}), step.initial}}));
+  const Expr part = parts_.contains(&step) ? element(parts_.at(&step), {value_of(slot)}) : nullptr;
+  return unrolled_loop(slot, slots, work(element(totals.var, {value_of(slot)}), part));
+}
+
+void StepWriter::start_totals(const Step &step, bool /*is_whole*/, Block &block) {
+  block.emplace_back(at_each_total(step, [&](const Expr &total, const Expr &part) {
+    return part ? Block{Assign{total, step.initial}, Assign{part, step.initial}}
+                : Block{Assign{total, step.initial}};
+  }));
+}
+
+void StepWriter::add_in_chunks(Steps inside, size_t level, For &loop) const {
+  const auto first =
+      std::ranges::find_if(inside, [&](const Step &step) { return parts_.contains(&step); });
+  if (first == inside.end()) return;
+  const std::vector<ReductionRange> &ranges = builder_.group().nest.reductions;
+  // Short loops go within a chunk, so that chunks are long.
+  int64_t outer = 1;
+  for (const ReductionRange &range : llvm::drop_end(ranges))
+    outer = std::min<int64_t>(outer * range.count().value_or(max_extent), max_extent);
+  const bool is_outermost = outer > 0 && outer * ranges.back().step <= gpu::terms_per_chunk;
+  if (level != first->stored_in + (is_outermost ? 0 : ranges.size() - 1)) return;
+  const int64_t length =
+      std::max<int64_t>(gpu::terms_per_chunk / (is_outermost ? outer : 1) / ranges.back().step, 1) *
+      ranges.back().step;
+  For chunks{make_var(ranges.back().var->name + "_first", Type::I32, ranges.back().var->range)};
+  chunks.body = {
+      std::move(loop),
+      Remark{{}, "Each part goes into its total, and starts again as what that has lost of it."}};
+  for_each_loop(chunks.body, [&](For &inner) {
+    if (inner.var != ranges.back().var) return;
+    chunks.start = std::exchange(inner.start, value_of(chunks.var));
+    chunks.end = std::exchange(inner.end, chunk_end(chunks.var, inner.end, length));
+    chunks.next = next_value(chunks.var, chunks.end, length);
+  });
+  for (const Step &step : inside) {
+    if (!parts_.contains(&step)) continue;
+    chunks.body.emplace_back(at_each_total(step, [](const Expr &total, const Expr &part) {
+      Block block;
+      const Expr addend = declare(block, make_var("addend", Type::F32), part);
+      block.insert(block.end(), {Assign{part, intrinsic("lost_in_sum", Type::F32, {total, addend})},
+                                 Assign{total, make(Op::Add, {total, addend})}});
+      return block;
+    }));
+  }
+  loop = std::move(chunks);
 }
 
 void StepWriter::close_loop(Steps inside, size_t level, For &loop, Block & /*block*/) {
   const auto is_replaced = [&](const Step &step) {
     return step.memory == Step::Memory::Fast && step.computed_in.size() == level + 1;
   };
-  if (std::ranges::none_of(inside, is_replaced)) return;
-  // The next iteration replaces what is in shared memory.
-  loop.body.emplace_back(Barrier{});
-  unsynchronized_.clear();
+  if (std::ranges::any_of(inside, is_replaced)) {
+    // The next iteration replaces what is in shared memory.
+    loop.body.emplace_back(Barrier{});
+    unsynchronized_.clear();
+  }
+  add_in_chunks(inside, level, loop);
 }
 
 Expr StepWriter::hoist(const Step &step, Block &block) {
@@ -325,53 +500,52 @@ void StepWriter::compute(Steps steps, Block &block) {
   }
   const Group &group = builder_.group();
   Visit visit(builder_, step, value);
-  if (const Expr call = block_loops(step).empty() ? load_tile(visit.point, value) : nullptr) {
+  if (const Expr call = block_loops(step).empty() && !step.is_operand && !step.centre
+                            ? load_tile(visit.point, value)
+                            : nullptr) {
     block.emplace_back(Evaluate{call});
     if (step.border_fill) fill_border(step, *step.border_fill, block);
     return;
   }
-  const Shares shares(visit, false);
-  const Expr count = shares.count();
-  const auto runs = static_cast<int64_t>(range_of_entry(count).hi);
-  const int64_t turns = llvm::divideCeilSigned(runs, builder_.least_threads());
-  // Running totals are in registers, so the thread's turns must be numbered.
-  const bool has_totals =
-      step.initial || (!group.nest.reductions.empty() && &step == &group.output());
-  const Var turn = make_counter("turn", 0, turns - 1);
-  const bool has_block = !block_loops(step).empty();
-  const Var number =
-      count_variable(has_block                                                           ? "share"
-                     : step.run() > 1                                                    ? "run"
-                     : visit.point.shared_axes() == std::vector{step.axis(Role::Column)} ? "column"
-                                                                                         : "point");
-  if (has_totals) visit.point.slot = turns == 1 ? integer(0) : value_of(turn);
-
-  Block body;
-  shares.declare_places(turns == 1 ? thread_index() : value_of(number), body);
-  if (has_block) {
-    compute_block(visit, body);
-  } else {
-    const Expr is_needed = visit.declare_indices(body);
-    visit.compute(is_needed, body);
-  }
+  if (step.centre) copy_centre(step, *group.staging(*step.centre), block);
+  const bool has_own_points =
+      step.is_private() ||
+      (&step == &group.output() && std::ranges::any_of(group.steps, &Step::is_private));
+  Statement work = for_each_share(visit, has_own_points, [&](Block &body) {
+    if (!block_loops(step).empty())
+      return compute_block(visit, parts_.contains(&step) ? parts_.at(&step) : nullptr, body);
+    Block own;
+    const Expr is_needed = visit.declare_indices(own);
+    visit.compute(is_needed, own);
+    add_if(body, step.centre ? is_in_halo(visit.point, *group.staging(*step.centre)) : nullptr,
+           std::move(own));
+  });
   visit.declare_interior(block);
-
-  const bool is_even = builder_.shares_evenly(runs);
-  if (turns == 1) {
-    block.emplace_back(
-        If{is_even ? nullptr : make(Op::Lt, {thread_index(), count}), std::move(body)});
-  } else if (has_totals) {
-    Block each;
-    declare(each, number,
-            make_exact(Op::Add, {make_exact(Op::Mul, {value_of(turn), builder_.threads()}),
-                                 thread_index()}));
-    add_if(each, is_even ? nullptr : make(Op::Lt, {value_of(number), count}), std::move(body));
-    block.emplace_back(unrolled_loop(turn, builder_.turns_for(runs), std::move(each)));
-  } else {
-    block.emplace_back(
-        counted_loop(number, thread_index(), count, std::move(body), builder_.threads()));
-  }
+  block.push_back(std::move(work));
   if (step.border_fill) fill_border(step, *step.border_fill, block);
+}
+
+void StepWriter::copy_centre(const Step &slice, const Step &queue, Block &block) const {
+  const Group &group = builder_.group();
+  Visit visit(builder_, queue, nullptr);
+  block.push_back(for_each_share(visit, true, [&](Block &body) {
+    const Expr lane = value_of(make_counter("slot", 0, queue.run() - 1));
+    const auto place = [&](const StepAxis &axis, const Expr &) {
+      const Linear own =
+          linearize(visit.point.places.at(axis.along)) + inset_of(slice, queue, axis.role);
+      return to_exact_expr(axis.role == Role::Column && queue.run() > 1 ? own + Linear::of(lane)
+                                                                        : own);
+    };
+    const Linear first = linearize(visit.point.slot) * queue.run();
+    const Expr age =
+        integer(group.marched_axis(slice)->hi - group.marched_axis(queue)->hi + queue.ring - 1);
+    const Assign copy{
+        element(builder_.staging_of(slice.arrays[0]).var,
+                builder_.staged_subscripts(slice.arrays[0], point_of(slice), place)),
+        element(builder_.staging_of(queue.arrays[0]).var,
+                {age, to_exact_expr(queue.run() > 1 ? first + Linear::of(lane) : first)})};
+    body.push_back(queue.run() > 1 ? Statement(unrolled_loop(lane->vars[0], {copy})) : copy);
+  }));
 }
 
 void StepWriter::fill_border(const Step &step, const BorderFill &fill, Block &block) {

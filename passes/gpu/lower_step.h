@@ -43,10 +43,19 @@ class StepWriter : public StepLowering {
  private:
   /// Returns what is left of the step's value once that which is the same for the tile is declared.
   Expr hoist(const Step &step, Block &block);
+  /// `work` gets one of the step's totals, and its part if it has one.
+  [[nodiscard]] For at_each_total(const Step &step,
+                                  llvm::function_ref<Block(const Expr &, const Expr &)> work) const;
+  /// At the right level, puts a loop over chunks of a long sum around `loop`.
+  void add_in_chunks(Steps inside, size_t level, For &loop) const;
+  /// Puts the points that the threads have in a queue into a slice's tile.
+  void copy_centre(const Step &slice, const Step &queue, Block &block) const;
   void fill_border(const Step &step, const BorderFill &fill, Block &block);
 
   KernelBuilder &builder_;
   std::set<ArrayId> unsynchronized_;
+  /// For the totals of long sums: those of the chunk at hand, which are plain.
+  std::map<const Step *, Var> parts_;
 };
 
 /// A loop along the row that takes every `lanes.segments`th piece of length `piece`.

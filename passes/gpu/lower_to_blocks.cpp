@@ -1,13 +1,18 @@
 // A tile for each block of threads.
 #include <fmt/format.h>
+#include <llvm/ADT/STLExtras.h>
 
 #include "ir/value_ranges.h"
 #include "passes/gpu/atomics.h"
-#include "passes/gpu/lower_recurrence.h"
+#include "passes/gpu/fitted_tiles.h"
+#include "passes/gpu/grand_totals.h"
 #include "passes/gpu/lower_rows.h"
 #include "passes/gpu/lower_step.h"
 #include "passes/gpu/passes.h"
 #include "passes/gpu/scan.h"
+#include "passes/gpu/shared_steps.h"
+#include "passes/gpu/sweep.h"
+#include "passes/gpu/sweeps_in_tiles.h"
 #include "passes/lower/recurrence.h"
 
 namespace sluice {
@@ -23,7 +28,11 @@ std::string describe_tile(const Group &group) {
           : fmt::format("{} rows by {} columns", group.tile_height(), group.tile_width());
   for (const StepAxis &axis : output.axes) {
     if (axis.role == Role::Plane)
-      size += fmt::format(" by {} along {}", group.nest.tile(axis.along), axis.var->name);
+      size += fmt::format(" by {}{} along {}",
+                          group.nest.loop_over(axis.along)->is_fitted ? "up to " : "",
+                          group.nest.tile(axis.along), axis.var->name);
+    if (axis.role == Role::Column && group.nest.loop_over(axis.along)->is_fitted)
+      size += ", or one that fits the sizes better";
   }
   const int64_t rows = output.share(Role::Row);
   const int64_t columns = output.share(Role::Column);
@@ -39,31 +48,60 @@ std::string describe_tile(const Group &group) {
              : fmt::format("{} It marches along {}.", text, group.axis_name(march->axis));
 }
 
-void lower_tile(KernelBuilder &builder) {
+void lower_tile(KernelBuilder &builder, const Expr &tile) {
   const Group &group = builder.group();
-  builder.locate_tile(make({.op = Op::BlockIndex}));
+  builder.locate_tile(tile);
   std::string &description = builder.kernel().description;
-  const Expr loop = group.is_update ? main_loop(group.output().value) : nullptr;
-  const LoopChoice steps = loop && !loop->vars.empty() ? loop->vars[0]->loop : LoopChoice();
-  if (steps.mapping == Mapping::Threads) {
-    description = "The threads of a block share the scan of each line.";
-    return lower_scan(builder);
+  if (has_shared_reductions(group)) {
+    description = "The threads of a block share the reductions in each step of its loop.";
+    return lower_shared_steps(builder);
   }
-  if (steps.place == LoopChoice::Place::AroundTile) {
+  if (has_sweeps_around_tile(group)) {
     description = fmt::format(
         "Each block takes {} rows through shared memory, so that a warp's accesses are contiguous "
         "although each row is one thread's.",
         group.tile_width());
-    return lower_across_rows(builder);
+    return lower_sweeps_in_tiles(builder);
   }
   if (!group.nest.domain.empty()) description = describe_tile(group);
   if (const NestLoop *march = group.nest.march()) builder.declare_end(march->axis);
-  const std::optional<Bins> bins =
-      group.output().bins > 0 ? std::optional(Bins(builder)) : std::nullopt;
-  if (bins) clear_shared_bins(builder, *bins);
+  std::vector<Bins> bins;
+  for (const ArrayId id : llvm::make_first_range(group.output().bins))
+    bins.emplace_back(builder, id);
+  if (!bins.empty()) clear_shared_bins(builder, bins);
   StepWriter writer(builder);
   lower_nest(builder, writer);
-  if (bins) flush_shared_bins(builder, *bins);
+  if (!bins.empty()) flush_shared_bins(builder, bins);
+}
+
+std::vector<Kernel> lower_group(KernelBuilder &builder) {
+  const Group &group = builder.group();
+  if (group.nest.shares_rows()) return lower_rows(builder);
+
+  if (const std::optional<Scan> scan = scan_of(builder.program(), group);
+      scan && scan->loop->vars[0]->loop.mapping == Mapping::Threads)
+    return lower_scan(builder, *scan);
+  declare_fitted_extents(builder);
+  if (group.has_grand_totals())
+    return lower_with_grand_totals(builder, [&](const Expr &tile) { lower_tile(builder, tile); });
+  lower_tile(builder, make({.op = Op::BlockIndex}));
+  return {std::move(builder.kernel())};
+}
+
+/// The host launches some rounds of a loop before it knows that they are not wanted.
+void return_once_stopped(const KernelBuilder &builder, ArrayId stop, Kernel &kernel) {
+  const Expr round = builder.element_in_memory(stop, {});
+  Block test{Remark{{}, "The loop may have ended since the host last looked."},
+             If{make(Op::Ne, {round, integer(0, round->type)}), {Return{}}}, Remark{}};
+  // One thread may be about to end it.
+  if (builder.writes_memory_of(stop) && builder.most_threads() > 1 &&
+      builder.target().id == Target::Id::OpenCl)
+    test.insert(test.end() - 1, Barrier{.covers_global = true});
+  const auto first = std::ranges::find_if(kernel.body, [](const Statement &statement) {
+    const auto *declaration = std::get_if<Declare>(&statement);
+    return declaration == nullptr || declaration->what.space != Space::Shared;
+  });
+  kernel.body.insert(first, test.begin(), test.end());
 }
 
 int64_t shared_bytes_of(const Kernel &kernel) {
@@ -101,15 +139,19 @@ std::vector<Kernel> lower_to_blocks(KernelBuilder &builder) {
   builder.declare_threads();
   builder.declare_staging();
   mark_swapped_words(builder);
-  const bool shares_rows = builder.group().nest.shares_rows();
-  if (!shares_rows) lower_tile(builder);
-  std::vector<Kernel> kernels =
-      shares_rows ? lower_rows(builder) : std::vector{std::move(builder.kernel())};
-  Kernel &first = kernels[0];
-  first.shared_bytes = shared_bytes_of(first);
-  if (first.shared_bytes > 0)
-    first.description += fmt::format("{}It has {} bytes of shared memory.",
-                                     first.description.empty() ? "" : " ", first.shared_bytes);
+  if (builder.program()[builder.group().result].is_recurrence)
+    builder.lower_update = [&](const Expr &value, Block &block) {
+      lower_sweeps(builder, value, block);
+    };
+  std::vector<Kernel> kernels = lower_group(builder);
+  for (Kernel &kernel : kernels) {
+    if (const std::optional<ArrayId> stop = builder.group().stop)
+      return_once_stopped(builder, *stop, kernel);
+    kernel.shared_bytes = shared_bytes_of(kernel);
+    if (kernel.shared_bytes > 0 && kernel.prefix.empty())
+      kernel.description += fmt::format("{}It has {} bytes of shared memory.",
+                                        kernel.description.empty() ? "" : " ", kernel.shared_bytes);
+  }
   return kernels;
 }
 

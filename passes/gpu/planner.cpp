@@ -10,11 +10,11 @@
 #include "passes/analysis/collisions.h"
 #include "passes/analysis/work.h"
 #include "passes/gpu/atomics.h"
-#include "passes/gpu/lower_recurrence.h"
+#include "passes/gpu/fitted_tiles.h"
 #include "passes/gpu/passes.h"
+#include "passes/gpu/recurrences.h"
 #include "passes/gpu/runs.h"
-#include "passes/gpu/scan.h"
-#include "passes/lower/recurrence.h"
+#include "passes/plan/contractions.h"
 #include "passes/plan/fast_memory.h"
 #include "passes/plan/schedule/given_loops.h"
 #include "passes/plan/sibling_reductions.h"
@@ -30,8 +30,9 @@ int64_t round_up(int64_t value, int64_t multiple) {
   return llvm::divideCeilSigned(value, multiple) * multiple;
 }
 
-int64_t bins_of(const Program &program, const Group &group, const Target &target) {
-  int64_t bins = 0;
+std::map<ArrayId, int64_t> bins_of(const Program &program, const Group &group,
+                                   const Target &target) {
+  std::map<ArrayId, int64_t> all;
   for_each_node(group.output().value, [&](const Expr &e) {
     const auto is_computed = [&](const Expr &index) {
       return index->op == Op::Variable && !index->vars[0]->is_entry &&
@@ -42,12 +43,13 @@ int64_t bins_of(const Program &program, const Group &group, const Target &target
       return;
     const Array &array = program[e->array];
     const int64_t most = most_bin_bytes / bytes_of(array.type);
-    bins = 1;
+    int64_t bins = 1;
     for (const Expr &extent : array.shape)
       bins = std::min(bins * as_integer(extent).value_or(most + 1), most + 1);
     if (bins > most) bins = array.rank() == 1 && !as_integer(array.shape[0]) ? first_bins : 0;
+    if (bins > 0) all[e->array] = bins;
   });
-  return bins;
+  return all;
 }
 
 class BlockPlanner {
@@ -64,63 +66,30 @@ class BlockPlanner {
         given_columns_(given_axis(program, schedule_, group, Role::Column, target)) {}
 
   void run() {
+    if (group_.is_contraction) {
+      const BlockShape block = block_for(group_);
+      given_rows_.share = block.rows;
+      given_columns_.share = block.columns;
+    }
     for (Step *step : group_.all_steps()) {
       drop_mappings(*step, [](const Expr &, const Var &) { return false; });
       if (!step->initial) join_reductions(program_, group_, *step);
       set_loops(*step, 1);
-      has_tiles_ = has_tiles_ || (group_.is_staged(*step) && !step->initial &&
-                                  step->memory == Step::Memory::Fast &&
+      has_tiles_ = has_tiles_ || (group_.is_staged(*step) && step->memory == Step::Memory::Fast &&
                                   std::ranges::any_of(step->axes, &StepAxis::is_tiled));
       if (step->axis(Role::Column) != nullptr)
-        needs_[step] = run_needs(program_, plan_, group_, *step);
+        needs_[step] = step->is_operand ? std::nullopt : run_needs(program_, plan_, group_, *step);
     }
-    const bool shares_steps = share_scan() || take_rows_through_tiles();
+    const bool shares_steps = plan_recurrence(program_, schedule_, group_, target_);
     if (!needs_.empty()) shape_tile(shares_steps);
     group_.threads = shares_steps ? gpu_block_threads : threads();
     if (group_.nest.shares_rows()) fit_to_sizes();
+    if (!group_.nest.shares_rows() && !shares_steps && !needs_.empty()) leave_to_host(group_);
     pool_tiles(program_, group_, target_);
     group_.fast_bytes = fast_bytes_of(program_, group_, target_);
   }
 
  private:
-  // Recurrences.
-
-  void mark_main_loop(const LoopChoice &choice) {
-    const Expr loop = main_loop(output_.value);
-    const Expr marked = with_loops(loop, [&](Variable &var, size_t) { var.loop = choice; });
-    output_.value = rewrite(output_.value, [&](const Expr &e) { return e == loop ? marked : e; });
-  }
-
-  /// Returns whether the tile then has those extents.
-  bool ask_for_tile(int64_t height, int64_t width) {
-    const Nest before = group_.nest;
-    group_.set_tile(Role::Row, height);
-    group_.set_tile(Role::Column, width);
-    if (group_.tile_points() == height * width && group_.tile_height() == height) return true;
-    group_.nest = before;
-    return false;
-  }
-
-  /// One line would otherwise be one thread's work.
-  bool share_scan() {
-    if (!is_scan(program_, group_)) return false;
-    const ReductionRange range = ranges_of(main_loop(output_.value))[0];
-    const std::optional<Mapping> given =
-        given_axis(program_, schedule_, program_[group_.result], range.var->name, target_).mapping;
-    if (!(given ? given == Mapping::Threads : group_.nest.domain.empty() && is_long(range)) ||
-        !ask_for_tile(1, 1))
-      return false;
-    mark_main_loop({.mapping = Mapping::Threads, .split = gpu_block_threads});
-    output_.loops.clear();
-    return true;
-  }
-
-  bool take_rows_through_tiles() {
-    if (!steps_across_rows(program_, group_) || !ask_for_tile(1, warp_threads)) return false;
-    mark_main_loop({.place = LoopChoice::Place::AroundTile, .split = warp_threads});
-    return true;
-  }
-
   // What each thread takes.
 
   /// The threads share the axes that no loop around the step has. Each takes `rows` by `columns`
@@ -131,7 +100,8 @@ class BlockPlanner {
     const bool is_in_row = group_.nest.shares_rows() && step.memory != Step::Memory::Fast;
     std::vector<const StepAxis *> axes = step.stored_axes();
     // Neighbouring threads go along a row of memory.
-    if (step.is_transposed()) std::swap(axes.back(), axes.end()[-2]);
+    if (step.is_operand ? step.runs_along_terms : step.is_transposed())
+      std::swap(axes.back(), axes.end()[-2]);
     step.loops.clear();
     for (const StepAxis *axis : axes) {
       if (axis->is_tiled() != is_tiled || axis == group_.marched_axis(step) ||
@@ -186,12 +156,12 @@ class BlockPlanner {
     int64_t own = output_.run();
     const bool has_block = rows > 1 || (takes_block && share > own);
     for (const Step &step : group_.steps) {
-      if (step.initial && !has_block) own = std::min(own, step.run());
+      if (step.is_private() && !has_block) own = std::min(own, step.run());
     }
     const int64_t columns = takes_block ? std::max(share, own) : own;
     set_loops(output_, own, rows, columns);
     for (Step &step : group_.steps) {
-      if (step.initial) set_loops(step, rows * columns > own ? 1 : own, rows, columns);
+      if (step.is_private()) set_loops(step, rows * columns > own ? 1 : own, rows, columns);
     }
   }
 
@@ -222,10 +192,13 @@ class BlockPlanner {
   /// A small tile needs no more than a thread for each run.
   [[nodiscard]] int64_t threads() const {
     if (group_.nest.domain.empty()) return 1;
-    if (group_.nest.shares_rows() || (group_.steps.size() > 1 && !has_block()))
-      return gpu_block_threads;
-    const int64_t shares =
+    if (group_.nest.shares_rows()) return gpu_block_threads;
+    int64_t shares =
         group_.tile_points(true) / output_.share(Role::Row) / output_.share(Role::Column);
+    // Threads that exchange totals are a power of two. Those that fill tiles have halos to cover.
+    if (group_.finish || (group_.steps.size() > 1 && !has_block()))
+      shares = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(
+          group_.tile_points(true) >= gpu_block_threads * 2 ? gpu_block_threads : shares)));
     return std::min(gpu_block_threads, round_up(shares, warp_threads));
   }
 
@@ -252,20 +225,25 @@ class BlockPlanner {
     if (!is_settled) choose_runs(gpu_vector_bytes);
     if (group_.is_update) output_.bins = bins_of(program_, group_, target_);
     if (!is_settled) choose_tile();
-    if (!fits()) output_.bins = 0;
+    if (!is_settled && !group_.nest.shares_rows() && !has_block()) fit_to_constants(group_);
+    while (!fits() && !output_.bins.empty()) output_.bins.erase(output_.bins.begin());
     while (!fits() && shrink(least_tile_height)) {
     }
     // Without runs there is no padding, and fusion has made sure of that much room.
     if (!fits()) choose_runs(1);
     while (!fits() && shrink(1)) {
     }
+    for (Step &step : group_.steps) {
+      if (step.centre && !lines_up(step, *group_.staging(*step.centre))) step.centre.reset();
+    }
     const Span line = group_.given_tile();
-    if (!fits() && line.file == nullptr && !has_block())
+    if (!fits() && line.file == nullptr && (!has_block() || group_.is_contraction))
       throw InternalError(group_.name + " does not fit in shared memory");
     const Span blamed =
         line.file != nullptr ? line
-        : has_block() ? (given_rows_.split != nullptr ? given_rows_ : given_columns_).split->span
-                      : Span();
+        : has_block() && !group_.is_contraction
+            ? (given_rows_.split != nullptr ? given_rows_ : given_columns_).split->span
+            : Span();
     if (!fits())
       throw refusal_at(blamed, fmt::format("it needs more than {} KiB of fast memory",
                                            target_.fast_bytes / 1024));
@@ -282,6 +260,12 @@ class BlockPlanner {
     for (Step &step : group_.steps) {
       if (step.initial && has_block()) put_loops_around_block(step);
     }
+  }
+
+  /// Whether each run of a slice is wholly the queue's, or wholly in the halo.
+  [[nodiscard]] bool lines_up(const Step &slice, const Step &queue) const {
+    return !has_block() && (queue.origin - slice.origin) % slice.run() == 0 &&
+           group_.tile_width() % slice.run() == 0;
   }
 
   /// The fewest bytes between neighbouring points of an array that the kernel loads or stores.
@@ -302,14 +286,18 @@ class BlockPlanner {
     const StepAxis *row = output_.axis(Role::Row);
     const bool has_rows = row != nullptr && row != group_.marched_axis(output_);
     if (has_rows)
-      group_.set_tile(Role::Row, output_.axis(Role::Plane) != nullptr && !has_block()
-                                     ? std::min(height, group_.tile_height())
-                                     : height);
+      group_.set_tile(Role::Row,
+                      output_.axis(Role::Plane) != nullptr &&
+                              output_.axis(Role::Plane) != group_.marched_axis(output_) &&
+                              !has_block()
+                          ? std::min(height, group_.tile_height())
+                          : height);
     group_.set_tile(Role::Column, has_rows ? width : height * width);
   }
 
   void choose_tile() {
     if (group_.nest.shares_rows()) return choose_lanes();
+    if (group_.is_contraction) return;
     if (has_block()) {
       set_tile(threads_along_side * output_.share(Role::Row),
                threads_along_side * output_.share(Role::Column));
@@ -318,7 +306,7 @@ class BlockPlanner {
       set_tile(output_.axis(Role::Row) != nullptr ? rows_of_long_points : 1,
                2 * warp_threads * output_.run());
     } else if (!has_tiles_) {
-      set_tile(tuning.tile_height * (output_.bins > 0 ? 2 : 1),
+      set_tile(tuning.tile_height * (output_.bins.empty() ? 1 : 2),
                std::max(runs_across_tile * output_.run(), warp_threads));
     } else {
       set_tile(tuning.tile_height, std::max(cache_line_bytes / narrowest_point(), warp_threads));
@@ -383,7 +371,7 @@ class BlockPlanner {
     int64_t begin = column.lo;
     int64_t end = tile + column.hi;
     int64_t multiple = step.run();
-    const bool is_tile = group_.is_staged(step) && !step.initial;
+    const bool is_tile = group_.is_staged(step) && !step.is_private();
     for (const Use &use : is_tile ? uses_of(group_, step.arrays[0]) : std::vector<Use>()) {
       const Offset offset =
           scaled_offset_of(*use.step, use.read->args[position]).value_or(Offset());
@@ -395,7 +383,7 @@ class BlockPlanner {
     }
     // Its loads are aligned if its runs start where the tile's do.
     const std::optional<RunNeeds> &needs = needs_.at(&step);
-    if (needs && needs->reads_memory)
+    if (needs && needs->reads_memory && !step.is_queue)
       begin = llvm::divideFloorSigned(begin, step.run()) * step.run();
     step.origin = begin;
     step.width = round_up(end - begin, multiple);

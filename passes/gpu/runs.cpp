@@ -33,7 +33,7 @@ bool steps_with_column(const Step &step, const Expr &index) {
 /// How the column moves, if `e` reads a staged tile and all of a run's points read one row of it.
 std::optional<Offset> tile_run(const Group &group, const Step &step, const Expr &e) {
   const Step *staged = e->op == Op::Read ? group.staging(e->array) : nullptr;
-  if (staged == nullptr || staged->initial || staged->is_transposed() ||
+  if (staged == nullptr || staged->is_private() || staged->is_transposed() ||
       staged->axis(Role::Column) == nullptr)
     return std::nullopt;
   std::optional<Offset> column;
@@ -93,7 +93,7 @@ bool follows_column(const Group &group, const Step &step, const Expr &e) {
     if (node->op == Op::Let && moves(node->args[0])) moving.insert(node->vars[0]);
     if (node->op == Op::Read) {
       const Step *staged = group.staging(node->array);
-      return !staged->initial && staged->axis(Role::Column) != nullptr;
+      return !staged->is_private() && staged->axis(Role::Column) != nullptr;
     }
     if (node->op == Op::Scatter) return std::ranges::any_of(target_of(node), moves);
     return node->op == Op::Load && moves(node);

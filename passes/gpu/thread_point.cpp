@@ -33,6 +33,7 @@ Expr ThreadPoint::locate(const Expr &root) const {
     const Step &staged = *builder.group().staging(e->array);
     const Declaration &memory = builder.staging_of(e->array);
     if (memory.dimensions.empty()) return cast(e->type, value_of(memory.var));
+    if (staged.is_queue) return cast(e->type, element(memory.var, {age_in_queue(staged, e), slot}));
     const auto place = [&](const StepAxis &axis, const Expr &index) {
       return subscript(staged, axis, index);
     };
@@ -40,6 +41,14 @@ Expr ThreadPoint::locate(const Expr &root) const {
                                                             : builder.staged_subscripts(
                                                                   e->array, e->args, place)));
   });
+}
+
+Expr ThreadPoint::age_in_queue(const Step &queue, const Expr &read) const {
+  const StepAxis &slices = *builder.group().marched_axis(queue);
+  const StepAxis &own = *builder.group().marched_axis(step);
+  const Linear distance =
+      linearize(read->args[queue.position_of(slices)]) - Linear::of(value_of(own.var));
+  return to_exact_expr(distance + (own.hi - slices.hi + queue.ring - 1));
 }
 
 Linear ThreadPoint::tile_begin(const Step &of, const StepAxis &axis) const {

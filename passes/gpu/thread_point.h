@@ -15,6 +15,8 @@ class ThreadPoint {
   [[nodiscard]] Expr locate(const Expr &root) const;
   /// Where in a staged tile `index` is, along one of that tile's axes.
   [[nodiscard]] Expr subscript(const Step &staged, const StepAxis &axis, const Expr &index) const;
+  /// Which slice of a queue `read` is of. The newest is the last.
+  [[nodiscard]] Expr age_in_queue(const Step &queue, const Expr &read) const;
   /// The index along `axis` of the first point that `of` covers in the block's tile.
   [[nodiscard]] Linear tile_begin(const Step &of, const StepAxis &axis) const;
   /// Conditions, each at least 0, for the points from `least` to `most` to be needed along `axis`.

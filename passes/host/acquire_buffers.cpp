@@ -42,6 +42,21 @@ void find_sides(const Program &program, const Body &body, Plan &plan, const Targ
   }
 }
 
+/// Rows that start at a multiple of a vector's bytes move as vectors. Only kernels may see such a
+/// buffer, since a copy or a swap needs the shape of the array.
+void align_rows(const Body &body, Plan &plan) {
+  std::set<size_t> carried;
+  for_each_instruction(body, [&](const Instruction &instruction) {
+    if (const auto *carry = instruction.as<Carry>())
+      carried.insert({plan.homes.at(carry->from), plan.homes.at(carry->to)});
+  });
+  for (const auto &[index, buffer] : llvm::enumerate(plan.buffers)) {
+    if (buffer.shape.size() > 1 && !buffer.on_host && !buffer.is_tracked &&
+        !carried.contains(index))
+      buffer.row_multiple = gpu_vector_bytes / bytes_of(buffer.type);
+  }
+}
+
 class Acquirer {
  public:
   Acquirer(const Program &program, Pipeline &pipeline, Plan &plan)
@@ -111,6 +126,7 @@ class Acquirer {
 void acquire_buffers(Planned &planned, const Target &target) {
   for (PlannedPipeline &own : planned.pipelines) {
     find_sides(planned.program, own.pipeline.body, own.plan, target);
+    align_rows(own.pipeline.body, own.plan);
     Acquirer(planned.program, own.pipeline, own.plan).run();
   }
 }

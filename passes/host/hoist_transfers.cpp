@@ -46,6 +46,9 @@ class Hoister {
       disturbed_.insert({transfer->buffer, !transfer->on_device});
       overwritten_[transfer->buffer].push_back(transfer->box);
     }
+    if (const auto *transfer = instruction.as<Transfer>();
+        transfer != nullptr && transfer->kind == Transfer::Kind::Need)
+      needed_.push_back(*transfer);
     if (const auto *fill = instruction.as<Fill>())
       overwritten_[plan_.homes.at(fill->array)].emplace_back();
     if (const auto *carry = instruction.as<Carry>();
@@ -95,6 +98,12 @@ class Hoister {
           if (!stays) erase_instruction(body, i--);
           continue;
         }
+        if (std::optional<Transfer> hull =
+                is_top_level ? upload_for_all_rounds(*transfer) : std::nullopt) {
+          taken.push_back({std::move(*hull), body[i].span});
+          if (!stays) erase_instruction(body, i--);
+          continue;
+        }
       }
       note_writes(body[i], written_earlier_);
       for (const Body *inner : bodies_in(body[i]))
@@ -119,6 +128,46 @@ class Hoister {
          (whole.elements.lo || !reads_all_it_writes(transfer) || !sweep(*axis))))
       return std::nullopt;
     return std::ranges::any_of(whole.box, varies) ? std::nullopt : std::optional(whole);
+  }
+
+  /// A box that holds what any round asks for. One large upload takes less time than many small.
+  [[nodiscard]] std::optional<Transfer> upload_for_all_rounds(const Transfer &transfer) const {
+    if (transfer.kind != Transfer::Kind::Need || !transfer.on_device || transfer.elements.lo ||
+        disturbed_.contains({transfer.buffer, true}) || !loop_.counter ||
+        std::ranges::any_of(loop_.body, may_leave) || is_made_by_loop(transfer.buffer))
+      return std::nullopt;
+    Transfer hull = transfer;
+    hull.is_hoisted = true;
+    for (Interval &interval : hull.box) {
+      if (!interval.lo || (is_invariant(interval.lo) && is_invariant(interval.hi))) continue;
+      interval = {extreme_of(interval.lo, false), extreme_of(interval.hi, true)};
+      if (!interval.lo || !interval.hi) interval = {};
+    }
+    return hull;
+  }
+
+  /// The least or the greatest that `e` is in any round, or null if that is not known.
+  [[nodiscard]] Expr extreme_of(const Expr &e, bool is_greatest) const {
+    const Linear value = exact_value(e);
+    const Expr counter = value_of(loop_.counter);
+    const Int128 slope = value.factor_of(counter);
+    const Linear round =
+        (slope > 0) == is_greatest ? exact_value(loop_.end) - 1 : exact_value(loop_.start);
+    const Expr extreme = to_expr(value + (round - Linear::of(counter)) * slope);
+    return is_invariant(extreme) ? extreme : nullptr;
+  }
+
+  /// Whether the device overwrites some of the buffer without reading it, which then needs no
+  /// upload.
+  [[nodiscard]] bool is_made_by_loop(size_t buffer) const {
+    const auto boxes = overwritten_.find(buffer);
+    if (boxes == overwritten_.end())
+      return written_.contains(buffer) && !plan_.buffers[buffer].is_swapped;
+    return !std::ranges::all_of(boxes->second, [&](const Box &box) {
+      return std::ranges::any_of(needed_, [&](const Transfer &need) {
+        return need.buffer == buffer && covers(need.box, box);
+      });
+    });
   }
 
   /// Otherwise, later rounds may be asking for what earlier ones wrote.
@@ -156,6 +205,7 @@ class Hoister {
   /// Buffers that may become stale, each with whether it is on the device that they may.
   std::set<std::pair<size_t, bool>> disturbed_;
   std::map<size_t, std::vector<Box>> overwritten_;
+  std::vector<Transfer> needed_;
   std::set<size_t> written_;
   std::set<size_t> written_earlier_;
 };

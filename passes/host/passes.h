@@ -12,6 +12,9 @@ void assign_buffers(Planned &planned, const Target &target);
 void acquire_buffers(Planned &planned, const Target &target);
 /// Says before each kernel and host call what must be current on its side, and what it overwrites.
 void request_transfers(Planned &planned, const Target &target);
+/// Where the device makes a loop's test, has the rounds that the host launches after the last do
+/// nothing, and undoes their swaps.
+void skip_late_rounds(Planned &planned, const Target &target);
 void hoist_transfers(Planned &planned, const Target &target);
 void prune_transfers(Planned &planned, const Target &target);
 void list_copies(Planned &planned, const Target &target);

@@ -1,5 +1,6 @@
 // A request names a box. At run time, the buffer copies only what of that box is stale.
 #include <fmt/format.h>
+#include <llvm/ADT/STLExtras.h>
 
 #include "passes/analysis/boxes.h"
 #include "passes/analysis/symbolic.h"
@@ -59,6 +60,8 @@ class Requester {
 
   void add(const Group &group) {
     for (const auto &[id, boxes] : boxes_read_by(program_, group)) {
+      // With no base, it reads only what it has itself stored.
+      if (llvm::is_contained(group.written(), id) && !program_[id].base) continue;
       for (const Box &box : boxes)
         add(id, {.on_device = !group.is_on_host,
                  .box = box,

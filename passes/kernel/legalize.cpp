@@ -1,5 +1,6 @@
 // After this pass, C's operators give the language's results. Where value ranges show that they
 // already do, the code is left as the user wrote it.
+#include <llvm/Support/MathExtras.h>
 #include <bit>
 #include <set>
 
@@ -9,6 +10,14 @@
 
 namespace sluice {
 namespace {
+
+/// As sl_padded gives it.
+Expr padded_row(const Expr &length, int64_t multiple) {
+  const std::optional<int64_t> known = as_integer(length);
+  if (!known) return intrinsic("sl_padded", Type::I64, {length, integer(multiple)});
+  return *known < 4 * multiple ? length
+                               : integer(llvm::divideCeilSigned(*known, multiple) * multiple);
+}
 
 Type unsigned_of(Type type) { return integer_type(bytes_of(type), false); }
 
@@ -255,8 +264,10 @@ void legalize_host_code(const Program &program, LoweredPipeline &lowered) {
   for (Check &check : lowered.pipeline.checks) check.condition = legal(check.condition);
   for (const Parameter &parameter : lowered.pipeline.parameters)
     lowered.parameter_shapes.push_back(legal_shape(parameter.shape));
-  for (const Buffer &buffer : lowered.plan.buffers)
-    lowered.buffer_shapes.push_back(legal_shape(buffer.shape));
+  for (const Buffer &buffer : lowered.plan.buffers) {
+    Exprs &shape = lowered.buffer_shapes.emplace_back(legal_shape(buffer.shape));
+    if (buffer.row_multiple > 1) shape.back() = padded_row(shape.back(), buffer.row_multiple);
+  }
   for (Kernel &kernel : lowered.kernels) {
     kernel.tiles = legal(kernel.tiles);
     rewrite_expressions(kernel.preamble, legal);

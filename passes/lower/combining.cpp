@@ -35,11 +35,19 @@ Combiner::Part part_for(const Program &program, const Expr &reduction, const Var
 }
 
 Expr terms_of_siblings(const Exprs &reductions) {
-  Exprs bindings;
   Exprs terms;
   for (const Expr &reduction : reductions) {
-    Expr term = reduction->args.back();
-    if (!terms.empty()) term = substitute(term, reduction->vars, values_of(reductions[0]->vars));
+    const Expr &term = reduction->args.back();
+    terms.push_back(
+        terms.empty() ? term : substitute(term, reduction->vars, values_of(reductions[0]->vars)));
+  }
+  return with_shared_lets(terms);
+}
+
+Expr with_shared_lets(const Exprs &values) {
+  Exprs bindings;
+  Exprs terms;
+  for (Expr term : values) {
     while (term->op == Op::Let) {
       const auto known = std::ranges::find_if(
           bindings, [&](const Expr &each) { return equal(each->args[0], term->args[0]); });

@@ -11,8 +11,9 @@ using Places = std::function<Expr(const Var &)>;
 
 /// The part that a Reduce node needs. Its total is `result` if that can hold every partial result.
 Combiner::Part part_for(const Program &program, const Expr &reduction, const Var &result = nullptr);
-/// The terms of Reduce nodes over like ranges, in the first one's variables: Lets around a Tuple.
-/// What several of them name is computed once.
+/// Lets around a Tuple of the values. What several of them name is computed once.
+Expr with_shared_lets(const Exprs &values);
+/// The terms of Reduce nodes over like ranges, in the first one's variables, likewise.
 Expr terms_of_siblings(const Exprs &reductions);
 
 /// Positions start as `first_position`.

@@ -95,8 +95,10 @@ Block KernelBuilder::compute_element(const Step &step, const Expr &value,
   if (step.memory != Step::Memory::Global) {
     const Expr flat = flatten(program(), value, block, lower_reduction);
     block.emplace_back(Assign{read(step.arrays[0], flat->type, point_of(step)), flat});
+  } else if (group_.is_update && lower_update) {
+    lower_update(value, block);
   } else if (group_.is_update) {
-    flatten_recurrence(program(), value, block);
+    flatten(program(), value, block);
   } else {
     add_results(step, flatten(program(), value, block, lower_reduction)->args, block);
   }

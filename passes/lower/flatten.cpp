@@ -85,6 +85,7 @@ class Flattener {
       case Op::Reduce:
         return e->reduction == Reduction::Each ? visit_points(e, block)
                                                : reduce({e}, {result}, block)[0];
+      case Op::Tuple: return choose_together(e, block);
       case Op::Procedure: return call(e, block);
       case Op::Get: return place_of(e, block);
       case Op::Local:
@@ -175,6 +176,40 @@ class Flattener {
     } else {
       block.emplace_back(Leave{});
     }
+  }
+
+  /// The parts of a Tuple that have the same guard share one branch, and so what they compute
+  /// there.
+  Expr choose_together(const Expr &e, Block &block) {
+    Exprs parts = e->args;
+    const auto has_lets = [](const Expr &part) {
+      return part->op == Op::Select && part->type != Type::Void && part->args[1]->op == Op::Let;
+    };
+    const auto first = std::ranges::find_if(e->args, has_lets);
+    const auto is_alike = [&](const Expr &part) {
+      return has_lets(part) && equal(part->args[0], (*first)->args[0]);
+    };
+    if (std::ranges::count_if(parts, is_alike) > 1) {
+      If branch{run((*first)->args[0], block)};
+      Exprs targets;
+      std::array<Exprs, 2> arms;
+      for (Expr &part : parts) {
+        if (!is_alike(part)) continue;
+        arms[0].push_back(part->args[1]);
+        arms[1].push_back(part->args[2]);
+        part = targets.emplace_back(
+            declare_mutable(block, ranges_.variable_for("chosen", part), nullptr));
+      }
+      for (const auto &[values, arm] :
+           llvm::zip(arms, std::array{&branch.then, &branch.otherwise})) {
+        const Expr flat = run(with_shared_lets(values), *arm);
+        for (const auto &[target, value] : llvm::zip(targets, flat->args))
+          arm->emplace_back(Assign{target, value});
+      }
+      block.emplace_back(std::move(branch));
+    }
+    for (Expr &part : parts) part = run(part, block);
+    return with_args(e, std::move(parts));
   }
 
   /// Tries one case after another, until one is taken.

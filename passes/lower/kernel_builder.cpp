@@ -125,6 +125,12 @@ std::string KernelBuilder::own_letter(const std::string &word) const {
   return word;
 }
 
+Expr KernelBuilder::host_value(const std::string &name, int64_t most, const Expr &value) {
+  const Var var = entry_variable(name, Type::I32, Range::between(1, most));
+  kernel_.parameters.push_back({{var}});
+  return declare(kernel_.preamble, var, value);
+}
+
 Expr KernelBuilder::call(Subroutine part, Exprs args) {
   return call_of(module_.subroutines.emplace_back(std::move(part)).name, std::move(args));
 }
@@ -287,6 +293,10 @@ void KernelBuilder::add_staging(const Step &step) {
         .var = make_var(array.name, storage, array.range, id),
         .dimensions = {share == 1 ? turns : fold(make_exact(Op::Mul, {turns, integer(share)}))},
         .is_writable = true};
+    if (step.is_queue) {
+      staging_[id].var = renamed(staging_[id].var, array.name + "_queue");
+      staging_[id].dimensions.insert(staging_[id].dimensions.begin(), integer(step.ring));
+    }
     return;
   }
   Declaration what{.var = make_var(name_in_kernel(id) + (target_.is_gpu ? "_tile" : "_lines"),
@@ -299,10 +309,12 @@ void KernelBuilder::add_staging(const Step &step) {
       what.dimensions.push_back(is_ring ? integer(step.ring) : staged_extent(step, *axis));
   }
   if (what.dimensions.empty()) what.dimensions = {integer(1)};
+  what.dimensions.back() = plus(what.dimensions.back(), step.padding);
   const auto has_runs = [](const Step &each) { return each.run() > 1; };
   what.is_aligned =
-      step.axis(Role::Column) != nullptr &&
-      (target_.is_plain_c() || (target_.is_gpu && std::ranges::any_of(group_.steps, has_runs)));
+      step.is_operand ||
+      (step.axis(Role::Column) != nullptr &&
+       (target_.is_plain_c() || (target_.is_gpu && std::ranges::any_of(group_.steps, has_runs))));
   staging_[id] = what;
   // A DSP thread's stack is small, so line buffers are in the context.
   if (target_.selects_vectors) return add_line_buffer(what, bytes_of(storage));
@@ -326,6 +338,7 @@ Expr KernelBuilder::named_constant(const std::string &name, int64_t value,
 Expr KernelBuilder::tile_extent(size_t axis) {
   const StepAxis *own = group_.output().axis_along(axis);
   if (own == nullptr) return integer(1);
+  if (fitted_extents.contains(axis)) return fitted_extents.at(axis);
   return named_constant(own->role == Role::Plane ? "tile_" + own->var->name
                         : lies_across(own->role) ? "tile_width"
                                                  : "tile_height",
@@ -342,10 +355,7 @@ Expr KernelBuilder::tile_end(size_t axis) const {
 }
 
 bool KernelBuilder::lies_across(Role role) const {
-  const Expr loop = group_.is_update ? main_loop(group_.output().value) : nullptr;
-  const bool has_lines_across =
-      loop && !loop->vars.empty() && loop->vars[0]->loop.place == LoopChoice::Place::AroundTile;
-  return (role == Role::Column) != (group_.runs_down() || has_lines_across);
+  return (role == Role::Column) != (group_.runs_down() || has_sweeps_around_tile(group_));
 }
 
 Expr KernelBuilder::tiles_along(const StepAxis &axis, const Expr &rows) {
@@ -481,12 +491,25 @@ Exprs KernelBuilder::staged_subscripts(
 
 Remark KernelBuilder::introduce(const Step &step) const {
   if (step.arrays.empty() && &step != &group_.output()) return {};
+  if (step.arrays.empty() && group_.has_grand_totals())
+    return {{}, "Each thread takes its own points into its totals."};
   if (step.arrays.empty())
     return {{},
             fmt::format("Each thread reduces its own part of the {}.",
                         group_.runs_down() ? "column" : "row")};
   const Array &array = program()[step.arrays.back()];
   const std::string_view memory = target_.is_gpu ? "shared memory" : "a line buffer";
+  if (step.is_queue)
+    return {
+        {},
+        fmt::format("Each thread keeps its own points of the last {} slices of {} in registers.",
+                    step.ring, array.name)};
+  if (step.centre)
+    return {{},
+            fmt::format("Put one slice of {} in shared memory. Only its halo needs loading.",
+                        array.name)};
+  if (step.is_operand)
+    return {{}, fmt::format("Bring this iteration's part of {} to shared memory.", array.name)};
   if (step.is_copy() && !target_.is_gpu && step.ring == 0 && step.axis(Role::Row) != nullptr)
     return {{}, fmt::format("Copy the tile's part of {}, with its border.", array.name)};
   if (step.source) {

@@ -51,8 +51,12 @@ class KernelBuilder {
   void add_line_buffer(Declaration array, int64_t element_bytes);
   /// The bytes that those take so far.
   int64_t line_bytes = 0;
-  /// The fast memory that takes a scatter's stores first, if any.
-  Var bins;
+  /// For each array, the fast memory that takes a scatter's stores first.
+  std::map<ArrayId, Var> bins;
+  /// The tile's extents that the host fits to each call, by the nest's axes.
+  std::map<size_t, Expr> fitted_extents;
+  /// Like flatten, for the value of an update's step.
+  std::function<void(const Expr &, Block &)> lower_update;
   /// Appends the statements of a Scatter that combines, if other threads may have its target too.
   void (*lower_scatter)(const KernelBuilder &, const Expr &scatter, Block &) = nullptr;
   /// Gets the first try at each reduction.
@@ -66,6 +70,8 @@ class KernelBuilder {
   [[nodiscard]] std::string name_in_kernel(ArrayId array) const;
   /// A letter that no counter of the source has in this kernel, or else `word`.
   [[nodiscard]] std::string own_letter(const std::string &word) const;
+  /// A value from 1 to `most` that the host works out before the launch.
+  Expr host_value(const std::string &name, int64_t most, const Expr &value);
   /// Adds it to the module, and returns a call of it.
   Expr call(Subroutine part, Exprs args);
   /// Makes parameters of those that `value` uses.

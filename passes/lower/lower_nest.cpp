@@ -52,8 +52,33 @@ class NestLowerer {
     }
     const ReductionRange &range = nest_.reduction(steps[0].computed_in[level]);
     For loop{range.var, range.start, range.end, next_value(range.var, range.end, range.step)};
+    if (nest_.own_range && &range == &nest_.reductions.back())
+      narrow(loop, *nest_.own_range, range.step, before);
     add(steps, level + 1, loop.body);
     return loop;
+  }
+
+  /// Leaves out the iterations that no point of the tile needs. Both ends grow with the point.
+  void narrow(For &loop, const ReductionRange &own, int64_t step, Block &before) const {
+    std::vector<Var> vars;
+    Exprs firsts;
+    Exprs lasts;
+    for (const StepAxis &axis : group_.output().axes) {
+      if (!axis.is_tiled()) continue;
+      vars.push_back(axis.var);
+      firsts.push_back(builder_.tile_start(axis.along));
+      lasts.push_back(plus(
+          make(Op::Min,
+               {make_exact(Op::Add, {firsts.back(), builder_.tile_extent(axis.along)}), axis.end}),
+          -1));
+    }
+    if (!is_entry_value(own.start))
+      loop.start = make_exact(
+          Op::Mul,
+          {make(Op::Div, {substitute(own.start, vars, firsts), integer(step)}), integer(step)});
+    if (!is_entry_value(own.end))
+      loop.end = declare(before, make_var(loop.var->name + "_end", Type::I32),
+                         to_wrapping_expr(linearize(substitute(own.end, vars, lasts))));
   }
 
   /// Each step runs as many slices ahead as its readers need, and so starts that much earlier.

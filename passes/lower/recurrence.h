@@ -1,28 +1,18 @@
-// A recurrence's loop, with the values that it reads back in registers.
+// The loops of a recurrence.
 #pragma once
 
-#include "ir/kernel.h"
+#include "ir/nest.h"
 
 namespace sluice {
 
 /// The last loop of a step's value, or null if it has none.
 Expr main_loop(const Expr &e);
 Expr without(const Expr &value, const Expr &loop);
-
-/// One iteration of a loop that makes one store.
-struct Iteration {
-  Block declarations;
-  /// Sets the registers. The loop must be known to run.
-  Block start;
-  Block body;
-  /// What the iteration stores once `body` has run, and where.
-  Expr value;
-  Expr target;
-};
-
-Iteration iteration_of(const Program &program, const Expr &body);
-
-/// Like flatten, for the value of an update's step.
-void flatten_recurrence(const Program &program, const Expr &value, Block &block);
+/// The statements and the loops that a point of an update goes through, in order.
+Exprs items_of(const Expr &value);
+/// Whether `e` is a loop of stores with one range that may be long.
+bool is_sweep(const Expr &e);
+/// Whether the plan has the sweeps go through shared memory, a piece of each line at a time.
+bool has_sweeps_around_tile(const Group &group);
 
 }  // namespace sluice

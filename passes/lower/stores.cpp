@@ -11,14 +11,14 @@ namespace {
 /// Where a CPU's scatter goes: to memory, or to the bins of the column's set.
 Expr place_of(const KernelBuilder &builder, const Expr &scatter) {
   Exprs indices = target_of(scatter);
-  if (!builder.bins)
+  if (builder.bins.empty())
     return read(scatter->array, builder.program()[scatter->array].type, indices, Op::Load);
   const Step &step = builder.group().output();
   if (step.sets_of_bins > 1)
     indices.insert(indices.begin(),
                    make(Op::BitAnd, {value_of(step.axis(StepAxis::Role::Column)->var),
                                      integer(step.sets_of_bins - 1)}));
-  return element(builder.bins, indices);
+  return element(builder.bins.at(scatter->array), indices);
 }
 
 }  // namespace
@@ -49,11 +49,11 @@ void expand_stores(const KernelBuilder &builder, Block &block) {
   });
 }
 
-Bins::Bins(const KernelBuilder &builder) {
+Bins::Bins(const KernelBuilder &builder, ArrayId id) {
   const Group &group = builder.group();
   const Step &output = group.output();
   for_each_node(output.value, [&](const Expr &e) {
-    if (e->op == Op::Scatter) scatter = e;
+    if (e->op == Op::Scatter && e->array == id) scatter = e;
   });
   const Array &array = builder.program()[scatter->array];
   identity = constant(array.type, identity_of(scatter->reduction, array.type));
@@ -67,7 +67,7 @@ Bins::Bins(const KernelBuilder &builder) {
   if (output.sets_of_bins > 1) add_axis("set", output.sets_of_bins);
   for (const auto &[axis, index] : llvm::enumerate(implicit_indices(array.rank())))
     add_axis(array.rank() == 1 ? "bin" : "bin_" + index->name,
-             as_integer(array.shape[axis]).value_or(output.bins));
+             as_integer(array.shape[axis]).value_or(output.bins.at(id)));
 }
 
 Statement Bins::clear() const { return Assign{element(memory.var, point_of(step)), identity}; }

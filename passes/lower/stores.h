@@ -12,7 +12,7 @@ void expand_stores(const KernelBuilder &builder, Block &block);
 
 /// A tile's own copy of a scatter's targets, which it adds to memory when it is done.
 struct Bins {
-  explicit Bins(const KernelBuilder &builder);
+  Bins(const KernelBuilder &builder, ArrayId id);
 
   /// The statement that empties the bin at the axes' point.
   [[nodiscard]] Statement clear() const;

@@ -30,7 +30,7 @@ std::vector<Tile> tiles_of(const Program &program, const Group &group) {
 int64_t bytes_of(const Tile &tile, const Group &group, const Nest &nest, const Target &target) {
   const Step &step = *tile.step;
   // A GPU builds a value up in registers.
-  if (target.is_gpu && step.initial) return 0;
+  if (target.is_gpu && step.is_private()) return 0;
   int64_t elements = 1;
   for (const StepAxis *axis : step.stored_axes()) {
     int64_t extent = (axis->is_tiled() ? axis->zoomed(nest.tile(axis->along)) : 1) + axis->halo();
@@ -39,6 +39,7 @@ int64_t bytes_of(const Tile &tile, const Group &group, const Nest &nest, const T
     if (axis->role == Role::Column)
       extent =
           step.width > 0 ? step.width : extent - axis->halo() + row_padding(group, step, target);
+    if (axis == step.stored_axes().back()) extent += step.padding;
     elements = std::min<int64_t>(elements * extent, INT32_MAX);
   }
   const int64_t alignment = target.selects_vectors ? hvx_vector_bytes
@@ -83,7 +84,8 @@ std::vector<Pool> pools_for(const std::vector<Tile> &tiles, const Group &group, 
 
 int64_t bytes_with(const Program &program, const std::vector<Tile> &tiles, const Group &group,
                    const Nest &nest, const Target &target) {
-  int64_t bytes = group.output().bins * bytes_of(program[group.result].type);
+  int64_t bytes = 0;
+  for (const auto &[id, count] : group.output().bins) bytes += count * bytes_of(program[id].type);
   for (const Step *step : group.all_steps()) {
     for (const Var &total : step->totals.values())
       bytes += gpu_block_threads * bytes_of(total->type);

@@ -13,6 +13,8 @@
 #include "passes/analysis/shared_ranges.h"
 #include "passes/analysis/stage_graph.h"
 #include "passes/analysis/timeline.h"
+#include "passes/analysis/work.h"
+#include "passes/plan/contractions.h"
 #include "passes/plan/cost_model.h"
 #include "passes/plan/fusion_options.h"
 #include "passes/plan/inlining.h"
@@ -181,7 +183,7 @@ class Fuser {
   [[nodiscard]] std::optional<size_t> sibling_for(ArrayId id) const {
     const Array stage = atomic_terms(program_, program_[id], target_).value_or(program_[id]);
     const Directive *wanted = line_for(Kind::Materialize, id);
-    if (stage.is_shapeless() || is_on_host(id) ||
+    if (stage.is_shapeless() || is_on_host(id) || is_grand_total(program_, stage) ||
         (wanted != nullptr && wanted->kernel.text.empty()) ||
         line_for(Kind::Reorder, id) != nullptr || shapes_loops(pipeline_.schedule, program_[id]))
       return std::nullopt;
@@ -207,6 +209,13 @@ class Fuser {
     const bool is_tiled = directive_for(pipeline_.schedule, Kind::Tile, stage) != nullptr;
     if (group.is_update || group.is_on_host ||
         (is_tiled && group.given_tile().file == nullptr && group.steps.size() > 1))
+      return false;
+    // Terms go to totals of the whole kernel, and a contraction has its own use for the threads.
+    if (is_grand_total(program_, program_[group.result]) ||
+        (stage.is_terms &&
+         (group.takes_whole_rows() || group.is_contraction || !group.atomic_totals.empty())) ||
+        (has_terms(program_, group) &&
+         (!equal(group.nest.domain, stage.shape) || has_long_reduction(stage.definition))))
       return false;
     const std::optional<SharedRange> range =
         target_.is_gpu ? shared_range_of(program_, stage) : std::nullopt;
@@ -370,7 +379,8 @@ class Fuser {
 
   void arrange_reductions(Group &group) {
     const Target &target = group.runs_on(target_);
-    if (target.is_gpu &&
+    if (target.is_gpu) arrange_contractions(program_, pipeline_.schedule, group);
+    if (target.is_gpu && !group.is_contraction &&
         line_for_kernel(program_, pipeline_.schedule, Kind::Registers, group) == nullptr)
       share_rows(program_, group);
     move_reductions_out(program_, pipeline_.schedule, group, target);

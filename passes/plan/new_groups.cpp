@@ -10,6 +10,7 @@
 #include "passes/analysis/shared_ranges.h"
 #include "passes/analysis/simplify.h"
 #include "passes/analysis/symbolic.h"
+#include "passes/analysis/work.h"
 #include "passes/plan/inlining.h"
 #include "passes/plan/schedule/given_loops.h"
 #include "passes/tuning/tuning.h"
@@ -21,6 +22,7 @@ using Role = StepAxis::Role;
 
 /// A schedule may unroll an axis of this many points, as if they were a pixel's channels.
 constexpr int64_t most_unrolled_points = 16;
+constexpr int64_t least_marched_extent = 16;
 
 /// Sets out the loops of a kernel whose domain is known.
 class NestBuilder {
@@ -35,6 +37,9 @@ class NestBuilder {
     for (const Var &index : indices)
       given_.push_back(given_axis(program, schedule, array, index->name, target));
   }
+
+  /// Has the kernel march along an axis, as a GPU's does for a stencil in three dimensions.
+  void march_along(size_t along) { own_march_ = along; }
 
   /// With `has_channels`, a few points along the last axes go together, as a pixel's channels do.
   Step run(const std::vector<size_t> &order, bool has_channels) {
@@ -75,12 +80,16 @@ class NestBuilder {
 
   [[nodiscard]] bool is_tiled(size_t along) const {
     const GivenAxis &given = given_[along];
-    return given.tile_extent > 1 || given.march != nullptr || given.map != nullptr;
+    return along == own_march_ || given.tile_extent > 1 || given.march != nullptr ||
+           given.map != nullptr;
   }
 
   /// A CPU goes down each tile row by row, unless the schedule says otherwise.
   [[nodiscard]] const StepAxis *march_of(const Step &step) const {
-    const StepAxis *march = nullptr;
+    const StepAxis *march = own_march_ && step.axes[*own_march_].role == Role::Plane
+                                ? &step.axes[*own_march_]
+                                : nullptr;
+
     for (const StepAxis &axis : step.axes) {
       const GivenAxis &given = given_[axis.along];
       const bool is_serial =
@@ -102,8 +111,10 @@ class NestBuilder {
                                    const StepAxis *march) const {
     if (axis.role == Role::Plane) return &axis == march ? tuning_.tile_depth : 2;
     if (axis.role == Role::Row)
-      return step.axis(Role::Plane) != nullptr && &axis != march ? tuning_.rows_of_deep_tile
-                                                                 : tuning_.tile_height;
+      return step.axis(Role::Plane) != nullptr && &axis != march &&
+                     !(target_.is_gpu && march != nullptr)
+                 ? tuning_.rows_of_deep_tile
+                 : tuning_.tile_height;
     if (axis.role == Role::Outer) return 1;
     // With one row at a time, a GPU's threads all stand along it.
     const StepAxis *row = step.axis(Role::Row);
@@ -117,7 +128,26 @@ class NestBuilder {
   Group &group_;
   Nest &nest_;
   std::vector<GivenAxis> given_;
+  std::optional<size_t> own_march_;
 };
+
+/// Whether a GPU's kernel does well to march along the third axis from the end.
+bool has_deep_stencil(const Program &program, const Schedule &schedule, const Group &group,
+                      const std::vector<Var> &indices) {
+  const Array &array = program[group.result];
+  const auto is_long = [](const Expr &extent) {
+    return as_integer(extent).value_or(max_extent) >= least_marched_extent;
+  };
+  const auto sets_loops = [&](const Directive &line) {
+    return line.kind == Directive::Kind::Ring ||
+           (line.array.names(array) && !line.axes.empty() && line.kind != Directive::Kind::Tile);
+  };
+  return indices.size() >= 3 && !array.is_recurrence && !has_long_reduction(array.definition) &&
+         std::ranges::all_of(std::span(group.nest.domain).last(3), is_long) &&
+         std::ranges::none_of(schedule, sets_loops) &&
+         (!group.is_update || store_in(array.definition)->op == Op::Store) &&
+         has_stencil_along(program, array.definition, indices.end()[-3]);
+}
 
 Step scheduled_step(const Program &program, const Schedule &schedule,
                     const std::vector<Var> &indices, const Target &target, Group &group) {
@@ -130,7 +160,10 @@ Step scheduled_step(const Program &program, const Schedule &schedule,
                           !names_loops(schedule, array, {indices[0]});
   std::vector<size_t> order = loop_order(schedule, array, indices);
   if (has_planes) sort_by(order, [](size_t along) { return along == 0; });
-  return NestBuilder(program, schedule, array, indices, target, group).run(order, !has_loop_around);
+  NestBuilder builder(program, schedule, array, indices, target, group);
+  if (target.is_gpu && has_deep_stencil(program, schedule, group, indices))
+    builder.march_along(indices.size() - 3);
+  return builder.run(order, !has_loop_around);
 }
 
 /// The leading ranges that the host knows become the kernel's axes. Each point loops over the rest.

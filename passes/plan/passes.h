@@ -9,6 +9,10 @@ namespace sluice {
 void fuse_stages(Planned &planned, const Target &target);
 /// Gives the steps of a kernel the origin that its result has in memory.
 void rebase_steps(Planned &planned, const Target &target);
+/// Has the kernel of a scalar's terms combine them, and go on to the scalars that follow.
+void fold_totals(Planned &planned, const Target &target);
+/// Gives the factors of each contraction's terms their tiles in shared memory.
+void stage_operands(Planned &planned, const Target &target);
 /// Throws InputError for a loop that the schedule puts around a tile, and that is not there.
 void check_reduction_loops(Planned &planned, const Target &target);
 /// Copies inputs to fast memory where that pays.

@@ -17,7 +17,7 @@ void place(Group &group, const Target &target) {
   };
   sort_by(llvm::drop_end(group.steps), turn_of);
   for (Step &step : llvm::drop_end(group.steps)) {
-    step.memory = target.is_gpu && step.initial ? Step::Memory::Registers : Step::Memory::Fast;
+    step.memory = target.is_gpu && step.is_private() ? Step::Memory::Registers : Step::Memory::Fast;
     step.ring = ring_slices(group, step, target);
   }
   for (RowStage &stage : group.row_stages) stage.result.memory = Step::Memory::Registers;

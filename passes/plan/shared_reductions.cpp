@@ -94,7 +94,7 @@ void add_finish(Group &group) {
 }
 
 void share_rows(const Program &program, Group &group) {
-  if (group.is_update ||
+  if (group.is_update || has_terms(program, group) || !group.nest.reductions.empty() ||
       (!group.finish && (group.steps.size() > 1 || !group.row_stages.empty() ||
                          group.given_tile().file != nullptr || !has_natural_order(group))))
     return;
@@ -112,8 +112,9 @@ std::optional<RowStage> row_stage_for(const Program &program, const Group &group
                                       const std::vector<Use> &uses, const Target &target) {
   const Array &stage = program[id];
   const std::vector<StepAxis> &axes = group.output().axes;
-  if (!target.is_gpu || group.is_update || group.runs_down() || !group.nest.reductions.empty() ||
-      axes.size() < 2 || axes.back().role != Role::Column || !has_natural_order(group) ||
+  if (!target.is_gpu || group.is_update || has_terms(program, group) || group.runs_down() ||
+      !group.nest.reductions.empty() || axes.size() < 2 || axes.back().role != Role::Column ||
+      !has_natural_order(group) ||
       (group.is_given(Role::Row) && gpu_block_threads % group.tile_height() != 0))
     return std::nullopt;
   RowStage shared{.terms = {.axes = axes, .value = tuple({})},

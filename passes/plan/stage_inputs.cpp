@@ -9,6 +9,7 @@
 
 #include "passes/analysis/symbolic.h"
 #include "passes/plan/passes.h"
+#include "passes/plan/queues.h"
 #include "passes/plan/schedule/given_loops.h"
 #include "passes/plan/staging.h"
 #include "passes/tuning/gpu.h"
@@ -53,7 +54,9 @@ class InputStager {
     for (const bool is_named : {true, false}) {
       for (const ArrayId id : arrays) {
         line_ = staging_line(program_, schedule_, program_[id], group_);
-        if (is_named ? line_ != nullptr : line_ == nullptr && target_.is_gpu) stage(id);
+        if (is_named ? line_ != nullptr
+                     : line_ == nullptr && target_.is_gpu && !group_.is_contraction)
+          stage(id);
       }
     }
   }
@@ -234,27 +237,56 @@ class InputStager {
                             [](const Border &border) { return border.outside != nullptr; }) &&
         std::ranges::any_of(source.borders, [](const Border &border) { return !border.outside; }))
       return false;
+    const std::optional<QueueAndSlice> star =
+        target_.is_gpu && line_ == nullptr
+            ? split_star(group_, *step, window.uses, bytes_of(source.type))
+            : std::nullopt;
+    if (star && (!star->slice ||
+                 has_room_for(program_, group_, *star->slice, tile.storage_type(), target_))) {
+      add_star(id, window, tile, *star);
+      return true;
+    }
     if (!has_room_for(program_, group_, *step, tile.storage_type(), target_)) {
       if (line_ != nullptr)
         throw line_->refusal(fmt::format("the {} KiB of fast memory of {} would not hold it",
                                          target_.fast_bytes / 1024, group_.name));
       return false;
     }
-
-    for (const StepAxis &axis : step->axes) tile.indices.push_back(axis.var);
-    Exprs indices = window.plane;
-    for (const StepAxis &axis : llvm::drop_begin(step->axes, outer))
-      *std::ranges::find(indices, nullptr) = value_of(axis.var);
-    step->value = read(id, source.type, indices);
-    if (window.is_guarded) step->value = made_safe(step->value, *step);
-    step->arrays = {program_.add(std::move(tile))};
-    redirect(id, window, step->arrays[0]);
+    fill_in(id, window, tile, *step);
+    redirect(id, window, [&](const Step &, const Exprs &) { return step->arrays[0]; });
     group_.steps.insert(group_.steps.begin(), std::move(*step));
     return true;
   }
 
+  /// Gives a step that copies the window its array and its value.
+  void fill_in(ArrayId id, const Window &window, Array tile, Step &step) {
+    for (const StepAxis &axis : step.axes) tile.indices.push_back(axis.var);
+    Exprs indices = window.plane;
+    for (const StepAxis &axis : llvm::drop_begin(step.axes, step.axes.size() - window.axes.size()))
+      *std::ranges::find(indices, nullptr) = value_of(axis.var);
+    step.value = read(id, tile.type, indices);
+    if (window.is_guarded) step.value = made_safe(step.value, step);
+    step.arrays = {program_.add(std::move(tile))};
+  }
+
+  void add_star(ArrayId id, const Window &window, const Array &tile, QueueAndSlice star) {
+    std::vector<Step> steps{star.queue};
+    if (star.slice) steps.push_back(*star.slice);
+    for (Step &step : steps) fill_in(id, window, tile, step);
+    if (star.slice) steps.back().centre = steps[0].arrays[0];
+    redirect(id, window, [&](const Step &reader, const Exprs &indices) {
+      return (star.is_in_queue(reader, indices) ? steps.front() : steps.back()).arrays[0];
+    });
+    group_.steps.insert(group_.steps.begin(), steps.begin(), steps.end());
+  }
+
   /// A copy also lets a kernel that reads down columns, or reads every other one, load whole rows.
   [[nodiscard]] bool pays(const Window &window, const Step &copy) const {
+    // The slices of a march serve one another, however large the halo around each is.
+    const StepAxis *marched = group_.marched_axis(copy);
+    if (marched != nullptr && marched->role == Role::Plane && marched->halo() > 1 &&
+        window.uses.size() > 2)
+      return true;
     const double reads =
         reads_per_point(group_, window.uses, target_) / density_of(group_, copy, target_);
     // A recurrence makes its guarded reads once, before its loop.
@@ -299,7 +331,8 @@ class InputStager {
     return list;
   }
 
-  void redirect(ArrayId id, const Window &window, ArrayId tile) {
+  void redirect(ArrayId id, const Window &window,
+                llvm::function_ref<ArrayId(const Step &, const Exprs &)> tile_for) {
     for (Step &step : group_.steps) {
       if (step.is_copy()) continue;
       step.value = rewrite(step.value, [&](const Expr &e) {
@@ -309,7 +342,7 @@ class InputStager {
           return use.step == &step && equal(use.read, own->uses[0].read);
         };
         return own && is_same_plane(*own, window) && std::ranges::any_of(window.uses, is_covered)
-                   ? read(tile, e->type, own->uses[0].read->args)
+                   ? read(tile_for(step, own->uses[0].read->args), e->type, own->uses[0].read->args)
                    : e;
       });
     }

@@ -101,23 +101,71 @@ std::string kernel_for(const Schedule &schedule, const Array &array) {
   return "";
 }
 
+/// A GPU's threads can share a scan only if it has a kernel of its own.
+bool may_be_scan(const Array &array) {
+  if (!array.is_recurrence || array.is_joint || (!is_integer(array.type) && !array.may_reorder))
+    return false;
+  Expr value = store_in(array.definition)->args.back();
+  while (value->op == Op::Cast) value = Expr(value->args[0]);
+  return llvm::is_contained({Op::Add, Op::Mul, Op::Min, Op::Max}, value->op);
+}
+
+/// The updates that follow one another along the same lines, where those have loops over several
+/// arrays, as a tridiagonal solve has. A loop over one array has better ways.
+std::set<ArrayId> updates_of_solvers(const Program &program, Pipeline &pipeline) {
+  std::set<ArrayId> all;
+  for_each_body(pipeline.body, [&](Body &body) {
+    std::vector<ArrayId> run;
+    const auto finish = [&] {
+      std::set<std::string> swept;
+      bool is_joint = false;
+      for (const ArrayId id : run) {
+        if (program[id].is_recurrence) swept.insert(program[id].name);
+        is_joint = is_joint || program[id].is_joint;
+      }
+      if (is_joint || swept.size() > 1) all.insert(run.begin(), run.end());
+      run.clear();
+    };
+    for (const Instruction &instruction : body) {
+      const auto *define = instruction.as<Define>();
+      if (define != nullptr && program[define->array].kind != Array::Kind::Update) continue;
+      const Array *update = define != nullptr ? &program[define->array] : nullptr;
+      const bool suits =
+          update != nullptr && update->reason_to_store.empty() && !may_be_scan(*update);
+      if (!suits || (!run.empty() && !are_alike(ranges_of(update->definition),
+                                                ranges_of(program[run[0]].definition))))
+        finish();
+      if (suits) run.push_back(define->array);
+    }
+    finish();
+  });
+  return all;
+}
+
 }  // namespace
 
 void fuse_updates(Program &program, const Target &target) {
   for (Pipeline &pipeline : program.pipelines) {
+    const std::set<ArrayId> in_solvers =
+        target.selects_vectors ? std::set<ArrayId>() : updates_of_solvers(program, pipeline);
+    const auto is_in_solver = [&](const Array &array) {
+      return std::ranges::any_of(in_solvers, [&](ArrayId id) { return &program[id] == &array; });
+    };
     Chainer(program, pipeline, target, [&](const Array &first, const Array &second) {
       const std::string kernel = kernel_for(pipeline.schedule, first);
-      return !kernel.empty() && kernel == kernel_for(pipeline.schedule, second);
+      return (!kernel.empty() && kernel == kernel_for(pipeline.schedule, second)) ||
+             (is_in_solver(first) && is_in_solver(second));
     }).run();
   }
 }
 
 void chain_recurrences(Program &program, const Target &target) {
-  if (!target.is_plain_c()) return;
+  if (target.selects_vectors) return;
   for (Pipeline &pipeline : program.pipelines) {
-    Chainer(program, pipeline, target, [](const Array &first, const Array &second) {
+    Chainer(program, pipeline, target, [&](const Array &first, const Array &second) {
       return first.is_recurrence && second.is_recurrence && first.name == second.name &&
-             first.reason_to_store.empty();
+             first.reason_to_store.empty() &&
+             (!target.is_gpu || (!may_be_scan(first) && !may_be_scan(second)));
     }).run();
   }
 }

@@ -15,6 +15,10 @@ void find_regions(Program &program);
 
 /// Orders and marks the loops of reductions as the schedule says.
 void mark_loops(Program &program, const Target &target);
+/// Turns reductions over ranges that grow with the point into recurrences.
+void form_scans(Program &program, const Target &target);
+/// On a GPU, keeps the short loops of contractions from being unrolled.
+void keep_contractions(Program &program, const Target &target);
 /// On `c`, gives a window's columns a stage of their own.
 void separate_windows(Program &program, const Target &target);
 /// Unrolls short reductions, and folds constants.
@@ -25,17 +29,23 @@ void forward_copies(Program &program, const Target &target);
 void remove_dead_code(Program &program, const Target &target);
 /// Moves a loop over independent points inside the kernel of its assignments.
 void form_recurrences(Program &program, const Target &target);
-/// Makes one kernel of the updates that a schedule fuses.
+/// Makes one kernel of the updates that a schedule fuses, and of those of a solver along lines.
 void fuse_updates(Program &program, const Target &target);
 void resolve_updates(Program &program, const Target &target);
+/// Frees assignments that together overwrite an array from what it held.
+void drop_unread_bases(Program &program, const Target &target);
+/// On a GPU, makes one kernel of scatters over the same points.
+void join_scatters(Program &program, const Target &target);
 void name_operands(Program &program, const Target &target);
 void split_reductions(Program &program, const Target &target);
 /// Gives a stage of its own to part of a value that has more operands than one kernel can.
 void split_wide_values(Program &program, const Target &target);
+/// On a GPU, has the device make the test of a loop that depends on its results.
+void test_on_device(Program &program, const Target &target);
 /// Decides which scalars the host holds. From here on, those are entry values too.
 void place_scalars(Program &program, const Target &target);
 void carry_recurrences(Program &program, const Target &target);
-/// On `c`, makes one kernel of recurrences that follow one another along the same lines.
+/// Makes one kernel of recurrences that follow one another along the same lines.
 void chain_recurrences(Program &program, const Target &target);
 
 }  // namespace sluice

@@ -6,6 +6,7 @@
 #include "passes/analysis/bounds.h"
 #include "passes/analysis/collisions.h"
 #include "passes/analysis/timeline.h"
+#include "passes/analysis/work.h"
 #include "passes/program/passes.h"
 
 namespace sluice {
@@ -25,13 +26,15 @@ class Resolver {
         ranges_(ranges_of(update_.definition)),
         store_(store_in(update_.definition)) {}
 
-  /// Returns a stage that must be defined first, if any.
-  std::optional<ArrayId> run(const Timeline &timeline) {
+  /// Returns an array that must be defined first, if any. `is_reduced` says that a scalar combines
+  /// its elements, which only the kernel of a stage can do on the way.
+  std::optional<ArrayId> run(const Timeline &timeline, bool is_reduced) {
     const Array &base = program_[base_];
     const bool can_fuse_base = base.kind == Array::Kind::Stage && base.reason_to_store.empty() &&
                                timeline.of(base_).block == timeline.of(id_).block &&
                                timeline.uses_in_memory(base_).size() == 1;
-    if (!can_fuse_base && is_safe_in_place()) return std::nullopt;
+    if (!can_fuse_base && !(is_reduced && is_nearly_whole()) && is_safe_in_place())
+      return std::nullopt;
     if (can_fuse_base || is_nearly_whole()) {
       choose_at_each_point();
       return std::nullopt;
@@ -50,10 +53,18 @@ class Resolver {
 
   bool is_safe_in_place() {
     Exprs steps;
-    for (const ReductionRange &range : ranges_)
-      steps.push_back(value_at(at(range, steps), value_of(range.var)));
+    std::vector<ReductionRange> positions;
+    for (const ReductionRange &range : ranges_) {
+      const ReductionRange own = at(range, steps);
+      // With a step, the last position is lower than this.
+      positions.push_back({range.var, integer(0), make(Op::Sub, {own.end, own.start})});
+      steps.push_back(value_at(own, value_of(range.var)));
+    }
     const Expr stepped = substitute(store_, update_.definition->vars, steps);
-    return !collides({target_of(stepped), update_.definition->vars}, stepped);
+    for_each_node(stepped, [&](const Expr &e) {
+      if (is_reduce(e)) llvm::append_range(positions, ranges_of(e));
+    });
+    return !collides({target_of(stepped), update_.definition->vars, positions}, stepped);
   }
 
   /// Looks through the stages that fusion may put in the kernel.
@@ -148,7 +159,7 @@ class Resolver {
     for (const ReductionRange &range : ranges_) {
       const std::optional<int64_t> count = range.count();
       if (!count && (!is_entry_value(range.start) || !is_entry_value(range.end)))
-        return std::nullopt;
+        return through_part_of_temporary();
       values.shape.push_back(count ? integer(*count) : count_of(range));
       values.indices.push_back(make_var(range.var->name, Type::I32, {0, max_extent - 1}));
       point.push_back(value_at(at(range, point), value_of(values.indices.back())));
@@ -160,6 +171,22 @@ class Resolver {
     program_[id_].definition =
         reduce(Reduction::Each, ranges_,
                store(Op::Store, target_of(store_), read(temporary, update_.type, positions)));
+    return temporary;
+  }
+
+  /// The part differs from one time to the next, so the temporary has room for any.
+  ArrayId through_part_of_temporary() {
+    Array values{.kind = Array::Kind::Update,
+                 .name = update_.name + "_new",
+                 .type = update_.type,
+                 .shape = update_.shape,
+                 .definition = substitute(update_.definition, {}, {}),
+                 .span = update_.span,
+                 .range = update_.range};
+    const ArrayId temporary = program_.add(std::move(values));
+    const Exprs target = target_of(store_);
+    program_[id_].definition = reduce(
+        Reduction::Each, ranges_, store(Op::Store, target, read(temporary, update_.type, target)));
     return temporary;
   }
 
@@ -175,15 +202,22 @@ class Resolver {
 
 }  // namespace
 
-void resolve_updates(Program &program, const Target & /*target*/) {
+void resolve_updates(Program &program, const Target &target) {
   for (Pipeline &pipeline : program.pipelines) {
     const Timeline timeline(program, pipeline);
     std::map<ArrayId, ArrayId> temporaries;
+    std::set<ArrayId> reduced;
+    for (const ArrayId id :
+         target.is_gpu ? definitions_in(pipeline.body) : std::vector<ArrayId>()) {
+      if (program[id].rank() == 0 && has_long_reduction(program[id].definition))
+        reduced.merge(arrays_read_by(program, program[id].definition));
+    }
     for (const ArrayId id : definitions_in(pipeline.body)) {
       const Array &array = program[id];
       if (!array.base || array.is_recurrence || store_in(array.definition)->op != Op::Store)
         continue;
-      if (const std::optional<ArrayId> temporary = Resolver(program, id).run(timeline))
+      if (const std::optional<ArrayId> temporary =
+              Resolver(program, id).run(timeline, reduced.contains(id)))
         temporaries[id] = *temporary;
     }
     insert_before_each(pipeline.body, [&](Instruction &instruction, Body &before) {

@@ -9,6 +9,7 @@
 #include "passes/analysis/symbolic.h"
 #include "passes/analysis/timeline.h"
 #include "passes/analysis/work.h"
+#include "passes/program/grand_totals.h"
 #include "passes/program/passes.h"
 
 namespace sluice {
@@ -16,19 +17,36 @@ namespace {
 
 class Splitter {
  public:
-  Splitter(Program &program, Body &before, const Target &target, std::set<ArrayId> &combining)
-      : program_(program), before_(before), target_(target), combining_(combining) {}
+  Splitter(Program &program, Body &before, const Target &target, std::set<ArrayId> &combining,
+           std::optional<Neighbours> neighbours)
+      : program_(program),
+        before_(before),
+        target_(target),
+        combining_(combining),
+        neighbours_(std::move(neighbours)) {}
 
   void split(ArrayId id) {
     const Array stage = program_[id];
-    if (stage.base || stage.is_shapeless() || stage.rank() > 1) return;
-    if (atomic_terms(program_, stage, target_)) return mark_atomic(id);
+    if (stage.kind != Array::Kind::Stage || stage.is_shapeless() || stage.rank() > 1) return;
+    if (atomic_terms(program_, stage, target_)) {
+      const Expr total = grand_total(stage, stage.definition);
+      return total ? void(program_[id].definition = total) : mark_atomic(id);
+    }
     const Expr definition = split(stage, stage.definition);
     program_[id].definition = definition;
     if (definition != stage.definition) combining_.insert(id);
   }
 
  private:
+  /// A read of it, or null.
+  Expr grand_total(const Array &stage, const Expr &e) {
+    const std::optional<ArrayId> total =
+        neighbours_ ? add_grand_total(program_, stage, e, *neighbours_, target_, before_)
+                    : std::nullopt;
+    if (total) combining_.insert(*total);
+    return total ? read(*total, e->type, {}) : nullptr;
+  }
+
   void mark_atomic(ArrayId id) {
     if (program_[id].reason_to_store.empty())
       program_[id].reason_to_store = "every row adds to it, so it is known only when all are done";
@@ -76,6 +94,7 @@ class Splitter {
                  ? e
                  : map_args(e, [&](const Expr &arg) { return split(stage, arg); });
     if (e->vars[0]->loop.is_outside()) return e;
+    if (const Expr total = grand_total(stage, e)) return total;
     if (stage.rank() == 0 && suits_atomics(program_, e, target_)) return by_atomics(stage, e);
     std::vector<ReductionRange> inner = ranges_of(e);
     const ReductionRange first = inner[0];
@@ -123,6 +142,8 @@ class Splitter {
   Body &before_;
   const Target &target_;
   std::set<ArrayId> &combining_;
+  /// Nothing if a schedule has its own plans for the scalar.
+  std::optional<Neighbours> neighbours_;
   std::map<std::string, std::string> wholes_;
 };
 
@@ -130,7 +151,8 @@ class Splitter {
 /// the parts' kernel.
 void combine_late(const Program &program, Body &body, const std::set<ArrayId> &combining) {
   const auto is_stage = [&](const Instruction &each) {
-    return each.as<Define>() != nullptr && !program[each.as<Define>()->array].base;
+    return each.as<Define>() != nullptr &&
+           program[each.as<Define>()->array].kind == Array::Kind::Stage;
   };
   for (auto run = body.begin(); run != body.end(); run = std::find_if(run, body.end(), is_stage)) {
     const auto end = std::find_if_not(run, body.end(), is_stage);
@@ -154,11 +176,25 @@ void split_reductions(Program &program, const Target &target) {
   if (target.selects_vectors) return;  // Its vectors go along the reduction instead.
   for (Pipeline &pipeline : program.pipelines) {
     std::set<ArrayId> combining;
+    std::map<ArrayId, std::optional<Neighbours>> neighbours;
+    for_each_body(pipeline.body, [&](Body &body) {
+      for (const Instruction &instruction : body) {
+        const auto *define = instruction.as<Define>();
+        const Array *scalar = define != nullptr ? &program[define->array] : nullptr;
+        if (scalar != nullptr && scalar->rank() == 0 && has_long_reduction(scalar->definition) &&
+            std::ranges::none_of(pipeline.schedule, [&](const Directive &line) {
+              return llvm::StringRef(line.array.text).starts_with(scalar->name);
+            }))
+          neighbours[define->array] = neighbours_of(program, body, define->array);
+      }
+    });
+
     insert_before_each(pipeline.body, [&](Instruction &instruction, Body &before) {
       const auto *define = instruction.as<Define>();
       if (define != nullptr && directive_for(pipeline.schedule, Directive::Kind::Host,
                                              program[define->array]) == nullptr)
-        Splitter(program, before, target, combining).split(define->array);
+        Splitter(program, before, target, combining, neighbours[define->array])
+            .split(define->array);
     });
     for_each_body(pipeline.body, [&](Body &body) { combine_late(program, body, combining); });
   }

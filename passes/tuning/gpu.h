@@ -32,9 +32,37 @@ constexpr int64_t columns_per_halo_column = 4;
 /// A run shortens, down to `least_long_run`, until its unrolled loop has no more work than this.
 constexpr double most_run_work = 600;
 constexpr int64_t least_long_run = 4;
+/// A tile that has few rows gets no wider than this for it.
+constexpr int64_t widest_tile = 128;
+/// A march is this many times as long as its halo, if that leaves blocks enough.
+constexpr int64_t slices_per_halo_slice = 8;
+/// A queue in registers takes at most this many bytes for each of a thread's points.
+constexpr int64_t most_queue_bytes = 104;
 /// With a block of registers, the threads of a block stand in a square.
 constexpr int64_t threads_along_side = 16;
 constexpr int64_t most_totals_per_thread = 256;
+
+// Contractions.
+
+/// A thread's block of 4-byte totals, and how a tile's threads stand. The columns are one vector,
+/// so that a warp reads shared memory with no conflict.
+constexpr int64_t block_rows = 16;
+constexpr int64_t block_columns = 4;
+constexpr int64_t threads_down = 8;
+constexpr int64_t threads_across = 16;
+/// How many terms the tiles hold.
+constexpr int64_t tile_terms = 16;
+/// Fewer terms, or a shorter side, leave too little to share.
+constexpr int64_t least_terms = 8;
+constexpr int64_t least_side = 8;
+constexpr int64_t least_window_terms = 64;
+/// How many terms of a long sum a plain total takes.
+constexpr int64_t terms_per_chunk = 1024;
+
+// The device that estimates are for: a large one of today.
+
+constexpr double blocks_to_fill = 128;
+constexpr double threads_to_fill = 65536;
 
 // Shared memory.
 
@@ -57,12 +85,23 @@ constexpr int64_t points_per_thread = 8;
 /// One thread does better with a shorter row.
 constexpr int64_t least_shared_row = 8;
 /// sl_segments() never splits a block's rows if they have fewer points than this.
-constexpr int64_t least_points_to_split = 1 << 17;
+constexpr int64_t least_points_to_split = 1 << 14;
 constexpr int64_t most_segments = 1024;
 /// How many earlier values a recurrence keeps in registers.
 constexpr int64_t most_carried = 8;
-/// How many arrays a recurrence along rows takes through shared memory.
-constexpr size_t most_recurrence_tiles = 3;
+/// A thread loads for this many iterations at once, or for fewer if that takes more registers.
+constexpr int64_t iterations_ahead = 8;
+constexpr int64_t most_bytes_ahead = 192;
+/// The tiles of sweeps along rows get narrower, down to a limit, until they fit in this.
+constexpr int64_t most_sweep_bytes = 28672;
+constexpr int64_t least_tile_steps = 8;
+/// How many neighbouring terms of a scan each thread takes, along a row and down a column.
+constexpr int64_t scan_run = 4;
+constexpr int64_t scan_run_down = 8;
+/// One thread does better with a shorter line.
+constexpr int64_t least_shared_scan = 32;
+/// The host looks at a loop's test after this many rounds.
+constexpr int64_t rounds_per_wait = 16;
 /// One thread may take this many steps without a warning.
 constexpr double most_silent_steps = 256;
 

@@ -1,0 +1,25 @@
+// A contraction is a reduction whose terms are made of values that neighbouring points share, as a
+// matrix product's are: one factor is the same along a row, and the other down a column.
+#pragma once
+
+#include "ir/program.h"
+
+namespace sluice {
+
+struct Contraction {
+  /// The axis whose points go down a tile. The last axis goes across it.
+  size_t row = 0;
+  /// The range of the reduction of which a tile holds several values.
+  size_t range = 0;
+  /// Whether a factor is instead a window that slides with both the point and the term.
+  bool slides = false;
+};
+
+/// For a Reduce node that is computed at each of `point`, over a domain of these extents.
+std::optional<Contraction> contraction_in(const Program &program, const Expr &reduction,
+                                          const std::vector<Var> &point, const Exprs &extents);
+
+/// Whether `e` uses the two variables only by way of their sum.
+bool uses_only_sum(const Expr &e, const Var &a, const Var &b);
+
+}  // namespace sluice
