@@ -65,6 +65,11 @@ Json inputs_of(const Program &program, const Plan &plan, const Group &group, Arr
 
 /// A few words on how the work is cut up.
 std::string describe_loops(const Group &group, const Target &target) {
+  const bool is_scan = group.is_update && contains(group.output().value, [](const Expr &e) {
+                         return is_reduce(e) && e->reduction == Reduction::Each &&
+                                !e->vars.empty() && e->vars[0]->loop.mapping == Mapping::Threads;
+                       });
+  if (is_scan) return "in segments of each line";
   if (group.nest.domain.empty() && group.threads == 1) return "on one thread";
   if (group.nest.domain.empty()) return "on one block";
   std::vector<std::string> extents;
@@ -72,15 +77,19 @@ std::string describe_loops(const Group &group, const Target &target) {
     if (!axis->is_tiled()) continue;
     const NestLoop *loop = group.nest.loop_over(axis->along);
     const bool is_whole = axis->role == StepAxis::Role::Column && group.takes_whole_rows();
-    extents.push_back(is_whole          ? (group.runs_down() ? "whole columns" : "whole rows")
-                      : loop->is_fitted ? "a few"
-                                        : std::to_string(loop->step));
+    extents.push_back(is_whole ? (group.runs_down() ? "whole columns" : "whole rows")
+                      : loop->is_fitted && group.nest.shares_rows() ? "a few"
+                                                                    : std::to_string(loop->step));
   }
+  const bool is_fitted =
+      !group.nest.shares_rows() && std::ranges::any_of(group.nest.tiles, &NestLoop::is_fitted);
   const bool is_serial =
       !target.is_gpu && (group.is_on_host || std::ranges::count(group.nest.tiles, Mapping::Serial,
                                                                 &NestLoop::mapping) != 0);
   return fmt::format("in tiles of {}{}", fmt::join(extents, " by "),
-                     is_serial ? " on one thread" : "");
+                     is_serial   ? " on one thread"
+                     : is_fitted ? " or as suit the sizes"
+                                 : "");
 }
 
 Json report_warning(const SlowWork &work, const Pipeline &pipeline) {

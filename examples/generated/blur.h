@@ -5,7 +5,7 @@
 
 #include "sluice.h"
 
-#if SL_ABI_VERSION != 5
+#if SL_ABI_VERSION != 6
 #error "sluice.h is from another release of Sluice: generate this file and the runtime again"
 #endif
 

@@ -9,7 +9,7 @@
 
 /// Changes with the runtime. Generated files need the one that they were written for, and objects
 /// that were built with different ones refuse each other's handles.
-#define SL_ABI_VERSION 5
+#define SL_ABI_VERSION 6
 #define SL_MAX_RANK 6
 #define SL_MAX_EXTENT 2146435072
 

@@ -36,7 +36,11 @@ static inline sl_status sl_cuda_require_current(sl_context *ctx) {
 
 static inline sl_status sl_cuda_allocate(sl_context *ctx, size_t bytes, void **memory) {
   SL_TRY(sl_cuda_require_current(ctx));
+  // By default, an allocation would spoil a capture.
+  enum cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+  (void)cudaThreadExchangeStreamCaptureMode(&mode);
   const cudaError_t error = cudaMalloc(memory, bytes);
+  (void)cudaThreadExchangeStreamCaptureMode(&mode);
   if (error != cudaSuccess) *memory = NULL;
   return sl_cuda_report(ctx, error == cudaErrorMemoryAllocation ? SL_ERROR_MEMORY : SL_ERROR_DEVICE,
                         "an allocation", error);
@@ -59,6 +63,27 @@ static inline bool sl_cuda_can_adopt(sl_context *ctx, void *memory, size_t bytes
   return (uintptr_t)memory % element_bytes == 0;
 }
 
+static inline bool sl_cuda_is_captured(sl_context *ctx) {
+  enum cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+  return cudaStreamIsCapturing(sl_cuda_stream(ctx), &status) == cudaSuccess &&
+         status != cudaStreamCaptureStatusNone;
+}
+
+static inline cudaError_t sl_cuda_copy_planes(sl_context *ctx, const sl_copy *copy,
+                                              enum cudaMemcpyKind kind) {
+  const sl_rows to = copy->to;
+  const sl_rows from = copy->from;
+  struct cudaMemcpy3DParms box;
+  memset(&box, 0, sizeof box);
+  box.dstPtr = make_cudaPitchedPtr((char *)to.memory + to.offset, to.pitch, copy->width,
+                                   to.plane_pitch / to.pitch);
+  box.srcPtr = make_cudaPitchedPtr((char *)from.memory + from.offset, from.pitch, copy->width,
+                                   from.plane_pitch / from.pitch);
+  box.extent = make_cudaExtent(copy->width, copy->rows, copy->planes);
+  box.kind = kind;
+  return cudaMemcpy3DAsync(&box, sl_cuda_stream(ctx));
+}
+
 static inline sl_status sl_cuda_copy(sl_context *ctx, const sl_copy *copy) {
   char *to = (char *)copy->to.memory + copy->to.offset;
   const char *from = (const char *)copy->from.memory + copy->from.offset;
@@ -66,9 +91,10 @@ static inline sl_status sl_cuda_copy(sl_context *ctx, const sl_copy *copy) {
                               : copy->from.side == SL_HOST ? cudaMemcpyHostToDevice
                                                            : cudaMemcpyDeviceToDevice;
   const cudaError_t error =
-      copy->rows == 1 ? cudaMemcpyAsync(to, from, copy->width, kind, sl_cuda_stream(ctx))
-                      : cudaMemcpy2DAsync(to, copy->to.pitch, from, copy->from.pitch, copy->width,
-                                          copy->rows, kind, sl_cuda_stream(ctx));
+      copy->planes > 1  ? sl_cuda_copy_planes(ctx, copy, kind)
+      : copy->rows == 1 ? cudaMemcpyAsync(to, from, copy->width, kind, sl_cuda_stream(ctx))
+                        : cudaMemcpy2DAsync(to, copy->to.pitch, from, copy->from.pitch, copy->width,
+                                            copy->rows, kind, sl_cuda_stream(ctx));
   SL_TRY(sl_cuda_report(ctx, SL_ERROR_DEVICE, "a copy", error));
   return copy->to.side == SL_HOST ? sl_cuda_wait(ctx) : (sl_status)SL_OK;
 }
@@ -99,9 +125,18 @@ static inline sl_status sl_cuda_adopt_stream(sl_context *ctx, cudaStream_t strea
   SL_TRY(sl_require_no_device(ctx));
   int id = 0;
   SL_TRY(sl_cuda_report(ctx, SL_ERROR_NO_DEVICE, "opening a device", cudaGetDevice(&id)));
-  const sl_device device = {
-      SL_API_CUDA,  id,           stream, sl_cuda_allocate, sl_cuda_release,     sl_cuda_can_adopt,
-      sl_cuda_copy, sl_cuda_fill, NULL,   sl_cuda_wait,     sl_cuda_leave_stream};
+  const sl_device device = {SL_API_CUDA,
+                            id,
+                            stream,
+                            sl_cuda_allocate,
+                            sl_cuda_release,
+                            sl_cuda_can_adopt,
+                            sl_cuda_copy,
+                            sl_cuda_fill,
+                            NULL,
+                            sl_cuda_wait,
+                            sl_cuda_leave_stream,
+                            sl_cuda_is_captured};
   ctx->device = device;
   return SL_OK;
 }

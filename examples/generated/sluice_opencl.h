@@ -188,16 +188,19 @@ static inline cl_int sl_opencl_copy_rectangle(cl_command_queue queue, const sl_c
                                               cl_event *event) {
   const sl_rows to = copy->to;
   const sl_rows from = copy->from;
+  const size_t to_plane = copy->planes > 1 ? to.plane_pitch : 0;
+  const size_t from_plane = copy->planes > 1 ? from.plane_pitch : 0;
   const size_t to_origin[] = {to.offset % to.pitch, to.offset / to.pitch, 0};
   const size_t from_origin[] = {from.offset % from.pitch, from.offset / from.pitch, 0};
-  const size_t region[] = {copy->width, copy->rows, 1};
+  const size_t region[] = {copy->width, copy->rows, copy->planes};
   if (to.side == SL_HOST)
     return clEnqueueReadBufferRect(queue, (cl_mem)from.memory, CL_TRUE, from_origin, to_origin,
-                                   region, from.pitch, 0, to.pitch, 0, to.memory, 0, NULL, event);
+                                   region, from.pitch, from_plane, to.pitch, to_plane, to.memory, 0,
+                                   NULL, event);
   if (from.side == SL_HOST)
     return clEnqueueWriteBufferRect(queue, (cl_mem)to.memory, CL_FALSE, to_origin, from_origin,
-                                    region, to.pitch, 0, from.pitch, 0, from.memory, 0, NULL,
-                                    event);
+                                    region, to.pitch, to_plane, from.pitch, from_plane, from.memory,
+                                    0, NULL, event);
   return clEnqueueCopyBufferRect(queue, (cl_mem)from.memory, (cl_mem)to.memory, from_origin,
                                  to_origin, region, from.pitch, 0, to.pitch, 0, 0, NULL, event);
 }
@@ -288,7 +291,8 @@ static inline sl_status sl_opencl_adopt_queue(sl_context *ctx, cl_command_queue 
                             sl_opencl_fill,
                             sl_opencl_submit,
                             sl_opencl_wait,
-                            sl_opencl_close};
+                            sl_opencl_close,
+                            NULL};
   ctx->device = device;
   return SL_OK;
 }

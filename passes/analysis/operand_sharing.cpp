@@ -14,7 +14,7 @@ namespace {
 constexpr int deepest_search = 3;
 /// A window's terms must be this cheap for its loads to matter.
 constexpr double most_window_work = 8;
-constexpr int64_t least_window_side = 5;
+constexpr int64_t least_window_side = 7;
 
 /// The reads that a term is made of, looking through the stages that differ at every point.
 void find_factors(const Program &program, const Expr &term, const Var &row, const Var &column,
@@ -91,20 +91,23 @@ std::optional<Contraction> contraction_in(const Program &program, const Expr &re
     if (any_uses(true, false) && any_uses(false, true) && !any_uses(true, true) &&
         has_sides(gpu::least_side))
       return Contraction{axis, split};
-    const auto slides = [&](const Expr &e) {
-      const auto goes_down = [&](const ReductionRange &range) {
-        return range.var != counter && uses_only_sum(e, row, range.var);
+    const auto down = std::ranges::find_if(ranges, [&](const ReductionRange &range) {
+      const auto slides = [&](const Expr &e) {
+        return uses(e, counter) &&
+               (uses(e, column) ? uses_only_sum(e, column, counter) && uses(e, row) &&
+                                      uses_only_sum(e, row, range.var)
+                                : !uses(e, row));
       };
-      return uses(e, counter) &&
-             (uses(e, column) ? uses_only_sum(e, column, counter) && uses(e, row) &&
-                                    std::ranges::any_of(ranges, goes_down)
-                              : !uses(e, row));
-    };
+      return range.var != counter && range.count().value_or(max_extent) > 1 &&
+             std::ranges::all_of(factors, slides);
+    });
     const bool is_large = reduction->guards || points_of(reduction) >= gpu::least_window_terms;
-    if (axis + 2 == point.size() && reduction->reduction == Reduction::Sum && is_large &&
-        any_uses(true, true) && any_uses(false, false) && std::ranges::all_of(factors, slides) &&
+    // The offsets that a block is matched at are few, so a tile must know how few.
+    const bool fits = point.size() < 4 || (as_integer(extents[axis]) && as_integer(extents.back()));
+    if (axis + 2 == point.size() && fits && reduction->reduction == Reduction::Sum && is_large &&
+        any_uses(true, true) && any_uses(false, false) && down != ranges.end() &&
         work_of(program, term) <= most_window_work && has_sides(least_window_side))
-      return Contraction{axis, split, true};
+      return Contraction{axis, split, static_cast<size_t>(down - ranges.begin())};
   }
   return std::nullopt;
 }

@@ -11,8 +11,9 @@ struct Contraction {
   size_t row = 0;
   /// The range of the reduction of which a tile holds several values.
   size_t range = 0;
-  /// Whether a factor is instead a window that slides with both the point and the term.
-  bool slides = false;
+  /// If a factor is instead a window, which slides along the row with that range: the range with
+  /// which it slides down.
+  std::optional<size_t> window_range;
 };
 
 /// For a Reduce node that is computed at each of `point`, over a domain of these extents.

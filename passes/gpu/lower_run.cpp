@@ -275,6 +275,10 @@ class RunLowerer {
       const int side = top.constant > 0 ? 1 : top.constant + std::ssize(rows) <= 0 ? -1 : 0;
       named[place] = to_exact_expr(top - top.constant + side);
     }
+    // With one slice at a time, which it is goes without saying.
+    if (const StepAxis *slices = group_.marched_axis(tile);
+        slices != nullptr && slices->role == Role::Plane && tile.ring == 1)
+      named[tile.position_of(*slices)] = value_of(slices->var);
     named.erase(named.begin() + static_cast<ptrdiff_t>(tile.position_of(*tile.axis(Role::Column))));
     return program_[row->array].name + position_suffix(step_, named) + "_window";
   }

@@ -7,6 +7,7 @@
 #include "ir/value_ranges.h"
 #include "passes/gpu/load_tile.h"
 #include "passes/gpu/lower_run.h"
+#include "passes/gpu/operand_runs.h"
 #include "passes/lower/flatten.h"
 #include "passes/lower/long_sums.h"
 #include "passes/lower/register_block.h"
@@ -90,14 +91,21 @@ class Visit {
       return point.builder.compute_point(step_, own,
                                          [&](const Expr &e) { return point.locate(e); });
     };
+    const Array &array =
+        point.builder.program()[step_.arrays.empty() ? group.result : step_.arrays[0]];
+    // With one store, and no branch around it, a load need not wait for the one before.
+    if (step_.is_operand && is_needed)
+      return llvm::append_range(block, at_point(make({.op = Op::Select,
+                                                      .type = value->type,
+                                                      .args = {is_needed, value, filler_for(array)},
+                                                      .guards = true})));
     // Runs and blocks read their tiles with no test.
     const bool must_fill =
         is_staged && !step_.initial &&
         (step_.is_queue || std::ranges::any_of(uses_of(group, step_.arrays[0]), [](const Use &use) {
            return use.step->run() > 1 || !block_loops(*use.step).empty();
          }));
-    add_if(block, is_needed, at_point(value),
-           must_fill ? at_point(filler_for(point.builder.program()[step_.arrays[0]])) : Block());
+    add_if(block, is_needed, at_point(value), must_fill ? at_point(filler_for(array)) : Block());
   }
 
   /// Declares whether what the runs ask of their points holds for the whole tile.
@@ -160,14 +168,10 @@ class Shares {
 
   /// Declares where the `number`th starts.
   void declare_places(const Expr &number, Block &block) const {
-    const Group &group = visit_.point.builder.group();
     Expr rest = number;
     for (const auto &[i, axis] : llvm::enumerate(axes_)) {
       const int64_t share = share_of(*axis);
-      const std::string word = axis->role == Role::Plane
-                                   ? (group.nest.is_reduction(axis->along) ? "depth" : "plane")
-                               : axis->role == Role::Row ? "row"
-                                                         : "column";
+      const std::string word = word_for(*axis);
       Expr index = rest;
       if (i + 1 < axes_.size()) {
         if (i > 0) rest = place("rest", rest, block);
@@ -181,6 +185,14 @@ class Shares {
   }
 
  private:
+  [[nodiscard]] std::string word_for(const StepAxis &axis) const {
+    if (axis.role != Role::Plane) return axis.role == Role::Row ? "row" : "column";
+    const Nest &nest = visit_.point.builder.group().nest;
+    return !nest.is_reduction(axis.along)                           ? "plane"
+           : &nest.reduction(axis.along) == &nest.reductions.back() ? "depth"
+                                                                    : "layer";
+  }
+
   [[nodiscard]] int64_t share_of(const StepAxis &axis) const {
     return is_single_ || axis.role == Role::Plane ? 1 : visit_.point.step.share(axis.role);
   }
@@ -247,7 +259,8 @@ Statement for_each_share(Visit &visit, bool has_own_points,
   if (turns == 1)
     return If{is_even ? nullptr : make(Op::Lt, {thread_index(), count}), std::move(body)};
   // Unrolled, an operand's turns all have their loads in flight at once.
-  if (!has_own_points && !step.is_operand)
+  const bool is_window = column != nullptr && step.axis(Role::Row) != nullptr;
+  if (!has_own_points && (!step.is_operand || is_window))
     return counted_loop(number, thread_index(), count, std::move(body), builder.threads());
   Block each;
   declare(each, number,
@@ -507,6 +520,8 @@ void StepWriter::compute(Steps steps, Block &block) {
     if (step.border_fill) fill_border(step, *step.border_fill, block);
     return;
   }
+  if (step.is_operand && step.loops.back().step > 1)
+    return lower_operand_in_runs(builder_, step, value, block);
   if (step.centre) copy_centre(step, *group.staging(*step.centre), block);
   const bool has_own_points =
       step.is_private() ||

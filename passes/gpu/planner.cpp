@@ -11,6 +11,7 @@
 #include "passes/analysis/work.h"
 #include "passes/gpu/atomics.h"
 #include "passes/gpu/fitted_tiles.h"
+#include "passes/gpu/operand_runs.h"
 #include "passes/gpu/passes.h"
 #include "passes/gpu/recurrences.h"
 #include "passes/gpu/runs.h"
@@ -259,6 +260,7 @@ class BlockPlanner {
                                            most_totals_per_thread));
     for (Step &step : group_.steps) {
       if (step.initial && has_block()) put_loops_around_block(step);
+      if (step.is_operand) step.loops.back().step = operand_run(program_, plan_, group_, step);
     }
   }
 

@@ -22,7 +22,14 @@ class Skipper {
   Body run() {
     const auto exit = std::ranges::find_if(body_, may_leave);
     auto &look = std::get<Branch>(exit->kind);
-    if (!std::ranges::all_of(body_, [&](const Instruction &each) {
+    const auto last =
+        std::find_if(std::make_reverse_iterator(exit), body_.rend(),
+                     [](const Instruction &each) { return each.as<Launch>() != nullptr; });
+    // The round that ends the loop must get as far as the exit.
+    const bool tests_last =
+        last != body_.rend() &&
+        buffers_touched_by(program_, plan_, *last).contains(plan_.homes.at(test_.stop));
+    if (!tests_last || !std::ranges::all_of(body_, [&](const Instruction &each) {
           return &each == &*exit || leaves_no_trace(each);
         })) {
       const Body always = std::move(look.then);

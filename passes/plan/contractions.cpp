@@ -78,6 +78,9 @@ class Arranger {
     std::optional<Contraction> first;
     Expr model;
     int64_t total_bytes = 0;
+    for (const Step &step : group_.steps)
+      total_bytes += step.initial ? std::max(bytes_of(step.initial->type), 4) : 0;
+
     for (const auto &[e, is_guarded] : reductions) {
       const std::optional<Contraction> found =
           known_.include(e) && e->vars[0]->loop.place == LoopChoice::Place::Free
@@ -86,11 +89,18 @@ class Arranger {
       if (!found ||
           (first && (first->row != found->row || !are_alike(ranges_of(model), ranges_of(e)))))
         continue;
+      if (group_.is_contraction &&
+          (found->row != output_.axis(Role::Row)->along || group_.nest.own_range))
+        continue;
       const Expr moved = around_tile(e, *found, is_guarded);
       if (!moved) continue;
       first = found;
       model = e;
-      total_bytes += std::max(bytes_of(e->type), 4);
+      // A long sum has its totals twice, which leaves no registers for tests around its loads.
+      const bool has_tests = contains(moved->args.back(), [&](const Expr &node) {
+        return node->guards || (is_read(node) && !program_[node->array].borders.empty());
+      });
+      total_bytes += has_tests && is_long_sum(program_, e) ? 8 : std::max(bytes_of(e->type), 4);
       const Var var = Ranges(program_).variable_for(
           e->vars[0]->array ? program_[*e->vars[0]->array].name : "total", e, e->vars[0]->array);
       output_.value =
@@ -100,9 +110,8 @@ class Arranger {
       if (is_guarded) output_.value = let(var, moved, output_.value);
     }
     if (!first) return;
-    group_.is_contraction = true;
-    choose_axes(first->row);
-    choose_tile(total_bytes);
+    if (!std::exchange(group_.is_contraction, true)) choose_axes(first->row);
+    choose_tile(total_bytes, first->window_range.has_value());
   }
 
  private:
@@ -132,12 +141,14 @@ class Arranger {
     };
     ReductionRange whole = own;
     if (!is_known(own)) whole = {own.var, extreme_of(own.start, false), extreme_of(own.end, true)};
-    if (!llvm::all_of(llvm::drop_end(ranges), is_known) || !whole.start || !whole.end)
+    if (!llvm::all_of(llvm::drop_end(ranges), is_known) ||
+        (group_.is_contraction && !is_known(own)) || !whole.start || !whole.end)
       return nullptr;
     const bool has_guards = contains(e->args.back(), [](const Expr &node) { return node->guards; });
     Expr term = e->args.back();
     if (is_guarded || has_guards || !is_known(own)) {
-      const Expr safe = contraction.slides ? nullptr : without_guards(program_, without_lets(term));
+      const Expr safe =
+          contraction.window_range ? nullptr : without_guards(program_, without_lets(term));
       if (!safe) return nullptr;
       term = safe;
     }
@@ -148,25 +159,32 @@ class Arranger {
     if (!tests.empty())
       term = make(Op::Select, {join(Op::And, tests), term,
                                constant(e->type, identity_of(e->reduction, e->type))});
-    const Expr count = count_of(whole);
-
-    const Var position = make_var(
-        own.var->name, Type::I32,
-        {0, std::clamp<long double>(range_of_entry(count).hi - 1, 0, max_extent)}, own.var->array);
-    const Expr value = is_integer_value(whole.start, 0)
-                           ? value_of(position)
-                           : make_exact(Op::Add, {value_of(position), whole.start});
-    ranges.back() = {position, integer(0), count};
+    ranges.back() = whole;
+    std::vector<int64_t> splits(ranges.size(), 1);
+    for (const auto &[i, range] : llvm::enumerate(ranges)) {
+      // A window has several rows of terms at a time too.
+      if (&range != &ranges.back() &&
+          !(contraction.window_range && range.var == e->vars[*contraction.window_range]))
+        continue;
+      const Expr count = count_of(range);
+      const Var position =
+          make_var(range.var->name, Type::I32,
+                   {0, std::clamp<long double>(range_of_entry(count).hi - 1, 0, max_extent)},
+                   range.var->array);
+      term = substitute(term, {range.var},
+                        {is_integer_value(range.start, 0)
+                             ? value_of(position)
+                             : make_exact(Op::Add, {value_of(position), range.start})});
+      range = {position, integer(0), count};
+      splits[i] = terms_per_tile(range);
+    }
     if (!tests.empty())
-      group_.nest.own_range = {position,
+      group_.nest.own_range = {ranges.back().var,
                                to_wrapping_expr(linearize(own.start) - linearize(whole.start)),
                                to_wrapping_expr(linearize(own.end) - linearize(whole.start))};
-    const int64_t split = terms_per_tile(ranges.back());
-    return with_loops(reduce(e->reduction, ranges,
-                             simplify(program_, substitute(term, {own.var}, {value})), e->span),
+    return with_loops(reduce(e->reduction, ranges, simplify(program_, term), e->span),
                       [&](Variable &var, size_t i) {
-                        var.loop = {.place = LoopChoice::Place::AroundTile,
-                                    .split = i + 1 == ranges.size() ? split : 1};
+                        var.loop = {.place = LoopChoice::Place::AroundTile, .split = splits[i]};
                       });
   }
 
@@ -179,7 +197,7 @@ class Arranger {
   }
 
   /// The largest that the registers hold, unless the extents are known to need less.
-  void choose_tile(int64_t total_bytes) {
+  void choose_tile(int64_t total_bytes, bool slides) {
     const Exprs &domain = group_.nest.domain;
     const auto fitted = [](const Expr &extent, int64_t most) {
       const int64_t length = as_integer(extent).value_or(most);
@@ -189,8 +207,8 @@ class Arranger {
                             static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(length))));
     };
     const Expr &rows = domain[output_.axis(Role::Row)->along];
-    const auto share = static_cast<int64_t>(std::bit_floor(
-        static_cast<uint64_t>(std::max<int64_t>(gpu::block_rows * 4 / total_bytes, 2))));
+    const auto share = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::max<int64_t>(
+        (slides ? gpu::window_block_rows : gpu::block_rows) * 4 / total_bytes, 2))));
     int64_t height = fitted(rows, gpu::threads_down * share);
     const int64_t width = fitted(domain.back(), gpu::threads_across * gpu::block_columns);
     const bool is_known = std::ranges::all_of(
@@ -215,8 +233,9 @@ void arrange_contractions(const Program &program, const Schedule &schedule, Grou
   const auto is_scheduled = [&](Kind kind) {
     return line_for_kernel(program, schedule, kind, group) != nullptr;
   };
-  if (group.is_update || group.steps.size() > 1 || group.takes_whole_rows() ||
-      !group.atomic_totals.empty() || has_terms(program, group) || !has_natural_order(group) ||
+  if (group.is_update || (group.steps.size() > 1 && !group.is_contraction) ||
+      group.takes_whole_rows() || !group.atomic_totals.empty() || has_terms(program, group) ||
+      (!has_natural_order(group) && !group.is_contraction) ||
       group.output().axis(Role::Fixed) != nullptr ||
       std::ranges::any_of(
           std::array{Kind::Reorder, Kind::Split, Kind::Map, Kind::March, Kind::Registers},

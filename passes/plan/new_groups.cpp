@@ -142,7 +142,8 @@ bool has_deep_stencil(const Program &program, const Schedule &schedule, const Gr
     return line.kind == Directive::Kind::Ring ||
            (line.array.names(array) && !line.axes.empty() && line.kind != Directive::Kind::Tile);
   };
-  return indices.size() >= 3 && !array.is_recurrence && !has_long_reduction(array.definition) &&
+  return indices.size() >= 3 && !array.is_recurrence &&
+         !has_long_reduction(group.is_update ? store_in(array.definition) : array.definition) &&
          std::ranges::all_of(std::span(group.nest.domain).last(3), is_long) &&
          std::ranges::none_of(schedule, sets_loops) &&
          (!group.is_update || store_in(array.definition)->op == Op::Store) &&

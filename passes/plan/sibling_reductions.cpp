@@ -102,8 +102,9 @@ void drop_mappings(Step &step, llvm::function_ref<bool(const Expr &, const Var &
     };
     if (!is_reduce(e) || std::ranges::none_of(e->vars, has_mapping)) return e;
     return with_loops(e, [&](Variable &var, size_t i) {
-      const bool holds = var.loop.mapping == Mapping::Unrolled ? ranges_of(e)[i].count().has_value()
-                                                               : is_possible(e, e->vars[i]);
+      const bool holds = var.loop.mapping == Mapping::Unrolled
+                             ? ranges_of(e)[i].count().has_value() || var.loop.is_contracted
+                             : is_possible(e, e->vars[i]);
       if (has_mapping(e->vars[i]) && !holds) var.loop.mapping = Mapping::Serial;
     });
   });

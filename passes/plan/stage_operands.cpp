@@ -47,11 +47,11 @@ bool vanishes(const Expr &e, const Exprs &zeros) {
 class OperandStager {
  public:
   OperandStager(Program &program, Group &group, const Target &target)
-      : program_(program),
-        group_(group),
-        target_(target),
-        range_(group.nest.reductions.back()),
-        along_(group.nest.domain.size() + group.nest.reductions.size() - 1) {}
+      : program_(program), group_(group), target_(target) {
+    for (const auto &[i, range] : llvm::enumerate(group.nest.reductions)) {
+      if (range.step > 1) splits_.push_back({range, group.nest.domain.size() + i});
+    }
+  }
 
   void run() {
     std::vector<ArrayId> totals;
@@ -61,25 +61,37 @@ class OperandStager {
     for (const ArrayId id : totals) {
       reader_ = *group_.staging(id);
       const Expr value = rewrite(reader_.value, [&](const Expr &e) {
-        return is_reduce(e) && e->vars.size() == 1 ? with_operands(e) : e;
+        return is_reduce(e) && e->vars.size() == splits_.size() ? with_operands(e) : e;
       });
       std::ranges::find(group_.steps, std::vector{id}, &Step::arrays)->value = value;
     }
   }
 
  private:
+  /// A range of which each iteration takes several values.
+  struct Split {
+    ReductionRange range;
+    size_t along = 0;
+    /// Which of those a term has.
+    Var offset;
+  };
+
   Expr with_operands(const Expr &reduction) {
     const Expr plain = without_lets(reduction->args.back());
-    if (!plain || !uses(plain, range_.var) || contains(plain, is_reduce)) return reduction;
-    offset_ = reduction->vars[0];
+    if (!plain || !uses(plain, splits_.back().range.var) || contains(plain, is_reduce))
+      return reduction;
+    for (auto [split, offset] : llvm::zip(splits_, reduction->vars)) split.offset = offset;
     padded_.clear();
     const Expr term = replace(plain);
+    std::vector<ReductionRange> ranges = ranges_of(reduction);
     // Past the end, the tiles hold zeros. If those add nothing, the loop need not know of the end.
-    if (reduction->reduction != Reduction::Sum || !vanishes(term, padded_))
-      return reduce(reduction->reduction, ranges_of(reduction), term, reduction->span);
-    return with_loops(reduce(Reduction::Sum, {{offset_, integer(0), integer(range_.step)}}, term,
-                             reduction->span),
-                      [](Variable &var, size_t) { var.loop.mapping = Mapping::Unrolled; });
+    if (reduction->reduction == Reduction::Sum && vanishes(term, padded_))
+      ranges.back().end = integer(splits_.back().range.step);
+    return with_loops(
+        reduce(reduction->reduction, ranges, term, reduction->span), [&](Variable &var, size_t i) {
+          var.loop.mapping = i + 1 == ranges.size() ? Mapping::Unrolled : Mapping::Serial;
+          var.loop.is_contracted = true;
+        });
   }
 
   [[nodiscard]] bool is_in_memory(const Expr &e) const {
@@ -88,7 +100,7 @@ class OperandStager {
 
   Expr replace(const Expr &e) {
     const auto reads_memory = [&](const Expr &node) { return is_in_memory(node); };
-    if (!contains(e, reads_memory) || !uses(e, offset_)) return e;
+    if (!contains(e, reads_memory) || !uses(e, splits_.back().offset)) return e;
     // A narrow value is widened after it is read.
     const bool widens =
         e->op == Op::Cast && bytes_of(e->args[0]->type) < bytes_of(e->type) && is_integer(e->type);
@@ -103,46 +115,23 @@ class OperandStager {
 
   /// A read of a step that holds `e`, or null if none can.
   Expr operand(const Expr &e) {
-    const StepAxis &row = *reader_.axis(Role::Row);
-    const StepAxis &column = *reader_.axis(Role::Column);
-    const bool slides = uses(e, row.var) && uses(e, column.var);
-    if (!uses_only_sum(e, offset_, slides ? column.var : range_.var)) return nullptr;
-    Step step{.computed_in = reader_.computed_in,
+    const bool slides =
+        uses(e, reader_.axis(Role::Row)->var) && uses(e, reader_.axis(Role::Column)->var);
+    Step step{.value = e,
+              .computed_in = reader_.computed_in,
               .stored_in = reader_.computed_in.size(),
               .is_operand = true};
     Exprs indices;
-    const auto add_axis = [&](const StepAxis &axis, const Expr &index) {
-      step.axes.push_back(axis);
-      indices.push_back(index);
-    };
     for (const StepAxis &axis : reader_.axes) {
-      if (axis.role == Role::Outer && (slides || axis.var != range_.var) && uses(e, axis.var))
-        add_axis(axis, value_of(axis.var));
+      const auto is_split = [&](const Split &split) { return split.range.var == axis.var; };
+      if (axis.role != Role::Outer || !uses(e, axis.var) ||
+          (!slides && std::ranges::any_of(splits_, is_split)))
+        continue;
+      step.axes.push_back(axis);
+      indices.push_back(value_of(axis.var));
     }
-    if (slides) {
-      add_axis(row, value_of(row.var));
-      add_axis(make_axis(group_, column.var->name,
-                         {.role = Role::Column, .along = column.along, .hi = range_.step - 1}),
-               make_exact(Op::Add, {value_of(column.var), value_of(offset_)}));
-      step.value = window_at(e, column, step.axes.back());
-    } else {
-      add_axis(
-          make_axis(
-              group_, range_.var->name + "_index",
-              {.role = Role::Plane, .along = along_, .hi = range_.step - 1, .end = range_.end}),
-          make_exact(Op::Add, {value_of(range_.var), value_of(offset_)}));
-      const Var position = step.axes.back().var;
-      step.value = simplify(program_,
-                            substitute(e, {range_.var, offset_}, {value_of(position), integer(0)}));
-      for (const StepAxis *axis : {&row, &column}) {
-        if (!uses(e, axis->var)) continue;
-        add_axis(*axis, value_of(axis->var));
-        step.runs_along_terms = !contains(step.value, [&](const Expr &node) {
-          return is_read(node) && !node->args.empty() && uses(node->args.back(), axis->var);
-        });
-        if (step.runs_along_terms) step.padding = gpu_vector_bytes / std::min(bytes_of(e->type), 8);
-      }
-    }
+    if (!(slides ? add_window(step, indices) : add_terms(step, indices))) return nullptr;
+    step.value = simplify(program_, step.value);
     const std::optional<ArrayId> id = add_step(e, std::move(step));
     if (!id) return nullptr;
     Expr access = read(*id, e->type, indices);
@@ -150,27 +139,72 @@ class OperandStager {
     return access;
   }
 
-  /// A window reaches only as far as the last point's last term.
-  [[nodiscard]] Expr window_at(const Expr &e, const StepAxis &column, const StepAxis &own) const {
-    const Expr value =
-        simplify(program_, substitute(e, {column.var, offset_}, {value_of(own.var), integer(0)}));
-    if (range_.count().value_or(1) % range_.step == 0) return value;
-    const Expr beyond = make_exact(Op::Sub, {value_of(own.var), plus(column.end, -1)});
-    return make(
-        {.op = Op::Select,
-         .type = e->type,
-         .args = {make(Op::Lt, {beyond, make_exact(Op::Sub, {range_.end, value_of(range_.var)})}),
-                  value, integer(0, e->type)},
-         .guards = true});
+  /// Gives the step an axis for each split range, and then that of the points that it has.
+  bool add_terms(Step &step, Exprs &indices) const {
+    for (const auto &[range, along, offset] : splits_) {
+      if (!uses_only_sum(step.value, offset, range.var)) return false;
+      step.axes.push_back(
+          make_axis(group_, range.var->name + "_index",
+                    {.role = Role::Plane, .along = along, .hi = range.step - 1, .end = range.end}));
+      step.value =
+          substitute(step.value, {range.var, offset}, {value_of(step.axes.back().var), integer(0)});
+      indices.push_back(make_exact(Op::Add, {value_of(range.var), value_of(offset)}));
+    }
+    for (const StepAxis *axis : {reader_.axis(Role::Row), reader_.axis(Role::Column)}) {
+      if (!uses(step.value, axis->var)) continue;
+      step.axes.push_back(*axis);
+      indices.push_back(value_of(axis->var));
+      step.runs_along_terms = !contains(step.value, [&](const Expr &node) {
+        return is_read(node) && !node->args.empty() && uses(node->args.back(), axis->var);
+      });
+      if (step.runs_along_terms) step.padding = gpu_vector_bytes / bytes_of(step.value->type);
+    }
+    return true;
+  }
+
+  /// Gives it the tile's axes, with a halo for the terms. It reaches only as far as the last
+  /// point's last term.
+  bool add_window(Step &step, Exprs &indices) const {
+    if (splits_.size() != 2) return false;
+    Exprs tests;
+    for (const auto &[split, axis] :
+         llvm::zip(splits_, std::array{reader_.axis(Role::Row), reader_.axis(Role::Column)})) {
+      if (!uses_only_sum(step.value, split.offset, axis->var)) return false;
+      const ReductionRange &range = split.range;
+      const Expr own =
+          value_of(step.axes
+                       .emplace_back(make_axis(
+                           group_, axis->var->name,
+                           {.role = axis->role, .along = axis->along, .hi = range.step - 1}))
+                       .var);
+      step.value = substitute(step.value, {axis->var, split.offset}, {own, integer(0)});
+      indices.push_back(make_exact(Op::Add, {value_of(axis->var), value_of(split.offset)}));
+      if (range.count().value_or(1) % range.step != 0)
+        tests.push_back(make(Op::Lt, {make_exact(Op::Sub, {own, plus(axis->end, -1)}),
+                                      make_exact(Op::Sub, {range.end, value_of(range.var)})}));
+    }
+    const Type type = step.value->type;
+    if (!tests.empty())
+      step.value = make({.op = Op::Select,
+                         .type = type,
+                         .args = {join(Op::And, tests), step.value, integer(0, type)},
+                         .guards = true});
+    return true;
+  }
+
+  /// The same for siblings' terms, whose offsets are other variables.
+  [[nodiscard]] Expr key_of(Expr e) const {
+    for (const Split &split : splits_) e = substitute(e, {split.offset}, {integer(0)});
+    return e;
   }
 
   std::optional<ArrayId> add_step(const Expr &e, Step step) {
     for (const auto &[value, id] : known_) {
-      if (equal(value, substitute(e, {offset_}, {integer(0)}))) return id;
+      if (equal(value, key_of(e))) return id;
     }
     std::optional<ArrayId> source;
     for_each_node(e, [&](const Expr &node) {
-      if (!source && is_in_memory(node) && uses(node, offset_)) source = node->array;
+      if (!source && is_in_memory(node) && uses(node, splits_.back().offset)) source = node->array;
     });
     if (!source) return std::nullopt;
     Array tile{.name = program_[*source].name, .type = e->type, .span = program_[*source].span};
@@ -183,19 +217,17 @@ class OperandStager {
       group_.steps.erase(group_.steps.begin());
       return std::nullopt;
     }
-    return known_.emplace_back(substitute(e, {offset_}, {integer(0)}), group_.steps[0].arrays[0])
-        .second;
+    return known_.emplace_back(key_of(e), group_.steps[0].arrays[0]).second;
   }
 
   Program &program_;
   Group &group_;
   const Target &target_;
-  const ReductionRange range_;
-  size_t along_;
+  std::vector<Split> splits_;
   std::vector<std::pair<Expr, ArrayId>> known_;
   // Of the reduction at hand.
   Step reader_;
-  Var offset_;
+
   Exprs padded_;
 };
 

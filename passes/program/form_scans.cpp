@@ -2,6 +2,7 @@
 // recurrence, which takes one term in at each step.
 #include <llvm/ADT/STLExtras.h>
 
+#include "ir/empty_reductions.h"
 #include "ir/value_ranges.h"
 #include "passes/analysis/invariants.h"
 #include "passes/analysis/symbolic.h"
@@ -48,6 +49,10 @@ class ScanFormer {
       const std::optional<Growth> growth = growth_in(stage, e);
       return growth ? scanned(stage, e, *growth) : e;
     }
+    if (const std::optional<Growth> growth =
+            is_empty_case(e) ? growth_in(stage, e->args[1]) : std::nullopt;
+        growth && !growth->has_values && e->args[1]->vars.size() == 1)
+      return scanned(stage, e->args[1], *growth);
     Exprs args = e->args;
     for (size_t i = 0; i < args.size() && (i == 0 || !e->guards); i++)
       args[i] = replace(stage, args[i]);

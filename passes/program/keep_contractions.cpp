@@ -21,7 +21,7 @@ void keep_contractions(Program &program, const Target &target) {
         const std::optional<Contraction> found =
             is_free ? contraction_in(program, e, stage.indices, extents) : std::nullopt;
         // An image's own stencil does better with the whole window in shared memory.
-        if (!found || (found->slides && !as_integer(extents.back()))) return e;
+        if (!found || (found->window_range && !as_integer(extents.back()))) return e;
         return with_loops(e, [](Variable &var, size_t) { var.loop.is_contracted = true; });
       });
     }

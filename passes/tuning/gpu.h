@@ -48,6 +48,7 @@ constexpr int64_t most_totals_per_thread = 256;
 /// so that a warp reads shared memory with no conflict.
 constexpr int64_t block_rows = 16;
 constexpr int64_t block_columns = 4;
+constexpr int64_t window_block_rows = 4;
 constexpr int64_t threads_down = 8;
 constexpr int64_t threads_across = 16;
 /// How many terms the tiles hold.

@@ -203,10 +203,10 @@ static inline sl_layout sl_layout_of(const sl_memory *memory, int side) {
 }
 
 static inline sl_rows sl_rows_at(sl_layout layout, const int32_t *corner, int64_t pitch,
-                                 size_t element) {
+                                 int64_t plane_pitch, size_t element) {
   const int64_t offset = sl_position(corner, layout.stride) - layout.origin;
   const sl_rows rows = {layout.side, layout.memory, (size_t)offset * element,
-                        (size_t)pitch * element};
+                        (size_t)pitch * element, (size_t)plane_pitch * element};
   return rows;
 }
 
@@ -223,7 +223,7 @@ static inline sl_status sl_run_copy(sl_context *ctx, const sl_copy *copy) {
   }
   if (copy->from.memory == NULL) return ctx->device.fill(ctx, copy);
   SL_TRY(ctx->device.copy(ctx, copy));
-  const int64_t bytes = (int64_t)copy->width * (int64_t)copy->rows;
+  const int64_t bytes = (int64_t)(copy->width * copy->rows * copy->planes);
   if (copy->to.side == SL_HOST) {
     ctx->stats.to_host_bytes += bytes;
     ctx->stats.to_host_copies++;
@@ -249,7 +249,7 @@ static inline int64_t sl_even_run(const sl_box *box, int *axis, const int64_t *t
   return count;
 }
 
-/// Copies a box in as few rectangles as the two layouts allow.
+/// Copies a box in as few pieces as the two layouts allow.
 static inline sl_status sl_copy_box(const sl_buffer *buffer, const sl_box *box, sl_layout to,
                                     sl_layout from) {
   if (sl_volume(box) == 0) return SL_OK;
@@ -262,10 +262,17 @@ static inline sl_status sl_copy_box(const sl_buffer *buffer, const sl_box *box, 
   const bool is_narrow = (to_pitch | from_pitch) * (int64_t)element <= INT32_MAX;
   const int64_t rows =
       is_narrow ? sl_even_run(box, &axis, to.stride, to_pitch, from.stride, from_pitch) : 1;
+  // A face of a field crosses at once, and not a plane at a time.
+  const int64_t to_plane = axis < 0 ? 0 : to.stride[axis];
+  const int64_t from_plane = axis < 0 ? 0 : from.stride[axis];
+  const bool has_planes =
+      to.side != from.side && rows > 1 && to_plane % to_pitch == 0 && from_plane % from_pitch == 0;
+  const int64_t planes =
+      has_planes ? sl_even_run(box, &axis, to.stride, to_plane, from.stride, from_plane) : 1;
   for (sl_box rest = *box;;) {
-    const sl_copy copy = {sl_rows_at(to, rest.begin, to_pitch, element),
-                          sl_rows_at(from, rest.begin, from_pitch, element),
-                          (size_t)width * element, (size_t)rows};
+    const sl_copy copy = {sl_rows_at(to, rest.begin, to_pitch, to_plane, element),
+                          sl_rows_at(from, rest.begin, from_pitch, from_plane, element),
+                          (size_t)width * element, (size_t)rows, (size_t)planes};
     SL_TRY(sl_run_copy(buffer->ctx, &copy));
     int outer = axis;
     for (; outer >= 0 && ++rest.begin[outer] == rest.end[outer]; outer--)
@@ -275,6 +282,9 @@ static inline sl_status sl_copy_box(const sl_buffer *buffer, const sl_box *box, 
 }
 
 static inline sl_status sl_transfer(sl_buffer *buffer, const sl_box *box, int side) {
+  if (sl_is_captured(buffer->ctx))
+    return sl_fail(buffer->ctx, SL_ERROR_ARGUMENT,
+                   "a call that copies to or from the host cannot be captured");
   if (side == SL_DEVICE) buffer->host.busy_until = buffer->ctx->waits + 1;
   return sl_copy_box(buffer, box, sl_layout_of(sl_memory_on(buffer, side), side),
                      sl_layout_of(sl_memory_on(buffer, sl_other(side)), sl_other(side)));
@@ -499,7 +509,12 @@ static inline sl_status sl_discard(sl_buffer *buffer) {
 /// Ends a call for a caller's buffer that was swapped. Temporaries that were swapped die here.
 static inline sl_status sl_settle(sl_buffer *buffer) {
   sl_context *ctx = buffer->ctx;
+  // Otherwise it would be in other memory at each launch of the graph.
+  if (buffer->holder[SL_DEVICE - 1] == NULL && sl_is_captured(ctx))
+    return sl_fail(ctx, SL_ERROR_ARGUMENT,
+                   "to be captured, a call needs its outputs in your own device memory");
   SL_TRY(sl_restore(buffer, true));
+
   // The buffer keeps the device memory that it has, which may be a temporary's larger block.
   for (sl_buffer *slot = ctx->slots; slot != NULL; slot = slot->next) {
     if (slot->call == ctx->calls)

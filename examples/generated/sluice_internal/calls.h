@@ -262,7 +262,9 @@ static inline sl_status sl_cached(sl_context *ctx, const void *owner, int number
                                   int key_count, sl_buffer **buffer, bool *is_current) {
   SL_TRY(sl_find_slot(ctx, owner, number, buffer));
   sl_buffer *slot = *buffer;
-  *is_current = slot->kept_stamp == slot->stamp && sl_has_shape(slot, type, rank, extents);
+  // A graph may run after other calls, or never, so it neither trusts what is kept nor leaves any.
+  *is_current = !sl_is_captured(ctx) && !ctx->has_captured && slot->kept_stamp == slot->stamp &&
+                sl_has_shape(slot, type, rank, extents);
   SL_TRY(sl_reserve(ctx, &slot->key, SL_HOST, (size_t)key_count * sizeof *key));
   for (int i = 0; i < key_count; i++) {
     uint64_t *kept = (uint64_t *)slot->key.data + i;

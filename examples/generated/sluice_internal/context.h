@@ -28,7 +28,9 @@ typedef struct {
   int side;
   void *memory;
   size_t offset;
+  /// From one row to the next, and from one plane to the next. That is a whole number of rows.
   size_t pitch;
+  size_t plane_pitch;
 } sl_rows;
 
 typedef struct {
@@ -36,6 +38,8 @@ typedef struct {
   sl_rows from;
   size_t width;
   size_t rows;
+  /// Only a copy between the host and the device has more than one.
+  size_t planes;
 } sl_copy;
 
 /// What a target's header installs in a context. Work is done in the order of these calls.
@@ -57,6 +61,8 @@ typedef struct {
   /// Reports any work that has failed.
   sl_status (*wait)(sl_context *ctx);
   void (*close)(sl_context *ctx);
+  /// Whether work is being recorded for later, and not done. NULL if it never is.
+  bool (*is_captured)(sl_context *ctx);
 } sl_device;
 
 /// An array's memory on one side. sl_swap moves it from buffer to buffer.
@@ -126,6 +132,11 @@ struct sl_context {
   sl_buffer *slots;
   /// For each side, room that is not kept: to exchange two arrays' contents, or for line buffers.
   sl_memory spare[2];
+  sl_memory counters;
+  bool are_counters_zero;
+  /// Once work has been captured, device memory that it may use is kept to the end.
+  bool has_captured;
+  struct sl_retired *retired;
   uint64_t calls;
   uint64_t stamps;
   uint64_t waits;
@@ -186,8 +197,17 @@ static inline const char *sl_error(const sl_context *ctx) {
 
 // Memory.
 
+static inline bool sl_is_captured(sl_context *ctx) {
+  const bool is_captured = ctx->device.is_captured != NULL && ctx->device.is_captured(ctx);
+  ctx->has_captured = ctx->has_captured || is_captured;
+  return is_captured;
+}
+
 static inline sl_status sl_sync(sl_context *ctx) {
   if (ctx == NULL || ctx->abi_version != SL_ABI_VERSION) return sl_context_status(ctx);
+  if (sl_is_captured(ctx))
+    return sl_report(ctx, SL_ERROR_ARGUMENT,
+                     "a stream that is being captured cannot be waited for");
   ctx->waits++;
   // What was enqueued before an error still runs.
   if (ctx->device.api != SL_API_NONE) ctx->device.wait(ctx);
@@ -208,6 +228,29 @@ static inline void sl_free(sl_context *ctx, void *allocation) {
   ctx->host_allocator.release(ctx->host_allocator.user, allocation);
 }
 
+typedef struct sl_retired {
+  struct sl_retired *next;
+  void *allocation;
+} sl_retired;
+
+static inline void sl_free_on_device(sl_context *ctx, void *allocation) {
+  if (ctx->device_allocator.allocate == NULL) {
+    ctx->device.release(ctx, allocation);
+  } else {
+    sl_sync(ctx);
+    ctx->device_allocator.release(ctx->device_allocator.user, allocation);
+  }
+}
+
+/// With no room to note it, the memory is never freed, which is safe.
+static inline void sl_retire(sl_context *ctx, void *allocation) {
+  sl_retired *entry = (sl_retired *)sl_allocate_zeroed(&ctx->host_allocator, sizeof *entry);
+  if (entry == NULL) return;
+  entry->next = ctx->retired;
+  entry->allocation = allocation;
+  ctx->retired = entry;
+}
+
 /// Frees the runtime's memory, or lets go of the caller's.
 static inline void sl_drop(sl_context *ctx, sl_memory *memory, int side) {
   const sl_memory old = *memory;
@@ -215,16 +258,15 @@ static inline void sl_drop(sl_context *ctx, sl_memory *memory, int side) {
   memory->capacity = 0;
   memory->home = NULL;
   sl_finish_uploads(ctx, &old);
-  if (side == SL_DEVICE && old.home != NULL) sl_sync(ctx);
+  if (side == SL_DEVICE && !sl_is_captured(ctx) && old.home != NULL) sl_sync(ctx);
   if (old.allocation == NULL) return;
   if (side == SL_DEVICE) ctx->device_bytes -= (int64_t)old.capacity;
   if (side == SL_HOST) {
     sl_free(ctx, old.allocation);
-  } else if (ctx->device_allocator.allocate == NULL) {
-    ctx->device.release(ctx, old.allocation);
+  } else if (ctx->has_captured) {
+    sl_retire(ctx, old.allocation);
   } else {
-    sl_sync(ctx);
-    ctx->device_allocator.release(ctx->device_allocator.user, old.allocation);
+    sl_free_on_device(ctx, old.allocation);
   }
 }
 
@@ -297,6 +339,13 @@ static inline void sl_context_destroy(sl_context *ctx) {
   if (ctx == NULL || ctx->abi_version != SL_ABI_VERSION) return;
   while (ctx->slots != NULL) sl_delete(ctx->slots);
   for (int side = SL_HOST; side <= SL_DEVICE; side++) sl_drop(ctx, &ctx->spare[side - 1], side);
+  sl_drop(ctx, &ctx->counters, SL_DEVICE);
+  while (ctx->retired != NULL) {
+    sl_retired *entry = ctx->retired;
+    ctx->retired = entry->next;
+    sl_free_on_device(ctx, entry->allocation);
+    sl_free(ctx, entry);
+  }
   if (ctx->device.api != SL_API_NONE) ctx->device.close(ctx);
   if (ctx->extension != NULL) ctx->close_extension(ctx);
   sl_free(ctx, ctx);

@@ -1,4 +1,4 @@
-// Atomic sums of floats, with IEEE 754's results on every architecture.
+// Atomic sums of floats, with IEEE 754's results on every architecture, and a count of blocks.
 #ifndef SLUICE_INTERNAL_CUDA_ATOMICS_H
 #define SLUICE_INTERNAL_CUDA_ATOMICS_H
 
@@ -31,6 +31,17 @@ static __device__ inline void sl_atomic_add(double *total, double term) {
 #else
   atomicAdd(total, term);
 #endif
+}
+
+/// Whether this block is the last of `blocks` to get here. It then sees all that they have stored,
+/// and the counter is 0 again.
+static __device__ inline bool sl_is_last_block(uint32_t *counter, int32_t blocks) {
+  __threadfence();
+  __syncthreads();
+  const unsigned last = (unsigned)blocks - 1;
+  const bool is_last = __syncthreads_or(threadIdx.x == 0 && atomicInc(counter, last) == last);
+  __threadfence();
+  return is_last;
 }
 
 #endif

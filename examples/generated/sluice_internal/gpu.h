@@ -13,6 +13,19 @@ static inline sl_status sl_scratch(sl_context *ctx, int32_t bytes, void **memory
   return SL_OK;
 }
 
+/// Counters for the blocks that have finished. Each kernel leaves them at 0.
+static inline sl_status sl_counters(sl_context *ctx, void **memory) {
+  SL_TRY(sl_reserve(ctx, &ctx->counters, SL_DEVICE, SL_COUNTER_BYTES));
+  *memory = ctx->counters.data;
+  if (ctx->are_counters_zero) return SL_OK;
+  const sl_rows rows = {SL_DEVICE, *memory, 0, SL_COUNTER_BYTES, SL_COUNTER_BYTES};
+  const sl_rows nothing = {SL_DEVICE, NULL, 0, 0, 0};
+  const sl_copy fill = {rows, nothing, SL_COUNTER_BYTES, 1, 1};
+  SL_TRY(ctx->device.fill(ctx, &fill));
+  ctx->are_counters_zero = !sl_is_captured(ctx);
+  return SL_OK;
+}
+
 /// The device's copy of a table that never changes, which is uploaded once for a context.
 static inline sl_status sl_upload_table(sl_context *ctx, const void *table, int64_t bytes,
                                         void **memory) {
