@@ -1,4 +1,4 @@
-"""Prints what can be known of the suite on `cuda` without a GPU. None of it is a time."""
+"""Prints what can be known of the suite and the simulations on `cuda` without a GPU. None of it is a time."""
 
 import json
 import re
@@ -6,45 +6,57 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from sluice_command import sluice
-from workloads import SUITE, workload_of
+from gpu.make_bundle import TIMINGS, pipe_files, sluice
+from workloads import SUITE
 
-BLOCK_THREADS = 256
+
 # For one multiprocessor of compute capability 9.0.
 MOST_THREADS, REGISTERS, SHARED_BYTES = 2048, 65536, 228 << 10
 RESERVED_SHARED_BYTES = 1024
 
 
-def occupancy(registers: int, shared_bytes: int) -> float:
-    allocated = -(-registers // 8) * 8 * BLOCK_THREADS
+def occupancy(threads: int, registers: int, shared_bytes: int) -> float:
+    allocated = -(-registers // 8) * 8 * threads
     blocks = min(REGISTERS // allocated, SHARED_BYTES // (shared_bytes + RESERVED_SHARED_BYTES))
-    return min(blocks * BLOCK_THREADS / MOST_THREADS, 1)
+    return min(blocks * threads / MOST_THREADS, 1)
 
 
-def row_of(name: str, folder: Path) -> str:
-    work = workload_of(name)
-    sizes = [f"--size={size}={value}" for size, value in work.sizes.items()]
-    plan = json.loads(sluice("explain", name, "--target=cuda", "--format=json", *sizes))
-    traffic = sum(k["estimated_bytes_read"] + k["estimated_bytes_written"] for k in plan["kernels"])
+def row_of(file: Path, folder: Path) -> str:
+    timing = TIMINGS[file.stem]
+    sizes = [f"--size={size}={value}" for size, value in timing.sizes.items()]
+    plan = json.loads(sluice("explain", file, "--target=cuda", "--format=json", *sizes))
+    bounds = [kernel["bound"] for kernel in plan["kernels"]]
+    longest = max(bounds, key=lambda bound: bound["microseconds"])
 
-    sluice("compile", name, "--target=cuda", "-o", folder)
-    nvcc = ["nvcc", "-arch=sm_90", "-cubin", "--resource-usage", f"{name}.cu"]
+    sluice("compile", file, "--target=cuda", "-o", folder)
+    nvcc = ["nvcc", "-arch=sm_90", "-cubin", "--resource-usage", f"-I{file.parent}"]
+    nvcc.append(f"{file.stem}.cu")
     report = subprocess.run(nvcc, cwd=folder, check=True, capture_output=True, text=True).stderr
     used = re.findall(r"Used (\d+) registers(?:.* (\d+) bytes smem)?", report)
-    kernels = [(int(registers), int(shared or 0)) for registers, shared in used]
+    threads = max(kernel["threads"] for kernel in plan["kernels"])
+    kernels = [(threads, int(registers), int(shared or 0)) for registers, shared in used]
     spilt = sum(map(int, re.findall(r"(\d+) bytes spill stores", report)))
-    return (
-        f"| {name} | {len(plan['kernels'])} | {traffic / work.floor_bytes():.2f} "
-        f"| {max(kernels)[0]} | {spilt} | {min(occupancy(*each) for each in kernels):.0%} |"
-    )
+    cells = [
+        file.stem,
+        len(bounds),
+        f"{sum(bound['microseconds'] for bound in bounds):,.0f}",
+        longest["set_by"],
+        f"{longest['fill']:.0%}",
+        max(kernels)[1],
+        spilt,
+        f"{min(occupancy(*each) for each in kernels):.0%}",
+    ]
+    return f"| {' | '.join(map(str, cells))} |"
 
 
 def main() -> None:
-    print("| pipeline | kernels | traffic over the floor | most registers | spilt bytes |", end="")
-    print(f" least occupancy |\n|{'---|' * 6}")
+    head = ["pipeline", "kernels", "bound, us", "longest is set by", "which fills"]
+    head += ["most registers", "spilt bytes", "least occupancy"]
+    print(f"| {' | '.join(head)} |\n|{'---|' * len(head)}")
     with tempfile.TemporaryDirectory() as folder:
-        for name in SUITE:
-            print(row_of(name, Path(folder)), flush=True)
+        for file in pipe_files():
+            if file.stem in SUITE or file.parent.name == "simulation":
+                print(row_of(file, Path(folder)), flush=True)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "ir/bound.h"
 #include "ir/combiner.h"
 #include "ir/program.h"
 #include "ir/target.h"
@@ -208,15 +209,6 @@ struct Placement {
   ArrayId array{};
   Kind kind = Kind::Inlined;
   std::string reason;
-};
-
-/// An estimate of what a kernel does: `amount`, multiplied by each of `counts`.
-struct Effort {
-  /// Accesses are loads and stores, of any memory. A chain is steps that each wait for the last.
-  enum class Kind : uint8_t { Arithmetic, Accesses, Chain, Threads };
-  Kind kind = Kind::Arithmetic;
-  double amount = 0;
-  Exprs counts;
 };
 
 /// An estimate of the bytes that a kernel moves to or from one array.

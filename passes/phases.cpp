@@ -86,6 +86,7 @@ constexpr auto plan_passes = std::to_array<Pass<Planned, const Target>>({
     {"plan_blocks", plan_blocks},
     {"fit_tiles", cpu::fit_tiles},
     {"estimate_traffic", estimate_traffic},
+    {"estimate_efforts", estimate_efforts},
     {"turn_loops_forward", turn_loops_forward},
     {"name_extents", name_extents},
     {"tidy_host_code", tidy_host_code},

@@ -182,7 +182,7 @@ static inline sl_status sl_rpc_start(sl_context *ctx) {
   if (state == NULL) return sl_fail(ctx, SL_ERROR_MEMORY, "out of memory");
   const sl_device device = {
       SL_API_FASTRPC, 0,           state, sl_rpc_allocate, sl_rpc_release, sl_rpc_can_adopt,
-      sl_rpc_copy,    sl_rpc_fill, NULL,  sl_rpc_wait,     sl_rpc_stop};
+      sl_rpc_copy,    sl_rpc_fill, NULL,  sl_rpc_wait,     sl_rpc_stop,    NULL};
   ctx->device = device;
   return SL_OK;
 }

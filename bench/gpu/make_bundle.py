@@ -1,4 +1,4 @@
-"""Bundles the examples, the applications and the workloads here into one folder, with peers."""
+"""Bundles the examples into one folder, with peers."""
 
 import json
 import os
@@ -74,16 +74,23 @@ TIMINGS = {
     # The applications.
     "bilateral": Timing(FLOATS, {"sigma": 0.1}, {"src": UNIT}),
     "bilateral_grid": Timing(FLOATS, fills={"src": UNIT}),
+    "block_motion": Timing(BYTES),
     "camera": Timing(
         FLOATS, {"gamma": 2.2}, {"raw": between(0, 1023), "matrix": between(-40, 200)}
     ),
     "conv_layer": Timing({"H": 384, "W": 384, "Inputs": 128, "Outputs": 128}),
     "diffusion": Timing({"D": 256, "H": 256, "W": 512}, {"rate": 0.1, "steps": 4}),
+    "fast_corners": Timing({"N": 2**20, **WIDE_BYTES}, {"threshold": 120}),
     "guided_filter": Timing(FLOATS, {"epsilon": 0.01}, {"src": UNIT}),
     "iir_blur": Timing({"C": 3, **PLANES}, {"alpha": 0.1}, {"src": UNIT}),
     "laplacian": Timing(FLOATS, {"boost": 1.5}, {"src": UNIT}),
+    "local_laplacian": Timing(PLANES, {"boost": 1.5}, {"src": UNIT}),
     "motion_mask": Timing(FLOATS, {"threshold": 100}),
+    "multigrid": Timing(FLOATS, {"cycles": 2}),
     "nl_means": Timing({"H": 2048, "W": 3072}, {"sigma": 0.25}, {"src": UNIT}),
+    "pyramid_flow": Timing(
+        {"N": 4096, **FLOATS}, fills={"before": UNIT, "after": UNIT, "points": between(64, 4000)}
+    ),
     # The ratio is exact in binary, so that no target's rounding moves a sample.
     "resize": Timing({"C": 3, "H": 3840, "W": 5120, "NewH": 3072, "NewW": 4096}),
     "rotate": Timing(FLOATS, {"cosine": 3956, "sine": 1060}),
@@ -91,7 +98,8 @@ TIMINGS = {
     "separable": Timing(BYTES, fills={"taps": between(0.02, 0.16)}),
     "softmax": Timing(FLOATS),
     "unsharp": Timing(PLANES, fills={"src": between(0.125, 1.125)}),
-    # The workloads here. The matrices are diagonally dominant, so that rounding does not grow.
+    "wave": Timing(FLOATS, {"courant": 0.5, "steps": 4}),
+    # The simulations. The matrices are diagonally dominant, so that rounding does not grow.
     "acoustic": Timing(
         {"Z": CUBE, "Y": CUBE, "X": CUBE, "S": 16, "T": 4, "R": 256},
         fills={"vel": between(0, 0.1), "at": between(4, 20), "rec_at": between(0, CUBE)},
@@ -115,8 +123,8 @@ PIPELINE_IN = {"field": "flux"}
 
 
 def pipe_files() -> list[Path]:
-    files = [*(ROOT / "examples").rglob("*.pipe"), *(HERE / "workloads").glob("*.pipe")]
-    # The first is a part of laplacian.pipe, and the others have the names of workloads.
+    files = (ROOT / "examples").rglob("*.pipe")
+    # The first is a part of laplacian.pipe, and the others have the names of simulations.
     return sorted(f for f in files if f.stem != "pyramid_steps" and f.parent.name != "schedules")
 
 

@@ -10,6 +10,7 @@
 #include <nlohmann/json.hpp>
 
 #include "emit/report/markup.h"
+#include "emit/report/report.h"
 #include "emit/report/svg.h"
 
 namespace sluice {
@@ -133,6 +134,7 @@ class Page {
     std::string facts = fmt::format("It runs {}. It reads about {} bytes, and writes about {}.",
                                     summary_of(entry), escaped_value(entry["estimated_bytes_read"]),
                                     escaped_value(entry["estimated_bytes_written"]));
+    if (entry.contains("bound")) facts += fmt::format(" It {}.", bound_as_text(entry["bound"]));
     for (const Json &input : entry["copied_inputs"])
       facts += fmt::format(" {} is copied to fast memory.", code(input));
     std::string markup =

@@ -24,20 +24,37 @@ Scalar typical_scalar(Type type) {
                                        : typical_size);
 }
 
-/// The bytes that a launch reads or writes. A value that `known` lacks is taken as typical.
-int64_t traffic_of(const Group &group, bool is_write, EntryValues known) {
+/// A value that `known` lacks is taken as typical.
+double count_at(const Expr &count, EntryValues known) {
+  for_each_node(count, [&](const Expr &e) {
+    if (e->op == Op::Variable) known.emplace(e->vars[0], typical_scalar(e->type));
+  });
+  return static_cast<double>(evaluate_entry(count, known).integer);
+}
+
+/// The bytes that a launch reads or writes.
+int64_t traffic_of(const Group &group, bool is_write, const EntryValues &known) {
   double total = 0;
   for (const Traffic &traffic : group.traffic) {
     double bytes = traffic.is_write == is_write ? traffic.bytes : 0;
-    for (const Expr &count : traffic.counts) {
-      for_each_node(count, [&](const Expr &e) {
-        if (e->op == Op::Variable) known.emplace(e->vars[0], typical_scalar(e->type));
-      });
-      bytes *= static_cast<double>(evaluate_entry(count, known).integer);
-    }
+    for (const Expr &count : traffic.counts) bytes *= count_at(count, known);
     total += bytes;
   }
   return std::llround(std::clamp(total, 0.0, 0x1p62));
+}
+
+Json report_bound(const Group &group, const EntryValues &known) {
+  constexpr std::array causes{"memory", "loads and stores", "arithmetic", "latency", "launch"};
+  const Bound bound =
+      bound_of(group.efforts, [&](const Expr &count) { return count_at(count, known); });
+  const auto microseconds = [&](size_t i) {
+    return std::round(bound.nanoseconds.at(i) / 100) / 10;
+  };
+  Json report{{"microseconds", microseconds(bound.longest())},
+              {"set_by", causes.at(bound.longest())},
+              {"fill", std::round(bound.fill * 100) / 100}};
+  for (size_t i = 0; i < causes.size(); i++) report["each"][causes.at(i)] = microseconds(i);
+  return report;
 }
 
 std::set<std::string> sources_of(const Program &program, ArrayId id) {
@@ -137,6 +154,7 @@ Json report_kernel(const Program &program, const LoweredPipeline &lowered, const
   }
   if (target.is_gpu) kernel["columns_per_thread"] = group.output().run();
   if (target.is_gpu) kernel["threads"] = group.threads;
+  if (target.is_gpu) kernel["bound"] = report_bound(group, known);
   if (group.is_on_host) kernel["on_host"] = true;
   if (target.selects_vectors) kernel["vectorized"] = group.scalar_reason.empty();
   if (!group.scalar_reason.empty()) kernel["scalar_reason"] = group.scalar_reason;
@@ -246,6 +264,7 @@ std::string kernel_as_text(const Json &kernel) {
                       kernel.contains("on_host") ? ", on the host" : "",
                       text_of(kernel["estimated_bytes_read"]),
                       text_of(kernel["estimated_bytes_written"]));
+  if (kernel.contains("bound")) text += fmt::format("  {}\n", bound_as_text(kernel["bound"]));
   for (const Json &line : kernel["nest"]) text += fmt::format("  | {}\n", text_of(line));
   if (kernel.contains("scalar_reason"))
     text += fmt::format("  scalar code, because {}\n", text_of(kernel["scalar_reason"]));
@@ -308,6 +327,13 @@ Json report_plan(const Program &program, const LoweredPipeline &lowered, const T
   }
   report["lifetimes"] = report_lifetimes(program, lowered, known);
   return report;
+}
+
+std::string bound_as_text(const Json &bound) {
+  const double fill = bound["fill"];
+  return fmt::format("takes at least {} us on a large GPU by estimate, set by {}{}",
+                     text_of(bound["microseconds"]), text_of(bound["set_by"]),
+                     fill < 1 ? fmt::format(", and fills {:.0f}% of it", fill * 100) : "");
 }
 
 std::string report_as_text(const Json &report) {

@@ -14,5 +14,7 @@ nlohmann::ordered_json report_plan(const Program &program, const LoweredPipeline
                                    const Target &target, const EntryValues &known);
 /// The same report as text.
 std::string report_as_text(const nlohmann::ordered_json &report);
+/// What follows "it", for a kernel's `bound`.
+std::string bound_as_text(const nlohmann::ordered_json &bound);
 
 }  // namespace sluice

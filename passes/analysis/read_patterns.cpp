@@ -37,14 +37,15 @@ bool shares_across(const Program &program, const Array &stage, size_t axis, int 
   });
 }
 
-/// The distances from `index` at which `e` reads each array that is, or may be, in memory.
-void find_distances(const Program &program, const Expr &e, const Var &index,
+/// The distances from `index` at which `e` reads each array that is, or may be, in memory, along
+/// the axis that is `from_end` from the end.
+void find_distances(const Program &program, const Expr &e, const Var &index, size_t from_end,
                     const std::set<int64_t> &shifts, int depth,
                     std::map<ArrayId, std::set<int64_t>> &found) {
   std::map<std::pair<ArrayId, size_t>, std::set<int64_t>> own;
   for_each_node(e, [&](const Expr &node) {
-    if (node->op != Op::Read || node->args.size() < 3) return;
-    const size_t axis = node->args.size() - 3;
+    if (node->op != Op::Read || node->args.size() < from_end) return;
+    const size_t axis = node->args.size() - from_end;
     const Linear distance = linearize(node->args[axis]) - Linear::of(value_of(index));
     if (!distance.is_constant()) return;
     for (const int64_t shift : shifts)
@@ -54,8 +55,8 @@ void find_distances(const Program &program, const Expr &e, const Var &index,
     const Array &stage = program[place.first];
     found[place.first].insert(distances.begin(), distances.end());
     if (stage.kind == Array::Kind::Stage && depth > 0)
-      find_distances(program, stage.definition, stage.indices[place.second], distances, depth - 1,
-                     found);
+      find_distances(program, stage.definition, stage.indices[place.second], from_end, distances,
+                     depth - 1, found);
   }
 }
 
@@ -63,8 +64,18 @@ void find_distances(const Program &program, const Expr &e, const Var &index,
 
 bool has_stencil_along(const Program &program, const Expr &e, const Var &index) {
   std::map<ArrayId, std::set<int64_t>> found;
-  find_distances(program, e, index, {0}, deepest_search, found);
+  find_distances(program, e, index, 3, {0}, deepest_search, found);
   return std::ranges::any_of(found, [](const auto &entry) { return entry.second.size() > 1; });
+}
+
+int64_t rows_behind(const Program &program, const Array &stage) {
+  if (stage.rank() < 2) return 0;
+  std::map<ArrayId, std::set<int64_t>> found;
+  find_distances(program, stage.definition, stage.indices.end()[-2], 2, {0}, deepest_search, found);
+  int64_t rows = 0;
+  for (const std::set<int64_t> &distances : llvm::make_second_range(found))
+    rows = std::max(rows, *distances.rbegin() - *distances.begin());
+  return rows;
 }
 
 Exprs stage_reads_in(const Program &program, const Expr &root) {

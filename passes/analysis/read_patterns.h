@@ -16,6 +16,8 @@ bool has_shared_planes(const Program &program, const Array &stage);
 /// Whether `e`, itself or through the stages that it reads, reads an array at several places along
 /// the axis that `index` follows.
 bool has_stencil_along(const Program &program, const Expr &e, const Var &index);
+/// How many more rows than its own a point of the stage needs, through the stages behind it.
+int64_t rows_behind(const Program &program, const Array &stage);
 
 /// How many of a scatter's first ranges tell its targets apart, if enough for threads to share.
 size_t owning_ranges(const Expr &stores);

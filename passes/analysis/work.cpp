@@ -21,6 +21,27 @@ bool is_power_of_two(const Expr &e) {
 
 }  // namespace
 
+double own_work_of(const Program &program, const Expr &e) {
+  switch (e->op) {
+    case Op::Constant:
+    case Op::Variable:
+    case Op::Tuple:
+    case Op::Sequence:
+    case Op::Local:
+    case Op::Get:
+    case Op::Set:
+    case Op::Let: return 0;
+    case Op::Cast: return is_float(e->type) == is_float(e->args[0]->type) ? 0 : 1;
+    case Op::Call: return work_of(program, program[e->function].body);
+    case Op::Extern: return library_call_work;
+    case Op::Div:
+    case Op::Mod: return is_power_of_two(e->args[1]) ? 1 : division_work;
+    case Op::Sqrt:
+    case Op::Rsqrt: return division_work;
+    default: return is_transcendental(e->op) ? library_call_work : 1;
+  }
+}
+
 double work_of(const Program &program, const Expr &e) {
   if (e->op == Op::Reduce) return points_of(e) * (work_of(program, e->args.back()) + 1);
   if (e->op == Op::Loop) return rounds_of(e) * (work_of(program, e->args[1]) + 1);
@@ -33,24 +54,7 @@ double work_of(const Program &program, const Expr &e) {
                             });
     if (!is_address) work += work_of(program, arg);
   }
-  switch (e->op) {
-    case Op::Constant:
-    case Op::Variable:
-    case Op::Tuple:
-    case Op::Sequence:
-    case Op::Local:
-    case Op::Get:
-    case Op::Set:
-    case Op::Let: return work;
-    case Op::Cast: return work + (is_float(e->type) == is_float(e->args[0]->type) ? 0 : 1);
-    case Op::Call: return work + work_of(program, program[e->function].body);
-    case Op::Extern: return work + library_call_work;
-    case Op::Div:
-    case Op::Mod: return work + (is_power_of_two(e->args[1]) ? 1 : division_work);
-    case Op::Sqrt:
-    case Op::Rsqrt: return work + division_work;
-    default: return work + (is_transcendental(e->op) ? library_call_work : 1);
-  }
+  return work + own_work_of(program, e);
 }
 
 double typical_points(const Exprs &shape) {

@@ -7,6 +7,8 @@ namespace sluice {
 
 /// The work of computing `e` once.
 double work_of(const Program &program, const Expr &e);
+/// The same without that of its arguments, for a node that is no loop.
+double own_work_of(const Program &program, const Expr &e);
 /// How many points a shape has at everyday sizes.
 double typical_points(const Exprs &shape);
 

@@ -1,5 +1,5 @@
 // The host fits the shape to the sizes: short rows get a few threads each, long ones a warp or a
-// block, and a few very long ones several blocks, whose parts a second kernel combines.
+// block, and a few very long ones several blocks, whose parts are then combined.
 #include "passes/gpu/lower_rows.h"
 
 #include <fmt/format.h>
@@ -64,6 +64,8 @@ class RowLowerer {
     Expr rows = wide(group_.nest.domain[0]);
     for (const Expr &extent : llvm::drop_end(llvm::drop_begin(group_.nest.domain)))
       rows = make_exact(Op::Mul, {rows, wide(extent)});
+    // Rows that are read again get all the threads that they can use, so that they stay in cache.
+    if (!group_.row_stages.empty()) rows = integer(1, Type::I64);
     const int64_t run = group_.output().run();
     const Expr runs =
         run == 1 ? length_ : intrinsic("ceil_div", Type::I32, {length_, integer(run)});

@@ -89,6 +89,9 @@ class ScanLowerer {
     builder.kernel().scratch_bytes = if_split(segments_, builder.kernel().scratch_bytes);
   }
 
+  /// Runs start at multiples of their length, so the first may start before the scan does.
+  [[nodiscard]] Int128 first_position() const { return range_.start->value.integer / run_ * run_; }
+
   /// Declares the thread's line and lane, and the block's segment.
   void locate(KernelBuilder &builder, Block &body) {
     tile_ = segment_ = make({.op = Op::BlockIndex});
@@ -101,7 +104,7 @@ class ScanLowerer {
           declare(body, count_variable("segment"), remainder_after(segment_, tile_, segments_));
     }
     if (lines_) locate_line(builder, body);
-    begin_ = integer(range_.start->value.integer / run_ * run_);
+    begin_ = integer(first_position());
     end_ = range_.end;
     if (!segments_) return;
     const Expr position = times(wide(segment_), wide(segment_length_));
@@ -179,6 +182,62 @@ class ScanLowerer {
                               If{both(has_line_, is_inside), std::move(work)}});
   }
 
+  /// Whether the thread's terms read `load` from neighbouring elements, which all exist.
+  [[nodiscard]] bool is_side_by_side(const KernelBuilder &builder, const Expr &load) const {
+    if (load->op != Op::Load || load->args.empty() || scan_.runs_down) return false;
+    const Linear offset = linearize(load->args.back()) - Linear::of(value_of(range_.var));
+    const auto is_of_line = [&](const Expr &index) {
+      return is_entry_value(index) || std::ranges::any_of(step_.axes, [&](const StepAxis &axis) {
+               return index->op == Op::Variable && index->vars[0] == axis.var;
+             });
+    };
+    return offset.is_constant() && offset.constant + first_position() >= 0 &&
+           builder.memory_of(load->array)->type == load->type &&
+           std::all_of(load->args.begin(), load->args.end() - 1, is_of_line);
+  }
+
+  /// The term, with what it always reads along the line loaded as vectors by `block`.
+  [[nodiscard]] Expr load_runs(const KernelBuilder &builder, Block &block) const {
+    Exprs loads;
+    const std::function<void(const Expr &)> find = [&](const Expr &e) {
+      if (is_side_by_side(builder, e)) add_unique(loads, e);
+      const bool is_conditional = e->op == Op::Select || e->op == Op::And || e->op == Op::Or;
+      if (is_conditional) return find(e->args[0]);
+      if (e->op != Op::Reduce) std::ranges::for_each(e->args, find);
+    };
+    find(scan_.term);
+    if (loads.empty()) return scan_.term;
+    Expr term = scan_.term;
+    Block moves;
+    for (const Expr &load : loads) {
+      const Var values = make_var(program_[load->array].name + "_loaded", load->type,
+                                  Range::of_type(load->type), load->array);
+      block.emplace_back(
+          Declare{{.var = values, .dimensions = {integer(run_)}, .is_writable = true}});
+      moves.emplace_back(move_run(builder, load->array, load->args, values));
+      term = rewrite(term, [&](const Expr &e) {
+        return equal(e, load) ? element(values, {value_of(i_)}) : e;
+      });
+    }
+    const Expr has_terms = first_position() == range_.start->value.integer
+                               ? nullptr
+                               : make(Op::Gt, {end_, range_.start});
+    block.emplace_back(
+        If{both(has_line_, both(has_terms, make(Op::Lt, {value_of(first_), end_}))), moves});
+    return term;
+  }
+
+  [[nodiscard]] Move move_run(const KernelBuilder &builder, ArrayId id, const Exprs &indices,
+                              const Var &values) const {
+    const Expr place = builder.element_in_memory(
+        id, substitute(tuple(indices), {range_.var}, {value_of(first_)})->args);
+    return {.registers = address(values, {integer(0)}),
+            .memory = address(place->vars[0], place->args),
+            .length = run_,
+            .piece = std::min(run_, gpu_vector_bytes / bytes_of(values->type)),
+            .count = make_exact(Op::Sub, {end_, value_of(first_)})};
+  }
+
   [[nodiscard]] For for_each_piece(Block body) const {
     const Var piece = count_variable("piece");
     body.insert(body.begin(), Declare{{first_}, sum(value_of(piece), times(lane_, integer(run_)))});
@@ -211,10 +270,12 @@ class ScanLowerer {
     kernel.tiles = if_split(segments_, kernel.tiles);
     declare_totals(total_, nullptr, body);
     body.emplace_back(If{starts_line(), take_start()});
+    Block piece;
     Block take;
-    add_terms(running(total_.parts[0].total), Exprs{flatten(program_, scan_.term, take)}, nullptr,
-              take);
-    body.emplace_back(for_each_piece({at_each_term(std::move(take))}));
+    const Expr term = flatten(program_, load_runs(builder, piece), take);
+    add_terms(running(total_.parts[0].total), Exprs{term}, nullptr, take);
+    piece.emplace_back(at_each_term(std::move(take)));
+    body.emplace_back(for_each_piece(std::move(piece)));
     exchanger(builder).combine(body);
     if (parts_) body.emplace_back(If{leads_line(), parts_->store(slot_of(segment_))});
     return finished(builder, std::move(body));
@@ -229,14 +290,8 @@ class ScanLowerer {
     if (linearize(target.back()).factor_of(value_of(range_.var)) != 1 ||
         builder.memory_of(id)->type != values->type)
       return each;
-    const Expr place = builder.element_in_memory(
-        id, substitute(tuple(target), {range_.var}, {value_of(first_)})->args);
-    const Move whole{.registers = address(values, {integer(0)}),
-                     .memory = address(place->vars[0], place->args),
-                     .is_store = true,
-                     .length = run_,
-                     .piece = std::min(run_, gpu_vector_bytes / bytes_of(values->type)),
-                     .count = make_exact(Op::Sub, {end_, value_of(first_)})};
+    Move whole = move_run(builder, id, target, values);
+    whole.is_store = true;
     const Expr is_inside = both(make(Op::Ge, {value_of(first_), range_.start}),
                                 make(Op::Lt, {value_of(first_), end_}));
     return If{both(has_line_, is_inside), {whole}, {std::move(each)}};
@@ -246,17 +301,19 @@ class ScanLowerer {
     const Var values = variable("_run");
     const Expr own = element(values, {value_of(i_)});
     const Combiner::Part &part = total_.parts[0];
+    Block piece;
     Block load;
-    const Expr term = flatten(program_, scan_.term, load);
+    const Expr term = flatten(program_, load_runs(builder, piece), load);
     load.emplace_back(Assign{own, term});
     For loads = at_each_term(std::move(load));
     loads.body.insert(loads.body.begin(), Assign{own, part.identity()});
-    Block piece{
-        Declare{{.var = values, .dimensions = {integer(run_)}, .is_writable = true}},
-        std::move(loads), Remark{{}, "Scan the thread's own run, and then the runs' totals."},
-        Assign{total(), part.identity()},
-        unrolled_loop(i_, {Assign{total(), part.combined(total(), own)}, Assign{own, total()}})};
-    const Expr before = declare(piece, variable("_before"), threads.scan());
+    piece.insert(
+        piece.end(),
+        {Declare{{.var = values, .dimensions = {integer(run_)}, .is_writable = true}},
+         std::move(loads), Remark{{}, "Scan the thread's own run, and then the runs' totals."},
+         Assign{total(), part.identity()},
+         unrolled_loop(i_, {Assign{total(), part.combined(total(), own)}, Assign{own, total()}})});
+    const Expr before = declare(piece, variable("_prefix"), threads.scan());
     piece.emplace_back(unrolled_loop(
         i_, {Assign{own, part.combined(value_of(earlier), part.combined(before, own))}}));
     piece.push_back(store_run(builder, values));
@@ -282,7 +339,7 @@ class ScanLowerer {
              })});
     Exchanger threads = exchanger(builder);
     threads.combine(body);
-    const Var earlier = variable("_earlier");
+    const Var earlier = variable("_carry");
     body.insert(body.end(), {Declare{{.var = earlier, .is_writable = true}, total()}, Remark{},
                              for_each_piece(scan_piece(builder, threads, earlier))});
     return finished(builder, std::move(body));

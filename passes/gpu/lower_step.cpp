@@ -422,8 +422,9 @@ For StepWriter::at_each_total(const Step &step,
 
 void StepWriter::start_totals(const Step &step, bool /*is_whole*/, Block &block) {
   block.emplace_back(at_each_total(step, [&](const Expr &total, const Expr &part) {
-    return part ? Block{Assign{total, step.initial}, Assign{part, step.initial}}
-                : Block{Assign{total, step.initial}};
+    const Expr initial = cast(total->type, step.initial);
+    return part ? Block{Assign{total, initial}, Assign{part, initial}}
+                : Block{Assign{total, initial}};
   }));
 }
 

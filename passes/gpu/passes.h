@@ -7,6 +7,8 @@ namespace sluice {
 
 /// Settles each kernel's tile, its threads, and how they share the points of each step.
 void plan_blocks(Planned &planned, const Target &target);
+/// Gives each kernel what its bound is worked out from.
+void estimate_efforts(Planned &planned, const Target &target);
 /// Notes the work that is left to one thread, or to the host inside a loop.
 void find_serial_work(Planned &planned, const Target &target);
 

@@ -259,7 +259,8 @@ class BlockPlanner {
       throw refusal_at(blamed, fmt::format("a thread holds at most {} points in registers",
                                            most_totals_per_thread));
     for (Step &step : group_.steps) {
-      if (step.initial && has_block()) put_loops_around_block(step);
+      if (step.initial && has_block() && step.axis(Role::Fixed) == nullptr)
+        put_loops_around_block(step);
       if (step.is_operand) step.loops.back().step = operand_run(program_, plan_, group_, step);
     }
   }
@@ -313,6 +314,7 @@ class BlockPlanner {
     } else {
       set_tile(tuning.tile_height, std::max(cache_line_bytes / narrowest_point(), warp_threads));
       widen_for_halo();
+      heighten_for_halo();
     }
   }
 
@@ -340,6 +342,21 @@ class BlockPlanner {
       group_.set_tile(Role::Column, group_.tile_width() * 2);
       if (fits()) continue;
       group_.set_tile(Role::Column, group_.tile_width() / 2);
+      return;
+    }
+  }
+
+  /// A window that runs only down columns needs a higher tile in the same way.
+  void heighten_for_halo() {
+    const auto is_cramped = [&](const Step &step) {
+      const StepAxis *row = step.axis(Role::Row);
+      return row != nullptr && row->zoomed(group_.tile_height()) < row->halo();
+    };
+    while (!group_.is_given(Role::Row) && group_.nest.loops.empty() &&
+           std::ranges::any_of(group_.steps, is_cramped)) {
+      group_.set_tile(Role::Row, group_.tile_height() * 2);
+      if (fits()) continue;
+      group_.set_tile(Role::Row, group_.tile_height() / 2);
       return;
     }
   }

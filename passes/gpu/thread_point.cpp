@@ -20,6 +20,16 @@ Expr condition_for(const Linear &value, const Linear::Term &index) {
   return make(Op::Lt, {cast(end->type, index.atom), end});
 }
 
+/// The channels of a point's totals lie side by side.
+Expr place_of_total(const Step &totals, const Expr &read, Expr slot) {
+  for (const StepAxis &axis : totals.axes) {
+    if (axis.role == Role::Fixed)
+      slot = to_exact_expr(linearize(slot) * (axis.halo() + 1) +
+                           linearize(read->args[totals.position_of(axis)]));
+  }
+  return slot;
+}
+
 }  // namespace
 
 int64_t origin_of(const Step &step, const StepAxis &axis) {
@@ -37,7 +47,7 @@ Expr ThreadPoint::locate(const Expr &root) const {
     const auto place = [&](const StepAxis &axis, const Expr &index) {
       return subscript(staged, axis, index);
     };
-    return cast(e->type, element(memory.var, staged.initial ? Exprs{slot}
+    return cast(e->type, element(memory.var, staged.initial ? Exprs{place_of_total(staged, e, slot)}
                                                             : builder.staged_subscripts(
                                                                   e->array, e->args, place)));
   });

@@ -287,8 +287,9 @@ void KernelBuilder::add_staging(const Step &step) {
   const Array &array = program()[id];
   const Type storage = array.storage_type();
   if (step.memory == Step::Memory::Registers) {
-    const int64_t share = step.share(Role::Row) * step.share(Role::Column);
+    int64_t share = step.share(Role::Row) * step.share(Role::Column);
     const Expr turns = turns_for(group_.tile_points(true) / share);
+    for (const StepAxis &axis : step.axes) share *= axis.role == Role::Fixed ? axis.halo() + 1 : 1;
     staging_[id] = {
         .var = make_var(array.name, storage, array.range, id),
         .dimensions = {share == 1 ? turns : fold(make_exact(Op::Mul, {turns, integer(share)}))},

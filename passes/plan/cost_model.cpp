@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "passes/analysis/symbolic.h"
+#include "passes/tuning/gpu.h"
 #include "passes/tuning/tuning.h"
 
 namespace sluice {
@@ -60,6 +61,32 @@ double density_of(const Group &group, const Step &step, const Target &target) {
   if (group.is_in_reduction(step))
     density *= points_of(reduce(Reduction::Each, group.nest.reductions, tuple({})));
   return density;
+}
+
+Points points_in_kernel(const Group &group, const Step &step, const Target &target) {
+  Points points{.counts = group.nest.domain};
+  const bool is_table =
+      group.is_staged(step) && std::ranges::none_of(step.axes, &StepAxis::is_tiled);
+  if (group.takes_whole_rows() && step.axis(Role::Column) == nullptr && !is_table) {
+    points.counts.pop_back();
+    return points;
+  }
+  points.density = density_of(group, step, target);
+  if (!group.is_in_reduction(step)) return points;
+  points.density /=
+      std::max(points_of(reduce(Reduction::Each, group.nest.reductions, tuple({}))), 1.0);
+  for (const ReductionRange &range : group.nest.reductions)
+    points.counts.push_back(count_of(range));
+  return points;
+}
+
+double idle_factor(const Program &program, const Group &group, const Exprs &shape,
+                   const Target &target) {
+  const Array &result = program[group.result];
+  const bool may_be_scan = result.is_recurrence && (is_integer(result.type) || result.may_reorder);
+  if (!target.is_gpu || may_be_scan) return 1;
+  return std::max(
+      std::min(typical_points(shape), gpu::chain_work) / typical_points(group.nest.domain), 1.0);
 }
 
 double reads_per_point(const Group &group, const std::vector<Use> &uses, const Target &target) {

@@ -8,6 +8,15 @@ namespace sluice {
 
 /// How many points of `step` there are for each point of the group's output.
 double density_of(const Group &group, const Step &step, const Target &target);
+/// How many points of a step a launch computes: `density`, multiplied by each of `counts`.
+struct Points {
+  double density = 1;
+  Exprs counts;
+};
+Points points_in_kernel(const Group &group, const Step &step, const Target &target);
+/// How much longer work takes in the group, whose threads may be few, than in a kernel of `shape`.
+double idle_factor(const Program &program, const Group &group, const Exprs &shape,
+                   const Target &target);
 /// How often `uses` are evaluated for each point of their group's output.
 double reads_per_point(const Group &group, const std::vector<Use> &uses, const Target &target);
 

@@ -11,23 +11,10 @@
 namespace sluice {
 namespace {
 
-using Role = StepAxis::Role;
-
 class StepTraffic {
  public:
   StepTraffic(const Plan &plan, Group &group, const Step &step, const Target &target)
-      : plan_(plan), group_(group), step_(step), counts_(group.nest.domain) {
-    const bool is_table =
-        group.is_staged(step) && std::ranges::none_of(step.axes, &StepAxis::is_tiled);
-    if (group.takes_whole_rows() && step.axis(Role::Column) == nullptr && !is_table) {
-      counts_.pop_back();
-      return;
-    }
-    density_ = density_of(group, step, target);
-    if (!group.is_in_reduction(step)) return;
-    density_ /= std::max(points_of(reduce(Reduction::Each, group.nest.reductions, tuple({}))), 1.0);
-    for (const ReductionRange &range : group.nest.reductions) counts_.push_back(count_of(range));
-  }
+      : plan_(plan), group_(group), step_(step), points_(points_in_kernel(group, step, target)) {}
 
   void run() {
     walk(step_.value, {});
@@ -46,7 +33,8 @@ class StepTraffic {
   void add(ArrayId id, const Exprs &indices, bool is_write,
            const std::vector<ReductionRange> &loops) {
     if (!plan_.homes.contains(id)) return;
-    Traffic traffic{id, is_write, density_ * bytes_of(plan_.buffer_of(id).type), counts_};
+    Traffic traffic{id, is_write, points_.density * bytes_of(plan_.buffer_of(id).type),
+                    points_.counts};
     Exprs plane;
     for (const Expr &index : indices) {
       const std::optional<Offset> offset =
@@ -72,8 +60,7 @@ class StepTraffic {
   const Plan &plan_;
   Group &group_;
   const Step &step_;
-  Exprs counts_;
-  double density_ = 1;
+  Points points_;
   Exprs seen_;
 };
 

@@ -86,7 +86,7 @@ class OptionFinder {
     if (!must_stage_ && std::ranges::all_of(uses_, [&](const Use &use) { return folds(use); }))
       return {.reason = "its values are constants"};
     option_ = inlined(work_ + (crosses ? tuning_.border_work : 0));
-    if (must_inline_) return target_.is_plain_c() ? reduction_in_tile().value_or(option_) : option_;
+    if (must_inline_) return reduction_in_tile().value_or(option_);
     if (target_.is_plain_c() && !must_stage_) {
       if (work_ <= cpu::trivial_work && !contains(stage_.definition, is_read) &&
           std::isfinite(option_.cost))
@@ -102,7 +102,7 @@ class OptionFinder {
               .for_rows = std::move(shared),
               .reason = "the threads of each row find it together, and then all use it"};
     }
-    if (target_.is_plain_c() && !must_stage_) {
+    if (!must_stage_) {
       if (const std::optional<FusionOption> option = reduction_in_tile()) return *option;
     }
     if (has_long_reduction(stage_.definition) && !is_read_once_per_point(uses_) && !must_stage_) {
@@ -142,9 +142,10 @@ class OptionFinder {
     return indices.empty();
   }
 
-  /// Reductions that a CPU's tile has a place for, where each value is computed once.
+  /// Reductions that a tile has a place for, where each value is computed once.
   [[nodiscard]] std::optional<FusionOption> reduction_in_tile() const {
     using enum StepAxis::Role;
+    if (target_.selects_vectors) return std::nullopt;
     const Step &output = group_.output();
     FusionOption option{.cost = option_.load_cost + typical_points(shape_in_memory(stage_)) * work_,
                         .load_cost = option_.load_cost};
@@ -154,7 +155,7 @@ class OptionFinder {
       option.reason = "its reduction goes around the tile";
       return option;
     }
-    if (!has_long_reduction(stage_.definition) || group_.is_given(Column) ||
+    if (target_.is_gpu || !has_long_reduction(stage_.definition) || group_.is_given(Column) ||
         group_.steps.size() > 1 || group_.marched_axis(output) != output.axis(Row) ||
         output.axis(Plane) != nullptr || output.axis(Row) == nullptr ||
         output.axis(Fixed) != nullptr || !is_read_along({Outer, Row}))
@@ -167,6 +168,10 @@ class OptionFinder {
   [[nodiscard]] FusionOption inlined(double work) const {
     FusionOption option{.cost = cost_of_inlining(group_, uses_, work, target_),
                         .load_cost = cost_of_inlining(group_, uses_, 1, target_)};
+    // Threads share a long reduction wherever it is.
+    if (!has_long_reduction(stage_.definition))
+      option.cost += (option.cost - option.load_cost) *
+                     (idle_factor(program_, group_, shape_in_memory(stage_), target_) - 1);
     option.reason = must_inline_ ? "the schedule says so"
                     : uses_.size() == 1 && uses_[0].repeats == 1
                         ? "it is read once at each point"
@@ -247,6 +252,20 @@ class OptionFinder {
            in_memory < option_.cost + cost_behind();
   }
 
+  /// Whether a GPU's kernel must end somewhere behind the stage, and best ends here, where its
+  /// tiles have no halo of rows yet.
+  [[nodiscard]] bool crosses_windows(Step step) const {
+    const StepAxis *row = step.axis(StepAxis::Role::Row);
+    const StepAxis *column = step.axis(StepAxis::Role::Column);
+    if (!target_.is_gpu || row == nullptr || column == nullptr || row->halo() > 0 ||
+        2 * column->halo() < tuning_.least_tile_width)
+      return false;
+    const int64_t rows = rows_behind(program_, stage_);
+    step.axes[step.position_of(*row)].hi += rows;
+    return 2 * rows >= tuning_.tile_height &&
+           !has_room_for(program_, group_, step, stage_.storage_type(), target_);
+  }
+
   void consider_staging() {
     std::variant<Step, Obstacle> found = cover();
     Obstacle obstacle{"other tiles would repeat too much of it"};
@@ -257,6 +276,9 @@ class OptionFinder {
                               target_.fast_bytes / 1024),
                   fmt::format("give {} a smaller `tile` in a schedule",
                               program_[group_.written().back()].name)};
+    } else if (!must_stage_ && crosses_windows(*step)) {
+      obstacle = {
+          "a tile would need both its long window down columns and its readers' along rows"};
     } else if (const double cost = cost_of_staging(group_, uses_, *step, work_, target_);
                prefers_staging(cost)) {
       option_.cost = cost;
@@ -275,8 +297,12 @@ class OptionFinder {
     }
     const double repeats = inlined_repeats();
     if (!option_.staged) option_.cost += cost_behind();
-    obstacle.reason += fmt::format(", and inlining would compute each value {} times",
-                                   repeats > 99 ? "many" : fmt::format("about {:.2g}", repeats));
+    if (repeats < 1.5 && idle_factor(program_, group_, shape_in_memory(stage_), target_) > 1) {
+      obstacle.reason = "its reader has too few threads, which would do its work step by step";
+    } else {
+      obstacle.reason += fmt::format(", and inlining would compute each value {} times",
+                                     repeats > 99 ? "many" : fmt::format("about {:.2g}", repeats));
+    }
     option_.obstacle = obstacle;
   }
 

@@ -156,7 +156,7 @@ Step scheduled_step(const Program &program, const Schedule &schedule,
   const bool has_loop_around = contains(array.definition, [](const Expr &e) {
     return is_reduce(e) && !e->vars.empty() && e->vars[0]->loop.is_outside();
   });
-  const bool has_planes = target.is_plain_c() && !has_loop_around &&
+  const bool has_planes = !target.selects_vectors && !has_loop_around &&
                           has_shared_planes(program, array) &&
                           !names_loops(schedule, array, {indices[0]});
   std::vector<size_t> order = loop_order(schedule, array, indices);

@@ -68,15 +68,20 @@ class LoopMover {
   }
 
  private:
+  /// Whether each of its iterations has stencils of its own, which a tile's points can share.
+  [[nodiscard]] bool has_planes_to_share(const Expr &e) const {
+    return has_stages_for_each(program_, e) &&
+           std::ranges::all_of(e->vars, [](const Var &var) { return var->loop.split == 1; });
+  }
+
   /// Whether each of its iterations marches down the tile, with rings of its own.
   [[nodiscard]] bool marches_inside(const Expr &e) const {
-    return target_.is_plain_c() && nest_.march() != nullptr && has_stages_for_each(program_, e) &&
-           std::ranges::all_of(e->vars, [](const Var &var) { return var->loop.split == 1; });
+    return target_.is_plain_c() && nest_.march() != nullptr && has_planes_to_share(e);
   }
 
   /// How many of the reduction's ranges go around the tile.
   [[nodiscard]] size_t outer_ranges(const Expr &e) const {
-    if (marches_inside(e)) return e->vars.size();
+    if (marches_inside(e) || (target_.is_gpu && has_planes_to_share(e))) return e->vars.size();
     if (output_.axis(Role::Fixed) != nullptr) return 0;
     const auto inner =
         std::ranges::find_if(e->vars, [](const Var &var) { return !var->loop.is_outside(); });
@@ -224,7 +229,8 @@ class LoopMover {
     if (finds_position(e->reduction)) {
       // The term is written out several times, which one that binds variables cannot be.
       const auto binds = [](const Expr &node) { return node->op == Op::Let || is_reduce(node); };
-      return marches_inside(e) && !contains(outside.part, binds) && take_loops(e, outside)
+      return has_planes_to_share(e) && (target_.is_gpu || marches_inside(e)) &&
+                     !contains(outside.part, binds) && take_loops(e, outside)
                  ? add_position(e, outside.part, name)
                  : e;
     }

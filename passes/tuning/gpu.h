@@ -64,6 +64,17 @@ constexpr int64_t terms_per_chunk = 1024;
 
 constexpr double blocks_to_fill = 128;
 constexpr double threads_to_fill = 65536;
+/// With a block of registers or several loads in flight, a thread keeps more of it busy.
+constexpr double most_threads_worth = 4;
+constexpr double bytes_per_nanosecond = 3000;
+/// Of one thread each. A multiply-add is one operation, and a vector one access.
+constexpr double operations_per_nanosecond = 30'000;
+constexpr double accesses_per_nanosecond = 3750;
+constexpr double operation_nanoseconds = 2.3;
+constexpr double load_nanoseconds = 300;
+constexpr double launch_nanoseconds = 3000;
+/// What a step of a serial chain costs, in the units of `launch_work`.
+constexpr double chain_work = tuning.launch_work * operation_nanoseconds / launch_nanoseconds;
 
 // Shared memory.
 

@@ -30,7 +30,7 @@ void add_to_bundle(const TemporaryFolder &folder, const std::string &file, const
 TEST_CASE("a bundle checks and times a pipeline on cuda, and a fault loses only its own steps") {
   const TemporaryFolder folder;
   add_to_bundle(folder, "examples/converge.pipe", {"--size", "H=20", "--size", "W=40"});
-  add_to_bundle(folder, "bench/gpu/workloads/even_odd.pipe", {"--size", "N=100000000"});
+  add_to_bundle(folder, "examples/simulation/even_odd.pipe", {"--size", "N=100000000"});
   // Only the timed call is large enough to meet this fault.
   const std::string source = folder / "a bundle/even_odd/even_odd.cu";
   const std::string size = "const int32_t N = sl_extent(a, 0)";
@@ -60,7 +60,7 @@ TEST_CASE("a bundle checks and times a pipeline on cuda, and a fault loses only 
 
 TEST_CASE("a bundle leaves a report when its time runs out") {
   const TemporaryFolder folder;
-  add_to_bundle(folder, "bench/gpu/workloads/faces.pipe", {});
+  add_to_bundle(folder, "examples/simulation/faces.pipe", {});
   CHECK(std::filesystem::exists(folder / "a bundle/faces/exchange.h"));
   auto [outcome, report] = run_bundle(folder, {"--minutes", "0"});
   CHECK(outcome.status == 1);

@@ -107,7 +107,7 @@ TEST_CASE("verify catches faults that are planted on cuda") {
                 {"the bottom border taken for the interior", "y < y_end &&", "y < height &&"}});
   check_caught(
       compile_text(total), "cuda",
-      {{"a split sum's last part lost", "segment < segments;", "segment < segments - 1;"},
+      {{"a split sum's last part lost", "part < segments;", "part < segments - 1;"},
        {"one term of a split sum lost", "if (i < N)", "if (i < N && (segments == 1 || i > 3))"},
        {"a warp's lanes half combined", "distance < warp_threads;",
         "distance < warp_threads / 2;"}});

@@ -181,13 +181,15 @@ TEST_CASE("limits have their names and masks are hexadecimal") {
 }
 
 TEST_CASE("a split reduction indexes its parts by row and only reads them afterwards") {
-  const std::string code = Generated(example("two_reductions"), "cuda").files[0].text;
-  CHECK(count_matches(code, R"(parts\[y \* segments \+ segment\])") == 2);
-  CHECK(count_matches(code, "const int32_t \\*__restrict__ parts") == 1);
+  const std::string code = Generated(example("two_reductions"), "opencl").files[1].text;
+  CHECK(count_matches(code, R"(parts\[y \* segments \+ (segment|part)\])") == 2);
+  CHECK(count_matches(code, "const int \\*restrict parts") == 1);
 }
 
 TEST_CASE("an if that holds only another is joined with it") {
-  CHECK(has(Generated(example("integral"), "cuda").files[0].text, "if (x < W && H > 1) {"));
+  const Compilation filter = compile_text(
+      "pipeline p(inout d: i32[H, W]) { for y in 1..H { d[y, x] += d[y - 1, x] / 2; } }");
+  CHECK(has(Generated(filter, "cuda").files[0].text, "if (x < W && H > 1) {"));
 }
 
 TEST_CASE("generated C builds with no warning under GCC and Clang") {

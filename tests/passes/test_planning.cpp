@@ -105,8 +105,8 @@ TEST_CASE("a stage that is not fused has a reason and a line") {
 TEST_CASE("explain tells of a copy in each iteration") {
   const Json plan = plan_of(compile_text(R"(
     pipeline p(inout a: i32[N, N]) {
-      for k in 0..N { a[i in k..N, j in k..N] -= a[i, k] * a[k, j]; }
-    })"),
+      for k in 0..N { a[a[i, 0] & 7, k] += a[k, i] for i in 0..N; }
+ })"),
                             "cuda");
   REQUIRE(plan["copies"].size() == 1);
   CHECK(plan["copies"][0]["in_loop"] == true);

@@ -40,12 +40,16 @@ void check_counts(const Compilation &compilation, const Inputs &inputs, const Co
   const Expectation expected = Reference(compilation.as_written()).expect(call);
   for (const char *target_name : {"cuda", "opencl"}) {
     INFO(compilation.pipeline().name, " on ", std::string(target_name));
-    const Result result =
-        Generated(compilation, target_name).build().run({{&call, Layout::Dense, repeat}})[0];
+    const Generated generated(compilation, target_name);
+    const Result result = generated.build().run({{&call, Layout::Dense, repeat}})[0];
     CHECK(first_difference(compilation.as_written(), expected, result.arguments).value_or("") ==
           "");
+    // On cuda, the blocks that share a total count themselves, from a zero that is filled in once.
+    const bool has_counters = has(generated.files[0].text, "sl_counters(");
     for (const auto &count : counts)
-      CHECK_MESSAGE(result.count(count.first) == count.second, count.first);
+      CHECK_MESSAGE(
+          result.count(count.first) == count.second + (has_counters && count.first == "fills"),
+          count.first);
   }
 }
 

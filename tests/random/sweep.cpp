@@ -11,6 +11,7 @@
 #include "tests/random/indices.h"
 #include "tests/random/program.h"
 #include "tests/random/shapes.h"
+#include "tests/random/solvers.h"
 #include "tests/random/statements.h"
 #include "tests/random/windows.h"
 #include "tests/support/dsp_rules.h"
@@ -19,7 +20,7 @@
 namespace sluice::testing {
 namespace {
 
-constexpr uint64_t generators = 9;
+constexpr uint64_t generators = 10;
 
 /// Known sizes bound sums and indices, and so lead to other types, loops and kernels.
 std::string constant_sizes(uint64_t seed) {
@@ -40,6 +41,7 @@ Trial with_open_sizes(uint64_t seed) {
     case 5: return {random_indices(own)};
     case 6: return {random_floats(own), true};
     case 7: return {random_abstractions(own)};
+    case 8: return {random_solvers(own)};
     default: return {random_dependences(own)};
   }
 }

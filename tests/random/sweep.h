@@ -12,7 +12,7 @@ struct Trial {
   bool is_strict = false;
 };
 
-/// Consecutive seeds take the nine generators in turn. One program in five has constant sizes.
+/// Consecutive seeds take the ten generators in turn. One program in five has constant sizes.
 Trial trial_for(uint64_t seed);
 
 struct Verdict {

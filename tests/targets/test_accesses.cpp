@@ -34,14 +34,8 @@ std::vector<LaunchCounts> launches_of(const Compilation &compilation, const Size
   return launches_of(compilation, Generated(compilation, "cuda"), {sizes})[0];
 }
 
-void check_coalesced(std::vector<LaunchCounts> launches) {
+void check_coalesced(const std::vector<LaunchCounts> &launches) {
   REQUIRE(!launches.empty());
-  // The few parts that a second kernel combines count with the first.
-  for (auto each = launches.begin(); ++each != launches.end();) {
-    if (!each->kernel.ends_with("_combine")) continue;
-    each[-1].sectors += each->sectors;
-    each = launches.erase(each) - 1;
-  }
   for (const LaunchCounts &launch : launches) {
     INFO(launch.kernel);
     CHECK(launch.ideal_sectors > 0);
@@ -89,11 +83,10 @@ TEST_CASE("each shape of reduction is coalesced and fills the device") {
   const auto launches =
       launches_of(compilation, Generated(compilation, "cuda"),
                   {square, {{"H", 1}, {"W", 300'000}}, {{"H", 20'000}, {"W", 16}}});
-  // Few long rows, and few long columns, take a second kernel.
-  CHECK(launches[0].size() == 2);
-  CHECK(launches[1].size() == 3);
-  CHECK(launches[2].size() == 3);
-  for (const std::vector<LaunchCounts> &each : launches) check_coalesced(each);
+  for (const std::vector<LaunchCounts> &each : launches) {
+    CHECK(each.size() == 2);
+    check_coalesced(each);
+  }
   // Four threads to each short row.
   CHECK(launches[2][0].blocks == 20'000 / 64 + 1);
   Runner opencl = Generated(compilation, "opencl").build();
@@ -121,11 +114,11 @@ TEST_CASE("the counter sees scattered sectors and bank conflicts") {
   CHECK(scattered.ideal_sectors == 2 * 64 * 64 * 4 / 32);
   CHECK(2 * scattered.sectors == 9 * scattered.ideal_sectors);
 
-  const Compilation integral = example("integral");
-  Generated unpadded(integral, "cuda");
+  const Compilation filter = compile_text(
+      "pipeline p(inout d: i32[H, W]) { for x in 1..W { d[y, x] += d[y, x - 1] / 2; } }");
+  Generated unpadded(filter, "cuda");
   unpadded.files[0].text = replace_first(unpadded.files[0].text, "tile_steps + 1", "tile_steps");
-  CHECK(launches_of(integral, unpadded, {{{"H", 32}, {"W", 33}}})[0].at(0).bank_conflicts ==
-        32 * 31);
+  CHECK(launches_of(filter, unpadded, {{{"H", 32}, {"W", 33}}})[0].at(0).bank_conflicts == 32 * 31);
 }
 
 TEST_CASE("stencils move at most 1.3 times the bytes that they must") {

@@ -108,6 +108,16 @@ TEST_CASE("a context adopts a CUDA stream and pointer and a DLPack tensor") {
   Application("cuda").add("increment", increment).run("own_stream.cu");
 }
 
+TEST_CASE("a call that needs no wait can be captured in a CUDA graph") {
+  Application("cuda")
+      .add("ring", R"(pipeline turn(inout a: f32[N] border wrap, out total: f32[1]) {
+                        for t in 0..3 { a[i] = a[i - 1] + 1.0; }
+                        total[0] = sum(i in 0..N: a[i]);
+                      }
+                      pipeline add_up(a: f32[N], out total: f32) { total = sum(i in 0..N: a[i]); })")
+      .run("captured.cu");
+}
+
 TEST_CASE("heat on 2 and 4 MPI ranks equals heat on 1 and only halos cross in the loop") {
   const TemporaryFolder folder;
   // Without fused operations, where a row lies in its slab cannot change its rounding.

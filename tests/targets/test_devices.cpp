@@ -31,7 +31,7 @@ pipeline shapes(a: u8[H, W] border clamp, narrow: i16[L, 8], thin: u8[L, S], lon
   stacked[y, x] = sum(p in 0..P: planes[p, y - 1, x] + planes[p, y, x + 1] + planes[p, y + 1, x]);
   bins[a[y, x]] += 1 for y in 0..H, x in 0..W;
   running[y, x] = a[y, x];
-  for x in 1..W { running[y, x] += running[y, x - 1]; }
+  for x in 1..W { running[y, x] += running[y, x - 1] / 2; }
 }
 schedule shapes {
   tile few (y: 6, x: 256);

@@ -49,12 +49,13 @@ Command oclgrind() { return {find_tool("oclgrind", "oclgrind"), "--data-races", 
 Command optimising_oclgrind() { return oclgrind() + Command{"--build-options", "-w"}; }
 
 /// Oclgrind exits with 0 whatever it finds, so its log is the verdict.
-void check_clean_under_oclgrind(const std::string &path, const Command &launcher) {
-  const Compilation compilation(read_source(path));
+void check_clean_under_oclgrind(const std::string &path, const Command &launcher,
+                                const std::vector<std::string> &only = {}) {
+  const Compilation compilation(read_source(path), only);
   std::vector<Call> calls = sample_calls(compilation.pipeline(), {}, 1);
   calls.resize(std::min<size_t>(5, calls.size()));
   Runner runner = Generated(compilation, "opencl").build();
-  INFO(path);
+  INFO(path, ": ", compilation.pipeline().name);
   const auto check = [&](const Command &more) {
     CHECK(difference_in(compilation, runner, calls, launcher + more) == "");
     CHECK(runner.log().substr(0, 500) == "");
@@ -75,7 +76,8 @@ TEST_CASE("nvcc compiles the examples with no warning and no spill") {
 }
 TEST_CASE("nvcc compiles the applications with no warning and no spill" *
           doctest::test_suite("long")) {
-  check_nvcc_accepts("examples/applications", "-warn-spills,-warn-lmem-usage");
+  for (const char *folder : {"examples/applications", "examples/simulation", "tests/kernels"})
+    check_nvcc_accepts(folder, "-warn-spills,-warn-lmem-usage");
 }
 TEST_CASE("nvcc compiles the test programs with no warning" * doctest::test_suite("long")) {
   check_nvcc_accepts("tests/programs", "-O1");
@@ -139,6 +141,16 @@ TEST_CASE("a stencil and a histogram are clean under Oclgrind") {
 TEST_CASE("the examples are clean under Oclgrind" * doctest::test_suite("long")) {
   for (const std::string &path : programs_in("examples"))
     check_clean_under_oclgrind(path, optimising_oclgrind());
+}
+
+TEST_CASE("each kind of kernel is clean under Oclgrind" * doctest::test_suite("long")) {
+  for (const char *folder : {"tests/kernels", "examples/simulation"}) {
+    for (const std::string &path : programs_in(folder)) {
+      const Compilation all(read_source(path));
+      for (const Pipeline &each : all.as_written().pipelines)
+        check_clean_under_oclgrind(path, optimising_oclgrind(), {each.name});
+    }
+  }
 }
 
 TEST_CASE("Oclgrind catches a removed barrier and a removed copy") {

@@ -8,6 +8,7 @@
 #include "tests/random/abstractions.h"
 #include "tests/random/program.h"
 #include "tests/random/shapes.h"
+#include "tests/random/solvers.h"
 #include "tests/random/statements.h"
 #include "tests/support/support.h"
 
@@ -115,6 +116,7 @@ TEST_CASE("a few random programs match ref") {
     check_random_programs(each.name, first += 4, 2);
     check_random_programs(each.name, first, 1, random_statements);
     check_random_programs(each.name, first, 1, random_abstractions);
+    check_random_programs(each.name, first, 1, random_solvers);
   }
 }
 
@@ -172,6 +174,16 @@ TEST_SUITE("long") {
   }
   TEST_CASE("random abstractions match ref on hvx") {
     check_random_programs("hvx", 400, 15, random_abstractions);
+  }
+
+  TEST_CASE("random solvers match ref on c") {
+    check_random_programs("c", 100, 30, random_solvers);
+  }
+  TEST_CASE("random solvers match ref on cuda") {
+    check_random_programs("cuda", 200, 40, random_solvers);
+  }
+  TEST_CASE("random solvers match ref on opencl") {
+    check_random_programs("opencl", 300, 12, random_solvers);
   }
 
   TEST_CASE("random shapes of kernel match ref on cuda") {

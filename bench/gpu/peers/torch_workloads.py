@@ -1,4 +1,4 @@
-"""The pipelines of bench/gpu/workloads/, in PyTorch. lu and trisolv have only a library's peer."""
+"""The pipelines of examples/simulation, in PyTorch. lu and trisolv have only a library's peer."""
 
 import torch
 from torch import Tensor
