@@ -24,8 +24,7 @@ class StepEfforts {
     const Points points = points_in_kernel(group, step, target);
     all_ = {.amount = points.density, .counts = points.counts};
     if (!group.is_in_reduction(step)) return;
-    for (const ReductionRange &range : group.nest.reductions)
-      own_ = times(own_, count_of(range), static_cast<double>(range.step));
+    for (const ReductionRange &range : group.nest.reductions) own_ = times(own_, range);
   }
 
   void run() {
@@ -37,12 +36,11 @@ class StepEfforts {
 
  private:
   /// A count that only the kernel knows is taken as typical.
-  static Effort times(Effort effort, const Expr &count, double divisor = 1) {
-    effort.amount /= divisor;
-    if (is_entry_value(count)) {
-      effort.counts.push_back(count);
+  static Effort times(Effort effort, const ReductionRange &range) {
+    if (is_entry_value(range.start) && is_entry_value(range.end)) {
+      effort.counts.push_back(count_of(range));
     } else {
-      effort.amount *= std::max(typical_value(count), 1.0);
+      effort.amount *= points_of(reduce(Reduction::Each, {range}, tuple({})));
     }
     return effort;
   }
@@ -79,9 +77,9 @@ class StepEfforts {
     bool is_serial = false;
     for (const ReductionRange &range : ranges_of(e)) {
       const LoopChoice &loop = range.var->loop;
-      all = times(all, count_of(range));
+      all = times(all, range);
       if (loop.mapping == Mapping::Threads || loop.mapping == Mapping::Unrolled) continue;
-      own = times(own, count_of(range));
+      own = times(own, range);
       is_serial = true;
     }
     walk(e->args.back(), all, own);
@@ -160,7 +158,9 @@ void estimate_efforts(Planned &planned, const Target &target) {
       for (const Step *step : group.all_steps())
         StepEfforts(planned.program, group, *step, target).run();
       add_memory(own.plan, group);
+      // Even one thread has a warp's share of the device.
       group.efforts.insert(group.efforts.end(), {{Kind::Launch, gpu::launch_nanoseconds},
+                                                 {Kind::Fill, warp_threads / gpu::threads_to_fill},
                                                  fill_of(planned.program, group)});
     }
   }

@@ -55,7 +55,7 @@ class ScanLowerer {
   }
 
   void fit_to_sizes(KernelBuilder &builder) {
-    const Expr length = count_of(range_);
+    const Expr length = count_of({range_.var, integer(first_position()), range_.end});
     for (const Expr &extent : domain_)
       lines_ = lines_ ? make_exact(Op::Mul, {lines_, wide(extent)}) : wide(extent);
     if (domain_.size() == 1) lines_ = domain_[0];

@@ -223,8 +223,11 @@ class SweepBuilder {
 
   void close(const Window &window) {
     for (const auto &[offset, var] : window.registers) {
-      sweep_.body.emplace_back(
-          Assign{value_of(var), window.values.at(window.axis ? offset + 1 : offset)});
+      const int64_t next = window.axis ? offset + 1 : offset;
+      const Expr load = load_at(window, next);
+      sweep_.body.emplace_back(Assign{value_of(var), window.values.contains(next)
+                                                         ? window.values.at(next)
+                                                         : early(load, load)});
       // These are the stores that no later iteration has come to repeat.
       if (!window.axis ||
           (offset >= window.stores.begin()->first && offset < window.stores.rbegin()->first))

@@ -186,7 +186,7 @@ TEST_CASE("a kernel brings only what it reads or keeps") {
              traffic(4 * (pixels - width), 4 * width, {{"to_device_copies", 1}, {"fills", 1}}));
 }
 
-TEST_CASE("a residual shares the kernel of the update that follows it") {
+TEST_CASE("a loop that tests a residual brings one number to the host") {
   check_body("inout a: i32[H, W] border clamp", R"(
       for t in 0..3 {
         let next[y: H, x: W] = (a[y - 1, x] + a[y, x + 1]) / 2;
@@ -194,7 +194,7 @@ TEST_CASE("a residual shares the kernel of the update that follows it") {
         a = next;
         if change == 0 { break; }
       })",
-             traffic(4 * pixels, 4 * pixels + 12, {{"launches", 3}, {"fills", 3}}));
+             traffic(4 * pixels, 4 * pixels + 4, {{"to_host_copies", 2}, {"fills", 1}}));
 }
 
 TEST_CASE("buffers are updated in place or swapped or reused") {

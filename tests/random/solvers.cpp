@@ -87,7 +87,7 @@ class Generator : Dice {
     }
     statements += "}}";
     if (below(2) == 0)
-      statements += " for " + fill(loop, {"reverse 0", " - 1"}) + " {{ {0}[y, x] ^= {0}" +
+      statements += " for " + fill(loop, {"reverse 0", " - 1"}) + " {{ {0}[y, x] -= {0}" +
                     at(" + 1") + " * 3 + {0}_t[y, x]; }}";
     add(below(2) == 0 ? "out {0}: i32[H, W]" : "inout {0}: i32[H, W]", statements);
   }
@@ -125,7 +125,8 @@ class Generator : Dice {
     const Words words{
         one_of({"{0}[y, x] = ({0}[y - 1, x] + {0}[y, x + 1]) / 3 + (a[y, x] & 1);",
                 "{0}[y in 1..H - 1, x in 1..W - 1] = ({0}[y - 1, x] - {0}[y, x + 1]) / 4;",
-                "{0}[y, x] /= 2;", "({0}, {0}_old) = ({0}_old, {0}); {0}[y, x] += {0}_old[y, x];"}),
+                "{0}[y, x] = {0}[y, x] / 2;",
+                "({0}, {0}_old) = ({0}_old, {0}); {0}[y, x] += {0}_old[y, x];"}),
         one_of({"sum(y in 0..H, x in 0..W: {0}[y, x] & 3) % 23 == 0",
                 "max(y in 0..H, x in 0..W: {0}[y, x]) < n", "all(y in 0..H: {0}[y, 0] % 5 != 1)"})};
     add("inout {0}: i32[H, W] border clamp, out {0}_rounds: i32",

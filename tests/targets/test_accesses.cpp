@@ -118,7 +118,8 @@ TEST_CASE("the counter sees scattered sectors and bank conflicts") {
       "pipeline p(inout d: i32[H, W]) { for x in 1..W { d[y, x] += d[y, x - 1] / 2; } }");
   Generated unpadded(filter, "cuda");
   unpadded.files[0].text = replace_first(unpadded.files[0].text, "tile_steps + 1", "tile_steps");
-  CHECK(launches_of(filter, unpadded, {{{"H", 32}, {"W", 33}}})[0].at(0).bank_conflicts == 32 * 31);
+  CHECK(launches_of(filter, unpadded, {{{"H", 32}, {"W", 33}}})[0].at(0).bank_conflicts ==
+        2 * 32 * 31);
 }
 
 TEST_CASE("stencils move at most 1.3 times the bytes that they must") {
