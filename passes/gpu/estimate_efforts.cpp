@@ -97,8 +97,12 @@ class StepEfforts {
       return 0;
     const StepAxis *row = step_.axis(Role::Row);
     const bool is_for_all_rows = row != nullptr && !uses(access, row->var);
-    return 1.0 / static_cast<double>(step_.share(Role::Column) *
-                                     (is_for_all_rows ? step_.share(Role::Row) : 1));
+    const bool is_down_tile =
+        group_.is_contraction && step_.initial && !uses(access, step_.axis(Role::Column)->var);
+    const int64_t rows = is_for_all_rows ? step_.share(Role::Row)
+                         : is_down_tile  ? gpu_vector_bytes / std::max(bytes_of(access->type), 4)
+                                         : 1;
+    return 1.0 / static_cast<double>(step_.share(Role::Column) * rows);
   }
 
   const Program &program_;

@@ -184,7 +184,8 @@ Expr reader_or_writer(const Workspace &workspace, const Access &access, const st
 Expr is_dense(const Workspace &workspace, const Frame &frame, const Access &access,
               const Expr &reader_or_writer) {
   if (!access.rolling || access.advance != 1 || access.stride != 1 || access.is_halved ||
-      access.is_guarded || access.column.border || access.outer[*access.rolling].border)
+      access.is_guarded || access.outside || access.column.border ||
+      access.outer[*access.rolling].border)
     return nullptr;
   const Expr elements = to_exact_expr(linearize(frame.count) * access.elements_per_pixel());
   return make(

@@ -111,7 +111,8 @@ class Flattener {
     const ReductionRange &range = ranges[0];
     For loop{range.var, run(range.start, block), named(range.var->name + "_end", range.end, block)};
     loop.next = next_value(range.var, loop.end, range.step);
-    loop.hint = range.var->loop.mapping == Mapping::Unrolled ? For::Hint::Unroll : hint;
+    const bool is_unrolled = range.var->loop.mapping == Mapping::Unrolled && range.count();
+    loop.hint = is_unrolled ? For::Hint::Unroll : hint;
     add_loops(ranges.subspan(1), std::move(body), loop.body, hint);
     block.emplace_back(std::move(loop));
   }

@@ -109,9 +109,15 @@ double cost_of_inlining(const Group &group, const std::vector<Use> &uses, double
 
 double cost_of_staging(const Group &group, const std::vector<Use> &uses, const Step &step,
                        double work, const Target &target) {
-  return cost_of_inlining(group, uses, 1, target) + typical_points(group.nest.domain) *
-                                                        density_of(group, step, target) *
-                                                        (work + tuning_of(target).staging_work);
+  double density = density_of(group, step, target);
+  // A GPU's tile gets twice as high for a halo of more rows than it has.
+  if (const StepAxis *row = step.axis(Role::Row); target.is_gpu && row != nullptr &&
+                                                  !group.is_given(Role::Row) &&
+                                                  row->halo() > group.tile_height())
+    density *= static_cast<double>(2 * group.tile_height() + row->halo()) /
+               static_cast<double>(2 * (group.tile_height() + row->halo()));
+  return cost_of_inlining(group, uses, 1, target) +
+         typical_points(group.nest.domain) * density * (work + tuning_of(target).staging_work);
 }
 
 double cost_of_memory(const Exprs &shape, Type storage, double work, const Target &target) {

@@ -147,8 +147,10 @@ TEST_CASE("each kind of kernel is clean under Oclgrind" * doctest::test_suite("l
   for (const char *folder : {"tests/kernels", "examples/simulation"}) {
     for (const std::string &path : programs_in(folder)) {
       const Compilation all(read_source(path));
+      // Oclgrind cannot follow values through an optimised division.
+      const Command launcher = path.ends_with("volumes.pipe") ? oclgrind() : optimising_oclgrind();
       for (const Pipeline &each : all.as_written().pipelines)
-        check_clean_under_oclgrind(path, optimising_oclgrind(), {each.name});
+        check_clean_under_oclgrind(path, launcher, {each.name});
     }
   }
 }

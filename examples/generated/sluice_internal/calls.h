@@ -408,7 +408,11 @@ static inline const void *sl_fetch(sl_buffer *buffer, ...) {
     const bool has_room = stale->count + 2 * buffer->rank - 1 <= SL_MAX_STALE;
     status = has_room ? sl_need_on_host(part) : sl_transfer(buffer, &common, SL_HOST);
   }
-  buffer->ctx->sticky_error = status;
+  if (status == SL_ERROR_ARGUMENT && sl_is_captured(buffer->ctx)) {
+    buffer->ctx->is_fetch_refused = true;
+  } else {
+    buffer->ctx->sticky_error = status;
+  }
   if (status != SL_OK || sl_volume(&part.box) == 0) return &zero;
   return (const char *)buffer->host.data +
          (size_t)sl_position(part.box.begin, buffer->host.stride) * sl_element_bytes(buffer->type);

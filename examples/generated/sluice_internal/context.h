@@ -136,6 +136,8 @@ struct sl_context {
   bool are_counters_zero;
   /// Once work has been captured, device memory that it may use is kept to the end.
   bool has_captured;
+  /// A capture has refused an element to the host, which fails only the call at hand.
+  bool is_fetch_refused;
   struct sl_retired *retired;
   uint64_t calls;
   uint64_t stamps;
@@ -183,9 +185,12 @@ static inline sl_status sl_fail(sl_context *ctx, sl_status status, const char *m
   return sl_refuse(ctx, status, message, "", "", "");
 }
 
-static inline sl_status sl_context_status(const sl_context *ctx) {
+static inline sl_status sl_context_status(sl_context *ctx) {
   if (ctx == NULL) return SL_ERROR_ARGUMENT;
-  return ctx->abi_version == SL_ABI_VERSION ? ctx->sticky_error : (sl_status)SL_ERROR_VERSION;
+  if (ctx->abi_version != SL_ABI_VERSION) return SL_ERROR_VERSION;
+  if (!ctx->is_fetch_refused) return ctx->sticky_error;
+  ctx->is_fetch_refused = false;
+  return SL_ERROR_ARGUMENT;
 }
 
 /// Every release starts its context with the version and the message.
