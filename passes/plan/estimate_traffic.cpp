@@ -14,7 +14,10 @@ namespace {
 class StepTraffic {
  public:
   StepTraffic(const Plan &plan, Group &group, const Step &step, const Target &target)
-      : plan_(plan), group_(group), step_(step), points_(points_in_kernel(group, step, target)) {}
+      : plan_(plan), group_(group), step_(step), points_(points_in_kernel(group, step, target)) {
+    // The tile's own points come from registers.
+    if (step.centre) points_.density -= 1;
+  }
 
   void run() {
     walk(step_.value, {});
