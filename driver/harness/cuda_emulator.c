@@ -93,7 +93,9 @@ static cudaStream_t captured_stream;
 static bool is_capture_spoiled;
 static enum cudaStreamCaptureMode capture_mode, thread_mode;
 
-static bool is_captured(cudaStream_t stream) { return capture != NULL && stream == captured_stream; }
+static bool is_captured(cudaStream_t stream) {
+  return capture != NULL && stream == captured_stream;
+}
 
 static cudaError_t spoil_capture(const char *message) {
   is_capture_spoiled = true;
@@ -101,7 +103,8 @@ static cudaError_t spoil_capture(const char *message) {
 }
 
 static bool forbids_allocation(void) {
-  return capture != NULL && capture_mode != cudaStreamCaptureModeRelaxed && thread_mode != cudaStreamCaptureModeRelaxed;
+  return capture != NULL && capture_mode != cudaStreamCaptureModeRelaxed &&
+         thread_mode != cudaStreamCaptureModeRelaxed;
 }
 
 /// Returns the room for what `run` is to be given.
@@ -115,7 +118,8 @@ static void *record(void (*run)(const void *), size_t bytes) {
 }
 
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, enum cudaStreamCaptureMode mode) {
-  if (capture != NULL || stream == NULL) return fail(cudaErrorStreamCaptureUnsupported, "that stream cannot be captured");
+  if (capture != NULL || stream == NULL)
+    return fail(cudaErrorStreamCaptureUnsupported, "that stream cannot be captured");
   capture = malloc(sizeof *capture);
   if (capture == NULL) abort();
   *capture = (struct CUgraph_st){NULL, &capture->first, 1};
@@ -141,11 +145,14 @@ cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t *graph) {
   *graph = is_capture_spoiled ? NULL : capture;
   if (is_capture_spoiled) cudaGraphDestroy(capture);
   capture = NULL;
-  return is_capture_spoiled ? fail(cudaErrorStreamCaptureInvalidated, "the capture was spoiled") : cudaSuccess;
+  return is_capture_spoiled ? fail(cudaErrorStreamCaptureInvalidated, "the capture was spoiled")
+                            : cudaSuccess;
 }
 
 cudaError_t cudaStreamIsCapturing(cudaStream_t stream, enum cudaStreamCaptureStatus *status) {
-  *status = !is_captured(stream) ? cudaStreamCaptureStatusNone : is_capture_spoiled ? cudaStreamCaptureStatusInvalidated : cudaStreamCaptureStatusActive;
+  *status = !is_captured(stream) ? cudaStreamCaptureStatusNone
+            : is_capture_spoiled ? cudaStreamCaptureStatusInvalidated
+                                 : cudaStreamCaptureStatusActive;
   return cudaSuccess;
 }
 
@@ -156,7 +163,8 @@ cudaError_t cudaThreadExchangeStreamCaptureMode(enum cudaStreamCaptureMode *mode
   return cudaSuccess;
 }
 
-cudaError_t cudaGraphInstantiate(cudaGraphExec_t *runnable, cudaGraph_t graph, unsigned long long flags) {
+cudaError_t cudaGraphInstantiate(cudaGraphExec_t *runnable, cudaGraph_t graph,
+                                 unsigned long long flags) {
   (void)flags;
   graph->owners++;
   *runnable = graph;
@@ -167,7 +175,8 @@ cudaError_t cudaGraphExecDestroy(cudaGraphExec_t runnable) { return cudaGraphDes
 
 cudaError_t cudaGraphLaunch(cudaGraphExec_t runnable, cudaStream_t stream) {
   (void)stream;
-  for (const node *each = runnable->first; each != NULL; each = each->next) each->run(each->arguments);
+  for (const node *each = runnable->first; each != NULL; each = each->next)
+    each->run(each->arguments);
   return sticky_error;
 }
 
@@ -260,7 +269,7 @@ static bool is_device_range(const char *start, size_t bytes) {
 int sl_emulator_owns(const void *pointer) { return pointer == NULL || is_device_range(pointer, 1); }
 
 cudaError_t cudaMalloc(void **memory, size_t bytes) {
-    *memory = NULL;
+  *memory = NULL;
   if (forbids_allocation()) return spoil_capture("memory was allocated during a capture");
   if (bytes == 0) return cudaSuccess;
   const size_t page = (size_t)sysconf(_SC_PAGESIZE);
@@ -316,9 +325,11 @@ typedef struct {
 
 static void run_recorded_copy(const void *arguments) {
   const recorded_copy *copy = arguments;
-  const cudaError_t error = copy->from == NULL
+  const cudaError_t error =
+      copy->from == NULL
           ? cudaMemset2DAsync(copy->to, copy->to_pitch, copy->byte, copy->width, copy->rows, NULL)
-          : cudaMemcpy2DAsync(copy->to, copy->to_pitch, copy->from, copy->from_pitch, copy->width, copy->rows, cudaMemcpyDeviceToDevice, NULL);
+          : cudaMemcpy2DAsync(copy->to, copy->to_pitch, copy->from, copy->from_pitch, copy->width,
+                              copy->rows, cudaMemcpyDeviceToDevice, NULL);
   if (error != cudaSuccess) fail(cudaErrorLaunchFailure, last_message);
 }
 
@@ -329,9 +340,11 @@ static cudaError_t record_copy(recorded_copy copy) {
 
 cudaError_t cudaMemcpy2DAsync(void *to, size_t to_pitch, const void *from, size_t from_pitch,
                               size_t width, size_t rows, cudaMemcpyKind kind, cudaStream_t stream) {
-    if (sticky_error != cudaSuccess || width == 0 || rows == 0) return sticky_error;
-  if (is_captured(stream) && kind != cudaMemcpyDeviceToDevice) return spoil_capture("a captured copy has pageable memory at one end");
-  if (is_captured(stream)) return record_copy((recorded_copy){to, from, to_pitch, from_pitch, width, rows, 0});
+  if (sticky_error != cudaSuccess || width == 0 || rows == 0) return sticky_error;
+  if (is_captured(stream) && kind != cudaMemcpyDeviceToDevice)
+    return spoil_capture("a captured copy has pageable memory at one end");
+  if (is_captured(stream))
+    return record_copy((recorded_copy){to, from, to_pitch, from_pitch, width, rows, 0});
   if (width > to_pitch || width > from_pitch || (rows > 1 && (to_pitch | from_pitch) > INT32_MAX))
     return fail(cudaErrorInvalidValue, "a pitch is out of range");
   if (is_device_range(to, (rows - 1) * to_pitch + width) == (kind == cudaMemcpyDeviceToHost) ||
@@ -367,23 +380,28 @@ struct cudaPitchedPtr make_cudaPitchedPtr(void *memory, size_t pitch, size_t wid
   return (struct cudaPitchedPtr){memory, pitch, width, rows};
 }
 
-struct cudaExtent make_cudaExtent(size_t width, size_t height, size_t depth) { return (struct cudaExtent){width, height, depth}; }
+struct cudaExtent make_cudaExtent(size_t width, size_t height, size_t depth) {
+  return (struct cudaExtent){width, height, depth};
+}
 
 cudaError_t cudaMemcpy3DAsync(const struct cudaMemcpy3DParms *box, cudaStream_t stream) {
   const struct cudaPitchedPtr to = box->dstPtr;
   const struct cudaPitchedPtr from = box->srcPtr;
-  if (box->extent.height > to.ysize || box->extent.height > from.ysize) return fail(cudaErrorInvalidValue, "a copy's planes overlap");
+  if (box->extent.height > to.ysize || box->extent.height > from.ysize)
+    return fail(cudaErrorInvalidValue, "a copy's planes overlap");
   cudaError_t error = cudaSuccess;
   for (size_t plane = 0; plane < box->extent.depth && error == cudaSuccess; plane++)
-    error = cudaMemcpy2DAsync((char *)to.ptr + plane * to.ysize * to.pitch, to.pitch, (const char *)from.ptr + plane * from.ysize * from.pitch,
-                              from.pitch, box->extent.width, box->extent.height, box->kind, stream);
+    error = cudaMemcpy2DAsync((char *)to.ptr + plane * to.ysize * to.pitch, to.pitch,
+                              (const char *)from.ptr + plane * from.ysize * from.pitch, from.pitch,
+                              box->extent.width, box->extent.height, box->kind, stream);
   return error;
 }
 
 cudaError_t cudaMemset2DAsync(void *to, size_t pitch, int byte, size_t width, size_t rows,
                               cudaStream_t stream) {
-    if (sticky_error != cudaSuccess || width == 0 || rows == 0) return sticky_error;
-  if (is_captured(stream)) return record_copy((recorded_copy){to, NULL, pitch, 0, width, rows, byte});
+  if (sticky_error != cudaSuccess || width == 0 || rows == 0) return sticky_error;
+  if (is_captured(stream))
+    return record_copy((recorded_copy){to, NULL, pitch, 0, width, rows, byte});
   if (width > pitch || !is_device_range(to, (rows - 1) * pitch + width))
     return fail(cudaErrorInvalidValue, "a fill goes past an allocation");
   allow_access(true);
@@ -409,7 +427,7 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
-    if (is_captured(stream)) return spoil_capture("a captured stream was waited for");
+  if (is_captured(stream)) return spoil_capture("a captured stream was waited for");
   finish_transfers();
   return sticky_error;
 }
@@ -554,17 +572,19 @@ typedef struct {
 
 static void run_recorded_launch(const void *arguments) {
   const recorded_launch *launch = arguments;
-  sl_emulator_launch(launch->name, launch->grid, launch->block, 0, 0, 0, launch->thread, launch->closure, 0, NULL);
+  sl_emulator_launch(launch->name, launch->grid, launch->block, 0, 0, 0, launch->thread,
+                     launch->closure, 0, NULL);
 }
 
 cudaError_t sl_emulator_launch(const char *name, uint3 grid, uint3 block, size_t shared_bytes,
                                size_t argument_bytes, int has_host_pointer,
-                               void (*thread)(const void *), const void *closure, size_t closure_bytes, cudaStream_t stream) {
+                               void (*thread)(const void *), const void *closure,
+                               size_t closure_bytes, cudaStream_t stream) {
   const char *limit = broken_limit(grid, block, shared_bytes, argument_bytes);
   if (limit != NULL) return fail(cudaErrorInvalidConfiguration, limit);
   if (has_host_pointer) fail(cudaErrorLaunchFailure, "a kernel was given a pointer to host memory");
   if (sticky_error != cudaSuccess) return sticky_error;
-    if (is_captured(stream)) {
+  if (is_captured(stream)) {
     recorded_launch *launch = record(run_recorded_launch, sizeof *launch + closure_bytes);
     *launch = (recorded_launch){name, grid, block, thread};
     memcpy(launch->closure, closure, closure_bytes);

@@ -48,7 +48,8 @@ __typeof__(sl_emulator_launch) __real_sl_emulator_launch;
 cudaError_t __wrap_sl_emulator_launch(const char *name, uint3 grid, uint3 block,
                                       size_t shared_bytes, size_t argument_bytes,
                                       int has_host_pointer, void (*thread)(const void *),
-                                      const void *closure, size_t closure_bytes, cudaStream_t stream) {
+                                      const void *closure, size_t closure_bytes,
+                                      cudaStream_t stream) {
   if (should_fail("a launch failed")) return cudaErrorMemoryAllocation;
   if (should_fail("a launch failed")) grid.x = 0;
   return __real_sl_emulator_launch(name, grid, block, shared_bytes, argument_bytes,
