@@ -1,4 +1,4 @@
-"""Prints what can be known of the suite and the simulations on `cuda` without a GPU. None of it is a time."""
+"""Prints what can be known of `cuda` kernels without a GPU. None of it is a measured time."""
 
 import json
 import re
@@ -8,7 +8,6 @@ from pathlib import Path
 
 from gpu.make_bundle import TIMINGS, pipe_files, sluice
 from workloads import SUITE
-
 
 # For one multiprocessor of compute capability 9.0.
 MOST_THREADS, REGISTERS, SHARED_BYTES = 2048, 65536, 228 << 10

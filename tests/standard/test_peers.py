@@ -133,7 +133,9 @@ class Peers(unittest.TestCase):
         for bits, group in (10, 4), (12, 2):
             pixels = noise(np.uint16, 6, 8, group) >> (16 - bits)
             spare = bits - 8
-            low = ((pixels & ((1 << spare) - 1)) << (spare * np.arange(group))).sum(2, keepdims=True)
+            low = ((pixels & ((1 << spare) - 1)) << (spare * np.arange(group))).sum(
+                2, keepdims=True
+            )
             packed = np.uint8(np.concatenate([pixels >> spare, low], 2)).reshape(6, -1)
             check(run(f"raw.raw{bits}", packed), pixels.reshape(6, -1))
 
