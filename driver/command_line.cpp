@@ -124,6 +124,10 @@ class CommandLine {
       command->add_option("--link", options_.link_files, "A C file that defines host calls")
           ->allow_extra_args(false);
     }
+    for (CLI::App *command : {run, verify})
+      command
+          ->add_option("--vtcm", options_.vtcm_kib, "Lend hvx code this many KiB of emulated VTCM")
+          ->check(CLI::Range(0, 8192));
     for (CLI::App *command : {compile, runtime, run, explain, verify, bundle, format}) {
       command
           ->add_option("--diagnostics", "How to write errors and warnings; json gives one a line")
@@ -247,6 +251,10 @@ class CommandLine {
         ->allow_extra_args(false);
     command->add_flag("--strict-fp", options_.source.is_strict,
                       "Give floats the same bits as ref does");
+    command
+        ->add_option("--hexagon", options_.source.hexagon,
+                     "The oldest DSP that hvx code is for; from v68, floats are vector code")
+        ->check(CLI::IsMember({"v66", "v68", "v69", "v73", "v75", "v79"}));
     return command;
   }
 

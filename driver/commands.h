@@ -33,6 +33,7 @@ struct Options {
   std::vector<std::string> link_files;
   std::string stats_file;
   bool counts_accesses = false;
+  int64_t vtcm_kib = 0;
 
   std::string format = "text";
   uint64_t seed = 1;

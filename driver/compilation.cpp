@@ -36,6 +36,7 @@ Program Compilation::check(bool is_for_hexagon) const {
   search.replacements = options_.replacements;
   Program program = check_source(*source_, search);
   program.is_strict = options_.is_strict;
+  program.has_hvx_floats = options_.hexagon != "v66";
   std::vector<Pipeline> &pipelines = program.pipelines;
   if (pipelines.empty())
     throw InputError(Code::NoPipeline, Span{source_.get()},

@@ -16,6 +16,8 @@ struct SourceOptions {
   bool is_for_hexagon = false;
   /// Those of `-D`.
   std::vector<std::string> replacements;
+  /// The oldest Hexagon that `hvx` code is for.
+  std::string hexagon = "v66";
 };
 
 class Compilation {

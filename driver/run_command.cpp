@@ -62,7 +62,7 @@ int run_command(const Compilation &compilation, const Options &options, Console 
     console.report_warnings(module);
     const EmitOptions emit_options = compilation.emit_options();
     Runner runner(module, *target, emit_options, emit(module, *target, emit_options),
-                  {options.seed, options.counts_accesses}, linkage);
+                  {options.seed, options.counts_accesses, options.vtcm_kib * 1024}, linkage);
     is_emulated = !runner.emulator().empty();
     if (is_emulated)
       console.err << fmt::format("sluice: {} is emulated, under {}\n", target->name,

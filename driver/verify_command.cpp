@@ -44,8 +44,8 @@ int verify_command(const Compilation &compilation, const Options &options, Conso
     const Module module = compilation.lower(target);
     require_same_types(pipeline, module.pipelines.back().pipeline);
     const EmitOptions emit_options = compilation.emit_options();
-    Runner runner(module, target, emit_options, emit(module, target, emit_options), {options.seed},
-                  linkage);
+    Runner runner(module, target, emit_options, emit(module, target, emit_options),
+                  {.seed = options.seed, .vtcm_bytes = options.vtcm_kib * 1024}, linkage);
     const Findings findings = verifier.check(module, target, runner);
     console.err << runner.log();
     for (const Diagnostic &warning : findings.warnings) console.report(warning);

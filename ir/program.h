@@ -179,6 +179,8 @@ struct Program {
 
   /// Whether floats must have the reference's bits.
   bool is_strict = false;
+  /// Whether HVX has vectors of floats, as it does from v68 on.
+  bool has_hvx_floats = false;
 
   Array &operator[](ArrayId id) { return arrays[static_cast<size_t>(id)]; }
   const Array &operator[](ArrayId id) const { return arrays[static_cast<size_t>(id)]; }

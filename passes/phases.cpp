@@ -44,6 +44,7 @@ constexpr auto program_passes = std::to_array<Pass<Program, const Target>>({
     {"form_scans", form_scans},
     {"keep_contractions", keep_contractions},
     {"separate_windows", separate_windows},
+    {"widen_tile_sums", widen_tile_sums},
     {"simplify_stages", simplify_stages},
     {"remove_dead_code", remove_dead_code},
     {"upload_tables", upload_tables},

@@ -9,6 +9,11 @@
 #include "sluice_internal/hvx_lanes.h"
 #include "sluice_internal/hvx_rows.h"
 #include "sluice_internal/hvx_tables.h"
+#include "sluice_internal/hvx_words.h"
+// These need those above.
+#include "sluice_internal/hvx_floats.h"
+#include "sluice_internal/hvx_math.h"
+#include "sluice_internal/hvx_places.h"
 
 // ---- For callers. ----
 

@@ -9,7 +9,7 @@ namespace sluice {
 /// Throws UsageError if `linkage` lacks the value of a parameter.
 std::string call_source(const CCode &code, const Pipeline &pipeline, const Linkage &linkage,
                         const std::string &header, const std::string &function,
-                        const std::string &results_path);
+                        const std::string &results_path, int64_t vtcm_bytes = 0);
 
 /// Whether `ref` needs thunks to run the last pipeline.
 bool calls_imported_c(const Program &program);

@@ -98,7 +98,7 @@ Runner::Runner(const Module &module, const Target &target, const EmitOptions &op
       {folder_ / "harness/call.c",
        call_source(code, pipeline_, linkage, "../" + header_name(options.stem),
                    exported_name(module, module.pipelines.size() - 1, options),
-                   folder_ / results_file)}};
+                   folder_ / results_file, target.selects_vectors ? emulation.vtcm_bytes : 0)}};
   for (const GeneratedFile &file : files) sources.push_back({folder_ / file.name, file.text});
   write_tree(sources);
   executable_ = build_executable(target, folder_, files[0].name, code, linkage, emulation);

@@ -18,6 +18,8 @@ struct Emulation {
   uint64_t seed = 1;
   /// Counts sectors and bank conflicts, and so emulates even where there is a GPU.
   bool counts_accesses = false;
+  /// What `hvx` code is lent as VTCM.
+  int64_t vtcm_bytes = 0;
 };
 
 /// `folder` holds the generated files and harness/call.c. `source` names the one to compile.

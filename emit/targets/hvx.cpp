@@ -108,6 +108,8 @@ Backend hvx_backend() {
       .dialect = dialect,
       .runtime_headers = {"sluice_hvx.h", "sluice_internal/hvx_kernels.h",
                           "sluice_internal/hvx_lanes.h", "sluice_internal/hvx_rows.h",
+                          "sluice_internal/hvx_words.h", "sluice_internal/hvx_places.h",
+                          "sluice_internal/hvx_floats.h", "sluice_internal/hvx_math.h",
                           "sluice_internal/hvx_tables.h", "sluice_internal/freestanding_math.h"},
       .view = "",
       .kernel_head = [](const Kernel &, const std::string &) -> std::string {
@@ -118,7 +120,9 @@ Backend hvx_backend() {
       .files = [](const Sections &sections) { return std::vector{sections.whole_file("_hvx.c")}; },
       .standalone = {.headers = {"standalone/basics.h", "sluice_internal/floats.h",
                                  "sluice_internal/hvx_kernels.h", "sluice_internal/hvx_lanes.h",
-                                 "sluice_internal/hvx_rows.h", "sluice_internal/hvx_tables.h",
+                                 "sluice_internal/hvx_rows.h", "sluice_internal/hvx_words.h",
+                                 "sluice_internal/hvx_places.h", "sluice_internal/hvx_floats.h",
+                                 "sluice_internal/hvx_math.h", "sluice_internal/hvx_tables.h",
                                  "standalone/cpu.h", "standalone/arrays.h", "standalone/lending.h",
                                  "standalone/hvx.h"}},
   };

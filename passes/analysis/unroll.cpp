@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ir/linear.h"
 #include "ir/procedures/procedure.h"
 #include "ir/value_ranges.h"
 #include "passes/analysis/collisions.h"
@@ -49,6 +50,16 @@ Expr joined_by_rows(const Loops &loops, std::span<const Expr> terms, size_t leve
   return joined(loops, rows);
 }
 
+/// Whether data places a window that is wide enough for a vector to take each of its rows.
+bool is_window_at_data(const Expr &reduction) {
+  const ReductionRange columns = ranges_of(reduction).back();
+  return reduction->vars.size() > 1 && columns.count() >= hvx::least_window_columns &&
+         contains(reduction->args.back(), [&](const Expr &e) {
+           return is_read(e) && e->args.size() > 1 && contains(e->args.end()[-2], is_read) &&
+                  linearize(e->args.back()).factor_of(value_of(columns.var)) == 1;
+         });
+}
+
 class Unroller {
  public:
   Unroller(const Program &program, const Target &target)
@@ -87,7 +98,8 @@ class Unroller {
     const double limit = tuning_of(target_).most_unrolled_terms;
     const bool is_shared =
         target_.is_gpu && !must_keep_order(program_, e) && spans_short_rows(program_, e);
-    if (!target_.selects_vectors && has_stages_for_each(program_, e)) return false;
+    if (target_.selects_vectors ? is_window_at_data(e) : has_stages_for_each(program_, e))
+      return false;
     return !e->guards && !finds_position(e->reduction) && terms_in(e) <= limit && !is_shared &&
            !e->vars[0]->loop.is_outside();
   }

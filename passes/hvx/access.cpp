@@ -1,29 +1,16 @@
 #include "passes/hvx/access.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/Support/MathExtras.h>
 
 #include "passes/analysis/footprint.h"
+#include "passes/analysis/offsets.h"
 
 namespace sluice::hvx {
 namespace {
 
 constexpr int64_t widest_stride = 4;
 constexpr int64_t farthest_halved_offset = 8;
-
-/// A clamp that the source writes out is a border like any other, since the index is in range.
-Access::Index without_border(const Expr &index, const Expr &extent) {
-  if (is_index_remap(index->op) && equal(index->args[1], extent))
-    return {index->args[0], 0, index->op};
-  if (index->op != Op::Min && index->op != Op::Max) return {index};
-  const Linear bound = index->op == Op::Min ? linearize(extent) - 1 : Linear();
-  for (size_t side = 0; side < 2; side++) {
-    if (linearize(index->args[side]) != bound) continue;
-    const Access::Index inner = without_border(index->args[1 - side], extent);
-    if (inner.border.value_or(Op::ClampIndex) == Op::ClampIndex)
-      return {inner.base, 0, Op::ClampIndex};
-  }
-  return {index};
-}
 
 /// An index as `stride` * `var` + `offset` + `rest`, or as (`var` + `offset`) / 2 + `rest`.
 struct Slope {
@@ -67,6 +54,22 @@ Expr index_from(const Linear &own, const Linear &added) {
   return added == Linear() ? to_exact_expr(own) : to_wrapping_expr(own + added);
 }
 
+}  // namespace
+
+Access::Index without_border(const Expr &index, const Expr &extent) {
+  if (is_index_remap(index->op) && equal(index->args[1], extent))
+    return {index->args[0], 0, index->op};
+  if (index->op != Op::Min && index->op != Op::Max) return {index};
+  const Linear bound = index->op == Op::Min ? linearize(extent) - 1 : Linear();
+  for (size_t side = 0; side < 2; side++) {
+    if (linearize(index->args[side]) != bound) continue;
+    const Access::Index inner = without_border(index->args[1 - side], extent);
+    if (inner.border.value_or(Op::ClampIndex) == Op::ClampIndex)
+      return {inner.base, 0, Op::ClampIndex};
+  }
+  return {index};
+}
+
 void find_rolling_axis(const Values &values, const Frame &frame, Access &access) {
   const auto moves = [&](const Access::Index &index) {
     return values.depends_on(index.base, frame.row);
@@ -83,8 +86,6 @@ void find_rolling_axis(const Values &values, const Frame &frame, Access &access)
                            slope->rest);
   index->offset = slope->is_halved ? slope->offset >> 1 : slope->offset;
 }
-
-}  // namespace
 
 bool Access::is_like(const Access &other) const {
   const auto agree = [](const Index &a, const Index &b) {
@@ -145,6 +146,22 @@ RowPlace place_of(Workspace &workspace, const Access &access, const Expr &row) {
   return {
       address(builder.memory_of(access.array), {builder.offset_in_memory(access.array, indices)}),
       tests.empty() ? integer(1, Type::Bool) : join(Op::And, tests)};
+}
+
+Expr moved(const Expr &base, int64_t offset) {
+  const bool is_exact = base->exact || base->op == Op::Variable || base->op == Op::Div;
+  return is_exact ? plus(base, offset) : to_wrapping_expr(linearize(base) + offset);
+}
+
+Expr prefetch_of(Workspace &workspace, const Frame &frame, const Access &access, const Expr &span,
+                 int64_t offset) {
+  const size_t axis = access.rolling.value_or(0);
+  return intrinsic("sl_hvx_prefetch", Type::Void,
+                   {span, place_of(workspace, access, nullptr).address,
+                    workspace.builder.stride_of(access.array, axis),
+                    workspace.extent(access.array, axis), moved(access.outer[axis].base, offset),
+                    integer(llvm::divideCeilSigned(access.advance, frame.rows_per_pass)),
+                    to_exact_expr(Linear::of(value_of(frame.row)) - linearize(frame.top))});
 }
 
 Expr runtime_border(std::optional<Op> border) {

@@ -22,7 +22,11 @@ struct Frame {
   int64_t rows_per_pass = 1;
   /// Whether `rounds` may run on through several rows.
   bool joins_rows = false;
+  int64_t most_rows = 1;
 };
+
+/// A copy spills over both ends of its line.
+constexpr int64_t spare_vectors = 4;
 
 struct Access {
   /// `base` + `offset`, with the border that then applies. Inside stands for a constant.
@@ -56,6 +60,10 @@ struct Access {
   [[nodiscard]] bool is_like(const Access &other) const;
 };
 
+/// A clamp that the source writes out is a border like any other, since the index is in range.
+Access::Index without_border(const Expr &index, const Expr &extent);
+/// Sets `rolling` and `advance`, if one axis alone follows the frame's row.
+void find_rolling_axis(const Values &values, const Frame &frame, Access &access);
 std::optional<Access> access_of(const Workspace &workspace, Values &values, const Frame &frame,
                                 const Expr &load);
 
@@ -67,6 +75,11 @@ struct RowPlace {
 /// `row` is the index along the rolling axis. With none, this is where that axis starts.
 RowPlace place_of(Workspace &workspace, const Access &access, const Expr &row);
 
+/// An offset is added as the source would add it, which may wrap only if the base may.
+Expr moved(const Expr &base, int64_t offset);
+/// The call that prefetches for a rolling access, whose first row is at `offset`.
+Expr prefetch_of(Workspace &workspace, const Frame &frame, const Access &access, const Expr &span,
+                 int64_t offset);
 /// The runtime's description of `count` pixels from `first` on.
 Expr span_of(Workspace &workspace, const Access &access, const Expr &first, const Expr &count,
              Exprs more_fields = {});

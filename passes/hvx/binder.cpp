@@ -31,11 +31,15 @@ class Binder {
     bool is_guarded = false;
     /// In a loop, or in what stays scalar code.
     bool keeps_lets = false;
+    /// In a loop that may not run.
+    bool may_be_skipped = false;
   };
 
   Expr visit(const Expr &e, Place place) {
     if (e->op == Op::Variable) return meanings_.contains(e->vars[0]) ? meanings_.at(e->vars[0]) : e;
     if (e->op == Op::Let) return bind(e, place);
+    if (is_shared_by_lanes(e))
+      return map_args(e, [&](const Expr &arg) { return visit(arg, place); });
     const bool opens_scope = e->guards || e->op == Op::Reduce;
     const bool varies = opens_scope && may_vary(e);
     if (varies && e->op == Op::Select && !place.keeps_lets) {
@@ -44,9 +48,11 @@ class Binder {
     if (e->op == Op::Call && place.is_guarded && !may_vary(e))
       throw Obstacle{
           fmt::format("it calls {} under a guard", workspace_.program[e->function].name)};
+    if (e->op == Op::Reduce) of_loops_.insert(e->vars.begin(), e->vars.end());
     Exprs args;
     for (const Expr &arg : e->args) {
       Place inner = place;
+      if (e->op == Op::Reduce && e->guards) inner.may_be_skipped = true;
       if (e->op == Op::Reduce || (opens_scope && !varies)) inner.keeps_lets = true;
       if (varies && e->op != Op::Reduce && !args.empty()) inner.is_guarded = true;
       args.push_back(visit(arg, inner));
@@ -61,6 +67,18 @@ class Binder {
   bool may_vary(const Expr &e) {
     return contains(e, [&](const Expr &node) {
       return node->op == Op::Variable && values_.varies(visit(node, {}));
+    });
+  }
+
+  [[nodiscard]] bool uses_loop(const Expr &e) const {
+    return contains(e, [&](const Expr &node) {
+      return node->op == Op::Variable && of_loops_.contains(node->vars[0]);
+    });
+  }
+
+  static bool is_arithmetic(const Expr &e) {
+    return !contains(e, [](const Expr &node) {
+      return node->op > Op::Variable && !is_scalar_operation(node->op);
     });
   }
 
@@ -90,8 +108,10 @@ class Binder {
     const Expr value = visit(e->args[0], place);
     if ((value->op == Op::Variable || is_index_arithmetic(value)) && var->comment.empty()) {
       meanings_[var] = value;
-    } else if (place.keeps_lets) {
+    } else if (place.keeps_lets &&
+               (!values_.varies(value) || uses_loop(value) || !is_arithmetic(value))) {
       const Var own = std::make_shared<Variable>(*var);
+      of_loops_.insert(own);
       if (values_.varies(value)) values_.add_varying(own);
       meanings_[var] = value_of(own);
       return let(own, value, visit(e->args[1], place));
@@ -149,8 +169,8 @@ class Binder {
                  ? made_safe(e)
                  : e;
     if (std::optional<Access> access =
-            place.keeps_lets ? std::nullopt : access_of(workspace_, values_, frame_, e)) {
-      access->is_guarded = place.is_guarded;
+            uses_loop(e) ? std::nullopt : access_of(workspace_, values_, frame_, e)) {
+      access->is_guarded = place.is_guarded || place.may_be_skipped;
       return tap(e, *access);
     }
     if (Expr value = place.keeps_lets ? nullptr : chosen_channel(e, place)) return value;
@@ -201,6 +221,8 @@ class Binder {
   std::set<std::string> &names_;
   bool is_noting_;
   std::map<Var, Expr> meanings_;
+  /// The variables that only a loop or a guard has.
+  std::set<Var> of_loops_;
 };
 
 }  // namespace

@@ -14,14 +14,18 @@ bool is_vector(Type type) {
 }
 
 bool reads_no_memory(const Expr &e, const std::map<Var, std::string_view> &records) {
-  constexpr std::array helpers{"sl_hvx_4_bytes",     "sl_hvx_2_bytes",     "sl_hvx_byte",
-                               "sl_hvx_halfword",    "sl_hvx_deal3",       "sl_hvx_shuffle3",
-                               "sl_hvx_first_bytes", "sl_hvx_lane_numbers"};
+  constexpr std::array loads{"sl_hvx_at",        "sl_hvx_ahead",        "sl_hvx_unaligned_at",
+                             "sl_hvx_pixels_at", "sl_hvx_load",         "sl_hvx_load_clamped",
+                             "sl_hvx_entries",   "sl_hvx_pick_entries", "sl_hvx_look_up",
+                             "sl_hvx_gather",    "sl_hvx_resample",     "sl_hvx_slide"};
   if (e->op == Op::Member)
-    return is_vector(e->type) && e->args[0]->op == Op::Variable &&
-           records.contains(e->args[0]->vars[0]);
+    return is_vector(e->type) &&
+           (e->args[0]->op == Op::Variable
+                ? records.contains(e->args[0]->vars[0])
+                : e->args[0]->op == Op::Intrinsic && reads_no_memory(e->args[0], records));
   const bool is_instruction = e->op == Op::Intrinsic &&
-                              (e->name.starts_with("Q6_") || llvm::is_contained(helpers, e->name));
+                              (e->name.starts_with("Q6_") || (e->name.starts_with("sl_hvx_") &&
+                                                              !llvm::is_contained(loads, e->name)));
   return (is_instruction || e->op == Op::Variable || e->op == Op::Constant || e->op == Op::Cast) &&
          std::ranges::all_of(e->args,
                              [&](const Expr &arg) { return reads_no_memory(arg, records); });

@@ -79,7 +79,8 @@ class VectorWriter : public StepLowering {
                 .phase = column.lo,
                 .row = row != nullptr ? row->var : nullptr,
                 .top = row != nullptr ? plus(builder_.tile_start(Role::Row), row->lo) : nullptr,
-                .rows_per_pass = rows_per_pass_};
+                .rows_per_pass = rows_per_pass_,
+                .most_rows = row != nullptr ? group_.tile_height() + row->halo() : 1};
     auto &[count, rounds] = lengths_[column.halo()];
     if (!count) {
       const std::string prefix = column.halo() == 0 ? "" : program_[step.arrays[0]].name + "_";

@@ -61,6 +61,17 @@ bool is_worth_vectors(const ReductionRange &range) {
   return given ? given == Mapping::Lanes : range.count().value_or(max_extent) >= least_vector_terms;
 }
 
+/// Whether one vector holds each row of a window, so that its lanes are combined only once.
+bool is_narrow_window(const Expr &e) {
+  if (!is_reduce(e) || e->vars.size() < 2 || e->guards || !is_integer(e->type) ||
+      e->reduction > Reduction::Max || std::ranges::any_of(e->vars, [](const Var &var) {
+        return var->loop.mapping || var->loop.is_outside();
+      }))
+    return false;
+  const int64_t columns = ranges_of(e).back().count().value_or(0);
+  return columns >= least_window_columns && columns <= most_window_columns;
+}
+
 /// Lowers a group into a module of its own.
 struct Trial {
   Trial(const Planned &planned, const PlannedPipeline &pipeline, const Group &group,
@@ -243,6 +254,9 @@ class VectorPlanner {
       } catch (const NeedsByteLanes &) {
         unit = 1;
         continue;
+      } catch (const NeedsSingleRows &) {
+        group.nest.loops[0].step = 1;
+        continue;
       }
       if (trial.builder.line_bytes <= target_.fast_bytes) {
         take_findings(trial, group);
@@ -275,11 +289,23 @@ class VectorPlanner {
     };
     std::vector<ReductionRange> ranges =
         is_reduce(e) ? ranges_of(e) : std::vector<ReductionRange>();
+    if (is_narrow_window(e)) {
+      const ReductionRange columns = ranges.back();
+      ranges.pop_back();
+      return with_loops(reduce(e->reduction, {columns},
+                               reduce(e->reduction, ranges, e->args.back(), e->span), e->span),
+                        [&](Variable &var, size_t) {
+                          var.loop = {.mapping = Mapping::Lanes, .split = ++proposals_};
+                        });
+    }
     if (e->reduction == Reduction::Each || std::ranges::none_of(ranges, is_worth_vectors) ||
         ranges[0].var->loop.is_outside())
       return within(e);
     Expr term = e->args.back();
-    if (ranges.size() == 1 || is_float(term->type)) {
+    const bool is_refused =
+        (is_float(term->type) && (!program_.has_hvx_floats || term->type == Type::F64)) ||
+        must_keep_order(program_, e);
+    if (ranges.size() == 1 || is_refused) {
       return with_loops(within(e), [&](Variable &var, size_t i) {
         if (i == 0) var.loop = {.mapping = Mapping::Lanes, .split = ++proposals_};
       });

@@ -6,6 +6,7 @@
 #include <llvm/Support/MathExtras.h>
 
 #include "passes/analysis/simplify.h"
+#include "passes/analysis/tile_sums.h"
 #include "passes/hvx/select/look_up.h"
 #include "passes/hvx/share_columns.h"
 
@@ -27,6 +28,24 @@ Expr aligned(const Expr &window, int64_t bytes) {
                                  {vector("next"), vector("current"), integer(bytes)})
                    : instruction(fmt::format("V_vlalign_VV{}", count),
                                  {vector("current"), vector("previous"), integer(-bytes)});
+}
+
+/// A reduction across the columns of each point's tile takes just the point's own term, from each
+/// lane.
+Expr with_lanes_across_tiles(const Expr &value, const Var &column) {
+  return rewrite(value, [&](const Expr &e) {
+    if (!is_reduce(e) || e->vars.size() != 1 || !is_across_lanes(e, ranges_of(e)[0])) return e;
+    const Linear start = linearize(tile_start(column, ranges_of(e)[0].count().value_or(1)));
+    // A stand-in shows whether the column has any other use.
+    const Var own = renamed(column, column->name);
+    const Expr term = at_column(e->args.back(), start, e->vars[0], value_of(own));
+    if (!term || uses(term, column) || !uses(term, own)) return e;
+    return with_loops(
+        reduce(e->reduction, ranges_of(e), substitute(term, {own}, {value_of(column)})),
+        [](Variable &var, size_t) {
+          var.loop = {.mapping = Mapping::Lanes, .is_contracted = true};
+        });
+  });
 }
 
 Block tested_at_end(For loop) {
@@ -65,6 +84,17 @@ RowLoop::Phase::Phase(RowLoop &loop, bool is_ahead)
                     [&loop](const std::string &name, const Expr &e, Block *inner) {
                       return inner != nullptr ? loop.scalars.compute(e, *inner)
                                               : loop.scalars.hoist(name, e);
+                    },
+                .record =
+                    [&loop](const std::string &name, std::string_view type, const Expr &e,
+                            Block *inner) {
+                      return inner != nullptr ? declare_record(*inner, name, type,
+                                                               loop.scalars.compute(e, *inner))
+                                              : loop.scalars.record(name, type, e);
+                    },
+                .before_loop =
+                    [&loop, is_ahead](Selector &own, const Expr &e) {
+                      if (!is_ahead) loop.places_.prepare_for(own, e);
                     }}) {
   writer.subject = {loop.workspace_.program[loop.stage_].name, loop.stage_};
 }
@@ -79,6 +109,7 @@ RowLoop::RowLoop(Workspace &workspace, Frame where, Block &setup, Block &pass, A
       stage_(stage),
       sources_(workspace, values, frame, scalars),
       lane_(make_var("lane", Type::I32, Range::between(0, workspace.points() - 1))),
+      places_(workspace, values, frame, scalars, round, lane_),
       ahead_(*this, true),
       current_(*this, false) {
   values.add_varying(frame.column);
@@ -91,6 +122,7 @@ Exprs RowLoop::prepare(std::vector<Instance> instances) {
       instance.value = with_remainder(instance.value, frame.column, least_points,
                                       plus(value_of(lane_), *frame.phase & (least_points - 1)));
     instance.value = simplify(workspace_.program, instance.value);
+    if (frame.phase == 0) instance.value = with_lanes_across_tiles(instance.value, frame.column);
   }
   const Expr all =
       share_columns(values, tuple(bind_instances(workspace_, values, frame, sources_, instances)));
@@ -158,11 +190,23 @@ Lanes RowLoop::variable(const Var &var, Phase &phase) {
   return sources_.provides(var) ? sources_.load(var, writer, value_of(round), nullptr) : Lanes();
 }
 
+Lanes RowLoop::load_apart(Selector &selector, const Expr &e) {
+  const auto follows_column = [&] { return values.depends_on(e, frame.column); };
+  // A window computes the round ahead, of which only the streams are known.
+  const bool is_current = &selector == &current_.selector;
+  Lanes lanes = is_current ? places_.transposed(selector, e) : Lanes();
+  if (lanes.empty() && is_current && (follows_column() || workspace_.element_bytes(e->array) > 2))
+    lanes = places_.permuted(selector, e);
+  if (!lanes.empty()) return lanes;
+  return look_up(workspace_, selector, e,
+                 [&] { return is_current ? places_.resampled(selector, e) : Lanes(); });
+}
+
 Lanes RowLoop::load(Selector &selector, const Expr &e) {
   std::optional<Access> access = selector.is_in_loop()
                                      ? access_of(workspace_, values, {.column = frame.column}, e)
                                      : std::nullopt;
-  if (!access) return look_up(workspace_, selector, e);
+  if (!access || access->is_halved) return load_apart(selector, e);
   access->is_guarded = e->guards;
   const Expr left =
       to_exact_expr(linearize(frame.count) - Linear::of(value_of(round)) * workspace_.points());

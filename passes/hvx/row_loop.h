@@ -3,6 +3,7 @@
 #pragma once
 
 #include "passes/hvx/binder.h"
+#include "passes/hvx/places/places.h"
 #include "passes/hvx/select/selector.h"
 
 namespace sluice::hvx {
@@ -39,6 +40,8 @@ class RowLoop {
 
   Lanes variable(const Var &var, Phase &phase);
   Lanes load(Selector &selector, const Expr &e);
+  /// For lanes that are not evenly spaced along a row.
+  Lanes load_apart(Selector &selector, const Expr &e);
   const Exprs &windows_of(const Var &stream);
   Lanes neighbour(const Var &var, const Values::Neighbour &where, LaneWriter &writer);
   [[nodiscard]] Expr first_column() const;
@@ -47,6 +50,7 @@ class RowLoop {
   ArrayId stage_;
   Sources sources_;
   Var lane_;
+  Places places_;
   /// The streams that have neighbours.
   std::set<Var> shifted_;
   Block declarations_;

@@ -76,6 +76,7 @@ class ColumnSharer {
 
   /// Widening and weighting cost nothing in a sum.
   Expr without_weight(const Expr &e) {
+    if (!e->args.empty() && is_float(e->args[0]->type)) return e;
     if (e->op == Op::Cast || e->op == Op::Neg) return without_weight(e->args[0]);
     if (e->op != Op::Mul || (values_.varies(e->args[0]) && values_.varies(e->args[1]))) return e;
     return without_weight(e->args[values_.varies(e->args[0]) ? 0 : 1]);
@@ -83,6 +84,7 @@ class ColumnSharer {
 
   bool is_work(const Expr &e) {
     const Values::Binding *binding = binding_of(e);
+    if (e->type == Type::F32) return (binding == nullptr ? e : binding->value)->op != Op::Variable;
     const Expr value = binding == nullptr ? e : without_weight(binding->value);
     return value->op != Op::Variable && without_weight(value) == value && !is_float(e->type) &&
            bytes_of(narrowest_type(e->type, values_.ranges.of(e))) <= 4;

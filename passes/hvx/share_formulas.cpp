@@ -76,7 +76,8 @@ class Sharer {
     for_each_block(kernel.body, [&](const Block &block) {
       for (const Statement &statement : block) {
         const auto *declaration = std::get_if<Declare>(&statement);
-        if (declaration != nullptr && declaration->what.record == "sl_hvx_window")
+        if (declaration != nullptr && !declaration->what.record.empty() &&
+            declaration->what.dimensions.empty())
           records_[declaration->what.var] = declaration->what.record;
       }
     });

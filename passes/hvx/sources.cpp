@@ -18,17 +18,9 @@ constexpr int64_t widest_row_gap = 4;
 constexpr int64_t widest_column_gap = 256;
 /// The runtime keeps both edges of a row in one vector.
 constexpr int64_t edge_bytes = hvx_vector_bytes / 2;
-/// A copy spills over both ends of its line.
-constexpr int64_t spare_vectors = 4;
 
 Expr scaled(const Expr &e, int64_t factor, int64_t offset = 0) {
   return to_exact_expr(linearize(e) * factor + offset);
-}
-
-/// An offset is added as the source would add it, which may wrap only if the base may.
-Expr moved(const Expr &base, int64_t offset) {
-  const bool is_exact = base->exact || base->op == Op::Variable || base->op == Op::Div;
-  return is_exact ? plus(base, offset) : to_wrapping_expr(linearize(base) + offset);
 }
 
 bool covers(const Access &whole, const Access &part) {
@@ -205,12 +197,9 @@ void Sources::open_rows(Source &source, const Expr &span, int64_t line_vectors) 
 
   const size_t axis = *access.rolling;
   const Expr &base = access.outer[axis].base;
-  const Expr rows_done = to_exact_expr(Linear::of(value_of(frame_.row)) - linearize(frame_.top));
-  add_call(scalars_.pass, "sl_hvx_prefetch",
-           {span, place_of(workspace_, access, nullptr).address,
-            workspace_.builder.stride_of(access.array, axis), workspace_.extent(access.array, axis),
-            moved(base, source.top),
-            integer(llvm::divideCeilSigned(access.advance, frame_.rows_per_pass)), rows_done});
+  const Expr prefetch =
+      scalars_.compute(prefetch_of(workspace_, frame_, access, span, source.top), scalars_.pass);
+  scalars_.pass.emplace_back(Evaluate{prefetch});
   if (count == 1) {
     source.rows = {
         declare_record(scalars_.pass, name + "_row", "sl_hvx_row",
@@ -374,6 +363,23 @@ Lanes load_loosely(Workspace &workspace, Scalars &scalars, LaneWriter &writer, c
   const int64_t ways = access.stride * access.elements_per_pixel();
   const int64_t vector_count = ways * bytes / workspace.unit;
   Block &block = writer.block();
+  if (access.column.border.value_or(Op::ClampIndex) == Op::ClampIndex && access.channels == 0 &&
+      !access.is_guarded) {
+    const Expr row = place_of(workspace, access, nullptr).address;
+    const Expr extent = workspace.extent(access.array, access.outer.size());
+    Exprs vectors;
+    for (int64_t i = 0; i < vector_count; i++) {
+      const Expr first =
+          pixel_at(access, column, access.column.offset + i * hvx_vector_bytes / bytes);
+      const Expr load =
+          access.column.border
+              ? intrinsic("sl_hvx_load_clamped", Type::Vector, {row, first, extent, integer(bytes)})
+              : intrinsic("sl_hvx_load", Type::Vector,
+                          {row, to_wrapping_expr(linearize(first) * bytes), scaled(extent, bytes)});
+      vectors.push_back(writer.share(name + "_loaded", scalars.compute(load, block)));
+    }
+    return dealt(writer, name, vectors, ways, 0, bytes);
+  }
   const Expr span = declare_record(
       block, name + "_span", "sl_hvx_span",
       scalars.compute(span_of(workspace, access, pixel_at(access, column, access.column.offset),

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>
 
+#include "passes/analysis/work.h"
 #include "passes/hvx/row_loop.h"
 
 namespace sluice::hvx {
@@ -45,8 +46,10 @@ class Total {
                 intrinsic("ceil_div", Type::I32, {count, integer(workspace_.points())}));
     const Expr part =
         combine_run({range.var, value_of(first), count, rounds, run_length}, runs.body);
-    runs.body.emplace_back(Assign{value_of(total), Combiner::Part{reduction_->reduction}.combined(
-                                                       value_of(total), cast(type, part))});
+    runs.body.emplace_back(Assign{
+        value_of(total), Combiner::Part{.reduction = reduction_->reduction,
+                                        .is_long = is_long_sum(workspace_.program, reduction_)}
+                             .combined(value_of(total), cast(type, part))});
     block.emplace_back(std::move(runs));
     return value_of(total);
   }
@@ -58,6 +61,7 @@ class Total {
     const Var total = make_var(name_ + "_lanes", Type::Vector, {});
     total_ = value_of(total);
     const Block loops = loop.write([&](Selector &selector) {
+      if (is_float(term->type)) return combine_floats(loop, selector, term);
       is_sum_ ? add(loop, selector, term) : keep_extreme(loop, selector, term);
     });
     block.emplace_back(Declare{{.var = total, .is_writable = true}, identity_});
@@ -68,11 +72,15 @@ class Total {
             integer(bytes_of(lanes_)),
             integer(hvx_vector_bytes),
             make_exact(Op::Mul, {value_of(distance), integer(2)}),
-            {Assign{total_,
-                    instruction(combiner_,
-                                {total_, instruction("V_vror_VR", {total_, value_of(distance)})})}},
+            {Assign{total_, combined(instruction("V_vror_VR", {total_, value_of(distance)}))}},
             For::Hint::Unroll});
+    if (is_float(lanes_)) return intrinsic("sl_hvx_first_float", lanes_, {total_});
     return cast(lanes_, instruction("R_vextract_VR", {total_, integer(0)}));
+  }
+
+  [[nodiscard]] Expr combined(const Expr &vector) const {
+    return is_float(lanes_) ? each_call(combiner_, {{total_}, {vector}})[0]
+                            : instruction(combiner_, {total_, vector});
   }
 
   /// The lanes of `e`, with `filler` in those beyond the run.
@@ -128,6 +136,15 @@ class Total {
     accumulate(combiner_, masked(loop, selector, term, 4, identity_), nullptr);
   }
 
+  void combine_floats(const RowLoop &loop, Selector &selector, const Expr &term) {
+    lanes_ = Type::F32;
+    combiner_ = is_sum_ ? "addf" : fmt::format("{}f", name_of(reduction_->reduction));
+    identity_ = intrinsic("sl_hvx_float", Type::Vector,
+                          {constant(lanes_, identity_of(reduction_->reduction, lanes_))});
+    for (const Expr &vector : masked(loop, selector, cast(lanes_, term), 4, identity_))
+      selector.writer.assign(total_, combined(vector));
+  }
+
   void keep_extreme(const RowLoop &loop, Selector &selector, const Expr &term) {
     const bool is_min =
         reduction_->reduction == Reduction::Min || reduction_->reduction == Reduction::All;
@@ -139,7 +156,7 @@ class Total {
         integer(is_min ? highest_integer(lanes_) : lowest_integer(lanes_), Type::I64),
         bytes_of(lanes_))[0];
     for (const Expr &vector : masked(loop, selector, term, bytes_of(lanes_), identity_))
-      selector.writer.assign(total_, instruction(combiner_, {total_, vector}));
+      selector.writer.assign(total_, combined(vector));
   }
 
   Workspace &workspace_;
@@ -157,8 +174,9 @@ class Total {
 }  // namespace
 
 Expr vector_total(Workspace &workspace, const Expr &reduction, ArrayId stage, Block &block) {
-  if (is_float(reduction->args.back()->type))
-    throw Obstacle{"it computes with floats, which HVX v66 has no vectors of"};
+  check_vectors_of(workspace.program, reduction->args.back()->type);
+  if (must_keep_order(workspace.program, reduction))
+    throw Obstacle{"--strict-fp fixes the order of its terms"};
   if (reduction->reduction == Reduction::Prod || finds_position(reduction->reduction))
     throw Obstacle{fmt::format("there is no vector code along {}", name_of(reduction->reduction))};
   if (ranges_of(reduction)[0].step != 1) throw Obstacle{"its reduction has a step"};
@@ -168,6 +186,7 @@ Expr vector_total(Workspace &workspace, const Expr &reduction, ArrayId stage, Bl
   const auto attempt = [&](int unit) {
     workspace.unit = unit;
     workspace.gathers = 0;
+    workspace.routed_vectors = 0;
     Block loops;
     try {
       Expr value = Total(workspace, reduction, stage).run(loops);

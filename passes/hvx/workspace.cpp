@@ -8,8 +8,8 @@ namespace {
 
 using Source = KernelParameter::Source;
 
-int lane_bytes(Type type) {
-  if (is_float(type)) throw Obstacle{"it computes with floats, which HVX v66 has no vectors of"};
+int lane_bytes(const Program &program, Type type) {
+  check_vectors_of(program, type);
   if (bytes_of(type) > 4) throw Obstacle{"it needs 64-bit lanes"};
   return bytes_of(type);
 }
@@ -17,11 +17,11 @@ int lane_bytes(Type type) {
 }  // namespace
 
 int Workspace::element_bytes(ArrayId array) const {
-  return lane_bytes(builder.memory_of(array)->type);
+  return lane_bytes(program, builder.memory_of(array)->type);
 }
 
 int Workspace::staged_bytes(ArrayId array) const {
-  return std::max(lane_bytes(program[array].storage_type()), unit);
+  return std::max(lane_bytes(program, program[array].storage_type()), unit);
 }
 
 int Workspace::narrowest_load(const Expr &value, const Var &column) const {

@@ -24,6 +24,8 @@ class Workspace {
   std::map<ArrayId, Var> staged;
   /// How many loads go one element at a time.
   int gathers = 0;
+  /// How many vectors are permuted for each that the loops compute.
+  int64_t routed_vectors = 0;
 
   /// How many points one iteration of a loop takes.
   [[nodiscard]] int64_t points() const { return hvx_vector_bytes / unit; }

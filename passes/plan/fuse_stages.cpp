@@ -22,6 +22,7 @@
 #include "passes/plan/new_groups.h"
 #include "passes/plan/passes.h"
 #include "passes/plan/reduction_loops.h"
+#include "passes/plan/scalar_work.h"
 #include "passes/plan/schedule/given_loops.h"
 #include "passes/plan/shapeless_memory.h"
 #include "passes/plan/shared_reductions.h"
@@ -198,6 +199,11 @@ class Fuser {
       const Group &group = plan_.groups[i];
       if (!in_memory.empty() && in_memory[0].when.position <= when.position) break;
       if (!program_[id].reason_to_store.empty() && !uses_of(group, id).empty()) break;
+      const bool is_scalar =
+          needs_scalars(program_, stage) || !fits_lanes(program_, stage.storage_type());
+      if (target_.selects_vectors && wanted == nullptr &&
+          is_scalar != needs_scalars(program_, group))
+        continue;
       if (when.block == own.block && when.carries == own.carries && has_step_for(group, stage) &&
           std::ranges::any_of(group.placements, is_wanted))
         return i;

@@ -10,10 +10,12 @@
 #include "passes/plan/borders.h"
 #include "passes/plan/cost_model.h"
 #include "passes/plan/inlining.h"
+#include "passes/plan/scalar_work.h"
 #include "passes/plan/schedule/given_loops.h"
 #include "passes/plan/shapeless_memory.h"
 #include "passes/plan/shared_reductions.h"
 #include "passes/tuning/cpu.h"
+#include "passes/tuning/hvx.h"
 
 namespace sluice {
 namespace {
@@ -112,8 +114,9 @@ class OptionFinder {
       return option_;
     }
     consider_staging();
-    if (target_.selects_vectors && !is_float(stage_.type) && crosses &&
-        !copied_array(program_, stage_)) {
+    if (target_.selects_vectors && !must_stage_) price_scalar_code();
+    if (target_.selects_vectors && (!is_float(stage_.type) || fits_lanes(program_, stage_.type)) &&
+        crosses && !copied_array(program_, stage_)) {
       option_.is_last_resort = true;
       option_.obstacle = {"vector code applies a border only to an array in memory",
                           fmt::format("give the border to the input instead of {}", stage_.name)};
@@ -264,6 +267,27 @@ class OptionFinder {
     step.axes[step.position_of(*row)].hi += rows;
     return 2 * rows >= tuning_.tile_height &&
            !has_room_for(program_, group_, step, stage_.storage_type(), target_);
+  }
+
+  /// Whichever of the stage and its readers could be vector code would be scalar with the other.
+  void price_scalar_code() {
+    const bool is_scalar = needs_scalars(program_, stage_);
+    const bool follows_lanes = std::ranges::any_of(uses_, [](const Use &use) {
+      const StepAxis *column = use.step->axis(StepAxis::Role::Column);
+      return column != nullptr && uses(use.read, column->var);
+    });
+    if (!follows_lanes || !fits_lanes(program_, stage_.storage_type()) ||
+        is_scalar == needs_scalars(program_, group_))
+      return;
+    double lost = option_.cost - option_.load_cost;
+    if (is_scalar) {
+      lost = 0;
+      for (const Step &step : group_.steps)
+        lost += typical_points(group_.nest.domain) * work_of(program_, step.value);
+    }
+    option_.cost += (hvx::scalar_penalty - 1) * lost;
+    option_.obstacle = {is_scalar ? "it is scalar code, and would make its readers so"
+                                  : "it can be vector code, which its readers cannot"};
   }
 
   void consider_staging() {

@@ -21,6 +21,8 @@ void form_scans(Program &program, const Target &target);
 void keep_contractions(Program &program, const Target &target);
 /// On `c`, gives a window's columns a stage of their own.
 void separate_windows(Program &program, const Target &target);
+/// Has lanes go across the tiles that a stage reduces.
+void widen_tile_sums(Program &program, const Target &target);
 /// Unrolls short reductions, and folds constants.
 void simplify_stages(Program &program, const Target &target);
 /// On `opencl`, moves the tables that constant memory would not hold to cached buffers.

@@ -44,9 +44,25 @@ constexpr int64_t most_repeated_operations = 4;
 constexpr int64_t most_joined_rows = 16;
 constexpr size_t most_channel_points = 16;
 
+// Permutations.
+
+/// With more elements loaded for each that is used, scalar loads do better.
+constexpr int64_t most_permuted_stride = 32;
+constexpr int64_t most_stride_in_loop = 8;
+/// In a whole kernel, for the sake of its size.
+constexpr int64_t most_routed_vectors = 256;
+constexpr int64_t most_permuted_channels = 32;
+constexpr size_t most_permuted_rows = 4;
+
+/// How many times as much an operation costs in scalar code, next to the way through memory.
+constexpr double scalar_penalty = 5;
+
 // Reductions.
 
 constexpr int64_t least_vector_terms = 32;
+/// The same for each row of a window, and the most for which the rows go within the lanes' loop.
+constexpr int64_t least_window_columns = 8;
+constexpr int64_t most_window_columns = 128;
 /// Short ranges inside a long one are written out, for vectors to take, up to this much work.
 constexpr double most_written_out_work = 1000;
 /// Scalar code for so few points gets no warning.

@@ -39,7 +39,7 @@ Trial with_open_sizes(uint64_t seed) {
     case 3: return {random_shapes(own) + random_schedule(own, 0)};
     case 4: return {random_windows(own)};
     case 5: return {random_indices(own)};
-    case 6: return {random_floats(own), true};
+    case 6: return {random_floats(own), true, own % 2 == 0 ? "v66" : "v68"};
     case 7: return {random_abstractions(own)};
     case 8: return {random_solvers(own)};
     default: return {random_dependences(own)};
@@ -64,7 +64,9 @@ Trial trial_for(uint64_t seed) {
 Verdict judge(const Trial &trial, const Target &target) {
   try {
     const Compilation compilation({"random.pipe", trial.source}, {}, {},
-                                  {{project_file("tests/programs")}, trial.is_strict});
+                                  {.include_folders = {project_file("tests/programs")},
+                                   .is_strict = trial.is_strict,
+                                   .hexagon = trial.hexagon});
     const Module module = compilation.lower(target);
     const EmitOptions options = compilation.emit_options();
     const std::vector<Call> calls = sample_calls(compilation.pipeline(), {}, 1);

@@ -10,6 +10,7 @@ namespace sluice::testing {
 struct Trial {
   std::string source;
   bool is_strict = false;
+  std::string hexagon = "v66";
 };
 
 /// Consecutive seeds take the ten generators in turn. One program in five has constant sizes.

@@ -7,9 +7,10 @@ from pathlib import Path
 INTRODUCTION = """# Standard library
 
 These files come with the compiler: `use "std/filter.pipe";`. They are written in
-[the language](language.md), and their source is in `std/`, from whose comments this page is made. A
-definition of your own hides one of theirs that has its name. What is said to be as in OpenCV, SciPy or
-NumPy is tested against it: integers exactly unless it says otherwise, and floats to within rounding.
+[the language](language.md), and their source is in `std/`, from whose comments this page is made.
+A definition of your own hides one of theirs that has its name. What is said to be as in OpenCV,
+SciPy or NumPy is tested against it: integers exactly unless it says otherwise, and floats to within
+rounding.
 """
 DEFINITION = re.compile(r"((?:^///.*\n)+)^((?:fn|pipeline) [^{]*?)\s*\{", re.MULTILINE)
 

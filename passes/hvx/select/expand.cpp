@@ -48,10 +48,9 @@ class Expander {
       case Op::ClampIndex:
         return make(Op::Min, {with_constant(Op::Max, first, 0),
                               make_exact(Op::Sub, {e->args[1], integer(1)})});
+      case Op::WrapIndex: return make(Op::Mod, e->args);
       case Op::MirrorIndex:
-      case Op::ReflectIndex:
-      case Op::WrapIndex:
-        throw Obstacle{"it applies a border other than clamp or constant to a computed index"};
+      case Op::ReflectIndex: return folded_back(e);
       default: break;
     }
     throw Obstacle{"it needs 64-bit lanes"};
@@ -64,6 +63,68 @@ class Expander {
     const Var var = ranges_.variable_for(name, value);
     values_.add_varying(var);
     return let(var, value, body(value_of(var)));
+  }
+
+  /// An index that goes back and forth, in unsigned words, which hold any period.
+  Expr folded_back(const Expr &e) {
+    const int repeats = e->op == Op::ReflectIndex ? 1 : 0;
+    const Expr extent = cast(Type::U32, e->args[1]);
+    const Expr period =
+        with_constant(Op::Mul, repeats == 1 ? extent : with_constant(Op::Sub, extent, 1), 2);
+    return with_variable("index", e->args[0], [&](const Expr &index) {
+      const Expr size = repeats == 1 ? make(Op::BitXor, {index, with_constant(Op::Shr, index, 31)})
+                                     : make(Op::Abs, {index});
+      return with_variable(
+          "phase", make(Op::Mod, {cast(Type::U32, size), period}), [&](const Expr &phase) {
+            const Expr back = make(Op::Sub, {with_constant(Op::Sub, period, repeats), phase});
+            return cast(Type::I32, make(Op::Select, {make(Op::Lt, {phase, extent}), phase, back}));
+          });
+    });
+  }
+
+  /// In terms of a quotient of unsigned words. Flipping the bits of a negative one, before and
+  /// after, rounds it down.
+  Expr quotient_of_variables(const Expr &a, const Expr &b) {
+    const auto has_words = [&](const Expr &e) {
+      return ranges_.of(e).fits(Type::I32) || ranges_.of(e).fits(Type::U32);
+    };
+    const bool are_unsigned = ranges_.of(a).lo >= 0 && ranges_.of(b).lo >= 0;
+    if (!has_words(a) || !has_words(b) || (!are_unsigned && a->type != Type::I32))
+      throw Obstacle{"it needs 64-bit lanes"};
+    const auto divided = [&](const Expr &top, const Expr &bottom) {
+      return cast(a->type, make(Op::Div, {cast(Type::U32, top), cast(Type::U32, bottom)}));
+    };
+    if (are_unsigned) return divided(a, b);
+    const Expr below = with_constant(Op::Shr, b, 31);
+    const bool may_be_below = ranges_.of(b).lo < 0;
+    // -a / -b is the same. Only the least a has no opposite, but as an unsigned word it is right.
+    const Expr top = may_be_below ? make(Op::Sub, {make(Op::BitXor, {a, below}), below}) : a;
+    Expr sign =
+        may_be_below
+            ? make(Op::Neg,
+                   {cast(Type::I32, make(Op::Gt, {make(Op::BitXor, {a, make(Op::BitNot, {below})}),
+                                                  make(Op::BitNot, {below})}))})
+            : with_constant(Op::Shr, a, 31);
+    if (ranges_.of(b).lo <= 0)
+      sign =
+          make(Op::BitAnd, {sign, make(Op::Neg, {cast(Type::I32, with_constant(Op::Ne, b, 0))})});
+    return with_variable("sign", sign, [&](const Expr &flips) {
+      return make(
+          Op::BitXor,
+          {divided(make(Op::BitXor, {top, flips}), may_be_below ? make(Op::Abs, {b}) : b), flips});
+    });
+  }
+
+  Expr division_by_variable(const Expr &e) {
+    return with_variable("dividend", e->args[0], [&](const Expr &a) {
+      return with_variable("divisor", e->args[1], [&](const Expr &b) {
+        if (e->op == Op::Div) return quotient_of_variables(a, b);
+        const Expr rest = make(Op::Sub, {a, make(Op::Mul, {quotient_of_variables(a, b), b})});
+        return ranges_.of(b).lo > 0
+                   ? rest
+                   : make(Op::Select, {with_constant(Op::Eq, b, 0), integer(0, e->type), rest});
+      });
+    });
   }
 
   Expr saturation(const Expr &e) {
@@ -132,8 +193,9 @@ class Expander {
   Expr division(const Expr &e) {
     const Expr &dividend = e->args[0];
     const int64_t divisor = as_integer(e->args[1]).value_or(0);
+    if (e->args[1]->op != Op::Constant) return division_by_variable(e);
     if (divisor <= 0 || divisor > INT32_MAX)
-      throw Obstacle{"it divides by something other than a positive 32-bit constant"};
+      throw Obstacle{"it divides by a constant that is no positive 32-bit number"};
     if (std::has_single_bit(static_cast<uint64_t>(divisor))) {
       return e->op == Op::Mod ? with_constant(Op::BitAnd, dividend, divisor - 1)
                               : with_constant(Op::Shr, dividend,

@@ -18,6 +18,13 @@ Expr shuffled(const Expr &even, const Expr &odd, int bytes) {
 
 }  // namespace
 
+void check_vectors_of(const Program &program, Type type, std::optional<ArrayId> stage) {
+  if (type == Type::F64) throw Obstacle{"it computes with f64, which HVX has no vectors of", stage};
+  if (is_float(type) && !program.has_hvx_floats)
+    throw Obstacle{
+        "it computes with floats, which are vector code only with --hexagon v68 or later", stage};
+}
+
 Expr instruction(std::string_view name, Exprs args) {
   const Type type = name[0] == 'W'   ? Type::VectorPair
                     : name[0] == 'Q' ? Type::VectorMask
@@ -37,6 +44,18 @@ Lanes each(std::string_view name, const std::vector<Lanes> &operands, const Expr
     for (const Lanes &operand : operands) args.push_back(operand.at(part));
     if (scalar) args.push_back(scalar);
     result.push_back(instruction(name, std::move(args)));
+  }
+  return result;
+}
+
+Lanes each_call(std::string_view name, const std::vector<Lanes> &operands, const Exprs &scalars,
+                Type type) {
+  Lanes result;
+  for (size_t part = 0; part < operands[0].size(); part++) {
+    Exprs args;
+    for (const Lanes &operand : operands) args.push_back(operand.at(part));
+    llvm::append_range(args, scalars);
+    result.push_back(intrinsic(fmt::format("sl_hvx_{}", name), type, std::move(args)));
   }
   return result;
 }
@@ -81,7 +100,9 @@ void LaneWriter::note_instructions(const Expr &value) {
 }
 
 Expr LaneWriter::share(const std::string &name, const Expr &value) {
-  if (value->op != Op::Intrinsic) return value;
+  const bool is_call = value->op == Op::Intrinsic ||
+                       (value->op == Op::Member && value->args[0]->op == Op::Intrinsic);
+  if (!is_call) return value;
   for (const auto &[known, variable] : shared_) {
     if (equal(known, value)) return variable;
   }

@@ -10,6 +10,12 @@ namespace sluice::hvx {
 /// on: the order that widening instructions give and narrowing ones take, with no shuffle.
 using Lanes = Exprs;
 
+/// Whether `e` is a reduction whose terms are those of neighbouring lanes, and so has no loop.
+inline bool is_shared_by_lanes(const Expr &e) {
+  return is_reduce(e) && !e->vars.empty() && e->vars[0]->loop.mapping == Mapping::Lanes &&
+         e->vars[0]->loop.is_contracted;
+}
+
 /// Thrown for something that has no vector code.
 struct Obstacle {
   std::string reason;
@@ -18,6 +24,11 @@ struct Obstacle {
 
 /// Thrown where only a unit of 1 will do.
 struct NeedsByteLanes {};
+/// Thrown where a pass can take only one row.
+struct NeedsSingleRows {};
+
+/// Throws Obstacle for a float that the DSP has no vectors of.
+void check_vectors_of(const Program &program, Type type, std::optional<ArrayId> stage = {});
 
 /// The intrinsic Q6_`name`, whose first letter gives its type.
 Expr instruction(std::string_view name, Exprs args);
@@ -25,6 +36,9 @@ Expr instruction(std::string_view name, Exprs args);
 std::string lane_name(int bytes, bool is_signed = true);
 /// The same instruction on each vector of its operands.
 Lanes each(std::string_view name, const std::vector<Lanes> &operands, const Expr &scalar = nullptr);
+/// The same for the runtime's function sl_hvx_`name`, which takes `scalars` last.
+Lanes each_call(std::string_view name, const std::vector<Lanes> &operands,
+                const Exprs &scalars = {}, Type type = Type::Vector);
 /// Halves the width with an instruction that takes the odd values and then the even ones.
 Lanes pack(const Lanes &lanes, std::string_view name, const Expr &scalar = nullptr);
 /// What tells one of `count` vectors from the others.

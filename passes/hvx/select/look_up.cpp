@@ -7,19 +7,22 @@
 namespace sluice::hvx {
 namespace {
 
-constexpr int64_t most_vlut_entries = 256;
+constexpr int64_t page_entries = 256;
+constexpr int64_t most_vlut_entries = 4 * page_entries;
 constexpr int64_t most_gathered_entries = 65536;
 constexpr int most_gathers = 24;
 
 class LookUp {
  public:
-  LookUp(Workspace &workspace, Selector &selector, const Expr &load)
+  LookUp(Workspace &workspace, Selector &selector, const Expr &load,
+         llvm::function_ref<Lanes()> along_row)
       : workspace_(workspace),
         selector_(selector),
         writer_(selector.writer),
         load_(load),
         array_(workspace.program[load->array]),
-        bytes_(workspace.element_bytes(load->array)) {}
+        bytes_(workspace.element_bytes(load->array)),
+        along_row_(along_row) {}
 
   Lanes run() {
     if (bytes_ < workspace_.unit) throw NeedsByteLanes();
@@ -27,9 +30,10 @@ class LookUp {
     if (workspace_.builder.writes_memory_of(load_->array))
       return gather("the kernel also writes it");
     if (!find_layout()) return gather("its indices are not bounded by a small constant");
-    if (layout_.entries <= most_vlut_entries) return by_vlut();
+    const bool lasts = layout_.is_kept || layout_.constant;
+    if (layout_.entries <= (lasts ? most_vlut_entries : page_entries)) return by_vlut();
     // Laying out so many entries costs more than it saves in one call.
-    if (!is_integer_value(table_number_, 0) || (!layout_.is_kept && !layout_.constant))
+    if (!is_integer_value(table_number_, 0) || !lasts)
       return gather(
           fmt::format("vlut takes {} entries, and it has {}", most_vlut_entries, layout_.entries));
     layout_.is_gathered = true;
@@ -86,6 +90,10 @@ class LookUp {
     if (workspace_.unit > 1) throw NeedsByteLanes();
     const std::string name = writer_.subject.name;
     const Expr index = writer_.share(name + "_index", selector_.select(index_, 1)[0]);
+    if (layout_.entries > page_entries) {
+      const Lanes whole = writer_.named(name + "_place", selector_.select(index_, 2));
+      page_ = writer_.share(name + "_page", pack(whole, "Vb_vshuffo_VbVb")[0]);
+    }
     if (bytes_ == 1) return find_bytes(name + "_found", "", index, 0);
     const Lanes low = find_bytes(name + "_low", "_low", index, 0);
     const Lanes high = find_bytes(name + "_high", "_high", index, 1);
@@ -96,6 +104,15 @@ class LookUp {
   Lanes find_bytes(const std::string &name, const std::string &half, const Expr &index, int byte) {
     constexpr int64_t segment_entries = 32;
     const int64_t vectors = llvm::divideCeilSigned(layout_.entries, hvx_vector_bytes);
+    if (page_) {
+      const Expr first =
+          selector_.scalar(array_.name + "_vector",
+                           to_exact_expr(linearize(table_number_) * (vectors * bytes_) + byte));
+      workspace_.vector_stages[writer_.subject.stage].instructions.insert("vlut32or");
+      return writer_.named(name, {intrinsic("sl_hvx_pick_entries", Type::Vector,
+                                            {workspace_.table(layout_), first, integer(bytes_),
+                                             integer(layout_.entries), index, page_})});
+    }
     Lanes found;
     for (int64_t segment = 0; segment * segment_entries < layout_.entries; segment++) {
       const int64_t vector = segment * segment_entries / hvx_vector_bytes;
@@ -118,6 +135,7 @@ class LookUp {
 
   /// Lanes beyond the row, or that a guard rules out, have any index. So each is clamped.
   Lanes gather(const std::string &reason) {
+    if (Lanes lanes = along_row_(); !lanes.empty()) return lanes;
     // A window of them is slower than scalar code.
     if (selector_.is_in_loop() || workspace_.gathers == most_gathers)
       throw Obstacle{
@@ -181,15 +199,19 @@ class LookUp {
   const Expr &load_;
   const Array &array_;
   int bytes_;
+  llvm::function_ref<Lanes()> along_row_;
   TableLayout layout_;
   Expr table_number_;
   Expr index_;
+  /// The upper byte of each index, if there is one.
+  Expr page_;
 };
 
 }  // namespace
 
-Lanes look_up(Workspace &workspace, Selector &selector, const Expr &load) {
-  return LookUp(workspace, selector, load).run();
+Lanes look_up(Workspace &workspace, Selector &selector, const Expr &load,
+              llvm::function_ref<Lanes()> along_row) {
+  return LookUp(workspace, selector, load, along_row).run();
 }
 
 }  // namespace sluice::hvx

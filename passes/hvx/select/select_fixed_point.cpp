@@ -39,6 +39,7 @@ class FixedPoint {
   Lanes run(int bytes) {
     if (shift_ == 0 && !is_clamped_) return {};
     Lanes lanes = with_operation(bytes);
+    if (lanes.empty()) lanes = fractional_product();
     if (lanes.empty()) lanes = high_product();
     if (lanes.empty()) lanes = split_weights(bytes);
     return lanes.empty() ? narrowed(bytes) : lanes;
@@ -91,7 +92,7 @@ class FixedPoint {
 
   Lanes with_operation(int bytes) {
     if (operand_->args.size() != 2 || !is_scalar_operation(operand_->op) ||
-        selector_.values.ranges.may_wrap(operand_))
+        is_float(operand_->args[0]->type) || selector_.values.ranges.may_wrap(operand_))
       return {};
     std::optional<Form> form;
     if (operand_->op == Op::Add && shift_ <= 1)
@@ -109,6 +110,27 @@ class FixedPoint {
     });
     return rule == nullptr ? Lanes()
                            : finish_clamp(selector_.apply(*rule, operand_->args), rule->result);
+  }
+
+  /// The product of two Q31 numbers. The instructions saturate the one result that a word cannot
+  /// hold.
+  Lanes fractional_product() {
+    if (operand_->op != Op::Mul || bytes_of(operand_->type) != 8 || shift_ != 31 ||
+        (is_clamped_ && !range_.fits(Type::I32)) || !selector_.fits(operand_->args[0], Type::I32) ||
+        !selector_.fits(operand_->args[1], Type::I32))
+      return {};
+    LaneWriter &writer = selector_.writer;
+    const Lanes a =
+        writer.named(writer.subject.name + "_multiplicand", selector_.select(operand_->args[0], 4));
+    const Lanes b =
+        writer.named(writer.subject.name + "_multiplier", selector_.select(operand_->args[1], 4));
+    const Lanes product = each(
+        is_rounded_ ? "Vw_vmpyoacc_VwVwVh_s1_rnd_sat_shift" : "Vw_vmpyoacc_VwVwVh_s1_sat_shift",
+        {each("Vw_vmpye_VwVuh", {a, b}), a, b});
+    if (range_.fits(Type::I32)) return finish_clamp(product, Type::I32);
+    const Lanes least = writer.splat(integer(INT32_MIN), 4);
+    const Lanes wraps = each("Q_vcmp_eqand_QVwVw", {each("Q_vcmp_eq_VwVw", {b, least}), a, least});
+    return each("V_vmux_QVV", {wraps, least, product});
   }
 
   /// The upper word of a 64-bit product.

@@ -3,8 +3,11 @@
 #include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/Support/SaveAndRestore.h>
+#include <bit>
 
+#include "passes/analysis/work.h"
 #include "passes/hvx/select/expand.h"
+#include "passes/hvx/workspace.h"
 #include "passes/roll/roll_loops.h"
 
 namespace sluice::hvx {
@@ -16,6 +19,7 @@ bool needs_whole_operands(Op op) {
 }
 
 Expr nearest_in(const Range &range, Type type, Scalar value) {
+  if (is_float(type)) return constant(type, value);
   return integer(std::clamp(integer_value(type, value), static_cast<Int128>(range.lo),
                             static_cast<Int128>(range.hi)),
                  type);
@@ -23,14 +27,15 @@ Expr nearest_in(const Range &range, Type type, Scalar value) {
 
 }  // namespace
 
-void Selector::require_integers(const Expr &e) const {
-  const auto is_real = [](const Expr &part) { return is_float(part->type); };
-  if (is_real(e) || (e->op != Op::Let && std::ranges::any_of(e->args, is_real)))
-    throw Obstacle{"it computes with floats, which HVX v66 has no vectors of",
-                   writer.subject.stage};
+void Selector::check_floats(const Expr &e) const {
+  for (const Expr &part : e->op == Op::Let ? Exprs() : e->args)
+    check_vectors_of(program, part->type, writer.subject.stage);
+  check_vectors_of(program, e->type, writer.subject.stage);
 }
 
 Type Selector::lane_type(const Exprs &operands, int least_bytes) {
+  if (is_float(operands[0]->type))
+    return integer_type(std::max({bytes_of(operands[0]->type), least_bytes, writer.unit()}), false);
   Range range = range_of(operands[0]);
   for (const Expr &operand : operands) range = hull(range, range_of(operand));
   const Type type = narrowest_type(Type::I64, range);
@@ -77,7 +82,7 @@ Expr Selector::expanded(const Expr &e) {
 Lanes Selector::compute(const Var &var, const Values::Binding &binding) {
   const llvm::SaveAndRestore subject(writer.subject,
                                      {var->name, binding.stage.value_or(writer.subject.stage)});
-  require_integers(binding.value);
+  check_floats(binding.value);
   // What it is made of comes first, so that its comment stands over its own code.
   if (!var->comment.empty()) {
     for_each_node(binding.value, [&](const Expr &e) {
@@ -96,11 +101,24 @@ Lanes Selector::lanes_of(const Var &var) {
   return variables_[var] = lanes;
 }
 
+Exprs Selector::wide_lanes_of(const Var &var) {
+  if (const auto found = wide_variables_.find(var); found != wide_variables_.end())
+    return found->second;
+  const Values::Binding *binding = values.binding_of(var);
+  if (binding == nullptr && !lets_.contains(var)) refuse("it needs 64-bit lanes");
+  Exprs parts = select_wide(*this, binding != nullptr ? binding->value : lets_.at(var));
+  for (const auto &[i, part] : llvm::enumerate(parts))
+    part =
+        declare_record(writer.block(), part_name(var->name, i, parts.size()), "sl_hvx_wide", part);
+  return wide_variables_[var] = parts;
+}
+
 /// Only a loop's body still has Lets.
 Expr Selector::bind_lets(Expr e) {
   for (; e->op == Op::Let; e = Expr(e->args[1])) {
     const Var &var = e->vars[0];
     if (values.varies(e->args[0])) {
+      lets_[var] = e->args[0];
       variables_[var] = compute(var, {e->args[0]});
     } else if (variables_.try_emplace(var).second) {
       const Expr value = scalar(var->name, e->args[0]);
@@ -111,10 +129,16 @@ Expr Selector::bind_lets(Expr e) {
 }
 
 Lanes Selector::select(const Expr &e, int bytes) {
-  if (bytes > 4) throw Obstacle{"it needs 64-bit lanes", writer.subject.stage};
-  if (!values.varies(e) && !is_float(e->type))
+  if (!values.varies(e) && !is_float(e->type) && bytes <= 4)
     return writer.splat(scalar(writer.subject.name + "_scalar", e), bytes);
-  require_integers(e);
+  if (values.varies(e)) check_floats(e);
+  check_vectors_of(program, e->type, writer.subject.stage);
+  if (bytes > 4) refuse("it needs 64-bit lanes");
+  if (is_float(e->type)) {
+    writer.note_lanes(Type::F32);
+    const Lanes lanes = values.varies(e) ? operation(e, width_of(e)) : select_float(*this, e);
+    return writer.narrow(writer.widen(lanes, bytes, false), bytes);
+  }
   const Range range = range_of(e);
   if (range.lo == range.hi)
     return writer.splat(integer(static_cast<Int128>(range.lo), e->type), bytes);
@@ -133,7 +157,7 @@ Lanes Selector::operation(const Expr &e, int bytes) {
     case Op::Let: return select(bind_lets(e), bytes);
     case Op::Variable: return lanes_of(e->vars[0]);
     case Op::Load: return around_.load(*this, e);
-    case Op::Reduce: return loop(e, bytes);
+    case Op::Reduce: return is_shared_by_lanes(e) ? across_lanes(e) : loop(e, bytes);
     case Op::Call:
       throw Obstacle{fmt::format("{} is too large to inline", program[e->function].name),
                      writer.subject.stage};
@@ -149,7 +173,15 @@ Lanes Selector::operation(const Expr &e, int bytes) {
   }
   if (e->type == Type::Bool)
     return each("V_vand_QV", {mask(e, bytes), writer.splat(integer(1), bytes)});
+  if (is_float(e->type) || is_float(e->args[0]->type)) return select_float(*this, e);
   if (Lanes lanes = select_fixed_point(*this, e, bytes); !lanes.empty()) return lanes;
+  if (needs_whole_operands(e->op) && std::ranges::any_of(e->args, [&](const Expr &arg) {
+        return bytes_of(arg->type) == 8 && is_wide(arg);
+      })) {
+    Lanes lanes = select_wide(*this, e, true);
+    for (Expr &part : lanes) part = member(part, "low", Type::Vector);
+    return lanes;
+  }
   switch (e->op) {
     case Op::Cast: return conversion(e, bytes);
     case Op::Neg:
@@ -158,6 +190,9 @@ Lanes Selector::operation(const Expr &e, int bytes) {
     case Op::Mul: return select_sum(*this, e, bytes);
     case Op::Shl:
     case Op::Shr: return shift(e, bytes);
+    case Op::Div:
+      if (e->type == Type::U32 && e->args[1]->op != Op::Constant) return quotient(e);
+      break;
     case Op::BitAnd: return each("V_vand_VV", select_all(e->args, bytes));
     case Op::BitOr: return each("V_vor_VV", select_all(e->args, bytes));
     case Op::BitXor: return each("V_vxor_VV", select_all(e->args, bytes));
@@ -176,6 +211,21 @@ Lanes Selector::operation(const Expr &e, int bytes) {
     default: break;
   }
   return select(expanded(e), bytes);
+}
+
+Lanes Selector::quotient(const Expr &e) {
+  const Lanes dividend = select(e->args[0], 4);
+  const Expr &divisor = e->args[1];
+  if (values.varies(divisor)) {
+    const auto most =
+        static_cast<uint32_t>(range_of(e->args[0]).hi / std::max(range_of(divisor).lo, 1.0L));
+    return each_call("divide_lanes", {dividend, select(divisor, 4)},
+                     {integer(std::bit_width(most))});
+  }
+  const Expr value = intrinsic("sl_hvx_divisor_for", Type::Void, {divisor});
+  return each_call("divide", {dividend},
+                   {around_.record(writer.subject.name + "_divisor", "sl_hvx_divisor", value,
+                                   is_in_loop_ ? &writer.block() : nullptr)});
 }
 
 Lanes Selector::by_rule(Form form, const Expr &e) {
@@ -234,7 +284,18 @@ Lanes Selector::shift(const Expr &e, int bytes) {
   return apply(*rule, {value}, scalar(writer.subject.name + "_shift", count));
 }
 
+Lanes Selector::narrow_mask(Lanes mask, int bytes) const {
+  while (writer.bytes_in(mask) > bytes)
+    mask = pack(mask, writer.bytes_in(mask) == 4 ? "Qh_vshuffe_QwQw" : "Qb_vshuffe_QhQh");
+  return mask;
+}
+
+Lanes Selector::mask_of_words(const Lanes &words, int bytes) {
+  return narrow_mask(each_call("mask", {words}, {}, Type::VectorMask), bytes);
+}
+
 Lanes Selector::comparison(const Expr &test, int bytes) {
+  if (bytes_of(lane_type(test->args)) > 4) return mask_of_words(compare_wide(*this, test), bytes);
   const Type type = lane_type(test->args, bytes);
   const bool is_equality = test->op == Op::Eq || test->op == Op::Ne;
   std::vector<Lanes> operands = select_all(test->args, bytes_of(type));
@@ -243,8 +304,7 @@ Lanes Selector::comparison(const Expr &test, int bytes) {
       each(fmt::format("Q_vcmp_{0}_{1}{1}", is_equality ? "eq" : "gt",
                        lane_name(bytes_of(type), is_equality || is_signed_integer(type))),
            operands);
-  while (writer.bytes_in(result) > bytes)
-    result = pack(result, writer.bytes_in(result) == 4 ? "Qh_vshuffe_QwQw" : "Qb_vshuffe_QhQh");
+  result = narrow_mask(result, bytes);
   return test->op == Op::Ne || test->op == Op::Le || test->op == Op::Ge ? each("Q_not_Q", {result})
                                                                         : result;
 }
@@ -257,7 +317,9 @@ Lanes Selector::mask(const Expr &test, int bytes) {
     return comparison(make(range_of(e).lo < 0 ? Op::Ne : Op::Gt, {e, integer(0, e->type)}), bytes);
   };
   if (!values.varies(test)) return is_not_zero(test);
-  require_integers(test);
+  check_floats(test);
+  if (is_scalar_operation(test->op) && is_float(test->args[0]->type))
+    return mask_of_words(select_float(*this, test), bytes);
   if (is_comparison(test->op)) return comparison(test, bytes);
   switch (test->op) {
     case Op::And:
@@ -288,6 +350,34 @@ Lanes Selector::mask(const Expr &test, int bytes) {
   return masks_.at({var, bytes});
 }
 
+/// Each lane swaps with those 1, 2, 4 and so on away.
+Lanes Selector::across_lanes(const Expr &reduction) {
+  const Expr &term = reduction->args.back();
+  const bool is_sum = reduction->reduction == Reduction::Sum;
+  const Rule *rule =
+      is_sum ? nullptr
+             : find_rule(reduction->reduction == Reduction::Min ? Form::Min : Form::Max, {term});
+  if (!is_sum && rule == nullptr) refuse("its terms do not fit signed 32-bit lanes");
+  const int bytes = is_sum ? std::min(width_of(reduction), 4) : bytes_of(rule->result);
+  const std::string combiner =
+      is_sum ? fmt::format("{0}_vadd_{0}{0}", lane_name(bytes)) : rule->instruction;
+  const Lanes parts = select(term, bytes);
+  Lanes total;
+  const std::string name =
+      fmt::format("{}_tile_{}", writer.subject.name, name_of(reduction->reduction));
+  for (const Expr &part : parts)
+    writer.accumulate(name, total, total.empty() ? Lanes{part} : each(combiner, {total, {part}}));
+  for (int64_t distance = bytes;
+       distance < ranges_of(reduction)[0].count().value_or(0) * writer.unit(); distance *= 2)
+    writer.accumulate(
+        name, total,
+        each(combiner,
+             {total,
+              {instruction("V_vdelta_VV",
+                           {total[0], instruction("Vb_vsplat_R", {integer(distance)})})}}));
+  return Lanes(parts.size(), total[0]);
+}
+
 /// Each lane reduces its own point's terms.
 Lanes Selector::loop(const Expr &reduction, int bytes) {
   std::vector<ReductionRange> ranges = ranges_of(reduction);
@@ -302,7 +392,9 @@ Lanes Selector::loop(const Expr &reduction, int bytes) {
     if (e->op == Op::Variable && values.varies(e) && values.binding_of(e->vars[0]) != nullptr)
       lanes_of(e->vars[0]);
   });
+  if (!is_in_loop_) around_.before_loop(*this, reduction);
   const llvm::SaveAndRestore outer_variables(variables_);
+  const llvm::SaveAndRestore outer_wide_variables(wide_variables_);
   const std::string name = fmt::format("{}_{}", writer.subject.name, name_of(kind));
   const auto start = [&](const std::string &own, const Expr &first, const Range &range, int width) {
     const Var var = make_var(own, first->type, range);
@@ -311,11 +403,11 @@ Lanes Selector::loop(const Expr &reduction, int bytes) {
     return value_of(var);
   };
   const Expr &body = reduction->args.back();
-  require_integers(body);
+  check_floats(body);
   const Type type = body->type;
-  const Range range = is_modular             ? Range::of_type(type)
-                      : finds_position(kind) ? range_of(body)
-                                             : hull(range_of(body), range_of(reduction));
+  const Range range = is_modular || is_float(type) ? Range::of_type(type)
+                      : finds_position(kind)       ? range_of(body)
+                                                   : hull(range_of(body), range_of(reduction));
   const int width = is_modular ? bytes : width_of(value_of(make_var(name, type, range)));
   const Expr total = start(finds_position(kind) ? name + "_best" : name,
                            nearest_in(range, type, identity_of(kind, type)), range, width);
@@ -324,6 +416,10 @@ Lanes Selector::loop(const Expr &reduction, int bytes) {
                             : nullptr;
   Lanes result = variables_.at((position ? position : total)->vars[0]);
 
+  // A long sum of floats keeps what its additions lose.
+  Lanes lost;
+  if (is_long_sum(program, reduction))
+    writer.accumulate(name + "_lost", lost, writer.splat(integer(0), 4));
   const llvm::SaveAndRestore is_in_loop(is_in_loop_, true);
   const std::function<void(size_t)> write = [&](size_t depth) {
     if (depth < ranges.size()) {
@@ -348,7 +444,12 @@ Lanes Selector::loop(const Expr &reduction, int bytes) {
       writer.accumulate(name, result, select(chosen, writer.bytes_in(result)));
       combiner = combiner == Op::Lt ? Op::Min : Op::Max;
     }
-    const Lanes next = select(make(combiner, {total, term}), width);
+    const Lanes addend =
+        lost.empty() ? Lanes()
+                     : writer.named(name + "_term", each_call("addf", {select(term, 4), lost}));
+    const Lanes next = lost.empty() ? select(make(combiner, {total, term}), width)
+                                    : each_call("addf", {result, addend});
+    if (!lost.empty()) writer.accumulate(name, lost, each_call("lostf", {next, result, addend}));
     writer.accumulate(name, variables_.at(total->vars[0]), next);
   };
   write(0);

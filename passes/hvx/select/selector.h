@@ -17,6 +17,11 @@ class Selector {
     std::function<Lanes(Selector &, const Expr &)> load;
     /// Scalar code for what is the same in every lane: in the block or, with none, before the loop.
     std::function<Expr(const std::string &name, const Expr &, Block *)> scalar;
+    /// The same for a struct of the runtime.
+    std::function<Expr(const std::string &name, std::string_view type, const Expr &, Block *)>
+        record;
+    /// Hears of each outermost loop before it is written.
+    std::function<void(Selector &, const Expr &)> before_loop;
   };
 
   Selector(const Program &source, Values &named, LaneWriter &output, Surroundings surroundings)
@@ -44,8 +49,20 @@ class Selector {
                         const std::function<bool(const Rule &)> &is_suitable = {});
   Lanes apply(const Rule &rule, const Exprs &operands, const Expr &scalar_operand = nullptr);
 
+  /// An sl_hvx_wide for each word of lanes, with the whole value of a 64-bit integer.
+  Exprs wide_lanes_of(const Var &var);
+  [[nodiscard]] bool is_wide(const Expr &e) { return is_integer(e->type) && width_of(e) > 4; }
+  [[noreturn]] void refuse(const std::string &reason) const {
+    throw Obstacle{reason, writer.subject.stage};
+  }
+
  private:
-  void require_integers(const Expr &e) const;
+  void check_floats(const Expr &e) const;
+  Lanes quotient(const Expr &e);
+  Lanes across_lanes(const Expr &reduction);
+  /// From vectors that have -1 in each word where a test holds.
+  Lanes mask_of_words(const Lanes &words, int bytes);
+  Lanes narrow_mask(Lanes mask, int bytes) const;
   Expr bind_lets(Expr e);
   Expr expanded(const Expr &e);
   Lanes compute(const Var &var, const Values::Binding &binding);
@@ -61,6 +78,9 @@ class Selector {
   Surroundings around_;
   std::map<Var, Lanes> variables_;
   std::map<std::pair<Var, int>, Lanes> masks_;
+  std::map<Var, Exprs> wide_variables_;
+  /// The values of the Lets that have been bound.
+  std::map<Var, Expr> lets_;
   bool is_in_loop_ = false;
 };
 
@@ -68,5 +88,11 @@ class Selector {
 Lanes select_sum(Selector &selector, const Expr &e, int bytes);
 /// For shifts and clamps that are one with what they apply to. Gives no lanes for any other.
 Lanes select_fixed_point(Selector &selector, const Expr &e, int bytes);
+/// For an operation that takes or gives floats. A test gives -1 in each word where it holds.
+Lanes select_float(Selector &selector, const Expr &e);
+/// An sl_hvx_wide for each word of lanes. With `is_whole`, that is so even if words would do.
+Exprs select_wide(Selector &selector, const Expr &e, bool is_whole = false);
+/// Gives -1 in each word where a comparison of 64-bit integers holds.
+Lanes compare_wide(Selector &selector, const Expr &test);
 
 }  // namespace sluice::hvx

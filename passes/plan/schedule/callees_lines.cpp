@@ -1,6 +1,7 @@
 #include "passes/plan/schedule/callees_lines.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringRef.h>
 
 #include "ir/diagnostics/diagnostic.h"
 #include "passes/plan/schedule/schedule_lines.h"

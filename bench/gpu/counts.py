@@ -6,8 +6,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from gpu.make_bundle import TIMINGS, pipe_files, sluice
-from workloads import SUITE
+from make_bundle import TIMINGS, pipe_files, sluice
 
 # For one multiprocessor of compute capability 9.0.
 MOST_THREADS, REGISTERS, SHARED_BYTES = 2048, 65536, 228 << 10
@@ -54,7 +53,7 @@ def main() -> None:
     print(f"| {' | '.join(head)} |\n|{'---|' * len(head)}")
     with tempfile.TemporaryDirectory() as folder:
         for file in pipe_files():
-            if file.stem in SUITE or file.parent.name == "simulation":
+            if file.parent.name in {"applications", "simulation"}:
                 print(row_of(file, Path(folder)), flush=True)
 
 
