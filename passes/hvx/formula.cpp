@@ -110,8 +110,8 @@ Formula Formulas::of(size_t statement, const std::set<size_t> &results) const {
   std::map<Var, size_t> numbers;
   const std::function<void(size_t)> add = [&](size_t own) {
     for_each_node(value(own), [&](const Expr &e) {
-      formula.shape += fmt::format(" {} {} {} {}", static_cast<int>(e->op), name_of(e->type),
-                                   e->name, e->value.integer);
+      formula.shape += fmt::format(" {} {} {} {} {:a}", static_cast<int>(e->op), name_of(e->type),
+                                   e->name, e->value.integer, e->value.real);
       if (e->op == Op::Intrinsic && is_vector(e->type) && !is_half(e)) formula.instructions++;
       if (e->op != Op::Variable) return;
       const Var &var = e->vars[0];

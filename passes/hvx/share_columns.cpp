@@ -84,7 +84,12 @@ class ColumnSharer {
 
   bool is_work(const Expr &e) {
     const Values::Binding *binding = binding_of(e);
-    if (e->type == Type::F32) return (binding == nullptr ? e : binding->value)->op != Op::Variable;
+    if (e->type == Type::F32) {
+      const Expr &value = binding == nullptr ? e : binding->value;
+      const auto is_weight = [&](const Expr &arg) { return !values_.varies(arg); };
+      return value->op != Op::Variable &&
+             (value->op != Op::Mul || std::ranges::none_of(value->args, is_weight));
+    }
     const Expr value = binding == nullptr ? e : without_weight(binding->value);
     return value->op != Op::Variable && without_weight(value) == value && !is_float(e->type) &&
            bytes_of(narrowest_type(e->type, values_.ranges.of(e))) <= 4;

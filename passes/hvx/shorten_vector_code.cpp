@@ -77,6 +77,11 @@ void write_in_place(Block &block) {
   }
 }
 
+bool is_operation(const Expr &e) {
+  return e->args.size() == 2 && (e->name.starts_with("Q6_V") ||
+                                 (e->name.starts_with("sl_hvx_") && e->name.ends_with("f")));
+}
+
 /// `op(op(op(a, b), c), d)` and longer becomes a total that takes one operand after another.
 void unstack(Block &block) {
   constexpr size_t least_operations = 4;
@@ -91,15 +96,13 @@ void unstack(Block &block) {
                                                                            : nullptr;
     const std::function<Expr(const Expr &)> visit = [&](const Expr &e) {
       Exprs operations;
-      for (Expr next = e;
-           next->name == e->name && next->name.starts_with("Q6_V") && next->args.size() == 2;
-           next = Expr(next->args[0]))
+      for (Expr next = e; next->name == e->name && is_operation(next); next = Expr(next->args[0]))
         operations.push_back(next);
       if (operations.size() < least_operations)
         return e->op == Op::Intrinsic ? map_args(e, visit) : e;
-      const std::string word = e->name.find("vmax") != std::string::npos   ? "maximum"
-                               : e->name.find("vmin") != std::string::npos ? "minimum"
-                                                                           : "total";
+      const std::string word = e->name.find("max") != std::string::npos   ? "maximum"
+                               : e->name.find("min") != std::string::npos ? "minimum"
+                                                                          : "total";
       const Var total = declaration != nullptr && e == *value
                             ? owner
                             : make_var(word, e->type, Range::of_type(e->type), owner->array);

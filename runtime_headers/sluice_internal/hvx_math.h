@@ -141,8 +141,8 @@ static inline HVX_Vector sl_hvx_powf(HVX_Vector a, HVX_Vector b) {
       sl_hvx_choose(is_near, sl_hvx_mulf(sl_hvx_head_of(b), head), sl_hvx_limitf(rough, 120)),
       is_near & rest);
   const HVX_Vector is_whole = sl_hvx_roundf(b) == b;
-  const HVX_Vector sign =
-      is_whole & (sl_hvx_absf(b) < sl_hvx_float(0x1p24f)) & sl_hvx_to_word(b, true) << 31 & a;
+  const HVX_Vector sign = is_whole & (sl_hvx_absf(b) < sl_hvx_float(0x1p24f)) &
+                          sl_hvx_shift_up(sl_hvx_to_word(b, true), sl_hvx_word(31)) & a;
   const HVX_Vector is_nan =
       ~sl_hvx_are_numbers(a, b) | ((a < 0) & (size > 0) & (size < SL_HVX_INFINITY) & ~is_whole);
   const HVX_Vector value =
@@ -202,7 +202,7 @@ static SL_INLINE sl_hvx_angle sl_hvx_angle_of(HVX_Vector a) {
 /// The sine, after `more` quarters of a turn.
 static SL_INLINE HVX_Vector sl_hvx_sine_of(sl_hvx_angle angle, int32_t more) {
   const HVX_Vector quarters = angle.quarters + more;
-  return sl_hvx_choose((quarters & 1) == 0, angle.sine, angle.cosine) ^
+  return sl_hvx_choose(sl_hvx_shift_up(quarters, sl_hvx_word(31)) == 0, angle.sine, angle.cosine) ^
          sl_hvx_sign_of(quarters << 30);
 }
 

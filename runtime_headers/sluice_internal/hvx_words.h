@@ -25,6 +25,12 @@ static SL_INLINE HVX_Vector sl_hvx_shift_down(HVX_Vector a, HVX_Vector count) {
   return (HVX_Vector)((sl_hvx_unsigned)a >> (sl_hvx_unsigned)count);
 }
 
+/// The compiler cannot see through this. Clang 19 would turn a later test of the result's sign into
+/// one of the lowest bit of `a`, which it gets wrong.
+static SL_INLINE HVX_Vector sl_hvx_shift_up(HVX_Vector a, HVX_Vector count) {
+  return Q6_Vw_vasl_VwVw(a, count);
+}
+
 // 64-bit values.
 
 typedef struct {
@@ -92,7 +98,7 @@ static SL_INLINE sl_hvx_wide sl_hvx_max64(sl_hvx_wide a, sl_hvx_wide b, bool is_
 static SL_INLINE sl_hvx_wide sl_hvx_shr64(sl_hvx_wide a, HVX_Vector count, bool is_signed) {
   const HVX_Vector part = count & 31;
   const HVX_Vector high = is_signed ? a.high >> part : sl_hvx_shift_down(a.high, part);
-  const HVX_Vector low = sl_hvx_shift_down(a.low, part) | a.high << 1 << (31 - part);
+  const HVX_Vector low = sl_hvx_shift_down(a.low, part) | sl_hvx_shift_up(a.high << 1, 31 - part);
   return sl_hvx_choose64((count & 32) == 0, sl_hvx_wide_of(low, high),
                          sl_hvx_extend(high, is_signed));
 }
@@ -100,8 +106,10 @@ static SL_INLINE sl_hvx_wide sl_hvx_shr64(sl_hvx_wide a, HVX_Vector count, bool 
 static SL_INLINE sl_hvx_wide sl_hvx_shl64(sl_hvx_wide a, HVX_Vector count) {
   const HVX_Vector part = count & 31;
   const HVX_Vector carried = sl_hvx_shift_down(sl_hvx_shift_down(a.low, sl_hvx_word(1)), 31 - part);
-  return sl_hvx_choose64((count & 32) == 0, sl_hvx_wide_of(a.low << part, a.high << part | carried),
-                         sl_hvx_wide_of(sl_hvx_word(0), a.low << part));
+  const HVX_Vector low = sl_hvx_shift_up(a.low, part);
+  return sl_hvx_choose64((count & 32) == 0,
+                         sl_hvx_wide_of(low, sl_hvx_shift_up(a.high, part) | carried),
+                         sl_hvx_wide_of(sl_hvx_word(0), low));
 }
 
 // Division of unsigned words. A divisor of 0 gives 0.

@@ -27,14 +27,19 @@ int sweep(const Target &target, uint64_t first, uint64_t count, uint64_t step, b
     constexpr std::array kinds{"right", "refused: ", "wrong: ", "broken: "};
     fmt::print("seed {}: {}{}\n", seed, kinds.at(static_cast<size_t>(verdict.kind)),
                verdict.message);
+    if (verdict.kind == Verdict::Kind::Refused &&
+        trial.source.find("schedule") == std::string::npos)
+      fmt::print("{}\n", trial.source);
     if (verdict.kind == Verdict::Kind::Wrong || verdict.kind == Verdict::Kind::Broken) {
       faults++;
       if (reduces) {
         trial.source = reduce_program(trial.source, [&](const std::string &source) {
-          return judge_or_exit({source, trial.is_strict}, target, seed).kind == verdict.kind;
+          return judge_or_exit({source, trial.is_strict, trial.hexagon}, target, seed).kind ==
+                 verdict.kind;
         });
       }
-      fmt::print("{}{}\n", trial.is_strict ? "// With --strict-fp.\n" : "", trial.source);
+      fmt::print("// With --hexagon {}{}.\n{}\n", trial.hexagon,
+                 trial.is_strict ? " --strict-fp" : "", trial.source);
     }
     std::ignore = std::fflush(stdout);
   }
@@ -57,7 +62,7 @@ int main(int argc, char **argv) try {
       ->check(CLI::IsMember({"c", "cuda", "opencl", "hvx"}));
   app.add_option("first", first, "The seed to start or resume at")->required();
   app.add_option("count", count, "How many programs")->required();
-  app.add_option("--step", step, "From one seed to the next; 9 stays with one generator")
+  app.add_option("--step", step, "From one seed to the next; 10 stays with one generator")
       ->check(CLI::PositiveNumber);
   app.add_flag("--reduce", reduces, "Make each failing program as small as it can be");
   CLI11_PARSE(app, argc, argv);
