@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 
 ROOT = Path(__file__).resolve().parent.parent
 SLUICE = ROOT / "build" / "sluice"
+FOLDERS = ROOT / "examples", ROOT / "bench" / "dsp"
 
 Array = NDArray[Any]
 
 
 def file_of(example: str) -> Path:
-    (pipe,) = (ROOT / "examples").rglob(f"{example}.pipe")
+    (pipe,) = (file for each in FOLDERS for file in each.rglob(f"{example}.pipe"))
     return pipe
 
 

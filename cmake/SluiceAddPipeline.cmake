@@ -1,7 +1,7 @@
 # sluice_add_pipeline(<name> SOURCE <file.pipe> TARGET c|cuda|opencl|hvx
 #                     [PREFIX <text>] [PIPELINES <pipeline>...] [INCLUDE_DIRECTORIES <folder>...]
 #                     [RUNTIME copy|external|none] [RUNTIME_DIRECTORY <folder>]
-#                     [DEFINITIONS <name=value>...] [STRICT_FP] [FORTRAN])
+#                     [DEFINITIONS <name=value>...] [HEXAGON <version>] [STRICT_FP] [FORTRAN])
 #
 # Makes <name> a static library of the generated code. See docs/install.md.
 
@@ -75,7 +75,7 @@ endfunction()
 
 function(sluice_add_pipeline name)
   cmake_parse_arguments(PARSE_ARGV 1 arg
-    "STRICT_FP;FORTRAN" "SOURCE;TARGET;PREFIX;RUNTIME;RUNTIME_DIRECTORY"
+    "STRICT_FP;FORTRAN" "SOURCE;TARGET;PREFIX;HEXAGON;RUNTIME;RUNTIME_DIRECTORY"
     "PIPELINES;INCLUDE_DIRECTORIES;DEFINITIONS")
   if(DEFINED arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "sluice_add_pipeline(${name}): unknown argument ${arg_UNPARSED_ARGUMENTS}")
@@ -127,6 +127,9 @@ function(sluice_add_pipeline name)
     list(APPEND options -I "${include_folder}")
     list(APPEND include_folders "${include_folder}")
   endforeach()
+  if(arg_HEXAGON)
+    list(APPEND options --hexagon "${arg_HEXAGON}")
+  endif()
   if(arg_STRICT_FP)
     list(APPEND options --strict-fp)
   endif()

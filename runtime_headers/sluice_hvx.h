@@ -34,7 +34,7 @@ enum { SL_HVX_MAX_WORKERS = 8 };
 
 /// Without hooks, kernels run on the calling thread, which must hold an HVX unit.
 static inline sl_status sl_hvx_use_hooks(sl_context *ctx, const sl_hvx_hooks *hooks);
-/// Lends VTCM, within one page and aligned to 128 bytes, for tables of more than 256 entries. It
+/// Lends VTCM, within one page and aligned to 128 bytes, for tables of more than 1024 entries. It
 /// stays in use until the next call of this, which may pass NULL.
 static inline sl_status sl_hvx_use_vtcm(sl_context *ctx, void *memory, size_t bytes);
 

@@ -252,8 +252,8 @@ class Builder {
 }  // namespace
 
 Command hexagon_compiler() {
-  const Command target{"--target=hexagon-unknown-linux-musl", "-mv66", "-mhvx",
-                       "-mhvx-length=128b"};
+  const Command target{"--target=hexagon-unknown-linux-musl", "-mv66", "-mhvx", "-mhvx-length=128b",
+                       "-DSL_HVX_SCALAR_FLOATS"};
   const Command bare{"-ffreestanding", "-nostdlib", "-nostdlibinc", "-static", "-fuse-ld=lld"};
   // These avoid one fault in Clang 19 and one in QEMU 7.2; see docs/hvx.md.
   const Command workarounds{"-mllvm", "-rdf-opt=false", "-DSL_RDF_OPT_IS_OFF", "-mllvm",

@@ -22,8 +22,8 @@ Expr tile_start(const Var &column, int64_t width) {
   return make_exact(Op::Mul, {make(Op::Div, {value_of(column), integer(width)}), integer(width)});
 }
 
-Expr at_column(const Expr &term, const Linear &start, const Var &offset, const Expr &column) {
-  bool has_other_use = false;
+Expr at_column(const Expr &term, const Linear &start, const Var &offset, const Expr &column,
+               const Expr &alone) {
   const Linear both = start + Linear::of(value_of(offset));
   const Rewriter visit = [&](const Expr &e) {
     if (!uses(e, offset)) return e;
@@ -33,11 +33,9 @@ Expr at_column(const Expr &term, const Linear &start, const Var &offset, const E
     if (std::ranges::none_of(both.terms, is_left) && !uses(to_wrapping_expr(rest), offset))
       return e->exact ? to_exact_expr(linearize(column) + rest)
                       : to_wrapping_expr(linearize(column) + rest);
-    has_other_use = has_other_use || e->op == Op::Variable;
-    return map_args(e, visit);
+    return e->op == Op::Variable ? alone : map_args(e, visit);
   };
-  const Expr result = visit(term);
-  return has_other_use ? nullptr : result;
+  return visit(term);
 }
 
 }  // namespace sluice

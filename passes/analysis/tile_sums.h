@@ -10,8 +10,8 @@ namespace sluice {
 bool is_across_lanes(const Expr &reduction, const ReductionRange &range);
 /// The first column of the tile that has `column`.
 Expr tile_start(const Var &column, int64_t width);
-/// `term` with `column` for each `start` + `offset` in its indices. Null if it has another use for
-/// `offset`.
-Expr at_column(const Expr &term, const Linear &start, const Var &offset, const Expr &column);
+/// `term` with `column` for each `start` + `offset`, and `alone` for any other use of `offset`.
+Expr at_column(const Expr &term, const Linear &start, const Var &offset, const Expr &column,
+               const Expr &alone);
 
 }  // namespace sluice

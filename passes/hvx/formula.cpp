@@ -14,10 +14,11 @@ bool is_vector(Type type) {
 }
 
 bool reads_no_memory(const Expr &e, const std::map<Var, std::string_view> &records) {
-  constexpr std::array loads{"sl_hvx_at",        "sl_hvx_ahead",        "sl_hvx_unaligned_at",
-                             "sl_hvx_pixels_at", "sl_hvx_load",         "sl_hvx_load_clamped",
-                             "sl_hvx_entries",   "sl_hvx_pick_entries", "sl_hvx_look_up",
-                             "sl_hvx_gather",    "sl_hvx_resample",     "sl_hvx_slide"};
+  constexpr std::array loads{"sl_hvx_at",           "sl_hvx_ahead",   "sl_hvx_unaligned_at",
+                             "sl_hvx_pixels_at",    "sl_hvx_load",    "sl_hvx_every_nth",
+                             "sl_hvx_load_clamped", "sl_hvx_entries", "sl_hvx_pick_entries",
+                             "sl_hvx_look_up",      "sl_hvx_gather",  "sl_hvx_resample",
+                             "sl_hvx_slide"};
   if (e->op == Op::Member)
     return is_vector(e->type) &&
            (e->args[0]->op == Op::Variable

@@ -6,6 +6,7 @@
 
 #include "ir/diagnostics/diagnostic.h"
 #include "passes/cpu/passes.h"
+#include "passes/hvx/filters.h"
 #include "passes/hvx/passes.h"
 #include "passes/hvx/sinks.h"
 #include "passes/hvx/totals.h"
@@ -132,6 +133,7 @@ class VectorWriter : public StepLowering {
   void lower_step(const Step &step, Block &pass) {
     const ArrayId stage = step.arrays.back();
     RowLoop loop(workspace_, frame_of(step), body_, pass, stage);
+    if (filter_of(builder_)) return lower_filtered_row(workspace_, step, loop, pass);
     if (group_.is_staged(step)) add_staging(step, loop.frame);
     Sinks sinks(workspace_, step, loop, march_ != nullptr ? builder_.tile_end(Role::Row) : nullptr);
     std::vector<Instance> instances = channels_of(step, sinks.as_writes(step.value));

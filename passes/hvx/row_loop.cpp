@@ -32,14 +32,16 @@ Expr aligned(const Expr &window, int64_t bytes) {
 
 /// A reduction across the columns of each point's tile takes just the point's own term, from each
 /// lane.
-Expr with_lanes_across_tiles(const Expr &value, const Var &column) {
+Expr with_lanes_across_tiles(const Expr &value, const Var &column, const Var &lane) {
   return rewrite(value, [&](const Expr &e) {
     if (!is_reduce(e) || e->vars.size() != 1 || !is_across_lanes(e, ranges_of(e)[0])) return e;
-    const Linear start = linearize(tile_start(column, ranges_of(e)[0].count().value_or(1)));
+    const int64_t width = ranges_of(e)[0].count().value_or(1);
     // A stand-in shows whether the column has any other use.
     const Var own = renamed(column, column->name);
-    const Expr term = at_column(e->args.back(), start, e->vars[0], value_of(own));
-    if (!term || uses(term, column) || !uses(term, own)) return e;
+    const Expr term =
+        at_column(e->args.back(), linearize(tile_start(column, width)), e->vars[0], value_of(own),
+                  make(Op::BitAnd, {value_of(lane), integer(width - 1)}));
+    if (uses(e, lane) || uses(term, column) || !uses(term, own)) return e;
     return with_loops(
         reduce(e->reduction, ranges_of(e), substitute(term, {own}, {value_of(column)})),
         [](Variable &var, size_t) {
@@ -122,7 +124,8 @@ Exprs RowLoop::prepare(std::vector<Instance> instances) {
       instance.value = with_remainder(instance.value, frame.column, least_points,
                                       plus(value_of(lane_), *frame.phase & (least_points - 1)));
     instance.value = simplify(workspace_.program, instance.value);
-    if (frame.phase == 0) instance.value = with_lanes_across_tiles(instance.value, frame.column);
+    if (frame.phase == 0)
+      instance.value = with_lanes_across_tiles(instance.value, frame.column, lane_);
   }
   const Expr all =
       share_columns(values, tuple(bind_instances(workspace_, values, frame, sources_, instances)));

@@ -3,6 +3,7 @@
 // need none: each row adds its own to the scalar.
 #include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringRef.h>
 
 #include "passes/analysis/collisions.h"
 #include "passes/analysis/shared_ranges.h"

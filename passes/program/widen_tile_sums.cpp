@@ -28,8 +28,13 @@ class Widener {
         continue;
       const Expr term =
           at_column(e->args.back(), Linear::of(value_of(tile_)) * count, range.var,
-                    make_exact(Op::Add, {tile_start(column, count), value_of(range.var)}));
-      if (!term || uses(term, tile_)) continue;
+                    make_exact(Op::Add, {tile_start(column, count), value_of(range.var)}),
+                    value_of(range.var));
+      // A read that moves with the offset alone would be a look-up.
+      const auto looks_up = [&](const Expr &node) {
+        return is_read(node) && uses(node, range.var) && !uses(node, column);
+      };
+      if (uses(term, tile_) || contains(term, looks_up)) continue;
       width = count;
       std::vector<ReductionRange> others = ranges_of(e);
       std::erase_if(others, [&](const ReductionRange &other) { return other.var == range.var; });

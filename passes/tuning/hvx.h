@@ -50,7 +50,7 @@ constexpr size_t most_channel_points = 16;
 constexpr int64_t most_permuted_stride = 32;
 constexpr int64_t most_stride_in_loop = 8;
 /// In a whole kernel, for the sake of its size.
-constexpr int64_t most_routed_vectors = 256;
+constexpr int64_t most_routed_vectors = 96;
 constexpr int64_t most_permuted_channels = 32;
 constexpr size_t most_permuted_rows = 4;
 

@@ -17,8 +17,11 @@ static SL_INLINE HVX_Vector sl_hvx_mulf(HVX_Vector a, HVX_Vector b) {
 }
 #else
 // v66 does the same a lane at a time, which is slow, but lets QEMU check the values.
-static __attribute__((noinline, unused)) HVX_Vector sl_hvx_each_float(HVX_Vector a, HVX_Vector b,
-                                                                      bool multiplies) {
+#ifndef SL_HVX_SCALAR_FLOATS
+__attribute__((error("vectors of floats need -mv68 or later, or else -DSL_HVX_SCALAR_FLOATS")))
+#endif
+static __attribute__((noinline, unused)) HVX_Vector
+sl_hvx_each_float(HVX_Vector a, HVX_Vector b, bool multiplies) {
   union {
     HVX_Vector vector;
     float lanes[32];

@@ -28,6 +28,23 @@ static SL_INLINE HVX_Vector sl_hvx_pick(HVX_Vector source, HVX_Vector index) {
   return sl_hvx_pick_more(Q6_V_vzero(), Q6_Vb_vshuff_Vb(source), index & sl_hvx_byte(127), 0);
 }
 
+/// Every `stride`th element from `byte` on. That is a power of two, and no more than a vector has.
+/// Each load starts an element earlier than the last, so that theirs fall in different lanes.
+static SL_INLINE HVX_Vector sl_hvx_every_nth(sl_hvx_pixels pixels, int32_t byte, int32_t stride,
+                                             int32_t bytes) {
+  const sl_hvx_bytes lanes = sl_hvx_lanes_of(bytes);
+  const uint8_t each = (uint8_t)(128 / bytes / stride);
+  HVX_Vector mixed = Q6_V_vzero();
+#pragma unroll 4
+  for (int32_t i = 0; i < stride; i++)
+    mixed =
+        Q6_V_vmux_QVV(Q6_Q_vcmp_eq_VbVb((HVX_Vector)(lanes % (uint8_t)stride), Q6_Vb_vsplat_R(i)),
+                      sl_hvx_pixels_at(pixels, byte + i * (128 - bytes)), mixed);
+  return sl_hvx_pick(mixed,
+                     (HVX_Vector)((lanes % each * (uint8_t)stride + lanes / each) * (uint8_t)bytes +
+                                  sl_hvx_lanes_of(1) % (uint8_t)bytes));
+}
+
 /// One byte of each entry of a table that has `count`, whose vectors are `pitch` apart from
 /// `first`.
 static SL_INLINE HVX_Vector sl_hvx_pick_entries(sl_hvx_table table, int32_t first, int32_t pitch,

@@ -131,7 +131,7 @@ TEST_CASE("tables of up to 256 entries use vlut whatever their kind and index") 
 TEST_CASE("tables are right on both sides of each size that an instruction handles") {
   std::string parameters = "a: u32[N]";
   std::string body;
-  for (const int entries : {32, 33, 128, 129, 256, 257, 65536, 65537}) {
+  for (const int entries : {32, 33, 128, 129, 256, 257, 1024, 1025, 65536, 65537}) {
     parameters += fmt::format(", b{0}: u8[{0}], h{0}: i16[{0}], out d{0}: i32[N]", entries);
     body += fmt::format("d{0}[i] = 65536 * b{0}[a[i] % {0}] + h{0}[min(a[i] >> 15, {0} - 1)];",
                         entries);
@@ -142,7 +142,7 @@ TEST_CASE("tables are right on both sides of each size that an instruction handl
 
 TEST_CASE("a large table takes fewer packets for the same result once VTCM is lent") {
   const Compilation compilation = compile_text(R"(
-      pipeline p(a: u16[H, W], t: u8[1024], out d: u8[H, W]) { d[y, x] = t[a[y, x] & 1023]; })");
+      pipeline p(a: u16[H, W], t: u8[4096], out d: u8[H, W]) { d[y, x] = t[a[y, x] & 4095]; })");
   const Call call = sample_calls(compilation.pipeline(), {{"H", 64}, {"W", 512}}, 1)[0];
   const auto packets = [&](bool lends_vtcm) {
     Generated generated(compilation, "hvx");
@@ -197,14 +197,14 @@ TEST_CASE("integer arithmetic of every width is vector code") {
 TEST_CASE("scalar work gets a located warning with its cause") {
   for (const auto &[value, warning] : std::map<std::string, std::string>{
            {"i32(a[i] * 0.5)", "is scalar code, because it computes with floats"},
-           {"i32(i64(a[i]) * a[i] >> 7)", "is scalar code, because it needs 64-bit lanes"},
-           {"1000 / a[i]", "is scalar code, because it divides by something other"},
-           {"a[N - 1 - i]", "reads a one element at a time"},
-           {"t[a[i] & 511]", "reads t one element at a time unless the caller lends VTCM"}}) {
-    const std::string warnings =
-        warnings_of(compile_text(fmt::format("pipeline p(a: i32[N], t: u8[512], out d: i32[N]) "
-                                             "{{\n  let s[i] = {};\n  d[i] = s[i] + 1;\n}}",
-                                             value)));
+           {"i32((i64(a[i]) << 20) / a[i])", "is scalar code, because it needs 64-bit lanes"},
+           {"a[i] / -3", "is scalar code, because it divides by a constant"},
+           {"grid[a[i] & 3, a[i] >> 4 & 3]", "reads grid one element at a time"},
+           {"t[a[i] & 2047]", "reads t one element at a time unless the caller lends VTCM"}}) {
+    const std::string warnings = warnings_of(compile_text(
+        fmt::format("pipeline p(a: i32[N], t: u8[2048], grid: i32[4, 4], out d: i32[N]) "
+                    "{{\n  let s[i] = {};\n  d[i] = s[i] + 1;\n}}",
+                    value)));
     CHECK_MESSAGE(has(warnings, "test.pipe:2:7: warning: s " + warning), warnings);
   }
   const TemporaryFolder folder;

@@ -113,9 +113,9 @@ TEST_CASE("reversed, packed, strided and enlarged rows are permutations") {
                 "mosaic", "shuffled"});
 }
 
-TEST_CASE("transposes, resampling, long tables and sums over tiles are vector code") {
+TEST_CASE("transposes, resampling, long tables, sums over tiles and filters are vector code") {
   check_places({"quarter_turn", "transposes", "thirds", "resample", "scattered", "long_table",
-                "tile_sums", "placed_windows"});
+                "tile_sums", "placed_windows", "packed_bits", "filtered"});
 }
 
 TEST_CASE("permutations and Q31 products stay under their ceilings of packets") {
@@ -151,6 +151,8 @@ TEST_CASE("for v68, floats are IEEE vector instructions") {
   vector_code(pipeline_in("floats", "functions")).write_to(folder);
   const Command compiler =
       hexagon_compiler() + Command{"-mv68", "-S", folder / "floats_hvx.c", "-o", folder / "code.s"};
+  CHECK(
+      has(run_program(compiler + Command{"-mv66", "-USL_HVX_SCALAR_FLOATS"}).errors, "need -mv68"));
   require_success(compiler + strict_warnings() +
                   Command{"-mhvx-ieee-fp", "-Wno-unused-command-line-argument"});
   const std::string code = read_file(folder / "code.s");

@@ -134,6 +134,23 @@ static SL_INLINE HVX_Vector sl_hvx_look_up(sl_hvx_table table, int32_t worker, H
   return found.vector;
 }
 
+/// The first byte from `first` on that is not 0, or else `count` or more. Each is 0 or 1.
+static SL_INLINE int32_t sl_hvx_next_set(const HVX_Vector *bytes, int32_t first, int32_t count) {
+  typedef uint64_t __attribute__((may_alias)) eight;
+  const eight *words = (const eight *)bytes;
+#pragma clang loop unroll(disable) pipeline(disable)
+  for (; first < count; first = (first | 31) + 1) {
+    const eight *group = words + (first >> 5 << 2);
+    if ((group[0] | group[1] | group[2] | group[3]) == 0) continue;
+    for (const int32_t end = (first | 31) + 1; first < end; first = (first | 7) + 1) {
+      const uint64_t rest = words[first >> 3] >> 8 * (first & 7);
+      if (rest != 0) return first + (__builtin_ctzll(rest) >> 3);
+    }
+    first--;
+  }
+  return count;
+}
+
 // Histograms.
 
 #define SL_HVX_REGISTERS                                                                         \

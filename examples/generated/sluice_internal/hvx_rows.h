@@ -204,6 +204,25 @@ static SL_INLINE HVX_Vector sl_hvx_unaligned_at(const void *pixels, int32_t byte
   return *(const sl_hvx_unaligned *)((const char *)pixels + byte);
 }
 
+/// The elements from column `x` on, of a row that has some. Those beyond it repeat its ends.
+static SL_INLINE HVX_Vector sl_hvx_load_clamped(const void *row, int32_t x, int32_t extent,
+                                                int32_t bytes) {
+  const int32_t size = extent * bytes;
+  const int32_t byte = __builtin_HEXAGON_A2_min(__builtin_HEXAGON_A2_max(x, -128), extent) * bytes;
+  if (!SL_RARELY(byte < 0 || byte > size - 128))
+    return Q6_V_valign_VVR(*sl_hvx_block_of(row, byte + 127), *sl_hvx_block_of(row, byte),
+                           (int32_t)((uintptr_t)row + (uintptr_t)byte));
+  const sl_hvx_span span = {.element_bytes = bytes, .border = SL_CLAMP};
+  HVX_Vector vector = sl_hvx_load(row, byte, size);
+  if (byte > size - 128)
+    vector = sl_hvx_first_bytes(
+        size - byte, vector, sl_hvx_continue(span, SL_RIGHT, sl_hvx_load(row, size - 128, size)));
+  if (byte < 0)
+    vector = sl_hvx_first_bytes(__builtin_HEXAGON_A2_min(-byte, 128),
+                                sl_hvx_continue(span, SL_LEFT, sl_hvx_load(row, 0, size)), vector);
+  return vector;
+}
+
 typedef struct {
   const HVX_Vector *vectors;
   /// Its first bytes come after the last vector, and its last bytes before the first.

@@ -12,6 +12,16 @@ namespace {
 /// Marks the bytes of a control whose lanes the route fills.
 constexpr uint8_t is_taken = 128;
 
+/// The bytes between neighbouring lanes, if that is a wide power of two. Otherwise 0.
+int64_t wide_stride_of(const std::map<size_t, int64_t> &places, int bytes) {
+  const int64_t first = places.begin()->second;
+  const int64_t apart = places.contains(1) ? places.at(1) - first : 0;
+  const bool is_even = std::ranges::all_of(places, [&](const auto &entry) {
+    return entry.second == first + static_cast<int64_t>(entry.first) * apart;
+  });
+  return is_even && apart > 4 * int64_t{bytes} && hvx_vector_bytes % apart == 0 ? apart : 0;
+}
+
 /// Loads start at whole vectors from the pattern's start, and so are shared, unless that takes
 /// more.
 int64_t origin_for(int64_t least, int64_t most) {
@@ -140,6 +150,20 @@ Lanes Places::permuted(Selector &selector, const Expr &load) {
     for (const auto &[axis, offset] : llvm::enumerate(row))
       access.outer[axis].base = to_wrapping_expr(outer[axis].start + offset);
     const FoundRow found = find_row(selector, access, *columns);
+    if (const int64_t apart = rows.size() == 1 ? wide_stride_of(places, bytes) : 0) {
+      Exprs vectors;
+      for (int64_t i = 0; i < std::ssize(lanes); i++) {
+        const Linear byte =
+            found.byte + places.at(0) + Int128{i} * (hvx_vector_bytes / bytes) * apart;
+        vectors.push_back(writer.share(array.name + "_loaded",
+                                       intrinsic("sl_hvx_every_nth", Type::Vector,
+                                                 {found.pixels, to_exact_expr(byte),
+                                                  integer(apart / bytes), integer(bytes)})));
+      }
+      for (const auto &[part, vector] : llvm::enumerate(lanes))
+        vector = writer.deal(array.name, vectors, part, bytes);
+      continue;
+    }
     const auto [low, high] = std::ranges::minmax(llvm::make_second_range(places));
     const int64_t origin = origin_for(low, high);
     // By the vector that is loaded, and then by the one of the result.

@@ -3,6 +3,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "passes/hvx/places/places.h"
+#include "passes/tuning/hvx.h"
 
 namespace sluice::hvx {
 
@@ -70,6 +71,10 @@ bool Places::can_resample(const Expr &load) const {
 Lanes Places::resampled(Selector &selector, const Expr &load) {
   const auto [columns, shift] = can_resample(load) ? split_column(load) : std::pair<Expr, Expr>();
   if (!columns) return {};
+  if (const std::optional<Pattern> known = pattern(columns)) {
+    const auto [least, most] = std::ranges::minmax(known->offsets);
+    if (most - least > most_stride_in_loop * workspace_.points()) return {};
+  }
   const std::string &name = workspace_.program[load->array].name;
   const size_t last = load->args.size() - 1;
   const RowPlace place = place_of(workspace_, row_of(load, last), nullptr);

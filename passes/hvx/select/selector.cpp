@@ -439,8 +439,8 @@ Lanes Selector::loop(const Expr &reduction, int bytes) {
       values.add_varying(candidate);
       variables_[candidate] = compute(candidate, {term});
       term = value_of(candidate);
-      const Expr chosen =
-          make(Op::Select, {make(combiner, {term, total}), value_of(ranges[0].var), position});
+      const Expr chosen = make(
+          Op::Select, {Combiner::Part{kind}.wins(term, total), value_of(ranges[0].var), position});
       writer.accumulate(name, result, select(chosen, writer.bytes_in(result)));
       combiner = combiner == Op::Lt ? Op::Min : Op::Max;
     }
