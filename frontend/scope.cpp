@@ -72,7 +72,7 @@ Expr with_one_quotient(const Expr &e) {
   const Linear first = linearize(quotient->args[0]);
   const Linear both = first + dividend.constant * inner;
   if (!first.range().fits(Type::I32) || !both.range().fits(Type::I32)) return e;
-  return make(Op::Div, {to_wrapping_expr(both), integer(inner * outer)});
+  return make(Op::Div, {to_wrapping_expr(both), integer(Int128{inner} * outer)});
 }
 
 /// An i32 that reads the same element as `index`, which may be wider.

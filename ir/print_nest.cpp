@@ -61,7 +61,7 @@ class NestPrinter {
     } else {
       add_steps(group_.steps, 0, depth);
     }
-    if (group_.has_grand_totals()) add_computation({&*group_.finish, 1}, {}, 0);
+    if (group_.finish && group_.has_grand_totals()) add_computation({&*group_.finish, 1}, {}, 0);
     return std::move(lines_);
   }
 

@@ -347,16 +347,14 @@ class Parser : ExpressionParser {
       take();
       assignment(result);
       result.kind = Statement::Append;
-    } else if (sees("(")) {
-      assignment(result);
     } else if (accept("require")) {
       result.kind = Statement::Require;
       result.definition.value = expr();
     } else if (accept("break")) {
       result.kind = Statement::Break;
-    } else if (peek().kind != Token::Kind::Name || sees_misspelt_keyword()) {
+    } else if (!sees("(") && (peek().kind != Token::Kind::Name || sees_misspelt_keyword())) {
       throw expected("a statement or '}'", statement_words);
-    } else if (sees("(", 1)) {
+    } else if (!sees("(") && sees("(", 1)) {
       result.kind = Statement::Call;
       result.definition.value = primary();
     } else {

@@ -72,6 +72,16 @@ bool is_narrow_window(const Expr &e) {
   return columns >= least_window_columns && columns <= most_window_columns;
 }
 
+/// Whether it is a sum of products that fills only part of a vector.
+bool is_short_product(const Expr &e) {
+  const auto is_product = [](const Expr &node) {
+    return node->op == Op::Mul && contains(node->args[0], is_read) &&
+           contains(node->args[1], is_read);
+  };
+  return is_reduce(e) && !e->vars.empty() && e->vars[0]->loop.mapping == Mapping::Lanes &&
+         ranges_of(e)[0].count().value_or(max_extent) < hvx_vector_bytes && contains(e, is_product);
+}
+
 /// Lowers a group into a module of its own.
 struct Trial {
   Trial(const Planned &planned, const PlannedPipeline &pipeline, const Group &group,
@@ -374,6 +384,12 @@ class VectorPlanner {
         second.workspace.warn(cause.stage.value_or(group_.output().arrays.back()),
                               "is scalar code, because " + cause.reason);
     }
+    if (group_.scalar_reason.empty() && group_.nest.domain.size() > 1 && !is_small() &&
+        contains(group_.output().value, is_short_product))
+      second.workspace.warn(
+          obstacle.stage.value_or(group_.output().arrays.back()),
+          "takes one point at a time, with vectors only along its short sum, because " +
+              obstacle.reason);
     take_findings(second, group_);
   }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/Support/MathExtras.h>
 
 #include "passes/analysis/work.h"
 #include "passes/hvx/row_loop.h"
@@ -25,6 +26,12 @@ class Total {
     const ReductionRange range = ranges_of(reduction_)[0];
     const Type type = reduction_->type;
     Ranges ranges(workspace_.program);
+    if (const int64_t count = range.count().value_or(0);
+        count > 0 && count <= run_length && range.start->op == Op::Constant) {
+      const Expr rounds = integer(llvm::divideCeilSigned(count, workspace_.points()));
+      const Expr part = combine_run({range.var, range.start, integer(count), rounds, count}, block);
+      return declare(block, make_var(name_, type), cast(type, part));
+    }
     const Var total = make_var(name_, type);
     const Expr start = flatten(workspace_.program, range.start, block);
     const Expr end = flatten(workspace_.program, range.end, block);

@@ -15,8 +15,9 @@ namespace {
 Expr padded_row(const Expr &length, int64_t multiple) {
   const std::optional<int64_t> known = as_integer(length);
   if (!known) return intrinsic("sl_padded", Type::I64, {length, integer(multiple)});
-  return *known < 4 * multiple ? length
-                               : integer(llvm::divideCeilSigned(*known, multiple) * multiple);
+  return *known < 4 * multiple
+             ? length
+             : integer(Int128{llvm::divideCeilSigned(*known, multiple)} * multiple);
 }
 
 Type unsigned_of(Type type) { return integer_type(bytes_of(type), false); }

@@ -1,5 +1,6 @@
 // Each call of a `fn` with statements gets a subroutine, which also takes the memory and the sizes
 // that its reads need. Those that come out alike are made one later.
+#include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/names.h"
@@ -63,8 +64,9 @@ class OwnNames {
         const std::string word = shape.size() == 2   ? (axis == 0 ? "height" : "width")
                                  : shape.size() == 1 ? "length"
                                                      : ordinal(axis) + "_extent";
-        const Var size = make_var(sizes[axis].empty() ? name + "_" + word : sizes[axis], Type::I32,
-                                  {0, max_extent});
+        const Var size =
+            make_var(sizes[axis].empty() ? fmt::format("{}_{}", name, word) : sizes[axis],
+                     Type::I32, {0, max_extent});
         const Rewriter replace = [&, old = extent](const Expr &e) {
           return equal(e, old) ? value_of(size) : map_args(e, replace);
         };

@@ -45,8 +45,9 @@ std::set<Var> written_in(Block code) {
 
 /// The stage that an array or a pointer is named for.
 std::string stage_of(const Program &program, const Var &var) {
-  const std::string own = var->array ? program[*var->array].name : "";
-  return var->array && var->name.find(own) != std::string::npos ? own : stage_in_name(program, var);
+  const std::optional<ArrayId> array = var->array;
+  const std::string own = array ? program[*array].name : "";
+  return array && var->name.find(own) != std::string::npos ? own : stage_in_name(program, var);
 }
 
 /// The arrays from outside, in the order of their first use. Those that are written come last.

@@ -24,7 +24,7 @@ using Role = StepAxis::Role;
 
 /// The Reduce nodes that are within no other, each with whether a guard protects it.
 void find_reductions(const Expr &e, bool is_guarded, std::vector<std::pair<Expr, bool>> &found) {
-  if (is_reduce(e)) return found.push_back({e, is_guarded});
+  if (is_reduce(e)) return void(found.emplace_back(e, is_guarded));
   if (e->op == Op::Procedure) return;
   for (const auto &[i, arg] : llvm::enumerate(e->args))
     find_reductions(arg, is_guarded || (e->guards && i > 0), found);
@@ -101,8 +101,9 @@ class Arranger {
         return node->guards || (is_read(node) && !program_[node->array].borders.empty());
       });
       total_bytes += has_tests && is_long_sum(program_, e) ? 8 : std::max(bytes_of(e->type), 4);
-      const Var var = Ranges(program_).variable_for(
-          e->vars[0]->array ? program_[*e->vars[0]->array].name : "total", e, e->vars[0]->array);
+      const std::optional<ArrayId> array = e->vars[0]->array;
+      const Var var =
+          Ranges(program_).variable_for(array ? program_[*array].name : "total", e, array);
       output_.value =
           rewrite(output_.value, [&, &old = e, &is_moved = is_guarded](const Expr &node) {
             return node != old ? node : is_moved ? value_of(var) : moved;

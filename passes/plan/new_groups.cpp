@@ -112,7 +112,7 @@ class NestBuilder {
     if (axis.role == Role::Plane) return &axis == march ? tuning_.tile_depth : 2;
     if (axis.role == Role::Row)
       return step.axis(Role::Plane) != nullptr && &axis != march &&
-                     !(target_.is_gpu && march != nullptr)
+                     (!target_.is_gpu || march == nullptr)
                  ? tuning_.rows_of_deep_tile
                  : tuning_.tile_height;
     if (axis.role == Role::Outer) return 1;

@@ -23,7 +23,7 @@ std::optional<Stride> stride_of(const Expr &index, Loops &loops) {
   const Linear rest = slope == 0 ? value : value - Linear::of(value_of(loop->var)) * slope;
   if (!is_entry_value(to_wrapping_expr(rest)) || !rest.range().fits(Type::I32)) return std::nullopt;
   if (loop == loops.end()) return Stride{rest, rest + 1};
-  const ReductionRange range = *loop;
+  const ReductionRange range = std::move(*loop);
   loops.erase(loop);
   // The end of a sweep's part may be its own counter.
   const Linear start = exact_value(range.start);

@@ -198,9 +198,10 @@ class FamilyNamer {
     std::set<std::string> stages;
     for (const Member &member : family) {
       const Var &var = member.what.var;
-      if (var->name != family[0].what.var->name || !var->array ||
-          var->name.starts_with(program_[*var->array].name) ||
-          !stages.insert(program_[*var->array].name).second)
+      const std::optional<ArrayId> array = var->array;
+      if (var->name != family[0].what.var->name || !array ||
+          var->name.starts_with(program_[*array].name) ||
+          !stages.insert(program_[*array].name).second)
         return false;
     }
     if (family.size() == 1) return false;
@@ -239,6 +240,7 @@ class FamilyNamer {
     std::map<std::vector<int64_t>, int64_t> namesakes;
     for (const Member &member : family) {
       std::vector<int64_t> point;
+      point.reserve(places.size() + 1);
       for (const auto &[axis, seen] : places)
         point.push_back(std::distance(seen.begin(), seen.find(place_along(member, axis))));
       point.insert(point.begin(), namesakes[point]++);

@@ -257,7 +257,8 @@ class AssignmentRoller {
     std::optional<std::vector<int64_t>> last;
     for (const Statement &statement : std::span(own + 1, own + 1 + size)) {
       const auto subscripts = subscripts_in(statement, array);
-      if (subscripts <= last || subscripts->size() != extents_of(declaration.what).size() ||
+      if (!subscripts || subscripts <= last ||
+          subscripts->size() != extents_of(declaration.what).size() ||
           uses(std::get<Assign>(statement).value, array))
         return;
       last = subscripts;

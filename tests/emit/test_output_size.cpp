@@ -129,9 +129,12 @@ TEST_CASE("sums over one window share a loop, and what they both compute") {
 
 TEST_CASE("each input's tile is one call, and so is each combination of a row's parts") {
   for (const char *name : {"cuda", "opencl"}) {
-    const std::string flow = code_of(example("applications/optical_flow"), name);
-    CHECK(count_matches(flow, R"(  load_clamped_tile\()") == 5);
-    CHECK(count_matches(flow, R"(\bis_interior =)") == 1);
+    const std::string code = code_of(compile_text(R"(
+        pipeline p(a: f32[H, W] border clamp, b: f32[H, W] border clamp, out d: f32[H, W]) {
+          d[y, x] = sum(j in -1..2, i in -1..2: a[y + j, x + i] * b[y - j, x - i]); })"),
+                                     name);
+    CHECK(count_matches(code, R"(  load_clamped_tile\()") == 2);
+    CHECK(count_matches(code, R"(\bis_interior =)") == 1);
     CHECK(has(code_of(example("applications/softmax"), name), "= block_max("));
   }
 }

@@ -161,7 +161,7 @@ TEST_CASE("a warning is a diagnostic in JSON too") {
   const TemporaryFolder folder;
   // With no compiler, the run stops after the warning.
   const ScopedVariable path("PATH", folder / "");
-  write_files({{folder / "p.pipe", "pipeline p(out d: i32[N]) { d[i] = 1000 / i; }"}});
+  write_files({{folder / "p.pipe", "pipeline p(out d: i32[N]) { d[i] = i32(i * 0.5); }"}});
   const auto lines =
       json_lines(sluice({"run", folder / "p.pipe", "--target", "hvx", "--size", "N=1", "--stats",
                          folder / "stats", "--diagnostics", "json"}));

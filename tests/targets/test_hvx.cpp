@@ -178,7 +178,7 @@ TEST_CASE("a long reduction does not write out short ranges of a large term") {
     const std::string code = Generated(compile_text(fmt::format(R"(
         pipeline p(a: i16[C, H, W] border clamp, out d: i32[H, W]) {{
           d[y, x] = sum(c in 0..C, {}:
-              sum(k in 0..16, l in 0..8: 1000 / a[c, y + j + k, x + i + l])); }})",
+              sum(k in 0..16, l in 0..8: a[c, y + j + k, x + i + l] / -3)); }})",
                                                                 window)),
                                        "hvx")
                                  .files[0]

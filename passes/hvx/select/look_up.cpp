@@ -107,7 +107,7 @@ class LookUp {
     if (page_) {
       const Expr first =
           selector_.scalar(array_.name + "_vector",
-                           to_exact_expr(linearize(table_number_) * (vectors * bytes_) + byte));
+                           to_exact_expr(linearize(table_number_) * vectors * bytes_ + byte));
       workspace_.vector_stages[writer_.subject.stage].instructions.insert("vlut32or");
       return writer_.named(name, {intrinsic("sl_hvx_pick_entries", Type::Vector,
                                             {workspace_.table(layout_), first, integer(bytes_),

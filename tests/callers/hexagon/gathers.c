@@ -26,7 +26,7 @@ int main(void) {
   indices[1] = UINT16_MAX;
   sl_context *ctx = sl_context_create();
   sl_buffer *a = sl_wrap2d(ctx, indices, SL_U16, height, width);
-  sl_buffer *least = sl_wrap1d(ctx, noise(257), SL_U8, 257);
+  sl_buffer *least = sl_wrap1d(ctx, noise(1025), SL_U8, 1025);
   sl_buffer *most = sl_wrap1d(ctx, noise(65536), SL_I8, 65536);
   sl_buffer *square = sl_wrap2d(ctx, noise(sizeof(int16_t[40][50])), SL_I16, 40, 50);
   sl_buffer *d = sl_wrap2d(ctx, expected, SL_I32, height, width);
@@ -45,7 +45,7 @@ int main(void) {
     EXPECT(memcmp(sl_host_read(d), expected, sizeof result) == 0);
     gathers_with_room[bits] = the_vtcm.gathers;
   }
-  EXPECT(gathers_with_room[10] == 0 && gathers_with_room[11] > 0);
-  EXPECT(gathers_with_room[18] == 3 * gathers_with_room[11]);
+  EXPECT(gathers_with_room[11] == 0 && gathers_with_room[12] > 0);
+  EXPECT(gathers_with_room[18] == 3 * gathers_with_room[12]);
   return failures;
 }

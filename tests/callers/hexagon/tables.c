@@ -4,17 +4,17 @@
 #include "dsp_rules.h"
 #include "sluice_hvx.h"
 
-enum { height = 400, width = 70, pixels = height * width, frames = 10, vtcm_bytes = 4096 };
+enum { height = 400, width = 70, pixels = height * width, frames = 10, vtcm_bytes = 8192 };
 
 static uint8_t source[pixels];
 static int16_t result[pixels];
-static int16_t entries[1024];
+static int16_t entries[2048];
 static sl_context *ctx;
 static sl_buffer *a;
 static sl_buffer *d;
 
 static void fill_entries(int16_t *table, int scale) {
-  for (int i = 0; i < 1024; i++) table[i] = (int16_t)(scale * i);
+  for (int i = 0; i < 2048; i++) table[i] = (int16_t)(scale * i);
 }
 
 static bool result_is(int scale, int offset) {
@@ -51,20 +51,20 @@ static bool is_zero(const uint8_t *bytes, int count) {
 
 static void check_vtcm(void) {
   fill_entries(entries, 11);
-  sl_buffer *table = sl_wrap1d(ctx, entries, SL_I16, 1024);
+  sl_buffer *table = sl_wrap1d(ctx, entries, SL_I16, 2048);
   uint8_t *vtcm = memset(malloc(vtcm_bytes), 0, vtcm_bytes);
   the_vtcm = (pretended_vtcm){.start = (uintptr_t)vtcm, .bytes = vtcm_bytes};
-  EXPECT(large(ctx, a, table, d) == SL_OK && result_is(44, 33));
-  EXPECT(sl_hvx_use_vtcm(ctx, vtcm, 2048) == SL_OK);
-  EXPECT(large(ctx, a, table, d) == SL_OK && result_is(44, 33) && is_zero(vtcm, vtcm_bytes));
+  EXPECT(large(ctx, a, table, d) == SL_OK && result_is(88, 33));
+  EXPECT(sl_hvx_use_vtcm(ctx, vtcm, 4096) == SL_OK);
+  EXPECT(large(ctx, a, table, d) == SL_OK && result_is(88, 33) && is_zero(vtcm, vtcm_bytes));
   EXPECT(sl_hvx_use_vtcm(ctx, vtcm, vtcm_bytes) == SL_OK);
-  EXPECT(large(ctx, a, table, d) == SL_OK && result_is(44, 33));
+  EXPECT(large(ctx, a, table, d) == SL_OK && result_is(88, 33));
   EXPECT(the_vtcm.gathers > 0);
   // Only vgather writes after the table.
-  EXPECT(!is_zero(vtcm + 2048, 128));
+  EXPECT(!is_zero(vtcm + 4096, 128));
   EXPECT(sl_hvx_use_vtcm(ctx, NULL, 0) == SL_OK);
   free(vtcm);
-  EXPECT(large(ctx, a, table, d) == SL_OK && result_is(44, 33));
+  EXPECT(large(ctx, a, table, d) == SL_OK && result_is(88, 33));
   EXPECT(sl_hvx_use_vtcm(ctx, source + 1 - (uintptr_t)source % 2, 128) == SL_ERROR_ARGUMENT);
   sl_release(table);
 }
