@@ -2,12 +2,11 @@
 
 #include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>
-#include <llvm/Support/MathExtras.h>
 
 #include "ir/value_ranges.h"
 #include "passes/gpu/load_tile.h"
-#include "passes/gpu/lower_run.h"
 #include "passes/gpu/operand_runs.h"
+#include "passes/gpu/visit.h"
 #include "passes/lower/flatten.h"
 #include "passes/lower/long_sums.h"
 #include "passes/lower/register_block.h"
@@ -17,19 +16,6 @@ namespace sluice {
 namespace {
 
 using Role = StepAxis::Role;
-
-Expr times(const Expr &e, int64_t factor) {
-  return factor == 1 ? e : fold(make_exact(Op::Mul, {e, integer(factor)}));
-}
-
-/// The loops over a thread's own block of points, if it has one.
-std::vector<NestLoop> block_loops(const Step &step) {
-  std::vector<NestLoop> loops = step.loops;
-  std::erase_if(loops, [&](const NestLoop &loop) {
-    return loop.mapping != Mapping::Unrolled || !step.axes[loop.axis].is_tiled();
-  });
-  return loops;
-}
 
 /// Whether `e` is safe to compute at any point of a tile, needed or not.
 bool reads_only_tiles(const Group &group, const Step &step, const Expr &e) {
@@ -42,232 +28,6 @@ bool reads_only_tiles(const Group &group, const Step &step, const Expr &e) {
   return e->op != Op::Load && e->op != Op::Extern && e->op != Op::Call && e->op != Op::Procedure &&
          std::ranges::all_of(e->args,
                              [&](const Expr &arg) { return reads_only_tiles(group, step, arg); });
-}
-
-/// What a thread does at one point of a step, or at one run.
-class Visit {
- public:
-  Visit(KernelBuilder &builder, const Step &step, Expr of_point)
-      : point(builder, step), value(std::move(of_point)), step_(step) {}
-
-  /// The index of the point, or of the run's first.
-  [[nodiscard]] const Var &variable_of(const StepAxis &axis) const {
-    return axis.role == Role::Column && first_ ? first_ : axis.var;
-  }
-
-  void declare_index(const StepAxis &axis, Block &block) const {
-    const Linear begin = point.tile_begin(step_, axis);
-    declare(block, variable_of(axis),
-            to_exact_expr(begin - begin.constant + linearize(point.places.at(axis.along)) +
-                          begin.constant));
-  }
-
-  /// Conditions for the thread's point to be needed along `axis`.
-  [[nodiscard]] std::vector<Linear> needed(const StepAxis &axis) const {
-    const Linear index = Linear::of(value_of(variable_of(axis)));
-    return point.needed(axis, index, index);
-  }
-
-  /// Returns whether the point is needed, or null if it always is.
-  Expr declare_indices(Block &block) const {
-    std::vector<Linear> conditions;
-    for (const StepAxis *axis : step_.stored_axes()) {
-      if (!axis->is_tiled() || !point.places.contains(axis->along)) continue;
-      declare_index(*axis, block);
-      llvm::append_range(conditions, needed(*axis));
-    }
-    return all_nonnegative(conditions);
-  }
-
-  /// `is_needed` may be null.
-  void compute(const Expr &is_needed, Block &block) {
-    const Group &group = point.builder.group();
-    const bool is_staged = group.is_staged(step_);
-    if (first_) {
-      run_ = lower_run(point, value, first_);
-      return add_if(block, is_staged ? nullptr : is_needed, std::move(run_.body));
-    }
-    const auto at_point = [&](const Expr &own) {
-      return point.builder.compute_point(step_, own,
-                                         [&](const Expr &e) { return point.locate(e); });
-    };
-    const Array &array =
-        point.builder.program()[step_.arrays.empty() ? group.result : step_.arrays[0]];
-    // With one store, and no branch around it, a load need not wait for the one before.
-    if (step_.is_operand && is_needed)
-      return llvm::append_range(block, at_point(make({.op = Op::Select,
-                                                      .type = value->type,
-                                                      .args = {is_needed, value, filler_for(array)},
-                                                      .guards = true})));
-    // Runs and blocks read their tiles with no test.
-    const bool must_fill =
-        is_staged && !step_.initial &&
-        (step_.is_queue || std::ranges::any_of(uses_of(group, step_.arrays[0]), [](const Use &use) {
-           return use.step->run() > 1 || !block_loops(*use.step).empty();
-         }));
-    add_if(block, is_needed, at_point(value), must_fill ? at_point(filler_for(array)) : Block());
-  }
-
-  /// Declares whether what the runs ask of their points holds for the whole tile.
-  void declare_interior(Block &block) const {
-    if (!run_.is_interior) return;
-    std::vector<Linear> conditions = run_.inside;
-    for (Linear &condition : conditions) {
-      for (const StepAxis &axis : step_.axes) {
-        if (!axis.is_tiled() || !point.places.contains(axis.along)) continue;
-        const Expr index = value_of(variable_of(axis));
-        const Int128 slope = condition.factor_of(index);
-        const Linear last =
-            linearize(points_along(axis)) - (axis.role == Role::Column ? step_.run() : 1);
-        condition = condition + (point.tile_begin(step_, axis) + (slope < 0 ? last : Linear()) -
-                                 Linear::of(index)) *
-                                    slope;
-        if (uses(to_expr(condition), index->vars[0]))
-          return void(declare(block, run_.is_interior, integer(0, Type::Bool)));
-      }
-    }
-    declare(block, run_.is_interior, all_nonnegative(conditions));
-  }
-
-  [[nodiscard]] Expr points_along(const StepAxis &axis) const {
-    return point.builder.staged_extent(step_, axis);
-  }
-
-  ThreadPoint point;
-  Expr value;
-
- private:
-  const Step &step_;
-  Var first_ =
-      step_.run() == 1
-          ? nullptr
-          : make_var(point.builder.own_name("first", "first_column"), Type::I32,
-                     {static_cast<long double>(step_.origin),
-                      std::min<long double>(step_.axis(Role::Column)->var->range.hi + step_.width,
-                                            INT32_MAX)});
-  LoweredRun run_;
-};
-
-/// How a step's points are cut up for the threads: into shares, or with `is_single` into points.
-class Shares {
- public:
-  Shares(Visit &visit, bool is_single)
-      : visit_(visit), axes_(visit.point.shared_axes()), is_single_(is_single) {}
-
-  /// How many a tile has along the axes from `first` on.
-  [[nodiscard]] Expr count(size_t first = 0) const {
-    Expr points;
-    int64_t share = 1;
-    for (const StepAxis *axis : llvm::drop_begin(axes_, first)) {
-      points = points ? fold(make_exact(Op::Mul, {points, visit_.points_along(*axis)}))
-                      : visit_.points_along(*axis);
-      share *= share_of(*axis);
-    }
-    return !points ? integer(1) : share == 1 ? points : make(Op::Div, {points, integer(share)});
-  }
-
-  /// Declares where the `number`th starts.
-  void declare_places(const Expr &number, Block &block) const {
-    Expr rest = number;
-    for (const auto &[i, axis] : llvm::enumerate(axes_)) {
-      const int64_t share = share_of(*axis);
-      const std::string word = word_for(*axis);
-      Expr index = rest;
-      if (i + 1 < axes_.size()) {
-        if (i > 0) rest = place("rest", rest, block);
-        index =
-            place(word + (share == 1 ? "" : "_group"), make(Op::Div, {rest, count(i + 1)}), block);
-        rest = remainder_after(rest, index, count(i + 1));
-      }
-      visit_.point.places[axis->along] =
-          index->op == Op::Variable && share == 1 ? index : place(word, times(index, share), block);
-    }
-  }
-
- private:
-  [[nodiscard]] std::string word_for(const StepAxis &axis) const {
-    if (axis.role != Role::Plane) return axis.role == Role::Row ? "row" : "column";
-    const Nest &nest = visit_.point.builder.group().nest;
-    return !nest.is_reduction(axis.along)                           ? "plane"
-           : &nest.reduction(axis.along) == &nest.reductions.back() ? "depth"
-                                                                    : "layer";
-  }
-
-  [[nodiscard]] int64_t share_of(const StepAxis &axis) const {
-    return is_single_ || axis.role == Role::Plane ? 1 : visit_.point.step.share(axis.role);
-  }
-
-  Expr place(const std::string &word, const Expr &value, Block &block) const {
-    return declare(block, count_variable(visit_.point.builder.own_name(word, word + "_in_tile")),
-                   value);
-  }
-
-  Visit &visit_;
-  std::vector<const StepAxis *> axes_;
-  bool is_single_;
-};
-
-/// With a tile that the host has fitted, a thread keeps to one column, and so divides only once.
-Statement for_each_fitted_row(Visit &visit, llvm::function_ref<void(Block &)> work) {
-  ThreadPoint &point = visit.point;
-  KernelBuilder &builder = point.builder;
-  const int64_t run = point.step.run();
-  const Expr width = builder.tile_extent(Role::Column);
-  If scope;
-  const Expr across =
-      run == 1
-          ? width
-          : declare(scope.then, make_var("row_runs", Type::I32, Range::between(1, warp_threads)),
-                    make(Op::Div, {width, integer(run)}));
-  const Expr first =
-      declare(scope.then, count_variable("first_row"), make(Op::Div, {thread_index(), across}));
-  const Var row = count_variable(builder.own_name("row", "row_in_tile"));
-  point.places[point.step.axis(Role::Column)->along] =
-      declare(scope.then, count_variable(builder.own_name("column", "column_in_tile")),
-              times(remainder_after(thread_index(), first, across), run));
-  point.places[point.step.axis(Role::Row)->along] = value_of(row);
-  Block body;
-  work(body);
-  scope.then.emplace_back(counted_loop(row, first, builder.tile_extent(Role::Row), std::move(body),
-                                       make(Op::Div, {builder.threads(), across})));
-  return scope;
-}
-
-/// Shares a step's points out among the threads. `work` appends what one does with a share. With
-/// `has_own_points` it has registers for each, so its turns must be numbered.
-Statement for_each_share(Visit &visit, bool has_own_points,
-                         llvm::function_ref<void(Block &)> work) {
-  KernelBuilder &builder = visit.point.builder;
-  const Step &step = visit.point.step;
-  const StepAxis *column = step.axis(Role::Column);
-  if (column != nullptr && builder.fitted_extents.contains(column->along))
-    return for_each_fitted_row(visit, work);
-  const Shares shares(visit, false);
-  const Expr count = shares.count();
-  const auto runs = static_cast<int64_t>(range_of_entry(count).hi);
-  const int64_t turns = llvm::divideCeilSigned(runs, builder.least_threads());
-  const Var turn = make_counter("turn", 0, turns - 1);
-  const Var number = count_variable(!block_loops(step).empty()                         ? "share"
-                                    : step.run() > 1                                   ? "run"
-                                    : visit.point.shared_axes() == std::vector{column} ? "column"
-                                                                                       : "point");
-  if (has_own_points) visit.point.slot = turns == 1 ? integer(0) : value_of(turn);
-  Block body;
-  shares.declare_places(turns == 1 ? thread_index() : value_of(number), body);
-  work(body);
-  const bool is_even = builder.shares_evenly(runs);
-  if (turns == 1)
-    return If{is_even ? nullptr : make(Op::Lt, {thread_index(), count}), std::move(body)};
-  // Unrolled, an operand's turns all have their loads in flight at once.
-  const bool is_window = column != nullptr && step.axis(Role::Row) != nullptr;
-  if (!has_own_points && (!step.is_operand || is_window))
-    return counted_loop(number, thread_index(), count, std::move(body), builder.threads());
-  Block each;
-  declare(each, number,
-          make_exact(Op::Add,
-                     {make_exact(Op::Mul, {value_of(turn), builder.threads()}), thread_index()}));
-  add_if(each, is_even ? nullptr : make(Op::Lt, {value_of(number), count}), std::move(body));
-  return unrolled_loop(turn, builder.turns_for(runs), std::move(each));
 }
 
 /// The reduction of one iteration, if the step's totals can take its terms one by one. Else null.
@@ -619,14 +379,14 @@ void StepWriter::along_tile(const Step &step, const Lanes &lanes, Block &block) 
   visit.declare_index(*step.axis(Role::Column), body);
   const Expr has_column = all_nonnegative(visit.needed(*step.axis(Role::Column)));
   visit.compute(lanes.has_row ? make(Op::And, {lanes.has_row, has_column}) : has_column, body);
-  const Expr start = times(lanes.lane, step.run());
+  const Expr start = scaled_by(lanes.lane, step.run());
   if (step.width == range_of_entry(lanes.count).lo * step.run()) {
     body.insert(body.begin(), Declare{{column}, start});
     block.emplace_back(If{nullptr, std::move(body)});
     return;
   }
   block.emplace_back(counted_loop(column, start, builder_.tile_extent(Role::Column),
-                                  std::move(body), times(lanes.count, step.run())));
+                                  std::move(body), scaled_by(lanes.count, step.run())));
 }
 
 void StepWriter::along_row(const Step &step, const Lanes &lanes, Block &block) {
@@ -635,9 +395,9 @@ void StepWriter::along_row(const Step &step, const Lanes &lanes, Block &block) {
   Block body;
   visit.compute(nullptr, body);
   add_if(block, lanes.has_row,
-         {loop_along_row(visit.variable_of(*step.axis(Role::Column)), times(lanes.lane, step.run()),
-                         times(lanes.count, step.run()), builder_.group().nest.domain.back(), lanes,
-                         std::move(body))});
+         {loop_along_row(visit.variable_of(*step.axis(Role::Column)),
+                         scaled_by(lanes.lane, step.run()), scaled_by(lanes.count, step.run()),
+                         builder_.group().nest.domain.back(), lanes, std::move(body))});
 }
 
 }  // namespace sluice
