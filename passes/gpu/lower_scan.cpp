@@ -79,7 +79,7 @@ class ScanLowerer {
         intrinsic("sl_segments", Type::I32,
                   {tiles_, lines_ ? times(wide(length), wide(block_lines_)) : wide(length)}));
     // Whole pieces, so that every run is as well aligned as the first.
-    const Expr most_piece = integer(gpu_block_threads * run_);
+    const Expr most_piece = integer(Int128{gpu_block_threads} * run_);
     const Expr share = intrinsic("ceil_div", Type::I32, {range_.end, segments_});
     const Expr piece = lines_ ? make(Op::Div, {most_piece, block_lines_}) : most_piece;
     segment_length_ =
@@ -90,7 +90,9 @@ class ScanLowerer {
   }
 
   /// Runs start at multiples of their length, so the first may start before the scan does.
-  [[nodiscard]] Int128 first_position() const { return range_.start->value.integer / run_ * run_; }
+  [[nodiscard]] Int128 first_position() const {
+    return Int128{range_.start->value.integer / run_} * run_;
+  }
 
   /// Declares the thread's line and lane, and the block's segment.
   void locate(KernelBuilder &builder, Block &body) {

@@ -62,6 +62,7 @@ std::optional<RunGrid> grid_of_runs(const KernelBuilder &builder, const Step &st
                                       llvm::make_second_range(members).end()));
   // Like the host's values, the counters are the same for all of a run.
   std::vector<Var> fixed;
+  fixed.reserve(grid.counters.size());
   for (const Var &counter : grid.counters)
     fixed.push_back(entry_variable(counter->name, Type::I32, counter->range));
   const std::optional<MemoryRun> run =

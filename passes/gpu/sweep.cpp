@@ -305,8 +305,9 @@ For with_loads_ahead(KernelBuilder &builder, Sweep &sweep) {
   std::vector<Var> vars;
   Exprs elements;
   for (const auto &[var, value] : sweep.loads) {
+    const std::optional<ArrayId> array = var->array;
     const Var values =
-        renamed(var, (var->array ? builder.program()[*var->array].name : var->name) + "_ahead");
+        renamed(var, (array ? builder.program()[*array].name : var->name) + "_ahead");
     body.emplace_back(Declare{{.var = values, .dimensions = {integer(length)}, .is_writable = true},
                               tuple({integer(0, var->type)})});
     vars.push_back(var);

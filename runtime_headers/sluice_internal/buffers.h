@@ -223,7 +223,7 @@ static inline sl_status sl_run_copy(sl_context *ctx, const sl_copy *copy) {
   }
   if (copy->from.memory == NULL) return ctx->device.fill(ctx, copy);
   SL_TRY(ctx->device.copy(ctx, copy));
-  const int64_t bytes = (int64_t)(copy->width * copy->rows * copy->planes);
+  const int64_t bytes = (int64_t)copy->width * (int64_t)copy->rows * (int64_t)copy->planes;
   if (copy->to.side == SL_HOST) {
     ctx->stats.to_host_bytes += bytes;
     ctx->stats.to_host_copies++;

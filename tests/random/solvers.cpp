@@ -2,6 +2,8 @@
 
 #include "tests/random/dice.h"
 
+#include <array>
+
 namespace sluice::testing {
 namespace {
 
@@ -67,8 +69,8 @@ class Generator : Dice {
                 "let {0}_t[y, x] = {2}; {0}[y, x] = {1}(sum(j in 0..y, i in 0..x: {0}_t[j, i]));",
                 "for x in 1 + {4}..W {{ {0}[y, x] = {1}({0}[y, x - 1] + {2}); }}",
                 "{0}[y, x] = {1}({2}); for y in 1..H {{ {0}[y, x] *= {0}[y - 1, x]; }}",
-                "{0}[y, x] = {1}({2}); "
-                "for x in reverse {4}..W - 1 {{ {0}[y, x] = max({0}[y, x], {0}[y, x + 1]); }}"}),
+                ("{0}[y, x] = {1}({2}); "
+                 "for x in reverse {4}..W - 1 {{ {0}[y, x] = max({0}[y, x], {0}[y, x + 1]); }}")}),
         words);
   }
 
