@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from sluice_command import sluice
+from sluice_command import file_of, sluice
+
 from timing import Call
 from workloads import Workload
 
@@ -16,8 +17,9 @@ COMPILERS = {"GCC": "gcc", "Clang": "clang-19"}
 FLAGS = ["-O3", "-march=native", "-fopenmp"]
 
 
-def build(name: str, compiler: str, folder: Path) -> ctypes.CDLL:
-    sluice("compile", name, "--target", "c", "-o", folder)
+def build(pipe: Path, compiler: str, folder: Path) -> ctypes.CDLL:
+    name = pipe.stem
+    sluice("compile", pipe, "--target", "c", "-o", folder)
     # The runtime is header-only, so Python needs a function of its own to get a context.
     (folder / "context.c").write_text(
         '#include "sluice.h"\nvoid *context(void) { return sl_context_create(); }\n'
@@ -35,8 +37,10 @@ def host_parameters(name: str, folder: Path) -> list[str]:
     return re.findall(r"(\w+)[,)]", prototype)[1:]
 
 
-def sluice_call(name: str, compiler: str, work: Workload, folder: Path) -> Call:
-    library = build(name, compiler, folder)
+def sluice_call(example: str | Path, compiler: str, work: Workload, folder: Path) -> Call:
+    pipe = file_of(example)
+    name = pipe.stem
+    library = build(pipe, compiler, folder)
     library.context.restype = ctypes.c_void_p
     arguments: list[object] = [ctypes.c_void_p(library.context())]
     for parameter in host_parameters(name, folder):

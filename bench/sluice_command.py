@@ -15,12 +15,15 @@ FOLDERS = ROOT / "examples", ROOT / "bench" / "dsp"
 Array = NDArray[Any]
 
 
-def file_of(example: str) -> Path:
+def file_of(example: str | Path) -> Path:
+    if isinstance(example, Path):
+        return example
+
     (pipe,) = (file for each in FOLDERS for file in each.rglob(f"{example}.pipe"))
     return pipe
 
 
-def sluice(command: str, example: str, *arguments: str | Path) -> str:
+def sluice(command: str, example: str | Path, *arguments: str | Path) -> str:
     pipe = file_of(example)
     ran = subprocess.run([SLUICE, command, pipe, *arguments], capture_output=True, text=True)
     if ran.returncode != 0:

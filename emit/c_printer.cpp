@@ -250,8 +250,11 @@ std::string CPrinter::statement(const For &loop) {
                          dialect_.keep_rolled, dialect_.in_order,  dialect_.exclusive,
                          dialect_.looks_up};
   std::string hint(hints[static_cast<size_t>(loop.hint)]);
-  if (loop.lanes > 0)
+  if (loop.hint == For::Hint::Vectorize && loop.lanes > 2 && fixed_rounds(loop) == loop.lanes) {
+    hint += fmt::format("_ALL({})", loop.lanes);
+  } else if (loop.lanes > 0) {
     hint += fmt::format(fmt::runtime(hint[0] == '#' ? " {}" : "_BY({})"), loop.lanes);
+  }
   const std::string head = loop_head(loop);
   return fmt::format("{}{}{} {}\n", hint, hint.empty() ? "" : "\n", head, scope(loop.body));
 }

@@ -183,8 +183,10 @@ double points_of(const Expr &reduce) {
   double points = 1;
   for (const ReductionRange &range : ranges_of(reduce)) {
     const Range &values = range.var->range;
-    points *= static_cast<double>(range.count().value_or(
-        range.var->is_counter ? static_cast<int64_t>(values.hi - values.lo) + 1 : typical_count));
+    points *= static_cast<double>(
+        range.count().value_or(range.var->is_counter || values.hi - values.lo < typical_count
+                                   ? static_cast<int64_t>(values.hi - values.lo) + 1
+                                   : typical_count));
   }
   return points;
 }

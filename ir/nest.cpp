@@ -132,8 +132,14 @@ std::vector<ArrayId> Group::written() const {
   return arrays;
 }
 
+const StripPart *Group::strip_part(size_t axis) const {
+  const auto part = std::ranges::find(strip, axis, &StripPart::axis);
+  return part == strip.end() ? nullptr : &*part;
+}
+
 Exprs Group::expressions() const {
   Exprs values = nest.domain;
+  for (const StripPart &part : strip) values.insert(values.end(), {part.step, part.lo, part.hi});
   for (const ReductionRange &range : nest.reductions)
     values.insert(values.end(), {range.start, range.end});
   for (const Step *step : all_steps()) {

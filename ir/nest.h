@@ -238,6 +238,20 @@ struct SlowWork {
   std::string message;
 };
 
+/// What a kernel computes of one of its axes for strip number n: from `n * step + lo` up to
+/// `(n + 1) * step + hi`, as far as the axis goes. The three are entry values.
+struct StripPart {
+  size_t axis = 0;
+  /// The axis of the last kernel, along which n counts.
+  size_t along = 0;
+  Expr step;
+  Expr lo;
+  Expr hi;
+  /// Hold those two ends.
+  Var begin;
+  Var end;
+};
+
 /// Stages that run as one kernel.
 struct Group {
   std::string name;
@@ -268,6 +282,13 @@ struct Group {
 
   std::vector<Pool> pools;
 
+  /// If a CPU's thread takes several kernels through a strip, one after another: this one's part.
+  std::vector<StripPart> strip;
+  /// For the last of those, which alone is launched: the others, in order.
+  std::vector<size_t> strip_producers;
+  /// For those others: the last.
+  std::optional<size_t> strip_consumer;
+
   // What `explain` says of it.
 
   /// Producers first.
@@ -293,6 +314,8 @@ struct Group {
   [[nodiscard]] bool is_staged(const Step &step) const {
     return !step.arrays.empty() && staging(step.arrays[0]) == &step;
   }
+  /// Null if it computes all of the axis for each strip.
+  [[nodiscard]] const StripPart *strip_part(size_t axis) const;
   /// The step that stages `array`, if any.
   [[nodiscard]] const Step *staging(ArrayId array) const;
   /// What it is planned for, in a module for `target`.

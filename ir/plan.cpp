@@ -1,6 +1,14 @@
 #include "ir/plan.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 namespace sluice {
+
+std::vector<size_t> Plan::groups_of(const Launch &launch) const {
+  std::vector<size_t> all = groups[launch.group].strip_producers;
+  all.push_back(launch.group);
+  return all;
+}
 
 Effects effects_of(const Program &program, const Plan &plan, const Instruction &instruction) {
   Effects effects;
@@ -10,11 +18,16 @@ Effects effects_of(const Program &program, const Plan &plan, const Instruction &
     if (const Expr &definition = program[define->array].definition) add(definition);
     effects.writes = defined_with(program, define->array);
   } else if (const auto *launch = instruction.as<Launch>()) {
-    const Group &group = plan.groups[launch->group];
-    for (const Step *step : group.all_steps()) add(step->value);
-    std::erase_if(effects.reads, [&](ArrayId id) { return group.staging(id) != nullptr; });
-    effects.writes = group.written();
-    if (group.stop) effects.reads.insert(*group.stop);
+    for (const size_t index : plan.groups_of(*launch)) {
+      const Group &group = plan.groups[index];
+      for (const Step *step : group.all_steps()) {
+        for (const ArrayId id : arrays_read_by(program, step->value)) {
+          if (group.staging(id) == nullptr) effects.reads.insert(id);
+        }
+      }
+      llvm::append_range(effects.writes, group.written());
+      if (group.stop) effects.reads.insert(*group.stop);
+    }
   } else if (const auto *carry = instruction.as<Carry>()) {
     return {{carry->from}, {carry->to}};
   } else if (const auto *fill = instruction.as<Fill>()) {
@@ -57,7 +70,11 @@ std::vector<size_t> buffers_handed_out_by(const Plan &plan, const Instruction &i
 Exprs host_values_of(const Plan &plan, const Instruction &instruction) {
   if (const auto *acquire = instruction.as<Acquire>()) return plan.buffers[acquire->buffer].shape;
   const auto *launch = instruction.as<Launch>();
-  return launch == nullptr ? operands_of(instruction) : plan.groups[launch->group].expressions();
+  if (launch == nullptr) return operands_of(instruction);
+  Exprs values;
+  for (const size_t group : plan.groups_of(*launch))
+    llvm::append_range(values, plan.groups[group].expressions());
+  return values;
 }
 
 }  // namespace sluice

@@ -42,6 +42,10 @@ struct Buffer {
   int64_t row_multiple = 1;
   /// Whether the runtime must be told where it is read and written.
   bool is_tracked = false;
+  /// If each thread has its own, for a strip at a time: how many strips there are. `shape` is then
+  /// a strip's, and `origins` say where it starts along each axis, or are null for 0.
+  Expr strips;
+  std::vector<Var> origins;
 };
 
 /// A copy between host and device, as `explain` tells of it. Its intervals end before their `hi`.
@@ -63,6 +67,8 @@ struct Plan {
   /// What a GPU's host does by itself in a loop.
   std::vector<SlowWork> slow_work;
 
+  /// The groups that a launch runs, in order.
+  [[nodiscard]] std::vector<size_t> groups_of(const Launch &launch) const;
   [[nodiscard]] const Buffer &buffer_of(ArrayId array) const { return buffers[homes.at(array)]; }
 };
 

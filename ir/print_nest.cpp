@@ -6,6 +6,8 @@
 
 #include <span>
 
+#include "ir/print.h"
+
 namespace sluice {
 namespace {
 
@@ -34,8 +36,9 @@ void add_outermost(const Expr &e, std::vector<Exprs> &found) {
     return is_reduce(each) && each->reduction != Reduction::Each &&
            each->vars[0]->loop.place == LoopChoice::Place::AroundPoints;
   };
-  const auto block =
-      std::ranges::find_if(found, [&](const Exprs &each) { return is_around_block(each[0]); });
+  const auto block = std::ranges::find_if(found, [&](const Exprs &each) {
+    return is_around_block(each[0]) && is_reduce(e) && are_alike(ranges_of(each[0]), ranges_of(e));
+  });
   if (is_around_block(e) && block != found.end()) return block->push_back(e);
   if (is_reduce(e)) return found.push_back({e});
   const bool shares = e->op == Op::Let && e->vars[0]->shares_loop && !found.empty();
@@ -55,7 +58,16 @@ class NestPrinter {
       if (!target_.is_gpu && text.mapping == name_of(Mapping::Blocks))
         text.mapping = name_of(Mapping::Threads);
     }
-    const size_t depth = add_loops(tiles, 0);
+    LoopTexts strips;
+    for (const StripPart &part : group_.strip) {
+      const std::string &name = group_.axis_name(part.axis);
+      strips.push_back({is_integer_value(part.step, 1) ? name : name + " by " + describe(part.step),
+                        "strips on threads"});
+    }
+    for (LoopText &text : tiles) {
+      if (!strips.empty()) text.mapping = name_of(Mapping::Serial);
+    }
+    const size_t depth = add_loops(tiles, add_loops(strips, 0));
     if (nest_.shares_rows()) {
       add_shared_rows(depth);
     } else {

@@ -96,7 +96,12 @@ class Verifier {
   void step(const Instruction &instruction, const Plan &plan) {
     for (const Expr &operand : operands_of(instruction)) expr(operand);
     if (const auto *define = instruction.as<Define>()) definition(define->array);
-    if (const auto *launch = instruction.as<Launch>()) group(plan.groups[launch->group]);
+    if (const auto *launch = instruction.as<Launch>()) {
+      for (const size_t index : plan.groups_of(*launch)) {
+        group(plan.groups[index]);
+        for (const ArrayId id : plan.groups[index].written()) available_.insert(id);
+      }
+    }
     if (const auto *compute = instruction.as<Compute>()) scope_.insert(compute->var);
     if (const auto *call = instruction.as<HostCall>()) scope_.insert(call->returned);
     if (const auto *carry = instruction.as<Carry>()) {

@@ -1,8 +1,5 @@
 #include "passes/lower_kernels.h"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include "ir/diagnostics/blame.h"
 #include "ir/tables/table_variables.h"
 #include "passes/cpu/passes.h"
@@ -27,22 +24,6 @@ Routine lower_function(Module &module, FunctionId id, const Target &target) {
   return routine;
 }
 
-std::string describe_stages(const Program &program, const Group &group) {
-  std::vector<std::string> written;
-  std::vector<std::string> fused;
-  for (const Placement &placement : group.placements) {
-    std::vector<std::string> &names = placement.kind == Placement::Kind::Written ? written : fused;
-    if (std::ranges::count(names, program[placement.array].name) == 0)
-      names.push_back(program[placement.array].name);
-  }
-  std::erase_if(fused,
-                [&](const std::string &name) { return std::ranges::count(written, name) != 0; });
-  const std::string with =
-      fused.empty() ? "" : fmt::format(", fused with {}", fmt::join(fused, ", "));
-  return fmt::format("Computes {}{}{}.", fmt::join(written, ", "),
-                     group.is_on_host ? " on the host" : "", with);
-}
-
 }  // namespace
 
 Module lower_kernels(const Planned &planned, const Target &target) {
@@ -55,8 +36,11 @@ Module lower_kernels(const Planned &planned, const Target &target) {
   for (const PlannedPipeline &each : planned.pipelines) {
     LoweredPipeline lowered{each};
     for (const Group &group : each.plan.groups) {
+      if (group.strip_consumer) continue;
       std::vector<Kernel> kernels;
       blaming(program[group.result].span, [&] {
+        if (!group.strip.empty())
+          return kernels.push_back(cpu::lower_strips(planned, each, group, target, module));
         KernelBuilder builder(planned, each, group, target, module);
         kernels = builder.target().is_gpu ? lower_to_blocks(builder)
                                           : std::vector{builder.target().selects_vectors

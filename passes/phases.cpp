@@ -41,10 +41,13 @@ constexpr auto analyses = std::to_array<Pass<Program>>({
 
 constexpr auto program_passes = std::to_array<Pass<Program, const Target>>({
     {"mark_loops", mark_loops},
+    {"build_up_windows", build_up_windows},
     {"form_scans", form_scans},
+    {"turn_recurrences", hvx::turn_recurrences},
     {"keep_contractions", keep_contractions},
     {"separate_windows", separate_windows},
     {"widen_tile_sums", widen_tile_sums},
+    {"name_look_ups", name_look_ups},
     {"simplify_stages", simplify_stages},
     {"remove_dead_code", remove_dead_code},
     {"upload_tables", upload_tables},
@@ -72,13 +75,14 @@ constexpr auto plan_passes = std::to_array<Pass<Planned, const Target>>({
     {"check_reduction_loops", check_reduction_loops},
     {"explain_boundaries", explain_boundaries},
     {"assign_buffers", assign_buffers},
+    {"shape_tiles", cpu::shape_tiles},
+    {"plan_strips", cpu::plan_strips},
     {"acquire_buffers", acquire_buffers},
     {"request_transfers", request_transfers},
     {"skip_late_rounds", skip_late_rounds},
     {"hoist_transfers", hoist_transfers},
     {"prune_transfers", prune_transfers},
     {"list_copies", list_copies},
-    {"shape_tiles", cpu::shape_tiles},
     {"stage_inputs", stage_inputs},
     {"stage_operands", stage_operands},
     {"copy_for_iterations", cpu::copy_for_iterations},
@@ -232,9 +236,15 @@ Planned plan_with(const Analysed &analysed, const std::vector<Schedule> &lines,
       return !line.axes.empty() && line.kind != Directive::Kind::Tile;
     });
   });
-  Planned planned{with_lines(names_axes ? analysed.written : analysed.program, lines)};
+  Planned planned;
   Program &program = planned.program;
-  if (names_axes) run_analyses(program, {});
+  if (names_axes || target.selects_vectors) program = with_lines(analysed.written, lines);
+  if ((target.selects_vectors && hvx::pack_products(program)) || names_axes) {
+    run_analyses(program, {});
+  } else {
+    program = with_lines(analysed.program, lines);
+  }
+
   const PassRunner runner(first_span(program), dump);
   for (const auto &pass : program_passes)
     runner.run(pass.name, [&] { pass.run(program, target); }, program);

@@ -21,6 +21,8 @@ void sl_rpc_tear_down(sl_context *ctx);
 typedef struct {
   sl_context *ctx;
   sl_qurt_pool pool;
+  void *vtcm;
+
 } sl_rpc_session;
 
 static inline sl_rpc_session *sl_rpc_session_of(remote_handle64 handle) {
@@ -29,6 +31,7 @@ static inline sl_rpc_session *sl_rpc_session_of(remote_handle64 handle) {
 
 static inline void sl_rpc_end_session(sl_rpc_session *session) {
   sl_context_destroy(session->ctx);
+  if (session->vtcm != NULL) HAP_release_VTCM(session->vtcm);
   sl_qurt_stop(&session->pool);
   free(session);
 }
@@ -41,11 +44,18 @@ static inline int sl_rpc_open(remote_handle64 *handle) {
     return (int)AEE_EFAILED;
   }
   session->ctx = sl_context_create();
+  session->vtcm = NULL;
+
   const sl_hvx_hooks hooks = sl_qurt_hooks(&session->pool);
   sl_status status = sl_hvx_use_hooks(session->ctx, &hooks);
 #ifdef SL_RPC_SETUP
   if (status == SL_OK) status = sl_rpc_set_up(session->ctx);
 #endif
+  if (status == SL_OK && sl_hvx_state_of(session->ctx)->vtcm == NULL) {
+    size_t bytes = 0;
+    session->vtcm = sl_qurt_take_vtcm(&bytes);
+    status = sl_hvx_use_vtcm(session->ctx, session->vtcm, bytes);
+  }
   if (status != SL_OK) {
     sl_rpc_end_session(session);
     return (int)AEE_EFAILED;

@@ -1,5 +1,5 @@
-// All that the DSP's end of FastRPC asks of QuRT and the Hexagon SDK: power, locks on HVX, and
-// a thread for each of its units.
+// All that the DSP's end of FastRPC asks of QuRT and the Hexagon SDK: power, VTCM, locks on HVX,
+// and a thread for each of its units.
 #ifndef SLUICE_RPC_QURT_H
 #define SLUICE_RPC_QURT_H
 
@@ -12,6 +12,26 @@
 #ifndef SL_RPC_STACK_BYTES
 #define SL_RPC_STACK_BYTES 65536
 #endif
+
+/// The most VTCM that a handle takes. Generated code sets it if a kernel gathers.
+#ifndef SL_RPC_VTCM_BYTES
+#define SL_RPC_VTCM_BYTES 0
+#endif
+
+// A DSP that has no VTCM has neither of these.
+__attribute__((weak)) void *HAP_request_VTCM(unsigned size, unsigned single_page_flag);
+__attribute__((weak)) int HAP_release_VTCM(void *memory);
+
+/// Makes do with less, or with none. vgather cannot cross from one page to another.
+static inline void *sl_qurt_take_vtcm(size_t *bytes) {
+  enum { least_bytes = 32768, in_one_page = 1 };
+  if (HAP_request_VTCM == NULL) return NULL;
+  for (*bytes = SL_RPC_VTCM_BYTES; *bytes >= least_bytes; *bytes /= 2) {
+    void *memory = HAP_request_VTCM(*bytes, in_one_page);
+    if (memory != NULL) return memory;
+  }
+  return NULL;
+}
 
 typedef void sl_qurt_work(void *job, int32_t worker);
 

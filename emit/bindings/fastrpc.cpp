@@ -171,10 +171,23 @@ std::string stack_size(const Module &module) {
       bytes);
 }
 
+std::string vtcm_size(const Module &module) {
+  for (const LoweredPipeline &lowered : module.pipelines) {
+    for (const Kernel &kernel : lowered.kernels) {
+      if (std::ranges::count(kernel.parameters, KernelParameter::Source::Worker,
+                             &KernelParameter::source) != 0)
+        return "// Gathers are faster from VTCM.\n#ifndef SL_RPC_VTCM_BYTES\n#define "
+               "SL_RPC_VTCM_BYTES 262144\n#endif\n\n";
+    }
+  }
+  return "";
+}
+
 std::string dsp_text(const Module &module, const EmitOptions &options) {
   Namer namer(module.program.c_code);
   const RemoteInterface remote = remote_interface(module, options, namer);
-  std::string text = stack_size(module) + includes("sluice_rpc_dsp.h", remote, options.stem) +
+  std::string text = stack_size(module) + vtcm_size(module) +
+                     includes("sluice_rpc_dsp.h", remote, options.stem) +
                      open_and_close(remote, namer);
   for (const RemoteMethod &method : remote.methods) {
     const std::string callee = namer.claim("call_" + method.lowered.pipeline.name);

@@ -115,8 +115,9 @@ Json report_warning(const SlowWork &work, const Pipeline &pipeline) {
 
 Json report_kernel(const Program &program, const LoweredPipeline &lowered, const Group &group,
                    const Target &target, const EntryValues &known) {
+  const auto index = static_cast<size_t>(&group - lowered.plan.groups.data());
   const Kernel &code =
-      *std::ranges::find(lowered.kernels, &group - lowered.plan.groups.data(), &Kernel::group);
+      *std::ranges::find(lowered.kernels, group.strip_consumer.value_or(index), &Kernel::group);
   constexpr std::array kinds{"inlined", "staged", "written"};
   Json kernel{{"name", group.name},
               {"stages", Json::array()},
@@ -156,6 +157,13 @@ Json report_kernel(const Program &program, const LoweredPipeline &lowered, const
   if (target.is_gpu) kernel["threads"] = group.threads;
   if (target.is_gpu) kernel["bound"] = report_bound(group, known);
   if (group.is_on_host) kernel["on_host"] = true;
+  if (!group.strip.empty()) kernel["in_strips_of"] = lowered.plan.groups[code.group].name;
+  for (const ArrayId id : group.written()) {
+    const auto home = lowered.plan.homes.find(id);
+    if (home == lowered.plan.homes.end()) continue;
+    const Buffer &buffer = lowered.plan.buffers[home->second];
+    if (buffer.strips) kernel["strip_shapes"][buffer.name] = describe_shape(buffer.shape);
+  }
   if (target.selects_vectors) kernel["vectorized"] = group.scalar_reason.empty();
   if (!group.scalar_reason.empty()) kernel["scalar_reason"] = group.scalar_reason;
   for (const SlowWork &work : group.slow_work)
@@ -268,6 +276,10 @@ std::string kernel_as_text(const Json &kernel) {
   for (const Json &line : kernel["nest"]) text += fmt::format("  | {}\n", text_of(line));
   if (kernel.contains("scalar_reason"))
     text += fmt::format("  scalar code, because {}\n", text_of(kernel["scalar_reason"]));
+  const Json strip_shapes = kernel.value("strip_shapes", Json::object());
+  for (const auto &each : strip_shapes.items())
+    text += fmt::format("  each thread has only {} of {}, for a strip of {}\n",
+                        text_of(each.value()), each.key(), text_of(kernel["in_strips_of"]));
   for (const Json &input : kernel["copied_inputs"])
     text += fmt::format("  {} is copied to fast memory\n", text_of(input));
   for (const Json &placement : kernel["placements"]) {

@@ -353,7 +353,7 @@ class ScratchWriter : public BodyWriter {
         case Source::Table: argument = table(parameter, "table " + std::to_string(i)); break;
         case Source::LineBuffer: argument = "(void *)" + line_address(parameter, text.lines); break;
         case Source::Tile: argument = text.is_one_tile() ? "0" : text.local; break;
-        case Source::Worker: break;
+        case Source::Worker: argument = "(sl_hvx_worker){0}"; break;
       }
     }
     enqueue(text);

@@ -62,7 +62,7 @@ std::string kernel_entry(const Kernel &kernel, const std::string &name,
   }
   return fmt::format(
       "struct sl_for_{0} {{\n{1}}};\n\nstatic void sl_tile_{0}(const void *arguments, char *lines, "
-      "int32_t "
+      "sl_hvx_worker "
       "worker, int32_t tile) {{\nconst struct sl_for_{0} *given = arguments;\n{2}{0}({3});\n}}\n\n",
       name, members, unused, fmt::join(arguments, ", "));
 }
@@ -109,8 +109,9 @@ Backend hvx_backend() {
       .runtime_headers = {"sluice_hvx.h", "sluice_internal/hvx_kernels.h",
                           "sluice_internal/hvx_lanes.h", "sluice_internal/hvx_rows.h",
                           "sluice_internal/hvx_words.h", "sluice_internal/hvx_places.h",
-                          "sluice_internal/hvx_floats.h", "sluice_internal/hvx_math.h",
-                          "sluice_internal/hvx_tables.h", "sluice_internal/freestanding_math.h"},
+                          "sluice_internal/hvx_patches.h", "sluice_internal/hvx_floats.h",
+                          "sluice_internal/hvx_math.h", "sluice_internal/hvx_tables.h",
+                          "sluice_internal/freestanding_math.h"},
       .view = "",
       .kernel_head = [](const Kernel &, const std::string &) -> std::string {
         return "static SL_KERNEL void";
@@ -121,9 +122,10 @@ Backend hvx_backend() {
       .standalone = {.headers = {"standalone/basics.h", "sluice_internal/floats.h",
                                  "sluice_internal/hvx_kernels.h", "sluice_internal/hvx_lanes.h",
                                  "sluice_internal/hvx_rows.h", "sluice_internal/hvx_words.h",
-                                 "sluice_internal/hvx_places.h", "sluice_internal/hvx_floats.h",
-                                 "sluice_internal/hvx_math.h", "sluice_internal/hvx_tables.h",
-                                 "standalone/cpu.h", "standalone/arrays.h", "standalone/lending.h",
+                                 "sluice_internal/hvx_places.h", "sluice_internal/hvx_patches.h",
+                                 "sluice_internal/hvx_floats.h", "sluice_internal/hvx_math.h",
+                                 "sluice_internal/hvx_tables.h", "standalone/cpu.h",
+                                 "standalone/arrays.h", "standalone/lending.h",
                                  "standalone/hvx.h"}},
   };
 }

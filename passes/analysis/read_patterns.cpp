@@ -147,6 +147,7 @@ int count_look_ups(const Step &step) {
     if (e->op == Op::Let && has_any(e->args[0], along)) along.insert(e->vars[0]);
     if (e->op == Op::Let && is_read_along(e->args[0])) read_along.insert(e->vars[0]);
     if (is_read(e) && std::ranges::any_of(e->args, is_read_along)) count++;
+    if (e->op == Op::Scatter && std::ranges::any_of(target_of(e), is_read_along)) count++;
   });
   return count;
 }

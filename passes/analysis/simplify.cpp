@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/linear.h"
 #include "ir/procedures/procedure.h"
 #include "ir/value_ranges.h"
 
@@ -45,6 +46,22 @@ Shifted split_offset(const Expr &e) {
   if (const auto offset = as_integer(e->args[0]); offset && e->op == Op::Add)
     return {e->args[1], *offset};
   return {e};
+}
+
+/// For a sum that takes away a value of the host's which it has added, as moving an origin does.
+/// Null for any other.
+Expr without_cancelled_terms(const Expr &e) {
+  if (e->type != Type::I32 || !e->exact || e->args[1]->op == Op::Constant ||
+      !is_entry_value(e->args[1]))
+    return nullptr;
+  const Linear whole = linearize(e);
+  const Linear added = linearize(e->args[1]);
+  const auto is_gone = [&](const Linear::Term &term) { return whole.factor_of(term.atom) == 0; };
+  if (added.is_constant() || !std::ranges::all_of(added.terms, is_gone)) return nullptr;
+  const bool is_one_term =
+      whole.terms.size() == 1 && whole.terms[0].factor == 1 && whole.constant == 0;
+  return is_one_term || whole.range().fits(Type::I32) ? to_exact_expr(whole)
+                                                      : to_wrapping_expr(whole);
 }
 
 class Simplifier {
@@ -120,6 +137,7 @@ class Simplifier {
                      .exact = e->exact && outer.base->exact});
       }
     }
+    if (const Expr rest = without_cancelled_terms(e)) return rest;
     const Expr positive = negated(e->args[1]);
     if (!positive) return e;
     return make({.op = e->op == Op::Add ? Op::Sub : Op::Add,

@@ -64,7 +64,9 @@ double typical_points(const Exprs &shape) {
 }
 
 bool is_long(const ReductionRange &range) {
-  return range.count().value_or(max_extent) >= least_long_range;
+  const Range &values = range.var->range;
+  return range.count().value_or(max_extent) >= least_long_range &&
+         values.hi - values.lo + 1 >= least_long_range;
 }
 
 bool has_long_reduction(const Expr &e) {

@@ -50,7 +50,9 @@ class RowLowerer {
     for (size_t axis = 0; axis < nest.domain.size() + nest.reductions.size(); axis++) {
       const bool is_fixed =
           !nest.is_reduction(axis) && builder.group().output().axes[axis].role == Role::Fixed;
-      if (axis != column_.along && !is_fixed) invariants_.add(builder.tile_start(axis)->vars[0]);
+      if (axis == column_.along || is_fixed) continue;
+      if (const Expr start = builder.tile_start(axis); start->op == Op::Variable)
+        invariants_.add(start->vars[0]);
     }
     for (const StepAxis &axis : step.axes) {
       if (axis.role != Role::Column && axis.role != Role::Fixed &&
@@ -146,8 +148,10 @@ class RowLowerer {
   [[nodiscard]] bool has_whole_cells() const {
     const auto is_whole = [&](Int128 count) { return count % cell_ == 0; };
     const Linear end = linearize(column_.end);
-    return cell_ > 1 && column_.zoom == 0 && is_whole(builder_.group().tile_width()) &&
-           is_whole(column_.lo) && is_whole(column_.hi) && is_whole(end.constant) &&
+    return cell_ > 1 && column_.zoom == 0 &&
+           builder_.group().strip_part(column_.along) == nullptr &&
+           is_whole(builder_.group().tile_width()) && is_whole(column_.lo) &&
+           is_whole(column_.hi) && is_whole(end.constant) &&
            std::ranges::all_of(end.terms, is_whole, &Linear::Term::factor);
   }
 
@@ -163,8 +167,10 @@ class RowLowerer {
     if (width && cell_ == 1) {
       const Expr length = make_exact(Op::Sub, {make(Op::Max, {end, first_}), first_});
       const Expr count = declare(block_, count_variable("inner_width"), length);
-      end = make_exact(Op::Add,
-                       {first_, make_exact(Op::Mul, {make(Op::Div, {count, width}), width})});
+      const Expr covered = last_block_overlaps(builder_, step_)
+                               ? make(Op::Select, {make(Op::Lt, {count, width}), integer(0), count})
+                               : make_exact(Op::Mul, {make(Op::Div, {count, width}), width});
+      end = make_exact(Op::Add, {first_, covered});
     }
     last_ = declare(block_, make_var("inner_right", Type::I32), end);
   }
@@ -253,6 +259,10 @@ class RowLowerer {
     const Var pair =
         make_var("pair", Type::I32, {std::floor(columns.lo / 2), std::floor(columns.hi / 2)});
     Block body;
+    // Clang keeps a load for the next iteration, and gives up on vectors if a store comes between.
+    const bool stores_last =
+        joint_.empty() && !builder_.group().is_update && step_.arrays.size() == 1;
+    Block stores;
     for (const int parity : {0, 1}) {
       const Expr named = with_renamed_lets(value, parity == 0 ? "_even" : "_odd");
       Block one =
@@ -261,8 +271,18 @@ class RowLowerer {
       rewrite_expressions(one, [&](const Expr &e) {
         return simplify(program(), substitute(e, {column_.var}, {column}));
       });
+      if (stores_last) {
+        stores.push_back(one.back());
+        one.pop_back();
+        if (auto *store = std::get_if<Assign>(&stores.back());
+            store != nullptr && !store->value->args.empty())
+          store->value = declare(one, make_var(parity == 0 ? "even" : "odd", store->value->type),
+                                 store->value);
+      }
       llvm::append_range(body, one);
     }
+    llvm::append_range(body, stores);
+
     const auto half = [](const Expr &e) { return make(Op::Div, {e, integer(2)}); };
     return counted_loop(pair, half(start), half(end), std::move(body));
   }

@@ -183,15 +183,13 @@ void flush_bins(KernelBuilder &builder, const Bins &bins) {
 
 }  // namespace
 
-Kernel lower_to_calls(KernelBuilder &builder) {
+void lower_tile(KernelBuilder &builder) {
   if (builder.target().is_plain_c()) {
     builder.lower_reduction = [&builder](const Exprs &siblings, Block &block) {
       return reduce_in_lanes(builder, siblings, block);
     };
   }
-  builder.declare_staging();
-  builder.locate_tile_of_call();
-  builder.kernel().description = describe_tile(builder);
+
   const std::optional<Bins> bins = builder.group().output().bins.empty()
                                        ? std::nullopt
                                        : std::optional(Bins(builder, builder.group().result));
@@ -199,6 +197,13 @@ Kernel lower_to_calls(KernelBuilder &builder) {
   RowWriter writer(builder);
   lower_nest(builder, writer);
   if (bins) flush_bins(builder, *bins);
+}
+
+Kernel lower_to_calls(KernelBuilder &builder) {
+  builder.declare_staging();
+  builder.locate_tile_of_call();
+  builder.kernel().description = describe_tile(builder);
+  lower_tile(builder);
   return builder.kernel();
 }
 

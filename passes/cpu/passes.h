@@ -9,6 +9,8 @@ namespace sluice::cpu {
 
 /// Sets each kernel's tile, once it has all of its stages.
 void shape_tiles(Planned &planned, const Target &target);
+/// On `c`, takes kernels through a strip together, so that their temporaries stay in cache.
+void plan_strips(Planned &planned, const Target &target);
 /// Copies for the whole tile the inputs that many iterations of a reduction read.
 void copy_for_iterations(Planned &planned, const Target &target);
 /// Narrows each tile until its line buffers fit.
@@ -19,8 +21,14 @@ void plan_loops(Planned &planned, const Target &target);
 void plan_loops_of(const Program &program, const Schedule &schedule, Group &group,
                    const Target &target);
 
+/// Appends the code of a tile that the builder has located.
+void lower_tile(KernelBuilder &builder);
 /// A tile for each call, with line buffers.
 Kernel lower_to_calls(KernelBuilder &builder);
+
+/// A strip for each call, through `last` and its producers.
+Kernel lower_strips(const Planned &planned, const PlannedPipeline &pipeline, const Group &last,
+                    const Target &target, Module &module);
 
 // Kernels.
 

@@ -216,6 +216,14 @@ class LoopPlanner {
         marked.push_back(e);
     }
     if (marked.empty()) return {};
+    // Those over other ranges take their turns, or they would be loops inside the lanes.
+    for (const Expr &e : rows == 1 ? reductions_in(step.value) : Exprs()) {
+      const auto is_alike = [&](const Expr &each) {
+        return are_alike(ranges_of(e), ranges_of(each));
+      };
+      if (suits_block(step, e) && std::ranges::none_of(marked, is_alike)) marked.push_back(e);
+    }
+
     step.value = rewrite(step.value, [&](const Expr &e) {
       return llvm::is_contained(marked, e) ? around_points(e) : e;
     });

@@ -56,7 +56,10 @@ For blocks_of(KernelBuilder &builder, const Step &step, const Expr &value, const
       // Unrolled, it would make Clang keep the parts in memory.
       .unrolls_flush = !rows};
   Block body;
-  const Expr rest = reduce_in_block(builder.program(), value, registers, locate, body);
+  Expr rest = value;
+  while (!reductions_around_block(rest).empty())
+    rest = reduce_in_block(builder.program(), rest, registers, locate, body);
+
   if (rows && step.has_lanes() && !builder.group().is_on_host)
     pair_iterations(body, reductions_around_block(value)[0]->vars.back());
   body.emplace_back(each_column(builder.compute_point(step, rest, locate)));
@@ -66,10 +69,23 @@ For blocks_of(KernelBuilder &builder, const Step &step, const Expr &value, const
                                {Declare{{step.axis(Role::Row)->var}, row_index}, body.back()});
     body = {counted_loop(top, builder.tile_start(Role::Row), bottom, std::move(body), rows)};
   }
-  return counted_loop(first, start, end, std::move(body), columns);
+  if (!last_block_overlaps(builder, step))
+    return counted_loop(first, start, end, std::move(body), columns);
+  const Var next = renamed(first, "next_left");
+  body.insert(
+      body.begin(),
+      Declare{{first}, make(Op::Min, {value_of(next), make_exact(Op::Sub, {end, columns})})});
+  return counted_loop(next, start, end, std::move(body), columns);
 }
 
 }  // namespace
+
+bool last_block_overlaps(const KernelBuilder &builder, const Step &step) {
+  return step.has_lanes() && step.share(Role::Row) == 1 && !step.initial &&
+         !builder.group().is_update && !contains(step.value, [&](const Expr &e) {
+           return e->op == Op::Load && builder.writes_memory_of(e->array);
+         });
+}
 
 Expr block_columns(KernelBuilder &builder, const Step &step) {
   return builder.named_constant("block_columns", step.share(Role::Column));

@@ -20,6 +20,23 @@ void rename_in_ends(Group &group, const Expr &extent, const Var &var) {
   }
 }
 
+void name_extents_of(Group &group, bool is_alone, const Span &span, Body &before) {
+  for (const StepAxis &axis : group.output().axes) {
+    Expr &extent = group.nest.domain[axis.along];
+    if (!contains(extent, [](const Expr &e) {
+          return e->op == Op::Max || e->op == Op::Select || e->op == Op::SatCast;
+        }))
+      continue;
+    const std::string what = axis.role == StepAxis::Role::Row      ? "rows"
+                             : axis.role == StepAxis::Role::Column ? "columns"
+                                                                   : axis.var->name + "_count";
+    const std::string owner = is_alone ? "" : group.label + "_";
+    const Var var = entry_variable(owner + what, Type::I32, range_of_entry(extent));
+    rename_in_ends(group, extent, var);
+    before.push_back({Compute{.var = var, .value = std::exchange(extent, value_of(var))}, span});
+  }
+}
+
 }  // namespace
 
 void name_extents(Planned &planned, const Target & /*target*/) {
@@ -27,22 +44,9 @@ void name_extents(Planned &planned, const Target & /*target*/) {
     insert_before_each(own.pipeline.body, [&](Instruction &instruction, Body &before) {
       const auto *launch = instruction.as<Launch>();
       if (launch == nullptr) return;
-      Group &group = own.plan.groups[launch->group];
-      for (const StepAxis &axis : group.output().axes) {
-        Expr &extent = group.nest.domain[axis.along];
-        if (!contains(extent, [](const Expr &e) {
-              return e->op == Op::Max || e->op == Op::Select || e->op == Op::SatCast;
-            }))
-          continue;
-        const std::string what = axis.role == StepAxis::Role::Row      ? "rows"
-                                 : axis.role == StepAxis::Role::Column ? "columns"
-                                                                       : axis.var->name + "_count";
-        const std::string owner = own.plan.groups.size() == 1 ? "" : group.label + "_";
-        const Var var = entry_variable(owner + what, Type::I32, range_of_entry(extent));
-        rename_in_ends(group, extent, var);
-        before.push_back(
-            {Compute{.var = var, .value = std::exchange(extent, value_of(var))}, instruction.span});
-      }
+      for (const size_t group : own.plan.groups_of(*launch))
+        name_extents_of(own.plan.groups[group], own.plan.groups.size() == 1, instruction.span,
+                        before);
     });
   }
 }

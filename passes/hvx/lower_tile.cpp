@@ -18,6 +18,17 @@ namespace {
 
 using Role = StepAxis::Role;
 
+/// The loop of a recurrence that has nothing else, or null.
+Expr recurrence_in(const Group &group) {
+  const Expr &ending = under_lets(group.output().value);
+  if (!group.is_update || group.steps.size() > 1 || ending->args.size() != 1) return nullptr;
+  const Expr &loop = ending->args[0];
+  const bool is_plain = is_reduce(loop) && loop->vars.size() == 1 && ranges_of(loop)[0].step == 1 &&
+                        std::ranges::all_of(llvm::drop_end(loop->args), is_entry_value) &&
+                        under_lets(loop->args.back())->op == Op::Store;
+  return is_plain ? loop : nullptr;
+}
+
 class VectorWriter : public StepLowering {
  public:
   explicit VectorWriter(Workspace &workspace)
@@ -45,7 +56,12 @@ class VectorWriter : public StepLowering {
   void compute(Steps steps, Block &block) override {
     If scope;
     const bool needs_scope = march_ == nullptr && group_.steps.size() > 1;
-    lower_step(steps[0], needs_scope ? scope.then : block);
+    Block &own = needs_scope ? scope.then : block;
+    if (const Expr steps_down = recurrence_in(group_)) {
+      lower_recurrence(steps[0], steps_down, own);
+    } else {
+      lower_step(steps[0], frame_of(steps[0]), body_, own);
+    }
     if (needs_scope) block.emplace_back(std::move(scope));
   }
 
@@ -130,9 +146,25 @@ class VectorWriter : public StepLowering {
     frame.joins_rows = workspace_.has_joined_rows = true;
   }
 
-  void lower_step(const Step &step, Block &pass) {
+  /// The steps of its loop are the rows that the vectors go along.
+  void lower_recurrence(Step step, const Expr &steps_down, Block &block) {
+    const ReductionRange range = ranges_of(steps_down)[0];
+    step.value =
+        with_lets_kept(step.value, [&](const Expr &) { return tuple({steps_down->args.back()}); });
+    Frame frame = frame_of(step);
+    frame.row = range.var;
+    frame.top = range.start;
+    frame.most_rows = max_extent;
+    If has_steps{make(Op::Lt, {range.start, range.end})};
+    For rows = counted_loop(range.var, range.start, range.end, {});
+    lower_step(step, std::move(frame), has_steps.then, rows.body);
+    has_steps.then.emplace_back(std::move(rows));
+    block.emplace_back(std::move(has_steps));
+  }
+
+  void lower_step(const Step &step, Frame frame, Block &setup, Block &pass) {
     const ArrayId stage = step.arrays.back();
-    RowLoop loop(workspace_, frame_of(step), body_, pass, stage);
+    RowLoop loop(workspace_, std::move(frame), setup, pass, stage);
     if (filter_of(builder_)) return lower_filtered_row(workspace_, step, loop, pass);
     if (group_.is_staged(step)) add_staging(step, loop.frame);
     Sinks sinks(workspace_, step, loop, march_ != nullptr ? builder_.tile_end(Role::Row) : nullptr);

@@ -5,6 +5,11 @@
 
 namespace sluice::hvx {
 
+/// Before analysis: packs the factors of sums of products of bytes in words. Returns whether any.
+bool pack_products(Program &program);
+/// Has loops that step along rows work on transposed arrays.
+void turn_recurrences(Program &program, const Target &target);
+
 /// Settles which kernels and reductions are vector code, and with what lanes and tiles. It finds
 /// out by trying to select their instructions.
 void plan_vectors(Planned &planned, const Target &target);

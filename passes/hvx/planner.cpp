@@ -247,7 +247,10 @@ class VectorPlanner {
   [[nodiscard]] Group in_vectors() const {
     check_nest();
     Group group = with_stages_in_registers();
-    if (group.output().axis(Role::Row) == nullptr) {
+    if (program_[group.result].is_recurrence) {
+      group.set_tile(Role::Row, 1);
+      group.set_tile(Role::Column, recurrence_columns);
+    } else if (group.output().axis(Role::Row) == nullptr) {
       group.set_tile(Role::Column, tile_length);
     } else if (is_histogram(group)) {
       group.set_tile(Role::Row, histogram_tile_height);
@@ -266,6 +269,11 @@ class VectorPlanner {
         continue;
       } catch (const NeedsSingleRows &) {
         group.nest.loops[0].step = 1;
+        continue;
+      }
+      if (trial.workspace.has_patch_of_rows && group.output().axis(Role::Row) != nullptr &&
+          !group.is_given(Role::Column) && group.tile_width() > gathering_tile_width) {
+        group.set_tile(Role::Column, gathering_tile_width);
         continue;
       }
       if (trial.builder.line_bytes <= target_.fast_bytes) {

@@ -50,6 +50,18 @@ Expr with_lanes_across_tiles(const Expr &value, const Var &column, const Var &la
   });
 }
 
+/// Whether the access is to the point's own column, of a temporary whose rows are whole vectors.
+bool is_in_whole_vectors(const Workspace &workspace, const Access &access) {
+  const Buffer &buffer = workspace.builder.plan().buffer_of(access.array);
+  const Linear width = linearize(buffer.shape.back());
+  const auto is_whole = [&](Int128 count) { return count % workspace.points() == 0; };
+  return !buffer.parameter && !buffer.is_swapped && bytes_of(buffer.type) == workspace.unit &&
+         is_whole(width.constant) &&
+         std::ranges::all_of(width.terms, is_whole, &Linear::Term::factor) && access.stride == 1 &&
+         access.channels == 0 && !access.is_guarded && !access.column.border &&
+         access.column.offset == 0 && is_integer_value(access.column.base, 0);
+}
+
 Block tested_at_end(For loop) {
   const Expr has_more = make(Op::Lt, {value_of(loop.var), loop.end});
   loop.body.emplace_back(Assign{value_of(loop.var), loop.next});
@@ -211,6 +223,14 @@ Lanes RowLoop::load(Selector &selector, const Expr &e) {
                                      : std::nullopt;
   if (!access || access->is_halved) return load_apart(selector, e);
   access->is_guarded = e->guards;
+  if (frame.phase == 0 && is_in_whole_vectors(workspace_, *access)) {
+    const Expr load = intrinsic("sl_hvx_aligned_at", Type::Vector,
+                                {place_of(workspace_, *access, nullptr).address,
+                                 to_exact_expr(linearize(first_column()) * workspace_.unit)});
+    return {selector.writer.share(workspace_.program[e->array].name + "_loaded",
+                                  scalars.compute(load, selector.writer.block()))};
+  }
+
   const Expr left =
       to_exact_expr(linearize(frame.count) - Linear::of(value_of(round)) * workspace_.points());
   return load_loosely(workspace_, scalars, selector.writer, *access, first_column(),

@@ -70,9 +70,11 @@ Expr Workspace::worker() {
   std::vector<KernelParameter> &parameters = builder.kernel().parameters;
   const auto found = std::ranges::find(parameters, Source::Worker, &KernelParameter::source);
   if (found != parameters.end()) return value_of(found->what.var);
-  return value_of(
-      parameters.emplace_back(KernelParameter{{count_variable("worker")}, Source::Worker})
-          .what.var);
+  return value_of(parameters
+                      .emplace_back(KernelParameter{
+                          {.var = make_var("worker", Type::Void, {}), .record = "sl_hvx_worker"},
+                          Source::Worker})
+                      .what.var);
 }
 
 void Workspace::warn(ArrayId stage, const std::string &message) {

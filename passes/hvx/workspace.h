@@ -24,6 +24,9 @@ class Workspace {
   std::map<ArrayId, Var> staged;
   /// How many loads go one element at a time.
   int gathers = 0;
+  /// For each array that is gathered through VTCM, and the axis of its rows: the state of that.
+  std::map<std::pair<ArrayId, size_t>, Var> patches;
+  bool has_patch_of_rows = false;
   /// How many vectors are permuted for each that the loops compute.
   int64_t routed_vectors = 0;
 

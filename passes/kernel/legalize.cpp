@@ -14,7 +14,8 @@ namespace {
 /// As sl_padded gives it.
 Expr padded_row(const Expr &length, int64_t multiple) {
   const std::optional<int64_t> known = as_integer(length);
-  if (!known) return intrinsic("sl_padded", Type::I64, {length, integer(multiple)});
+  if (!known)
+    return intrinsic("padded", Type::I64, {cast(Type::I64, length), integer(multiple, Type::I64)});
   return *known < 4 * multiple
              ? length
              : integer(Int128{llvm::divideCeilSigned(*known, multiple)} * multiple);
@@ -268,6 +269,10 @@ void legalize_host_code(const Program &program, LoweredPipeline &lowered) {
   for (const Buffer &buffer : lowered.plan.buffers) {
     Exprs &shape = lowered.buffer_shapes.emplace_back(legal_shape(buffer.shape));
     if (buffer.row_multiple > 1) shape.back() = padded_row(shape.back(), buffer.row_multiple);
+    if (buffer.strips)
+      shape[0] =
+          make_exact(Op::Mul, {cast(Type::I64, shape[0]),
+                               intrinsic("SL_STRIPS_AT_ONCE", Type::I64, {legal(buffer.strips)})});
   }
   for (Kernel &kernel : lowered.kernels) {
     kernel.tiles = legal(kernel.tiles);

@@ -21,28 +21,6 @@ Exprs inner_dimensions(const Declaration &what) {
   return {what.dimensions.begin() + (what.is_pointer ? 0 : 1), what.dimensions.end()};
 }
 
-std::set<Var> written_in(Block code) {
-  std::set<Var> written;
-  for_each_block(code, [&](const Block &block) {
-    for (const Statement &statement : block) {
-      if (const auto *assign = std::get_if<Assign>(&statement))
-        written.insert(assign->target->vars[0]);
-      if (const auto *move = std::get_if<Move>(&statement))
-        written.insert((move->is_store ? move->memory : move->registers)->vars[0]);
-      const auto *declaration = std::get_if<Declare>(&statement);
-      if (declaration != nullptr && declaration->what.is_pointer && declaration->what.is_writable)
-        written.merge(variables_in({statement}));
-    }
-  });
-  // A function that is given a pointer may store through it.
-  visit_nodes(code, [&](const Expr &e) {
-    for (const Expr &arg : e->op == Op::Intrinsic ? e->args : Exprs()) {
-      if (arg->op == Op::Address) written.insert(arg->vars[0]);
-    }
-  });
-  return written;
-}
-
 /// The stage that an array or a pointer is named for.
 std::string stage_of(const Program &program, const Var &var) {
   const std::optional<ArrayId> array = var->array;
@@ -120,6 +98,28 @@ void visit_block(Block &block, Visible visible,
 }
 
 }  // namespace
+
+std::set<Var> written_in(Block code) {
+  std::set<Var> written;
+  for_each_block(code, [&](const Block &block) {
+    for (const Statement &statement : block) {
+      if (const auto *assign = std::get_if<Assign>(&statement))
+        written.insert(assign->target->vars[0]);
+      if (const auto *move = std::get_if<Move>(&statement))
+        written.insert((move->is_store ? move->memory : move->registers)->vars[0]);
+      const auto *declaration = std::get_if<Declare>(&statement);
+      if (declaration != nullptr && declaration->what.is_pointer && declaration->what.is_writable)
+        written.merge(variables_in({statement}));
+    }
+  });
+  // A function that is given a pointer may store through it.
+  visit_nodes(code, [&](const Expr &e) {
+    for (const Expr &arg : e->op == Op::Intrinsic ? e->args : Exprs()) {
+      if (arg->op == Op::Address) written.insert(arg->vars[0]);
+    }
+  });
+  return written;
+}
 
 int64_t size_of(const Block &code) {
   int64_t nodes = 0;

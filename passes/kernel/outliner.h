@@ -33,5 +33,7 @@ void for_each_statement(
     const std::function<bool(Statement &, const std::map<Var, Declaration> &)> &visitor);
 /// How many operations and operands the code has.
 int64_t size_of(const Block &code);
+/// The variables and the memory that the code may change.
+std::set<Var> written_in(Block code);
 
 }  // namespace sluice

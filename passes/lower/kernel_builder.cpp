@@ -66,6 +66,22 @@ Var count_variable(const std::string &name, Type type) {
   return make_var(name, type, Range::between(0, highest_integer(type)));
 }
 
+std::string describe_stages(const Program &program, const Group &group) {
+  std::vector<std::string> written;
+  std::vector<std::string> fused;
+  for (const Placement &placement : group.placements) {
+    std::vector<std::string> &names = placement.kind == Placement::Kind::Written ? written : fused;
+    if (std::ranges::count(names, program[placement.array].name) == 0)
+      names.push_back(program[placement.array].name);
+  }
+  std::erase_if(fused,
+                [&](const std::string &name) { return std::ranges::count(written, name) != 0; });
+  const std::string with =
+      fused.empty() ? "" : fmt::format(", fused with {}", fmt::join(fused, ", "));
+  return fmt::format("Computes {}{}{}.", fmt::join(written, ", "),
+                     group.is_on_host ? " on the host" : "", with);
+}
+
 KernelBuilder::KernelBuilder(const Planned &planned, const PlannedPipeline &pipeline,
                              const Group &group, const Target &target, Module &module)
     : program_(planned.program),
@@ -85,6 +101,10 @@ KernelBuilder::KernelBuilder(const Planned &planned, const PlannedPipeline &pipe
   const std::set<ArrayId> read = arrays_read_by(program_, tuple(group_.expressions()));
   std::vector<ArrayId> touched(read.begin(), read.end());
   llvm::append_range(touched, group_.written());
+  for (const size_t producer : group_.strip_producers)
+    llvm::append_range(touched,
+                       arrays_read_by(program_, tuple(plan_.groups[producer].expressions())));
+
   // Every buffer is a parameter, until tidying drops those that are not used.
   for (size_t i = 0; i < plan_.buffers.size(); i++) add_memory(i, touched);
   add_entry_values(pipeline.pipeline);
@@ -444,6 +464,17 @@ void KernelBuilder::locate_tile_of_call() {
   }
 }
 
+void KernelBuilder::set_tile_ends(size_t axis, const Expr &start, const Expr &end) {
+  starts_[axis] = start;
+  ends_[axis] = end;
+}
+
+void KernelBuilder::share_memory_with(const KernelBuilder &whole) {
+  memory_ = whole.memory_;
+  strides_ = whole.strides_;
+  kernel_.parameters = whole.kernel_.parameters;
+}
+
 void KernelBuilder::declare_end(size_t axis) {
   const StepAxis &own = group_.output().axes[axis];
   if (group_.nest.loop_over(axis) == nullptr) return void(ends_[axis] = extent_along(own));
@@ -453,9 +484,14 @@ void KernelBuilder::declare_end(size_t axis) {
 }
 
 Expr KernelBuilder::offset_in_memory(ArrayId array, const Exprs &indices) const {
+  const auto home = plan_.homes.find(array);
+  const std::span<const Var> origins =
+      home == plan_.homes.end() ? std::span<const Var>() : plan_.buffers[home->second].origins;
   Expr offset;
   for (size_t axis = 0; axis < indices.size(); axis++) {
     Expr term = indices[axis];
+    if (term && axis < origins.size() && origins[axis])
+      term = make_exact(Op::Sub, {term, value_of(origins[axis])});
     if (!term || is_integer_value(term, 0)) continue;
     if (axis + 1 < indices.size()) {
       const Expr &stride = strides_.at(array)[axis];

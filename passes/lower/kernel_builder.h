@@ -30,6 +30,13 @@ class KernelBuilder {
   void locate_tile(Expr tile, const Expr &rows = nullptr);
   /// The same for a CPU, where the tile's number is a parameter.
   void locate_tile_of_call();
+  /// In place of that, where the loops over tiles are inside the kernel.
+  void set_tile_ends(size_t axis, const Expr &start, const Expr &end);
+  /// The name for where a tile starts or ends along an axis.
+  [[nodiscard]] std::string edge_name(const StepAxis &axis, bool is_end) const;
+  /// Makes it a part of `whole`, with the same names for memory.
+  void share_memory_with(const KernelBuilder &whole);
+
   /// Declares where the tile ends along an axis.
   void declare_end(size_t axis);
 
@@ -141,7 +148,6 @@ class KernelBuilder {
   }
   /// Whether the axis goes along the rows of the arrays, which is what it is named for.
   [[nodiscard]] bool lies_across(StepAxis::Role role) const;
-  [[nodiscard]] std::string edge_name(const StepAxis &axis, bool is_end) const;
   /// How many tiles there are along an axis.
   Expr tiles_along(const StepAxis &axis, const Expr &rows);
 
@@ -166,6 +172,8 @@ class KernelBuilder {
   std::map<size_t, Expr> ends_;
 };
 
+/// What a kernel computes, as a sentence.
+std::string describe_stages(const Program &program, const Group &group);
 /// A loop that counts by `stride`.
 For counted_loop(const Var &var, const Expr &start, const Expr &end, Block body,
                  const Expr &stride = integer(1));

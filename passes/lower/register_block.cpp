@@ -7,13 +7,19 @@
 #include "passes/lower/long_sums.h"
 
 namespace sluice {
+namespace {
+
+bool is_around_block(const Expr &e) {
+  return e->reduction != Reduction::Each &&
+         e->vars[0]->loop.place == LoopChoice::Place::AroundPoints;
+}
+
+}  // namespace
 
 Exprs reductions_around_block(const Expr &value) {
   Exprs siblings;
   for (const Expr &e : reductions_in(value)) {
-    if (e->reduction != Reduction::Each &&
-        e->vars[0]->loop.place == LoopChoice::Place::AroundPoints &&
-        !llvm::is_contained(siblings, e) &&
+    if (is_around_block(e) && !llvm::is_contained(siblings, e) &&
         (siblings.empty() || are_alike(ranges_of(e), ranges_of(siblings[0]))))
       siblings.push_back(e);
   }
@@ -23,10 +29,16 @@ Exprs reductions_around_block(const Expr &value) {
 Expr reduce_in_block(const Program &program, const Expr &value, const RegisterBlock &registers,
                      const Rewriter &locate, Block &block) {
   const Exprs siblings = reductions_around_block(value);
+  const bool has_others =
+      !block.empty() || std::ranges::any_of(reductions_in(value), [&](const Expr &e) {
+        return is_around_block(e) && !llvm::is_contained(siblings, e);
+      });
   Combiner wholes;
   for (const Expr &e : siblings) {
     Combiner::Part &whole = wholes.parts.emplace_back(part_for(program, e));
-    whole.total = renamed(whole.total, siblings.size() == 1 ? "totals" : whole.total->name + "_of");
+    whole.total = renamed(whole.total, siblings.size() == 1
+                                           ? (has_others ? e->vars[0]->name + "_totals" : "totals")
+                                           : whole.total->name + "_of");
     whole.is_exact = false;
   }
   const Chunks split = std::ranges::any_of(wholes.parts, &Combiner::Part::is_long)

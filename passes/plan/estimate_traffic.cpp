@@ -35,7 +35,7 @@ class StepTraffic {
 
   void add(ArrayId id, const Exprs &indices, bool is_write,
            const std::vector<ReductionRange> &loops) {
-    if (!plan_.homes.contains(id)) return;
+    if (!plan_.homes.contains(id) || plan_.buffer_of(id).strips) return;
     Traffic traffic{id, is_write, points_.density * bytes_of(plan_.buffer_of(id).type),
                     points_.counts};
     Exprs plane;

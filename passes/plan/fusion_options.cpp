@@ -97,6 +97,7 @@ class OptionFinder {
       for (const Use &use : uses_) readers.insert(use.step);
       if (std::ranges::any_of(readers, [](const Step *step) { return count_look_ups(*step) > 0; }))
         option_ = inlined(1 + (work_ - 1) * tuning_.look_up_penalty);
+      for (const Step *reader : readers) option_.cost += cost_of_making_scalar(*reader);
     }
     if (std::optional<RowStage> shared = row_stage_for(program_, group_, id_, uses_, target_)) {
       return {.cost = option_.load_cost + typical_points(shape_in_memory(stage_)) * work_,
@@ -128,6 +129,19 @@ class OptionFinder {
   [[nodiscard]] bool folds(const Use &use) const {
     return std::ranges::all_of(use.read->args, is_entry_value) &&
            stage_value(program_, group_, *use.step, use.read)->op == Op::Constant;
+  }
+
+  /// What a reader that has no look-up loses by getting one from the stage.
+  [[nodiscard]] double cost_of_making_scalar(const Step &reader) const {
+    const auto use = std::ranges::find(uses_, &reader, &Use::step);
+    const Step inlined{.axes = reader.axes,
+                       .value = substitute(stage_.definition, stage_.indices, use->read->args)};
+    const double work = work_of(program_, reader.value);
+    if (use->repeats != 1 || work < cpu::least_work_beside_look_up || count_look_ups(reader) > 0 ||
+        count_look_ups(inlined) == 0)
+      return 0;
+    return typical_points(group_.nest.domain) * density_of(group_, reader, target_) * work *
+           (tuning_.look_up_penalty - 1);
   }
 
   /// Whether the one read is in the last step, at its own index on just the axes with these roles.

@@ -129,8 +129,10 @@ class Former {
     const auto is_scalar = [&](ArrayId id) { return program_[id].rank() == 0; };
     if (is_scalar(carries_[0].to) && std::ranges::all_of(arrays_read_by(program_, work), is_scalar))
       return nullptr;
-    // HVX does better to go along each row, with the loop outside.
+    // HVX's kernels take only one statement down the rows. For more, the loop stays outside.
     if (!is_wanted_ && target_.selects_vectors && !points.empty() &&
+        (joint_.size() > 1 || loop_.step != 1 || !is_entry_value(loop_.start) ||
+         !is_entry_value(loop_.end) || !uses(tuple(target_of(store_in(work))), loop_.counter)) &&
         is_ref(target_of(store_in(work)).back(), points.back().var) &&
         points.back().count().value_or(max_extent) > most_channels)
       return nullptr;

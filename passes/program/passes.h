@@ -17,12 +17,16 @@ void find_regions(Program &program);
 void mark_loops(Program &program, const Target &target);
 /// Turns reductions over ranges that grow with the point into recurrences.
 void form_scans(Program &program, const Target &target);
+/// Makes a window of run-time length cost about the same at any length.
+void build_up_windows(Program &program, const Target &target);
 /// On a GPU, keeps the short loops of contractions from being unrolled.
 void keep_contractions(Program &program, const Target &target);
 /// On `c`, gives a window's columns a stage of their own.
 void separate_windows(Program &program, const Target &target);
 /// Has lanes go across the tiles that a stage reduces.
 void widen_tile_sums(Program &program, const Target &target);
+/// On `c`, makes stages of a look-up amid arithmetic, and of its index or a scatter's.
+void name_look_ups(Program &program, const Target &target);
 /// Unrolls short reductions, and folds constants.
 void simplify_stages(Program &program, const Target &target);
 /// On `opencl`, moves the tables that constant memory would not hold to cached buffers.

@@ -54,6 +54,24 @@ constexpr double least_kept_work = 12;
 /// The widest row of terms that is kept, since the room for it is fixed in advance.
 constexpr int64_t most_kept_columns = 16384;
 
+// Strips.
+
+/// A strip's temporaries stay in a core's own cache up to the first size, and in the shared one up
+/// to the second. A temporary that is smaller than the first is in cache anyway.
+constexpr double own_cache_bytes = 512 << 10;
+constexpr double shared_cache_bytes = 4 << 20;
+/// The work saved for each byte of a temporary, in each of those cases and beyond.
+constexpr double own_cache_saving = 3;
+constexpr double shared_cache_saving = 1.5;
+constexpr double memory_saving = 0.5;
+/// The work of starting on a kernel's part of a strip, and on a row of that.
+constexpr double strip_work = 2000;
+constexpr double strip_row_work = 150;
+/// Threads need this many strips to share, at everyday sizes.
+constexpr double least_strips = 16;
+/// A strip is at least this many times as long as a halo whose size is known only at run time.
+constexpr int64_t strip_per_halo = 4;
+
 // The stack.
 
 /// Small arrays stay there, since only a local can be kept in registers.
@@ -85,6 +103,8 @@ constexpr int64_t widest_cell = 256;
 
 /// Beside more work than this, gathers may pay, which only the C compiler can tell.
 constexpr double most_work_per_look_up = 16;
+/// This much arithmetic is better off in a loop of its own than beside one look-up.
+constexpr double least_work_beside_look_up = 8;
 /// Below this, computing a value again is no slower than loading it from a table.
 constexpr double least_tabled_work = 2;
 constexpr size_t most_column_tables = 4;

@@ -44,6 +44,16 @@ constexpr int64_t most_repeated_operations = 4;
 constexpr int64_t most_joined_rows = 16;
 constexpr size_t most_channel_points = 16;
 
+/// A recurrence takes this many columns down the array.
+constexpr int64_t recurrence_columns = 1024;
+/// With fewer rows, a recurrence along them does not pay for two transposes.
+constexpr int64_t least_turned_lines = 32;
+
+// Gathers.
+
+/// What such a tile reads of a warped image fits in a worker's part of VTCM.
+constexpr int64_t gathering_tile_width = 256;
+
 // Permutations.
 
 /// With more elements loaded for each that is used, scalar loads do better.
@@ -60,6 +70,9 @@ constexpr double scalar_penalty = 5;
 // Reductions.
 
 constexpr int64_t least_vector_terms = 32;
+/// Bytes are packed for vrmpy along a range this long, and lanes go along an axis this long.
+constexpr int64_t least_packed_terms = 4;
+constexpr int64_t least_packed_lanes = 17;
 /// The same for each row of a window, and the most for which the rows go within the lanes' loop.
 constexpr int64_t least_window_columns = 8;
 constexpr int64_t most_window_columns = 128;

@@ -8,8 +8,8 @@ namespace sluice::hvx {
 
 Lanes Places::transposed(Selector &selector, const Expr &load) {
   const Array &array = workspace_.program[load->array];
-  if (!frame_.row || selector.is_in_loop() || load->guards || array.kind == Array::Kind::Table ||
-      workspace_.builder.writes_memory_of(load->array))
+  if (!frame_.row || frame_.most_rows == max_extent || selector.is_in_loop() || load->guards ||
+      array.kind == Array::Kind::Table || workspace_.builder.writes_memory_of(load->array))
     return {};
   const size_t last = array.rank() - 1;
   Access access = row_of(load, last);

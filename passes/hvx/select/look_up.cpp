@@ -141,48 +141,140 @@ class LookUp {
       throw Obstacle{
           fmt::format("its reduction reads {} at places that are not side by side", array_.name),
           writer_.subject.stage};
+    workspace_.gathers++;
+    const bool may_copy =
+        workspace_.group.output().has_lanes() && !workspace_.builder.writes_memory_of(load_->array);
     workspace_.warn(
         writer_.subject.stage,
         fmt::format(
-            "reads {} one element at a time, because the places are not side by side and {}",
-            array_.name, reason));
-    workspace_.gathers++;
-    const std::string name = array_.name + "_gathered";
+            "reads {} one element at a time{}, because the places are not side by side and {}",
+            array_.name, may_copy ? " unless the caller lends VTCM" : "", reason));
+    return writer_.narrow(writer_.named(gathered_name(), may_copy ? through_patch() : one_by_one()),
+                          bytes_);
+  }
+
+  [[nodiscard]] std::string gathered_name() const { return array_.name + "_gathered"; }
+
+  Expr last_along(size_t axis) {
+    const Expr extent = workspace_.extent(load_->array, axis);
+    return fold(make(Op::Max, {fold(make_exact(Op::Sub, {extent, integer(1)})), integer(0)}));
+  }
+
+  Lanes clamped_index(size_t axis) {
+    const Expr &index = load_->args[axis];
+    const bool is_clamp = index->op == Op::ClampIndex && equal(index->args[1], array_.shape[axis]);
+    const std::string last =
+        array_.name + (axis + 1 == array_.rank() ? "_last_column" : "_last_row");
+    return each("Vw_vmin_VwVw",
+                {each("Vw_vmax_VwVw", {selector_.select(is_clamp ? index->args[0] : index, 4),
+                                       writer_.splat(integer(0), 4)}),
+                 writer_.splat(selector_.scalar(last, last_along(axis)), 4)});
+  }
+
+  /// In elements, for the axes from `first` on.
+  Lanes offsets_from(size_t first) {
     Lanes offsets;
-    Exprs has_elements;
-    for (const auto &[axis, index] : llvm::enumerate(load_->args)) {
-      const Expr extent = workspace_.extent(load_->array, axis);
-      const Expr last =
-          fold(make(Op::Max, {fold(make_exact(Op::Sub, {extent, integer(1)})), integer(0)}));
-      const bool is_clamp = index->op == Op::ClampIndex && equal(index->args[1], extent);
-      Lanes term = each(
-          "Vw_vmin_VwVw",
-          {each("Vw_vmax_VwVw", {selector_.select(is_clamp ? index->args[0] : index, 4),
-                                 writer_.splat(integer(0), 4)}),
-           writer_.splat(
-               selector_.scalar(
-                   array_.name + (axis + 1 == load_->args.size() ? "_last_column" : "_last_row"),
-                   last),
-               4)});
-      if (axis + 1 < load_->args.size()) {
-        term = writer_.named(name + "_index", term);
+    for (size_t axis = first; axis < array_.rank(); axis++) {
+      Lanes term = clamped_index(axis);
+      if (axis + 1 < array_.rank()) {
+        term = writer_.named(gathered_name() + "_index", term);
         const Lanes stride = writer_.splat(stride_of(axis), 4);
         term = writer_.named(
-            name + "_start",
+            gathered_name() + "_start",
             each("Vw_vmpyieacc_VwVwVuh", {each("Vw_vmpyieo_VhVh", {term, stride}), term, stride}));
       }
       offsets = offsets.empty() ? term : each("Vw_vadd_VwVw", {offsets, term});
-      if (load_->guards && selector_.range_of(extent).lo < 1)
-        add_unique(has_elements, make(Op::Gt, {extent, integer(0)}));
     }
-    Expr start = address(workspace_.builder.memory_of(load_->array), {});
-    if (!has_elements.empty())
-      start = make(Op::Select, {join(Op::And, has_elements), start,
-                                intrinsic("sl_hvx_nothing", Type::Pointer, {})});
+    return offsets;
+  }
+
+  /// Whether the array has elements, or null if it must.
+  Expr has_elements(bool is_guarded) {
+    Exprs tests;
+    for (size_t axis = 0; is_guarded && axis < array_.rank(); axis++) {
+      const Expr extent = workspace_.extent(load_->array, axis);
+      if (selector_.range_of(extent).lo < 1) add_unique(tests, make(Op::Gt, {extent, integer(0)}));
+    }
+    return tests.empty() ? nullptr : join(Op::And, tests);
+  }
+
+  Expr start(bool is_guarded) {
+    const Expr first = address(workspace_.builder.memory_of(load_->array), {});
+    const Expr test = has_elements(is_guarded);
+    return test ? make(Op::Select, {test, first, intrinsic("sl_hvx_nothing", Type::Pointer, {})})
+                : first;
+  }
+
+  Lanes one_by_one() {
     Lanes lanes;
-    for (const Expr &part : writer_.named(name + "_offsets", offsets))
-      lanes.push_back(intrinsic("sl_hvx_gather", Type::Vector, {start, part, integer(bytes_)}));
-    return writer_.narrow(writer_.named(name, lanes), bytes_);
+    for (const Expr &part : writer_.named(gathered_name() + "_offsets", offsets_from(0)))
+      lanes.push_back(
+          intrinsic("sl_hvx_gather", Type::Vector, {start(load_->guards), part, integer(bytes_)}));
+    return lanes;
+  }
+
+  /// The axes from `first` on make a row, if there are no gaps between their elements.
+  Var patch_for(size_t first, bool has_rows) {
+    Var &state = workspace_.patches[{load_->array, 2 * first + (has_rows ? 1 : 0)}];
+    if (state) return state;
+    state = workspace_.add_lines(array_.name + "_patch", {1});
+    Expr width = workspace_.extent(load_->array, array_.rank() - 1);
+    Exprs tests;
+    if (const Expr test = has_elements(true)) tests.push_back(test);
+    for (size_t axis = array_.rank() - 1; axis-- > first;) {
+      tests.push_back(fold(make(Op::Eq, {stride_of(axis), width})));
+      width = fold(make(Op::Mul, {width, workspace_.extent(load_->array, axis)}));
+    }
+    std::erase_if(tests, [](const Expr &test) { return is_integer_value(test, 1); });
+    if (!tests.empty()) width = make(Op::Select, {join(Op::And, tests), width, integer(0)});
+    Block &setup = workspace_.builder.kernel().body;
+    const Expr plane = declare_record(
+        setup, array_.name + "_plane", "sl_hvx_plane",
+        tuple({field("start", start(true)),
+               field("height", has_rows ? workspace_.extent(load_->array, first - 1) : integer(1)),
+               field("width", width), field("stride", has_rows ? stride_of(first - 1) : integer(0)),
+               field("element_bytes", integer(bytes_))}));
+    setup.emplace_back(Evaluate{intrinsic("sl_hvx_start_patch", Type::Void,
+                                          {address(state, {}), workspace_.worker(),
+                                           integer(std::ssize(workspace_.patches) - 1), plane})});
+    return state;
+  }
+
+  /// The first axis that varies from lane to lane is that of the rows, unless it is the last.
+  Lanes through_patch() {
+    size_t first = 0;
+    Expr offset = integer(0);
+    for (; !selector_.values.varies(load_->args[first]); first++) {
+      const Expr index = fold(make(
+          Op::Min, {fold(make(Op::Max, {load_->args[first], integer(0)})), last_along(first)}));
+      const Expr term = make(Op::Mul, {index, stride_of(first)});
+      offset = first == 0 ? term : make(Op::Add, {offset, term});
+    }
+    offset = selector_.scalar(array_.name + "_offset", offset);
+    const bool has_rows = first + 1 < array_.rank();
+    workspace_.has_patch_of_rows = workspace_.has_patch_of_rows || has_rows;
+    const Lanes rows = has_rows ? writer_.named(array_.name + "_rows", clamped_index(first++))
+                                : writer_.splat(integer(0), 4);
+    const Lanes columns = writer_.named(array_.name + "_columns", offsets_from(first));
+    const Expr state = address(patch_for(first, has_rows), {});
+    Exprs args{state, offset};
+    for (const Lanes &indices : {rows, columns}) {
+      for (const char *extreme : {"Vw_vmin_VwVw", "Vw_vmax_VwVw"}) {
+        Expr all = indices[0];
+        for (const Expr &part : llvm::drop_begin(indices))
+          all = equal(all, part) ? all : instruction(extreme, {all, part});
+        args.push_back(all);
+      }
+    }
+    // Each read asks anew, since another may have moved the patch.
+    const Expr is_covered = declare(writer_.block(), make_var(array_.name + "_is_near", Type::Bool),
+                                    intrinsic("sl_hvx_cover", Type::Bool, args));
+    workspace_.vector_stages[writer_.subject.stage].instructions.insert("vgather");
+    Lanes lanes;
+    for (const auto &[row, column] : llvm::zip(rows, columns))
+      lanes.push_back(intrinsic("sl_hvx_gather_from", Type::Vector,
+                                {state, is_covered, offset, row, column, integer(bytes_)}));
+    return lanes;
   }
 
   [[nodiscard]] Expr stride_of(size_t axis) const {

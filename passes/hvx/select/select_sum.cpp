@@ -38,6 +38,26 @@ bool is_byte(const Expr &e) {
              : e->op == Op::Variable && e->vars[0]->range.fits(Type::U8);
 }
 
+/// One of the four bytes of a word, as a number.
+struct Byte {
+  Expr word;
+  int64_t position = 0;
+  bool is_signed = false;
+};
+
+std::optional<Byte> as_byte(Expr e) {
+  if (e->op == Op::Cast && bytes_of(e->type) == 4) e = Expr(e->args[0]);
+  Byte byte{.is_signed = e->type == Type::I8};
+  const bool is_narrowed = e->op == Op::Cast && (e->type == Type::I8 || e->type == Type::U8);
+  if (is_narrowed) e = Expr(e->args[0]);
+  const int64_t shift = e->op == Op::Shr ? as_integer(e->args[1]).value_or(1) : 0;
+  byte.word = e->op == Op::Shr ? e->args[0] : e;
+  byte.position = shift / 8;
+  const bool is_byte =
+      byte.word->type == Type::U32 && shift % 8 == 0 && (is_narrowed || shift == 24);
+  return is_byte ? std::optional(byte) : std::nullopt;
+}
+
 class SumSelector {
  public:
   SumSelector(Selector &selector, int bytes)
@@ -59,6 +79,8 @@ class SumSelector {
     is_long_ = terms_.size() > most_nested_terms;
 
     start();
+    while (bytes_ == 4 && take_bytes_of_words()) {
+    }
     apply_rules([](const Rule &rule) { return rule.form == Form::FourNeighbours; });
     if (bytes_ == 4 && writer_.unit() == 1) sum_bytes_in_halfwords();
     apply_rules([](const Rule &rule) { return rule.widens(); });
@@ -323,6 +345,54 @@ class SumSelector {
       return true;
     }
     return false;
+  }
+
+  /// The four bytes of a word, each times the same byte of another, or times 1.
+  bool take_bytes_of_words() {
+    const Expr ones = integer(0x01010101, Type::U32);
+    for (const Term &head : terms_) {
+      const bool is_plain = is_integer_value(head.factor, 1);
+      std::optional<Byte> a = as_byte(head.atom);
+      std::optional<Byte> b = is_plain ? Byte{ones} : as_byte(head.factor);
+      if (!a || !b) continue;
+      const auto is_byte_of = [](const Expr &e, const Byte &whole, int64_t position) {
+        const std::optional<Byte> own = as_byte(e);
+        return own && equal(own->word, whole.word) && own->is_signed == whole.is_signed &&
+               own->position == position;
+      };
+      std::vector<Term> rest = terms_;
+      for (int64_t position = 0; position < 4; position++) {
+        const auto term = std::ranges::find_if(rest, [&](const Term &each) {
+          return is_byte_of(each.atom, *a, position) &&
+                 (is_plain ? is_integer_value(each.factor, 1)
+                           : is_byte_of(each.factor, *b, position));
+        });
+        if (term != rest.end()) rest.erase(term);
+      }
+      if (rest.size() + 4 != terms_.size()) continue;
+      terms_ = std::move(rest);
+      add_products(*a, *b);
+      return true;
+    }
+    return false;
+  }
+
+  /// A scalar can be only the second operand, and only if the first is unsigned.
+  void add_products(Byte a, Byte b) {
+    if (a.is_signed && !b.is_signed) std::swap(a, b);
+    if (!b.is_signed && !values_.varies(a.word)) std::swap(a, b);
+    const bool has_scalar = !a.is_signed && !values_.varies(b.word);
+    const char *total = b.is_signed ? "Vw" : "Vuw";
+    const std::string operands = fmt::format("{}{}{}", lane_name(1, a.is_signed),
+                                             has_scalar ? 'R' : 'V', b.is_signed ? "b" : "ub");
+    std::vector<Lanes> vectors{selector_.select(a.word, 4)};
+    if (!has_scalar) vectors.push_back(selector_.select(b.word, 4));
+    const Expr scalar =
+        has_scalar ? selector_.scalar(name_ + "_weights", cast(Type::I32, b.word)) : nullptr;
+    if (!sum_.empty()) vectors.insert(vectors.begin(), this->vectors());
+    advance(each(sum_.empty() ? fmt::format("{}_vrmpy_{}", total, operands)
+                              : fmt::format("{0}_vrmpyacc_{0}{1}", total, operands),
+                 vectors, scalar));
   }
 
   /// Halfwords take half the instructions, for as many terms as they can hold.

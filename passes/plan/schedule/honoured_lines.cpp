@@ -133,6 +133,11 @@ class Judge {
                            std::ranges::count(pipeline_.parameters, name_, &Parameter::name) != 0;
     return all_kernels([&](const Group &group) {
       if (!computes(group, line_.array)) return true;
+      if (std::ranges::any_of(group.written(), [&](ArrayId id) {
+            return line_.array.names(program_[id]) && plan_.homes.contains(id) &&
+                   plan_.buffer_of(id).strips;
+          }))
+        return false;
       if (!line_.kernel.text.empty()) return writes(group) && is_meant(group);
       return std::ranges::all_of(group.written(),
                                  [&](ArrayId id) { return line_.array.names(program_[id]); }) &&

@@ -8,25 +8,13 @@
 #include "passes/analysis/timeline.h"
 #include "passes/analysis/work.h"
 #include "passes/program/passes.h"
+#include "passes/program/windows/slides.h"
 
 namespace sluice {
 namespace {
 
 constexpr int64_t least_side = 3;
 constexpr int64_t most_columns = 64;
-
-/// Whether `e` depends on the two variables only through their sum, in the indices of reads.
-bool slides(const Expr &e, const Var &column, const Var &offset) {
-  if (e->op == Op::Variable) return !is_ref(e, column) && !is_ref(e, offset);
-  return std::ranges::all_of(e->args, [&](const Expr &arg) {
-    if (e->op != Op::Read) return slides(arg, column, offset);
-    const Linear index = linearize(arg);
-    const Linear sum = Linear::of(value_of(column)) + Linear::of(value_of(offset));
-    const Linear rest = index - sum * index.factor_of(value_of(column));
-    return std::ranges::all_of(
-        rest.terms, [&](const Linear::Term &term) { return slides(term.atom, column, offset); });
-  });
-}
 
 class WindowSeparator {
  public:
@@ -64,9 +52,7 @@ class WindowSeparator {
   }
 
   [[nodiscard]] std::vector<Interval> region_read(const ReductionRange &range, size_t axis) const {
-    std::vector<Interval> region = stage_.is_shapeless() ? stage_.region : std::vector<Interval>();
-    for (const Expr &extent : stage_.shape)
-      region.push_back({integer(0), to_expr(exact_value(extent) - 1)});
+    Box region = region_of(stage_);
     region[axis] = {to_expr(exact_value(region[axis].lo) + range.start->value.integer),
                     to_expr(exact_value(region[axis].hi) + (range.end->value.integer - 1))};
     return region;
