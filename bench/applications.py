@@ -93,7 +93,8 @@ def workload_of(name: str, scale: float = 1) -> Workload:
             rows = int(320 * scale)
             left = planes(192, rows)
             pair: Inputs = {"left": left, "right": np.roll(left, 26, axis=2), "slices": whole(32)}
-            pair |= {"focus": whole(13), "blur": real(0.5), "samples": whole(32)}
+            pair |= {"focus": whole(13), "blur": real(0.5), "reach": whole(9)}
+            pair["samples"] = whole(32)
             return work(pair, (3, rows, 192), real, H=rows, W=192)
 
 

@@ -123,7 +123,7 @@ class Simplifier {
     return uses(rest, e->vars[0]) ? e : run(rest);
   }
 
-  static Expr sum(const Expr &e) {
+  Expr sum(const Expr &e) {
     if (!is_float(e->type)) {
       const Shifted outer = split_offset(e);
       const Shifted inner = outer.base == e ? outer : split_offset(outer.base);
@@ -143,7 +143,7 @@ class Simplifier {
     return make({.op = e->op == Op::Add ? Op::Sub : Op::Add,
                  .type = e->type,
                  .args = {e->args[0], positive},
-                 .exact = e->exact && positive->op == Op::Constant,
+                 .exact = e->exact && !ranges_.may_wrap(e->args[1]),
                  .unrolled = e->unrolled});
   }
 

@@ -53,7 +53,15 @@ Expr RowPointers::in_memory(const Expr &load, bool is_guarded) {
       builder_.program()[load->array].kind == Array::Kind::Table)
     return builder_.element_in_memory(load->array, load->args);
   Exprs row(load->args.size());
-  Exprs rest = load->args;
+    Exprs rest = load->args;
+  // Clang would do this itself, but then forget that it cannot wrap, and load lane by lane.
+  for (Expr &index : rest) {
+    const Linear sum = linearize(index);
+    if (index->exact && sum.terms.size() == 1 && sum.terms[0].factor > 1 && sum.terms[0].atom->op == Op::Variable &&
+        sum.constant > -farthest_offset && sum.constant < farthest_offset)
+      index = to_exact_expr(sum);
+  }
+
   for (size_t axis = 0; axis + 1 < rest.size(); axis++) {
     if (is_fixed(rest[axis])) {
       row[axis] = std::exchange(rest[axis], nullptr);

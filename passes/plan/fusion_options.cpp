@@ -55,12 +55,16 @@ size_t loops_in(const Expr &e) {
   return loops;
 }
 
-/// A C compiler also spends an instruction or two on each narrow value that it reads and widens.
+/// A C compiler also spends an instruction or two on each narrow value that it reads and widens,
+/// and on each that it saturates.
 double work_of_stage(const Program &program, const Array &stage, const Target &target) {
   double work = work_of(program, stage.definition);
   for_each_node(stage.definition, [&](const Expr &node) {
     if (node->op == Op::Cast && node->args[0]->op == Op::Read && bytes_of(node->args[0]->type) == 1)
-      work += tuning_of(target).widening_work;
+            work += tuning_of(target).widening_work;
+    const bool saturates = node->op == Op::SatCast || (node->op == Op::Cast && is_integer(node->type) && is_float(node->args[0]->type));
+    if (saturates && target.is_plain_c()) work += cpu::saturating_work;
+
   });
   return work;
 }

@@ -62,7 +62,7 @@ class LookUpNamer {
     const std::string name = e->op == Op::Read ? program_[e->array].name : whole_.name;
     const Expr access = map_args(e, [&](const Expr &part) {
       const bool is_value = e->op == Op::Scatter && &part == &e->args.back();
-      return is_read_along(part) && work_of(program_, part) >= cpu::least_work_beside_look_up
+      return is_read_along(part) && work_of(program_, part) >= cpu::least_index_work
                  ? named(part, name + (is_value ? "_term" : "_index"))
                  : part;
     });

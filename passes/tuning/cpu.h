@@ -105,6 +105,9 @@ constexpr int64_t widest_cell = 256;
 constexpr double most_work_per_look_up = 16;
 /// This much arithmetic is better off in a loop of its own than beside one look-up.
 constexpr double least_work_beside_look_up = 8;
+/// The same for its index, with the read.
+constexpr double least_index_work = 3;
+constexpr double saturating_work = 2;
 /// Below this, computing a value again is no slower than loading it from a table.
 constexpr double least_tabled_work = 2;
 constexpr size_t most_column_tables = 4;
