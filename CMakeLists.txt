@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(Sluice VERSION 0.1.0 LANGUAGES C CXX)
 
 option(SLUICE_BUILD_TESTS "Build the tests by default, which needs doctest" OFF)
+option(SLUICE_SELF_CONTAINED "Link Clang in, and install the other libraries beside the compiler" OFF)
 option(SLUICE_SANITIZE "Build with ASan, UBSan and libFuzzer's coverage, which needs Clang" OFF)
 
 set(CMAKE_CXX_STANDARD 20)

@@ -3,10 +3,23 @@ find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
-# LLVM's own package file insists on every library that it was built with, so look for the two used.
+# LLVM's own package file insists on every library that it was built with, so look for its files.
 set(SLUICE_LLVM_ROOT /usr/lib/llvm-19 CACHE PATH "Where LLVM and Clang 19 are installed")
-find_library(LLVM_LIBRARY LLVM PATHS ${SLUICE_LLVM_ROOT}/lib NO_DEFAULT_PATH REQUIRED)
-find_library(CLANG_LIBRARY clang-cpp PATHS ${SLUICE_LLVM_ROOT}/lib NO_DEFAULT_PATH REQUIRED)
+if(SLUICE_SELF_CONTAINED)
+  # The linker takes only what is used, which is a quarter of the shared libraries.
+  file(GLOB archives ${SLUICE_LLVM_ROOT}/lib/libclang[A-Z]*.a ${SLUICE_LLVM_ROOT}/lib/libLLVM*.a)
+  if(NOT archives)
+    message(FATAL_ERROR "${SLUICE_LLVM_ROOT}/lib has no static libraries of Clang 19. "
+      "docs/install.md lists the packages to install.")
+  endif()
+  list(JOIN archives "," archives)
+  set(LLVM_LIBRARY "$<LINK_GROUP:RESCAN,${archives}>" z zstd)
+  set(CLANG_LIBRARY "")
+  add_link_options(LINKER:--gc-sections)
+else()
+  find_library(LLVM_LIBRARY LLVM PATHS ${SLUICE_LLVM_ROOT}/lib NO_DEFAULT_PATH REQUIRED)
+  find_library(CLANG_LIBRARY clang-cpp PATHS ${SLUICE_LLVM_ROOT}/lib NO_DEFAULT_PATH REQUIRED)
+endif()
 add_library(llvm INTERFACE)
 target_include_directories(llvm SYSTEM INTERFACE ${SLUICE_LLVM_ROOT}/include)
 target_link_libraries(llvm INTERFACE ${LLVM_LIBRARY})

@@ -2,9 +2,25 @@
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
-# LLVM may be somewhere that the loader does not look.
-set_target_properties(sluice PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
-install(TARGETS sluice EXPORT SluiceTargets)
+if(SLUICE_SELF_CONTAINED)
+  # Unlike a RUNPATH, an RPATH also serves the libraries that these need.
+  set_target_properties(sluice PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/sluice")
+  target_link_options(sluice PRIVATE LINKER:--disable-new-dtags)
+  install(TARGETS sluice EXPORT SluiceTargets RUNTIME_DEPENDENCY_SET libraries)
+  # A machine with a C compiler has the ones that are left out.
+  install(RUNTIME_DEPENDENCY_SET libraries LIBRARY DESTINATION lib/sluice
+    PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|z|gcc_s|stdc\\+\\+)\\.so")
+  install(DIRECTORY ${SLUICE_LLVM_ROOT}/lib/clang/19/include/ DESTINATION lib/sluice/clang/include)
+else()
+  # LLVM may be somewhere that the loader does not look.
+  set_target_properties(sluice PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS sluice EXPORT SluiceTargets)
+endif()
+
+# A wheel has its own place for the Python package.
+if(NOT SKBUILD)
+  install(DIRECTORY python/sluice DESTINATION lib/python3/dist-packages PATTERN __pycache__ EXCLUDE)
+endif()
 
 set(package_folder ${CMAKE_INSTALL_DATADIR}/cmake/Sluice)
 install(EXPORT SluiceTargets NAMESPACE Sluice:: DESTINATION ${package_folder})

@@ -4,6 +4,7 @@
 #include <clang/Tooling/Tooling.h>
 #include <fmt/format.h>
 #include <llvm/ADT/StringExtras.h>
+#include <llvm/Support/FileSystem.h>
 
 #include <filesystem>
 
@@ -99,9 +100,17 @@ class ErrorCollector : public clang::DiagnosticConsumer {
   bool is_ignoring_ = true;
 };
 
+/// Where <stddef.h> and its kind are. A self-contained installation brings its own.
+std::string clang_resources() {
+  const fs::path program = llvm::sys::fs::getMainExecutable("sluice", nullptr);
+  const fs::path own = program.parent_path().parent_path() / "lib/sluice/clang";
+  std::error_code ignored;
+  return fs::exists(own, ignored) ? own.string() : SLUICE_CLANG_RESOURCES;
+}
+
 std::vector<std::string> clang_arguments(const SearchOptions &options, const CCode &code) {
-  std::vector<std::string> arguments{
-      "-xc", "-std=gnu11", "-w", "-ferror-limit=0", "-resource-dir", SLUICE_CLANG_RESOURCES};
+  std::vector<std::string> arguments{"-xc",           "-std=gnu11",     "-w", "-ferror-limit=0",
+                                     "-resource-dir", clang_resources()};
   if (options.is_for_hexagon)
     arguments.insert(arguments.end(),
                      {"--target=hexagon", "-mv66", "-mhvx", "-ffreestanding", "-nostdlibinc"});
