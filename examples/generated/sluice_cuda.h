@@ -87,9 +87,9 @@ static inline cudaError_t sl_cuda_copy_planes(sl_context *ctx, const sl_copy *co
 static inline sl_status sl_cuda_copy(sl_context *ctx, const sl_copy *copy) {
   char *to = (char *)copy->to.memory + copy->to.offset;
   const char *from = (const char *)copy->from.memory + copy->from.offset;
-  const cudaMemcpyKind kind = copy->to.side == SL_HOST     ? cudaMemcpyDeviceToHost
-                              : copy->from.side == SL_HOST ? cudaMemcpyHostToDevice
-                                                           : cudaMemcpyDeviceToDevice;
+  const enum cudaMemcpyKind kind = copy->to.side == SL_HOST     ? cudaMemcpyDeviceToHost
+                                   : copy->from.side == SL_HOST ? cudaMemcpyHostToDevice
+                                                                : cudaMemcpyDeviceToDevice;
   const cudaError_t error =
       copy->planes > 1  ? sl_cuda_copy_planes(ctx, copy, kind)
       : copy->rows == 1 ? cudaMemcpyAsync(to, from, copy->width, kind, sl_cuda_stream(ctx))
