@@ -8,8 +8,9 @@ if(SLUICE_SELF_CONTAINED)
   target_link_options(sluice PRIVATE LINKER:--disable-new-dtags)
   install(TARGETS sluice EXPORT SluiceTargets RUNTIME_DEPENDENCY_SET libraries)
   # A machine with a C compiler has the ones that are left out.
-  install(RUNTIME_DEPENDENCY_SET libraries LIBRARY DESTINATION lib/sluice
-    PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|z|gcc_s|stdc\\+\\+)\\.so")
+  install(RUNTIME_DEPENDENCY_SET libraries
+    PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|z|gcc_s|stdc\\+\\+)\\.so"
+    LIBRARY DESTINATION lib/sluice)
   install(DIRECTORY ${SLUICE_LLVM_ROOT}/lib/clang/19/include/ DESTINATION lib/sluice/clang/include)
 else()
   # LLVM may be somewhere that the loader does not look.

@@ -7,10 +7,12 @@ folders=(ir frontend passes emit runtime_headers driver tests)
 find "${folders[@]}" examples/heat examples/callers bench -name '*.[ch]' -o -name '*.cpp' -o -name '*.cu' |
   xargs clang-format-19 --dry-run --Werror
 (cd bench && ruff check && ruff format --check && mypy)
-other_python=(examples/callers tests/downstream tests/tools cmake driver/harness)
-ruff check --config bench/pyproject.toml --extend-per-file-ignores 'tests/standard/*:ANN' \
-  "${other_python[@]}" tests/standard
-ruff format --check --config bench/pyproject.toml "${other_python[@]}" tests/standard
+other_python=(python examples/callers tests/downstream tests/tools cmake driver/harness)
+# The package takes any library's arrays, so it needs Any.
+ruff check --config bench/pyproject.toml \
+  --extend-per-file-ignores 'tests/standard/*:ANN,tests/python/*:ANN,python/*:ANN401' \
+  "${other_python[@]}" tests/{standard,python}
+ruff format --check --config bench/pyproject.toml "${other_python[@]}" tests/{standard,python}
 mypy --config-file bench/pyproject.toml "${other_python[@]}"
 
 find "${folders[@]}" -name '*.cpp' | xargs python3 cmake/tidy.py .clang-tidy
@@ -23,6 +25,7 @@ hexagon=(--target=hexagon -mv66 -mhvx -ffreestanding)
 build/sluice compile examples/blur.pipe --target c --runtime none -o build/no_runtime
 tidy_c tests/callers/*.c driver/harness/{harness,hosted_system,cuda_emulator,cuda_counter,packet_counter}.c -- \
   -D_GNU_SOURCE -isystem build/no_runtime
+tidy_c driver/python/shim/calls.c tests/python/host.c -- -fopenmp -DSL_PYTHON_CUDA -Idriver/harness
 tidy_c driver/harness/bundle_*.c -- -D_GNU_SOURCE
 for release in tests/released/*; do
   build/sluice compile "$release/frames.pipe" --target c -o build/released

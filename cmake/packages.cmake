@@ -22,5 +22,5 @@ set(CPACK_DEBIAN_PACKAGE_DEPENDS "libllvm19, libclang-common-19-dev, libc6-dev, 
 # For running cuda with no GPU, hvx, and opencl.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS
   "g++, clang-19, lld-19, qemu-user, ocl-icd-opencl-dev, pocl-opencl-icd | opencl-icd")
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "cmake (>= 3.25), gfortran, libopenmpi-dev, openmpi-bin")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "cmake (>= 3.25), gfortran, libopenmpi-dev, openmpi-bin, python3-numpy")
 include(CPack)

@@ -4,6 +4,7 @@ set_source_files_properties(arrays/npy.cpp PROPERTIES
   COMPILE_OPTIONS -funsigned-char SKIP_PRECOMPILE_HEADERS ON)
 target_compile_definitions(sluice_driver PRIVATE SLUICE_VERSION="${PROJECT_VERSION}")
 sluice_embed(sluice_driver harness_file harness)
+sluice_embed(sluice_driver python_shim_file python/shim)
 
 add_executable(sluice main.cpp)
 target_link_libraries(sluice PRIVATE sluice_driver)

@@ -114,6 +114,21 @@ class CommandLine {
         ->required();
     format->add_flag("--check", options_.checks_only, "Write nothing; fail if a file would change");
 
+    CLI::App *lsp = add_subcommand("lsp", "Serve an editor, as a language server");
+    lsp->add_option("--target", options_.targets, "The target that hovers and warnings are for")
+        ->check(CLI::IsMember(names))
+        ->expected(1)
+        ->default_str("c");
+    lsp->add_flag("--stdio")->description("Has no effect; some editors add it");
+    add_source_options(*lsp);
+
+    CLI::App *library = add_command("python-library", "Build what Python's sluice.load loads",
+                                    python_library_command, {"cuda", "opencl", "c"}, false);
+    library->add_option("-o", options_.output_file, "The shared library to write")->required();
+    library->add_flag("--emulate", options_.emulates, "Build cuda for the emulator");
+    library->add_option("--link", options_.link_files, "A C file that defines host calls")
+        ->allow_extra_args(false);
+
     for (CLI::App *command : {run, explain, verify, bundle})
       add_assignments(*command, "--size", "NAME=N, for a size that no input fixes", sizes_);
     add_assignments(*bundle, "--in", "NAME=VALUE, for a scalar or a parameter of an imported type",
@@ -128,7 +143,7 @@ class CommandLine {
       command
           ->add_option("--vtcm", options_.vtcm_kib, "Lend hvx code this many KiB of emulated VTCM")
           ->check(CLI::Range(0, 8192));
-    for (CLI::App *command : {compile, runtime, run, explain, verify, bundle, format}) {
+    for (CLI::App *command : app_.get_subcommands({})) {
       command
           ->add_option("--diagnostics", "How to write errors and warnings; json gives one a line")
           ->type_name("TEXT")
@@ -160,6 +175,7 @@ class CommandLine {
     }
     if (app_.got_subcommand("fmt")) return fmt_command(files_to_format_, options_.checks_only);
     if (app_.got_subcommand("runtime")) return runtime_command(options_, console);
+    if (app_.got_subcommand("lsp")) return lsp_command(options_);
     for (const auto &[name, text] : sizes_) {
       if (llvm::StringRef(text).getAsInteger(10, options_.sizes[name]))
         throw UsageError(fmt::format("--size {} takes a whole number, not '{}'", name, text));
@@ -242,20 +258,24 @@ class CommandLine {
     command->add_flag("--dump-ir", options_.dumps_ir, "Print the IR after each pass");
     command->add_option("--dump-after", options_.dumped_pass, "Print it after this pass alone")
         ->check(CLI::IsMember(pass_names()).description("PASS"));
+    add_source_options(*command);
+    return command;
+  }
+
+  void add_source_options(CLI::App &command) {
     command
-        ->add_option("-I", options_.source.include_folders,
-                     "A folder for `use` and `import` to look in")
+        .add_option("-I", options_.source.include_folders,
+                    "A folder for `use` and `import` to look in")
         ->allow_extra_args(false);
-    command->add_option("-D", options_.source.replacements, "Replace a `const` or a `type`")
+    command.add_option("-D", options_.source.replacements, "Replace a `const` or a `type`")
         ->type_name("NAME=VALUE")
         ->allow_extra_args(false);
-    command->add_flag("--strict-fp", options_.source.is_strict,
-                      "Give floats the same bits as ref does");
+    command.add_flag("--strict-fp", options_.source.is_strict,
+                     "Give floats the same bits as ref does");
     command
-        ->add_option("--hexagon", options_.source.hexagon,
-                     "The oldest DSP that hvx code is for; from v68, floats are vector code")
+        .add_option("--hexagon", options_.source.hexagon,
+                    "The oldest DSP that hvx code is for; from v68, floats are vector code")
         ->check(CLI::IsMember({"v66", "v68", "v69", "v73", "v75", "v79"}));
-    return command;
   }
 
   static void add_assignments(CLI::App &command, const std::string &flag, const std::string &help,

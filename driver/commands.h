@@ -26,6 +26,8 @@ struct Options {
   bool writes_fastrpc = false;
   bool writes_fortran = false;
   int64_t most_stored_bytes = INT64_MAX;
+  std::string output_file;
+  bool emulates = false;
 
   std::map<std::string, std::string> inputs;
   std::map<std::string, std::string> outputs;
@@ -47,9 +49,12 @@ int run_command(const Compilation &compilation, const Options &options, Console 
 int explain_command(const Compilation &compilation, const Options &options, Console console);
 int verify_command(const Compilation &compilation, const Options &options, Console console);
 int bundle_command(const Compilation &compilation, const Options &options, Console console);
+int python_library_command(const Compilation &compilation, const Options &options, Console console);
 int runtime_command(const Options &options, Console console);
 /// Changes no file if any has an error.
 int fmt_command(const std::vector<std::string> &paths, bool checks_only);
+/// Serves an editor on this process's standard input and output.
+int lsp_command(const Options &options);
 
 /// All of `sluice`, given the arguments after its name.
 int run_command_line(const std::vector<std::string> &arguments, Console console);

@@ -41,6 +41,12 @@ Exit status: 0 success, 1 a fault in the input or a failed check, 2 wrong usage,
                                                            {"bundle", R"(
   # Write the folder. On a machine with a GPU, run its run.sh.
   sluice bundle blur.pipe --target cuda -o on_gpu --size H=1080 --size W=1920)"},
+                                                           {"lsp", R"(
+  # What an editor starts, here with hovers that show the plan for CUDA.
+  sluice lsp --target cuda -I include)"},
+                                                           {"python-library", R"(
+  # Only the Python package of this release can use the result.
+  sluice python-library blur.pipe --target c -o blur.so)"},
                                                            {"fmt", R"(
   # Rewrite a file in place.
   sluice fmt blur.pipe

@@ -150,16 +150,10 @@ std::string mpi_start(const CCode &code) {
 
 }  // namespace
 
-std::string call_source(const CCode &code, const Pipeline &pipeline, const Linkage &linkage,
-                        const std::string &header, const std::string &function,
-                        const std::string &results_path, int64_t vtcm_bytes) {
+std::string call_statements(const Pipeline &pipeline, const Linkage &linkage,
+                            const std::string &function) {
   std::vector<std::string> arguments{"sl_ctx"};
   std::string records;
-  if (vtcm_bytes > 0)
-    records = fmt::format(
-        "static _Alignas(128) char sl_vtcm[{}];\nif (sl_ctx->extension == NULL) "
-        "SL_TRY(sl_hvx_use_vtcm(sl_ctx, sl_vtcm, sizeof sl_vtcm));\n",
-        vtcm_bytes);
   for (size_t i = 0; i < pipeline.parameters.size() && !pipeline.parameters[i].record; i++) {
     const Parameter &parameter = pipeline.parameters[i];
     if (parameter.is_record) {
@@ -172,13 +166,25 @@ std::string call_source(const CCode &code, const Pipeline &pipeline, const Linka
                                            : fmt::format("sl_values[{}]", i));
     }
   }
+  return fmt::format("{}const sl_status sl_outcome = {}({});\n{}return sl_outcome;\n", records,
+                     function, fmt::join(arguments, ", "), record_results(pipeline));
+}
+
+std::string call_source(const CCode &code, const Pipeline &pipeline, const Linkage &linkage,
+                        const std::string &header, const std::string &function,
+                        const std::string &results_path, int64_t vtcm_bytes) {
+  std::string lending;
+  if (vtcm_bytes > 0)
+    lending = fmt::format(
+        "static _Alignas(128) char sl_vtcm[{}];\nif (sl_ctx->extension == NULL) "
+        "SL_TRY(sl_hvx_use_vtcm(sl_ctx, sl_vtcm, sizeof sl_vtcm));\n",
+        vtcm_bytes);
   return fmt::format(
       "{}#include \"{}\"\nconst char sl_harness_results[] = {};\nvoid sl_harness_prepare(void) "
       "{{\n{}}}\n"
-      "sl_status sl_harness_call(sl_context *sl_ctx, void **sl_values) {{\n{}"
-      "const sl_status sl_outcome = {}({});\n{}return sl_outcome;\n}}\n",
+      "sl_status sl_harness_call(sl_context *sl_ctx, void **sl_values) {{\n{}{}}}\n",
       vtcm_bytes > 0 ? "#include \"../sluice_hvx.h\"\n" : "", header, string_literal(results_path),
-      mpi_start(code), records, function, fmt::join(arguments, ", "), record_results(pipeline));
+      mpi_start(code), lending, call_statements(pipeline, linkage, function));
 }
 
 bool calls_imported_c(const Program &program) {

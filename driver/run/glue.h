@@ -5,6 +5,10 @@
 
 namespace sluice {
 
+/// Calls `function` with `sl_ctx`, and with `sl_values`, which has one address for each parameter.
+std::string call_statements(const Pipeline &pipeline, const Linkage &linkage,
+                            const std::string &function);
+
 /// Defines what harness/sluice_harness.h expects of a pipeline. `function` is its exported name.
 /// Throws UsageError if `linkage` lacks the value of a parameter.
 std::string call_source(const CCode &code, const Pipeline &pipeline, const Linkage &linkage,

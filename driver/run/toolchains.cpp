@@ -11,6 +11,7 @@
 
 #include "driver/errors.h"
 #include "driver/run/build_cache.h"
+#include "driver/run/python_library.h"
 #include "emit/emit.h"
 
 namespace sluice {
@@ -107,11 +108,19 @@ std::string object_of(const TemporaryFolder &folder, const Command &compiler,
   return object;
 }
 
-std::string emulator_object(const TemporaryFolder &folder, uint64_t seed) {
-  const Command compiler =
-      emulator_compiler(folder) + Command{fmt::format("-DSL_EMULATOR_SEED={}u", seed), "-x", "c"};
+std::string emulator_object(const TemporaryFolder &folder, uint64_t seed,
+                            const Command &flags = {}) {
+  const Command compiler = emulator_compiler(folder) + flags +
+                           Command{fmt::format("-DSL_EMULATOR_SEED={}u", seed), "-x", "c"};
   return object_of(folder, compiler,
                    place_in_harness(folder, "cuda_emulator.c", harness_file("cuda_emulator.c")));
+}
+
+Command native_c_compiler() { return c_compiler() + Command{"-O3", "-march=native", "-fopenmp"}; }
+Command nvcc() { return {find_tool("nvcc", "the CUDA toolkit"), "-O3"}; }
+
+Hints opencl_hints() {
+  return {{"CL/cl.h", "ocl-icd-opencl-dev"}, {"find -lOpenCL", "ocl-icd-opencl-dev"}};
 }
 
 class Builder {
@@ -138,14 +147,14 @@ class Builder {
   }
 
   Executable for_c() {
-    const Command compiler = c_compiler() + Command{"-O3", "-march=native", "-fopenmp"};
+    const Command compiler = native_c_compiler();
     build(compiler + generated(compiler, source_) + hosted_harness(c_compiler()) +
           closing_arguments());
     return {{program_}};
   }
 
   Executable for_opencl() {
-    const Hints hints{{"CL/cl.h", "ocl-icd-opencl-dev"}, {"find -lOpenCL", "ocl-icd-opencl-dev"}};
+    const Hints hints = opencl_hints();
     const Command compiler = c_compiler() + Command{"-O1"};
     build(compiler + generated(compiler, source_, hints) + hosted_harness(c_compiler()) +
               closing_arguments() + Command{"-lOpenCL"},
@@ -154,7 +163,7 @@ class Builder {
   }
 
   Executable for_cuda() {
-    const Command compiler{find_tool("nvcc", "the CUDA toolkit"), "-O3"};
+    const Command compiler = nvcc();
     build(compiler + Command{"-arch=native", source_} + hosted_harness(compiler) +
           closing_arguments());
     return {{program_}};
@@ -192,7 +201,59 @@ class Builder {
         "QEMU"};
   }
 
+  PythonLibrary for_python(const Target &target, bool emulates_cuda) {
+    const std::string shim = place("calls.c", python_shim_file("calls.c"));
+    const Command shared{"-fPIC"};
+    // The library's own definitions win over Python's, and a missing one is an error now.
+    Command closing{"-shared",  "-Xlinker",       "-Bsymbolic",
+                    "-Xlinker", "--no-undefined", folder_ / "harness/call.c"};
+    for (const std::filesystem::path file : linkage_.files) {
+      if (file.filename().string().find(".so") != std::string::npos)
+        closing = closing + Command{"-Xlinker", "-rpath", "-Xlinker", absolute(file).parent_path()};
+    }
+    if (target.id != Target::Id::Cuda) {
+      const bool is_opencl = target.id == Target::Id::OpenCl;
+      const Command compiler =
+          (is_opencl ? c_compiler() + Command{"-O2"} : native_c_compiler()) + shared;
+      build(compiler + generated(compiler, source_, opencl_hints()) +
+                Command{object_of(folder_, compiler, shim)} + closing + closing_arguments() +
+                (is_opencl ? Command{"-lOpenCL"} : Command{}),
+            opencl_hints());
+    } else if (emulates_cuda) {
+      const Command compiler = emulator_compiler(folder_) + shared;
+      const Command objects =
+          generated(compiler, with_plain_launches(folder_, source_)) +
+          Command{emulator_object(folder_, 1, shared),
+                  object_of(folder_, compiler + for_cuda_shim() + Command{"-x", "c"}, shim)};
+      Command inputs;
+      for (const std::string &word : closing + closing_arguments())
+        inputs = inputs + as_emulator_input(folder_, word);
+      build(compiler + objects + inputs);
+    } else {
+      const Command compiler = nvcc() + Command{"-arch=native", "-Xcompiler"} + shared;
+      build(compiler + for_cuda_shim() + Command{source_, shim} + closing + closing_arguments());
+    }
+    return {program_, linked_headers()};
+  }
+
  private:
+  [[nodiscard]] Command for_cuda_shim() const { return {"-DSL_PYTHON_CUDA", "-I", folder_ / ""}; }
+
+  /// Without those that were made for this build.
+  [[nodiscard]] std::vector<std::string> linked_headers() const {
+    std::vector<std::string> headers;
+    for (const std::string &file : linkage_.files) {
+      if (!file.ends_with(".c")) continue;
+      const Outcome listing =
+          run_program(c_compiler() + search_flags() + Command{"-fsyntax-only", "-w", "-H", file});
+      for (llvm::StringRef line : llvm::split(listing.errors, '\n')) {
+        const llvm::StringRef path = line.split(' ').second;
+        if (line.starts_with(".") && !path.starts_with(folder_ / "")) headers.push_back(path.str());
+      }
+    }
+    return headers;
+  }
+
   std::string place(const std::string &name, std::string_view text) {
     return place_in_harness(folder_, name, text);
   }
@@ -281,6 +342,12 @@ Executable build_executable(const Target &target, const TemporaryFolder &folder,
     case Target::Id::C: break;
   }
   return builder.for_c();
+}
+
+PythonLibrary build_python_library(const Target &target, const TemporaryFolder &folder,
+                                   const std::string &source, const CCode &code,
+                                   const Linkage &linkage, bool emulates_cuda) {
+  return Builder(folder, source, code, linkage).for_python(target, emulates_cuda);
 }
 
 std::string build_library(const TemporaryFolder &folder, const std::string &source,
