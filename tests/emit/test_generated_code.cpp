@@ -24,12 +24,12 @@ TEST_CASE("the committed files of blur are current") {
   CHECK_MESSAGE(check.status == 0, check.errors, "Refresh them as docs/development.md says.");
 }
 
-TEST_CASE("the README shows the pipeline and its kernel as they are") {
-  const std::string readme = read_file(project_file("README.md"));
-  CHECK(has(readme, read_file(project_file("examples/blur.pipe"))));
-  const size_t start = readme.find("```cuda\n") + 8;
+TEST_CASE("the manual shows the pipeline and its kernel as they are") {
+  CHECK(has(read_file(project_file("README.md")), read_file(project_file("examples/blur.pipe"))));
+  const std::string page = read_file(project_file("docs/output.md"));
+  const size_t start = page.find("```cuda\n") + 8;
   CHECK(has(read_file(project_file("examples/generated/blur.cu")),
-            readme.substr(start, readme.find("```", start) - start)));
+            page.substr(start, page.find("```", start) - start)));
 }
 
 TEST_CASE("the output keeps names and comments and numbers nothing") {
