@@ -65,12 +65,25 @@ Json diagnostic_from(const Json &report, const SourceFile &file, const std::stri
   return diagnostic;
 }
 
+/// One server has many files, and a `-D` is for those that have its name.
+std::vector<std::string> replacements_for(const Sources &sources, const SourceOptions &options) {
+  std::set<llvm::StringRef> names;
+  for (const ast::File &file : sources.files) {
+    for (const auto &each : llvm::concat<const ast::Definition>(file.constants, file.types)) {
+      if (!each.name.span.file->is_standard) names.insert(each.name.text);
+    }
+  }
+  std::vector<std::string> replacements = options.replacements;
+  std::erase_if(replacements, [&](llvm::StringRef each) {
+    return !names.contains(each.split('=').first.trim());
+  });
+  return replacements;
+}
+
 }  // namespace
 
 SearchOptions search_for(const SourceOptions &options, const Target &target) {
-  SearchOptions search = search_options(options.include_folders, target.id == Target::Id::Hvx);
-  search.replacements = options.replacements;
-  return search;
+  return search_options(options.include_folders, target.id == Target::Id::Hvx);
 }
 
 void check_file(const SourceFile &file, const SourceOptions &options, const Target &target,
@@ -88,7 +101,9 @@ void check_file(const SourceFile &file, const SourceOptions &options, const Targ
     send({{"diagnostics", diagnostics}, {"facts", facts.json()}});
   };
   try {
-    Program program = check_source(file, search_for(options, target));
+    SearchOptions search = search_for(options, target);
+    search.replacements = replacements_for(load_sources(file, search), options);
+    Program program = check_source(file, search);
     program.is_strict = options.is_strict;
     program.has_hvx_floats = options.hexagon != "v66";
     const Analysed analysed = analyse(program);

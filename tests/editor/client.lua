@@ -21,9 +21,13 @@ vim.lsp.handlers["textDocument/publishDiagnostics"] = function(error, result, ..
   return publish(error, result, ...)
 end
 
+function M.wait_for_server()
+  wait_for("server", function() return published[vim.uri_from_bufnr(0)] ~= nil end)
+end
+
 function M.open(path)
   vim.cmd("edit " .. vim.fn.fnameescape(path))
-  wait_for("server", function() return published[vim.uri_from_bufnr(0)] ~= nil end)
+  M.wait_for_server()
 end
 
 function M.text() return table.concat(vim.api.nvim_buf_get_lines(0, 0, -1, true), "\n") end

@@ -99,6 +99,10 @@ TEST_CASE("the language server takes any line ends and refuses wrong messages") 
   CHECK(replies[7]["result"][0]["range"]["start"] == at(0, 1)["position"]);
 }
 
+TEST_CASE("the language server takes a target, and each -D where it applies") {
+  check_in_neovim("options");
+}
+
 TEST_CASE("the language server outlives work that crashes or never ends") {
   const auto failure_of = [](void (*work)()) {
     lsp::Child child(1, [&](const lsp::Child::Send &send) {
