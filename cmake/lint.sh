@@ -21,8 +21,9 @@ tidy_c() {
 }
 hexagon=(--target=hexagon -mv66 -mhvx -ffreestanding)
 build/sluice compile examples/blur.pipe --target c --runtime none -o build/no_runtime
+build/sluice compile tests/callers/math_functions.pipe --target c -o build/math
 tidy_c tests/callers/*.c driver/harness/{harness,hosted_system,cuda_emulator,cuda_counter,packet_counter}.c -- \
-  -D_GNU_SOURCE -isystem build/no_runtime
+  -D_GNU_SOURCE -isystem build/no_runtime -isystem build/math
 tidy_c driver/harness/bundle_*.c -- -D_GNU_SOURCE
 for release in tests/released/*; do
   build/sluice compile "$release/frames.pipe" --target c -o build/released

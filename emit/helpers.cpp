@@ -12,6 +12,9 @@
 namespace sluice {
 namespace {
 
+/// A compiler might call a longer helper, and so leave its loop scalar, unless told to inline it.
+constexpr int most_short_statements = 8;
+
 bool any(Type /*operand*/, Type /*result*/) { return true; }
 bool floats(Type operand, Type /*result*/) { return is_float(operand); }
 bool singles(Type operand, Type /*result*/) { return operand == Type::F32; }
@@ -140,10 +143,13 @@ std::optional<std::string> Helpers::use(const Dialect &dialect, std::string_view
   });
   if (helper == candidates.end()) return std::nullopt;
   std::string name = helper_name(operation, operand, result);
+  const std::string_view qualifiers = std::ranges::count(helper->body, ';') > most_short_statements
+                                          ? dialect.subroutine_qualifiers
+                                          : dialect.function_qualifiers;
   if (!used_.contains(name))
     used_[name] = {helper->comment, instantiate(*helper, dialect, name, operand, result),
-                   dialect.function_qualifiers};
-  if (used_[name].qualifiers != dialect.function_qualifiers) used_[name].is_shared = true;
+                   qualifiers};
+  if (used_[name].qualifiers != qualifiers) used_[name].is_shared = true;
   return name;
 }
 

@@ -6,49 +6,17 @@
 #include <algorithm>
 
 #include "emit/backend.h"
+#include "emit/targets/c_math.h"
 
 namespace sluice {
 namespace {
 
-bool singles(Type operand, Type /*result*/) { return operand == Type::F32; }
-
-/// A loop that calls the library is not vectorised, so the commonest functions are written out.
 Dialect kernel_dialect() {
   Dialect dialect = c_dialect();
   dialect.exclusive = "SL_ONE_THREAD_AT_A_TIME";
   dialect.looks_up = "SL_LOOKS_UP";
   dialect.aligned = "SL_ALIGNED ";
-  dialect.helpers = {
-      {"exp", singles, "Within 3 ulp. Unlike expf, it can be vectorised.", "a",
-       "const float raised = -104.0f > a ? -104.0f : a;"
-       "const float x = 89.0f < raised ? 89.0f : raised;"
-       "\n// x = n ln 2 + r. The addition leaves n + 2 * 127, rounded, in the low bits.\n"
-       "const float shifted = x * 1.44269502f + (0x1.8p23f + 254.0f);"
-       "const uint32_t exponents = sl_bits_of(shifted);"
-       "const float n = (float)(int32_t)(exponents - 0x4B4000FEu);"
-       "const float r = x - n * 0.693145752f - n * 1.42860677e-6f;"
-       "const float square = r * r;"
-       "const float tail = 0.0418901232f + r * 0.00831252458f;"
-       "const float near_one = 1.0f + r + square * (0.499992317f + r * 0.166671145f + square * "
-       "tail);"
-       "\n// Two factors reach subnormals and infinity, which one could not.\n"
-       "const uint32_t half = exponents >> 1;"
-       "return near_one * sl_float_of(half << 23) * sl_float_of((exponents - half) << 23);"},
-      {"log", singles, "Within 2 ulp. Unlike logf, it can be vectorised.", "a",
-       "const bool is_tiny = a < 0x1p-126f;"
-       "\n// a = 2^n m, with m from sqrt(1/2) up to sqrt(2).\n"
-       "const uint32_t bits = sl_bits_of(a * (is_tiny ? 0x1p23f : 1.0f)) - 0x3F3504F3u;"
-       "const float n = (float)(((int32_t)bits >> 23) - (is_tiny ? 23 : 0));"
-       "const float f = sl_float_of((bits & 0x7FFFFFu) + 0x3F3504F3u) - 1.0f;"
-       "const float s = f / (2.0f + f);"
-       "const float z = s * s;"
-       "const float tail = z * (2.0f / 3 + z * (2.0f / 5 + z * (2.0f / 7 + z * (2.0f / 9))));"
-       "const float result = n * 0.693145752f + (f - s * (f - tail) + n * 1.42860677e-6f);"
-       "const float special = a == 0 ? -INFINITY : a > 0 ? a : NAN;"
-       "return ((a > 0) & (a < INFINITY)) ? result : special;"},
-  };
-  for (const Helper &helper : dialect.helpers)
-    dialect.functions.erase(fmt::format("{}:f32", helper.operation));
+  write_out_math(dialect);
   return dialect;
 }
 

@@ -2,9 +2,6 @@
 // in tests/plans.
 #include <fmt/format.h>
 
-#include <cmath>
-#include <limits>
-
 #include "driver/verify/samples.h"
 #include "tests/random/windows.h"
 #include "tests/support/plans.h"
@@ -42,29 +39,6 @@ void check_random_windows(uint64_t first, uint64_t count) {
                       strict_warnings());
     CHECK(difference_on(compilation, "c") == "");
   }
-}
-
-/// The greatest error of `function` on `c`, in units of the last place.
-double worst_error(const std::string &function, const std::vector<double> &arguments,
-                   double (*exact)(double)) {
-  const Compilation compilation = compile_text(
-      fmt::format("pipeline p(a: f32[N], out d: f32[N]) {{ d[i] = {}(a[i]); }}", function));
-  const Tensor input = tensor_of(Type::F32, {std::ssize(arguments)}, arguments);
-  const Call call = make_call(compilation.pipeline(), {{"a", input}});
-  const std::vector<double> results =
-      values_of(Generated(compilation, "c").build().run({{&call}})[0].arguments[1]);
-  double worst = 0;
-  size_t i = 0;
-  for (const double argument : values_of(input)) {
-    const double actual = results[i++];
-    const double expected = exact(argument);
-    const auto rounded = static_cast<float>(expected);
-    if (actual == rounded || (std::isnan(actual) && std::isnan(expected))) continue;
-    const float place = std::nextafter(std::abs(rounded), HUGE_VALF) - std::abs(rounded);
-    const double error = std::abs(actual - expected) / place;
-    worst = std::isnan(error) ? HUGE_VAL : std::max(worst, error);
-  }
-  return worst;
 }
 
 }  // namespace
@@ -202,18 +176,6 @@ TEST_CASE("a row's index is read before the loop only if nothing guards it") {
   };
   CHECK(reads_early("a[rows[y], x]"));
   CHECK_FALSE(reads_early("y < N ? sum(i in 0..W: a[rows[y], i]) + x : 0"));
-}
-
-TEST_CASE("exp and log on c are as close as their comments say") {
-  std::vector<double> exponents{0, -HUGE_VAL, HUGE_VAL, std::numeric_limits<double>::quiet_NaN()};
-  std::vector<double> positives = exponents;
-  for (int step = -110'000; step < 95'000; step++) {
-    exponents.push_back(step / 1000.0);
-    positives.push_back(std::exp(step / 1000.0));
-    positives.push_back(1 + step / 100'000.0);
-  }
-  CHECK(worst_error("exp", exponents, std::exp) <= 3);
-  CHECK(worst_error("log", positives, std::log) <= 2);
 }
 
 TEST_CASE("a few random windows match ref on c") { check_random_windows(0, 4); }

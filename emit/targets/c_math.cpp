@@ -1,0 +1,155 @@
+// Each body only chooses among finished values, and reads no table. The polynomials were fitted for
+// the least worst relative error. tests/callers/math_errors.c measures the whole functions.
+#include "emit/targets/c_math.h"
+
+#include <fmt/format.h>
+
+namespace sluice {
+namespace {
+
+bool singles(Type operand, Type /*result*/) { return operand == Type::F32; }
+
+constexpr std::string_view exp_body = R"(
+const float raised = -104.0f > a ? -104.0f : a;
+const float x = 89.0f < raised ? 89.0f : raised;
+// x = n ln 2 + r. The addition leaves n + 2 * 127, rounded, in the low bits.
+const float shifted = x * 1.44269502f + (0x1.8p23f + 254.0f);
+const uint32_t exponents = sl_bits_of(shifted);
+const float n = (float)(int32_t)(exponents - 0x4B4000FEu);
+const float r = x - n * 0.693145752f - n * 1.42860677e-6f;
+const float square = r * r;
+const float tail = 0.0418901232f + r * 0.00831252458f;
+const float near_one = 1.0f + r + square * (0.499992317f + r * 0.166671145f + square * tail);
+// Two factors reach subnormals and infinity, which one could not.
+const uint32_t half = exponents >> 1;
+return near_one * sl_float_of(half << 23) * sl_float_of((exponents - half) << 23);)";
+
+constexpr std::string_view log_body = R"(
+const bool is_tiny = a < 0x1p-126f;
+// a = 2^n m, with m from sqrt(1/2) up to sqrt(2).
+const uint32_t bits = sl_bits_of(a * (is_tiny ? 0x1p23f : 1.0f)) - 0x3F3504F3u;
+const float n = (float)(((int32_t)bits >> 23) - (is_tiny ? 23 : 0));
+const float f = sl_float_of((bits & 0x7FFFFFu) + 0x3F3504F3u) - 1.0f;
+const float s = f / (2.0f + f);
+const float z = s * s;
+const float tail = z * (2.0f / 3 + z * (2.0f / 5 + z * (2.0f / 7 + z * (2.0f / 9))));
+const float result = n * 0.693145752f + (f - s * (f - tail) + n * 1.42860677e-6f);
+const float special = a == 0 ? -INFINITY : a > 0 ? a : NAN;
+return ((a > 0) & (a < INFINITY)) ? result : special;)";
+
+constexpr std::string_view tanh_body = R"(
+const float size = fabsf(a);
+const float x = 2.0f * (10.0f < size ? 10.0f : size);
+// x = n ln 2 + r. The addition leaves n + 127, rounded, in the low bits.
+const uint32_t exponent = sl_bits_of(x * 1.44269502f + (0x1.8p23f + 127.0f));
+const float n = (float)(int32_t)(exponent - 0x4B40007Fu);
+const float r = x - n * 0.693145752f - n * 1.42860677e-6f;
+const float tail = 0.0416671998f + r * (0.00836651901f + r * 0.00138825216f);
+const float near_zero = r + r * r * (0.499999982f + r * (0.166665436f + r * tail));
+// This is e^x - 1, with no digits lost where x is small.
+const float scale = sl_float_of(exponent << 23);
+const float grown = scale * near_zero + (scale - 1.0f);
+return copysignf(grown / (grown + 2.0f), a);)";
+
+constexpr std::string_view pow_in_doubles = R"(
+const float size = fabsf(a);
+const bool is_tiny = size < 0x1p-126f;
+// size = 2^n m, with m from sqrt(1/2) up to sqrt(2).
+const uint32_t bits = sl_bits_of(size * (is_tiny ? 0x1p23f : 1.0f)) - 0x3F3504F3u;
+const float n = (float)(((int32_t)bits >> 23) - (is_tiny ? 23 : 0));
+const double m = (double)sl_float_of((bits & 0x7FFFFFu) + 0x3F3504F3u);
+const float finite_n = size < INFINITY ? n : size;
+const float any_n = size == 0 ? -INFINITY : finite_n;
+// The power is 2^y. In floats, a large y would have too few digits after the point.
+const double s = (m - 1) / (m + 1);
+const double z = s * s;
+const double log_tail = 0.577083583967 + z * (0.411672768692 + z * 0.340729288692);
+const double log_m = s * (2.88539008179 + z * 0.961796673349 + z * z * log_tail);
+const double y = (double)b * ((double)any_n + log_m);
+const double raised = -160 > y ? -160 : y;
+const double limited = 160 < raised ? 160 : raised;
+// The addition leaves the exponent of the nearest power of 2 in the low bits.
+union { double value; uint64_t bits; } scale = {limited + (0x1.8p52 + 1023)};
+const double r = limited - (double)(int32_t)((uint32_t)scale.bits - 1023u);
+scale.bits <<= 52;
+const double r2 = r * r;
+const double tail = 0.00961843736 + r * 0.00133988744 + r2 * 0.000153533618;
+const double curve = 0.240226479136 + r * 0.0555033247 + r2 * tail;
+const double near_one = 1 + r * 0.693147202855 + r2 * curve;
+const float magnitude = (float)(near_one * scale.value);
+// A negative base needs a whole exponent, and an odd one keeps its sign. From 2^24, all are even.
+const float small_b = sl_float_of(sl_bits_of(b) & (fabsf(b) < 0x1p24f ? ~0u : 0u));
+const int32_t whole_b = (int32_t)small_b;
+const bool is_whole = (float)whole_b == small_b;
+const uint32_t sign = sl_bits_of(a) & (is_whole ? (uint32_t)whole_b << 31 : 0u);
+const uint32_t not_a_number = (!is_whole & (a < 0) & (size < INFINITY)) ? 0x7FC00000u : 0u;
+const float power = sl_float_of(sl_bits_of(magnitude) | sign | not_a_number);
+const bool is_one = (b == 0) | (a == 1) | ((size == 1) & (fabsf(b) == INFINITY));
+const float result = is_one ? 1.0f : power;
+// If b is the constant 2, only this product is left.
+const float square = a * a;
+return b == 2 ? square : result;)";
+
+/// A sine or a cosine is ±sin(pi r), where r is the distance in half turns to its nearest zero.
+/// `nearest_zero` gives `n` and `r`. Its sum is rounded, so r may reach 0.57.
+std::string wave_in_doubles(std::string_view nearest_zero) {
+  return fmt::format(R"(
+// 1 / pi in three parts, less the digits that add only whole turns at this size.
+// The first two have 29 bits, so that their products are exact.
+const double x = (double)a;
+double first = 0x1.d5f47d4p-79, second = 0x1.a6ee06dp-108, third = 0x1.6295993c43904p-137;
+if (fabs(x) < 0x1p102) first = 0x1.529fc27p-53, second = 0x1.5f47d4cp-83, third = 0x1.377036d8a5665p-111;
+if (fabs(x) < 0x1p76) first = 0x1.b939105p-27, second = 0x1.29fc274p-57, third = 0x1.7d1f534ddc0dbp-85;
+if (fabs(x) < 0x1p50) first = 0x1.45f306cp-2, second = 0x1.c9c882ap-30, third = 0x1.4fe13abe8fa9ap-60;
+const double high = x * first, middle = x * second, low = x * third;
+{}
+const double z = r * r;
+const double tail = 2.550161704645 - z * 0.5992351911099 + z * z * (0.0819772357856 - z * 0.006918127928584);
+union {{ double value; uint64_t bits; }} result, shifted;
+result.value = r * (3.14159265325 - z * 5.167712710955 + z * z * tail);
+// An odd n changes the sign.
+shifted.value = n + 0x1.8p52;
+result.bits ^= shifted.bits << 63;
+return (float)result.value;)",
+                     nearest_zero);
+}
+
+constexpr std::string_view zero_of_sin =
+    R"(// a = pi (n + r). Adding 0 leaves the sign of a zero to r.
+const double n = rint(high + middle) + 0.0;
+const double r = high - n + middle + low;)";
+
+constexpr std::string_view zero_of_cos = R"(// a = pi (n + 1/2 - r).
+const double n = rint(high + middle - 0.5);
+const double r = n + 0.5 - high - middle - low;)";
+
+std::string or_library(std::string_view body, std::string_view call) {
+  return fmt::format(R"(
+#if defined(__SSE2__) && !defined(__AVX2__)
+// In vectors this narrow, the library is as quick.
+return {};
+#else{}
+#endif
+)",
+                     call, body);
+}
+
+}  // namespace
+
+void write_out_math(Dialect &dialect) {
+  static const std::string pow_body = or_library(pow_in_doubles, "powf(a, b)");
+  static const std::string sin_body = or_library(wave_in_doubles(zero_of_sin), "sinf(a)");
+  static const std::string cos_body = or_library(wave_in_doubles(zero_of_cos), "cosf(a)");
+  dialect.helpers = {
+      {"exp", singles, "Within 3 ulp. Unlike expf, it can be vectorised.", "a", exp_body},
+      {"log", singles, "Within 2 ulp. Unlike logf, it can be vectorised.", "a", log_body},
+      {"pow", singles, "Within 1 ulp. Unlike powf, it can be vectorised.", "a,b", pow_body},
+      {"sin", singles, "Within 1 ulp. Unlike sinf, it can be vectorised.", "a", sin_body},
+      {"cos", singles, "Within 1 ulp. Unlike cosf, it can be vectorised.", "a", cos_body},
+      {"tanh", singles, "Within 3 ulp. Unlike tanhf, it can be vectorised.", "a", tanh_body},
+  };
+  for (const Helper &helper : dialect.helpers)
+    dialect.functions.erase(fmt::format("{}:f32", helper.operation));
+}
+
+}  // namespace sluice
