@@ -91,15 +91,26 @@ class CommandLine {
 
     CLI::App *verify = add_command("verify", "Compare targets with ref on random inputs",
                                    verify_command, names, true);
-    add_assignments(*verify, "--in", "NAME=FILE for an array, or NAME=VALUE; the rest are random",
-                    options_.inputs);
-    verify->add_option("--max-steps", options_.max_steps, "The most operations in one call of ref")
-        ->check(CLI::Range(int64_t{1}, int64_t{1} << 60))
+    CLI::App *tune = add_command("tune", "Measure plans, and print the best as a schedule",
+                                 tune_command, names, false);
+    tune->add_option("--seconds", options_.search_seconds, "How long to search")
+        ->check(CLI::Range(1, 1'000'000))
         ->capture_default_str();
-    verify
-        ->add_option("--timeout", options_.timeout_seconds,
-                     "Stop the generated code after this many seconds")
+    tune->add_option("--max-plans", options_.max_plans, "Stop after trying this many plans")
         ->check(CLI::Range(1, 1'000'000));
+    for (CLI::App *command : {verify, tune}) {
+      add_assignments(*command, "--in",
+                      "NAME=FILE for an array, or NAME=VALUE; the rest are random",
+                      options_.inputs);
+      command
+          ->add_option("--max-steps", options_.max_steps, "The most operations in one call of ref")
+          ->check(CLI::Range(int64_t{1}, int64_t{1} << 60))
+          ->capture_default_str();
+      command
+          ->add_option("--timeout", options_.timeout_seconds,
+                       "Stop the generated code after this many seconds")
+          ->check(CLI::Range(1, 1'000'000));
+    }
     CLI::App *bundle = add_command(
         "bundle", "Write a folder that checks and times a pipeline on a machine with a GPU",
         bundle_command, {"cuda"}, false);
@@ -114,21 +125,21 @@ class CommandLine {
         ->required();
     format->add_flag("--check", options_.checks_only, "Write nothing; fail if a file would change");
 
-    for (CLI::App *command : {run, explain, verify, bundle})
+    for (CLI::App *command : {run, explain, verify, tune, bundle})
       add_assignments(*command, "--size", "NAME=N, for a size that no input fixes", sizes_);
     add_assignments(*bundle, "--in", "NAME=VALUE, for a scalar or a parameter of an imported type",
                     options_.inputs);
-    for (CLI::App *command : {run, verify, bundle}) {
+    for (CLI::App *command : {run, verify, tune, bundle}) {
       command->add_option("--seed", options_.seed,
                           "Varies random inputs, and the CUDA emulator's order of threads");
       command->add_option("--link", options_.link_files, "A C file that defines host calls")
           ->allow_extra_args(false);
     }
-    for (CLI::App *command : {run, verify})
+    for (CLI::App *command : {run, verify, tune})
       command
           ->add_option("--vtcm", options_.vtcm_kib, "Lend hvx code this many KiB of emulated VTCM")
           ->check(CLI::Range(0, 8192));
-    for (CLI::App *command : {compile, runtime, run, explain, verify, bundle, format}) {
+    for (CLI::App *command : {compile, runtime, run, explain, verify, tune, bundle, format}) {
       command
           ->add_option("--diagnostics", "How to write errors and warnings; json gives one a line")
           ->type_name("TEXT")
@@ -174,8 +185,9 @@ class CommandLine {
       throw UsageError(
           "with --runtime none, each target has a header of its own; compile each "
           "into its own folder");
-    // verify also runs ref, which is built for this machine.
-    options_.source.is_for_hexagon = command_ != verify_command && options_.targets[0] == "hvx";
+    // verify and tune also run ref, which is built for this machine.
+    options_.source.is_for_hexagon =
+        command_ != verify_command && command_ != tune_command && options_.targets[0] == "hvx";
     const Compilation compilation(
         read_source(options_.file), options_.pipelines,
         {options_.dumps_ir || !options_.dumped_pass.empty() ? &console.err : nullptr,

@@ -40,12 +40,16 @@ struct Options {
   int64_t max_steps = 500'000'000;
   /// If 0, it follows from the work.
   int64_t timeout_seconds = 0;
+
+  int64_t search_seconds = 60;
+  int64_t max_plans = INT64_MAX;
 };
 
 int compile_command(const Compilation &compilation, const Options &options, Console console);
 int run_command(const Compilation &compilation, const Options &options, Console console);
 int explain_command(const Compilation &compilation, const Options &options, Console console);
 int verify_command(const Compilation &compilation, const Options &options, Console console);
+int tune_command(const Compilation &compilation, const Options &options, Console console);
 int bundle_command(const Compilation &compilation, const Options &options, Console console);
 int runtime_command(const Options &options, Console console);
 /// Changes no file if any has an error.

@@ -38,6 +38,9 @@ Exit status: 0 success, 1 a fault in the input or a failed check, 2 wrong usage,
   sluice verify blur.pipe --target c
   # The same at one size, on other inputs.
   sluice verify blur.pipe --target c --size H=48 --size W=64 --seed 7)"},
+                                                           {"tune", R"(
+  # Search briefly. Append what it prints to the file, and commit that.
+  sluice tune blur.pipe --target c --size H=1080 --size W=1920 --seconds 2)"},
                                                            {"bundle", R"(
   # Write the folder. On a machine with a GPU, run its run.sh.
   sluice bundle blur.pipe --target cuda -o on_gpu --size H=1080 --size W=1920)"},

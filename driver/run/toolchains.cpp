@@ -30,7 +30,7 @@ Command compiler_from(const char *variable, const std::string &fallback,
 
 Command c_compiler() { return compiler_from("CC", "cc", "gcc, or set CC"); }
 
-bool has_cuda_device() {
+bool finds_cuda_device() {
   llvm::sys::DynamicLibrary driver = llvm::sys::DynamicLibrary::getPermanentLibrary("libcuda.so.1");
   auto *initialize = reinterpret_cast<int (*)(unsigned)>(driver.getAddressOfSymbol("cuInit"));
   auto *count_devices =
@@ -38,6 +38,12 @@ bool has_cuda_device() {
   int count = 0;
   return initialize != nullptr && count_devices != nullptr && initialize(0) == 0 &&
          count_devices(&count) == 0 && count > 0;
+}
+
+/// It asks once, since the driver would refuse a process that is forked after that.
+bool has_cuda_device() {
+  static const bool is_found = finds_cuda_device();
+  return is_found;
 }
 
 /// The harness has a folder of its own, so that no generated file can take a name from it.
