@@ -111,7 +111,7 @@ static void sweep_powers(void) {
   const int32_t count = 2 * COUNT(edges);
   for (int32_t i = 0; i < BATCH; i++) a[i] = edge(i % count), b[i] = edge(i / count % count);
   double worst = worst_power();
-  for (int32_t i = 0; i < BATCH; i++) a[i] = (float)(i / 32 - 64), b[i] = (float)(i % 32 - 8);
+  for (int32_t i = 0; i < BATCH; i++) a[i] = (float)((i >> 5) - 64), b[i] = (float)((i & 31) - 8);
   worst = fmax(worst, worst_power());
   for (uint64_t bits = 0; bits <= UINT32_MAX; bits += (uint64_t)BATCH * STRIDE) {
     fill_from(bits);
