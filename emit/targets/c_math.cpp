@@ -66,11 +66,10 @@ const double z = s * s;
 const double log_tail = 0.577083583967 + z * (0.411672768692 + z * 0.340729288692);
 const double log_m = s * (2.88539008179 + z * 0.961796673349 + z * z * log_tail);
 const double y = (double)b * ((double)any_n + log_m);
-const double raised = -160 > y ? -160 : y;
-const double limited = 160 < raised ? 160 : raised;
-// The addition leaves the exponent of the nearest power of 2 in the low bits.
-union { double value; uint64_t bits; } scale = {limited + (0x1.8p52 + 1023)};
-const double r = limited - (double)(int32_t)((uint32_t)scale.bits - 1023u);
+const double limited = fabs(y) > 160 ? copysign(160, y) : y;
+const double r = limited - rint(limited);
+// The addition leaves a double's exponent in the low bits.
+union { double value; uint64_t bits; } scale = {rint(limited) + (0x1.8p52 + 1023)};
 scale.bits <<= 52;
 const double r2 = r * r;
 const double tail = 0.00961843736 + r * 0.00133988744 + r2 * 0.000153533618;
