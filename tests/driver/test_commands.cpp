@@ -275,7 +275,8 @@ TEST_CASE("--version names the release and the examples in --help work") {
     std::filesystem::current_path(from, ignored);
   });
   std::filesystem::current_path(folder / "");
-  for (const std::string name : {"", "compile", "run", "explain", "verify", "tune", "bundle", "fmt"}) {
+  for (const std::string name :
+       {"", "compile", "run", "explain", "verify", "tune", "bundle", "fmt"}) {
     const Outcome help = sluice(name.empty() ? Command{"--help"} : Command{name, "--help"});
     CHECK(help.status == 0);
     CHECK(has(help.output, "\n  sluice " + name));
