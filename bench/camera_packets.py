@@ -1,12 +1,16 @@
-"""Counts the `hvx` target's packets for the steps of a camera pipeline, under QEMU."""
+"""Counts the `hvx` target's packets for the steps of a camera pipeline beside Halide's, under QEMU."""
 
 import json
+import subprocess
 import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import halide as hl
 import numpy as np
 
+from halide_hvx_camera import PEERS, Arrays
+from halide_packets import Emulator
 from sluice_command import Array, sluice
 
 H, W = 128, 512
@@ -60,7 +64,7 @@ def jobs() -> dict[str, Job]:
     }
 
 
-def packets_of(name: str, job: Job, folder: Path) -> float:
+def packets_of(name: str, job: Job, folder: Path, *more_flags: str) -> tuple[Array, int]:
     flags = [f"--size={size}={value}" for size, value in job.sizes.items()]
     for parameter, value in job.inputs.items():
         file = folder / f"{parameter}.npy"
@@ -69,21 +73,47 @@ def packets_of(name: str, job: Job, folder: Path) -> float:
 
     def run(target: str, calls: int) -> tuple[Array, int]:
         files = f"--out={job.result}={folder}/result.npy", f"--stats={folder}/stats.json"
-        sluice("run", name, f"--target={target}", f"--repeat={calls}", *flags, *files)
+        own = more_flags if target == "hvx" else ()
+        sluice("run", name, f"--target={target}", f"--repeat={calls}", *flags, *own, *files)
         stats = json.loads((folder / "stats.json").read_text())
         return np.load(folder / "result.npy"), stats.get("packets", 0)
 
     (result, two), (_, one) = run("hvx", 2), run("hvx", 1)
     if not np.array_equal(result, run("c", 1)[0]):
         raise SystemExit(f"{name} differs from its result on c")
-    return (two - one) * 128 / (job.elements or result.size)
+    return result, two - one
+
+
+def halide_packets(name: str, job: Job, expected: Array, emulator: Emulator) -> int | None:
+    """None if Halide cannot compile it."""
+    arrays = Arrays()
+    output = PEERS[name](arrays, {"H": H, "W": W} | job.inputs | job.sizes)
+    buffer = output.output_buffer().set_host_alignment(128)
+    for axis, (extent, stride) in enumerate(zip(expected.shape[::-1], expected.strides[::-1], strict=True)):
+        buffer.dim(axis).set_bounds(0, extent).set_stride(stride // expected.itemsize)
+    try:
+        result, packets = emulator.call(output, arrays.parameters, arrays.values, like=expected)
+    except (hl.HalideError, subprocess.CalledProcessError):
+        return None
+    # NumPy rounds the tables of these in its own way.
+    if np.abs(result.astype(int) - expected).max() > (1 if name in ("lanczos", "isp") else 0):
+        raise SystemExit(f"Halide's {name} differs from Sluice's")
+    return packets
 
 
 def main() -> None:
-    print("| pipeline | packets |\n|---|---|")
-    with tempfile.TemporaryDirectory() as folder:
+    print("| pipeline | Sluice | Halide |\n|---|---|---|")
+    with tempfile.TemporaryDirectory() as name_of_folder:
+        folder = Path(name_of_folder)
+        emulator = Emulator(folder)
         for name, job in jobs().items():
-            print(f"| {name} | {packets_of(name, job, Path(folder)):,.0f} |", flush=True)
+            result, own = packets_of(name, job, folder)
+            scale = 128 / (job.elements or result.size)
+            peer = halide_packets(name, job, result, emulator)
+            theirs = "fails" if peer is None else f"{peer * scale:,.0f}"
+            print(f"| {name} | {own * scale:,.0f} | {theirs} |", flush=True)
+        result, own = packets_of("warp", jobs()["warp"], folder, "--vtcm=256")
+        print(f"| warp, with VTCM | {own * 128 / result.size:,.0f} | |")
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@
 
 #include "sluice_harness.h"
 
-enum { max_arrays = 4, vector_bytes = 128 };
+enum { max_arrays = 8, vector_bytes = 128 };
 
 int pipeline_argv(void **arguments);
 

@@ -23,9 +23,12 @@ tidy_c() {
 }
 hexagon=(--target=hexagon -mv66 -mhvx -ffreestanding)
 build/sluice compile examples/blur.pipe --target c --runtime none -o build/no_runtime
-build/sluice compile tests/callers/math_functions.pipe --target c -o build/math
+for source in tests/callers/math_functions.pipe bench/applications/{camera_pipe,hist,depthwise_separable_conv}.pipe; do
+  build/sluice compile "$source" --target c -o build/called
+done
+
 tidy_c tests/callers/*.c driver/harness/{harness,hosted_system,cuda_emulator,cuda_counter,packet_counter}.c -- \
-  -D_GNU_SOURCE -isystem build/no_runtime -isystem build/math
+  -D_GNU_SOURCE -isystem build/no_runtime -isystem build/called
 tidy_c driver/python/shim/calls.c tests/python/host.c -- -fopenmp -DSL_PYTHON_CUDA -Idriver/harness
 tidy_c driver/harness/bundle_*.c -- -D_GNU_SOURCE
 for release in tests/released/*; do

@@ -4,6 +4,7 @@
 
 #include <ranges>
 
+#include "ir/linear.h"
 #include "passes/tuning/gpu.h"
 
 namespace sluice {
@@ -104,6 +105,14 @@ class GoalFinder {
   }
 
   void add_tiles(const Group &group) {
+    for (const StripPart &part : group.strip_consumer ? std::vector<StripPart>() : group.strip) {
+      const int64_t step =
+          as_integer(part.step).value_or(static_cast<int64_t>(linearize(part.step).range().lo));
+      add({"the seams between the strips along " + group.axis_name(part.axis) + " of",
+           {{group.nest.domain[part.axis], 2 * step + 1}}},
+          group);
+    }
+
     const std::vector<Demand> rows = past_interior(group, group.output().axis(Role::Row));
     const std::vector<Demand> columns = past_interior(group, group.output().axis(Role::Column));
     std::vector<Demand> both = rows;

@@ -263,6 +263,9 @@ class RowLowerer {
     const bool stores_last =
         joint_.empty() && !builder_.group().is_update && step_.arrays.size() == 1;
     Block stores;
+    // It does the same with what both halves read.
+    pointers.copy_small_arrays();
+
     for (const int parity : {0, 1}) {
       const Expr named = with_renamed_lets(value, parity == 0 ? "_even" : "_odd");
       Block one =

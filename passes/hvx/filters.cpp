@@ -15,6 +15,9 @@ Expr test_in(const Expr &e) {
     return test ? with_args(e, {e->args[0], test}) : nullptr;
   }
   if (e->op == Op::Tuple && e->args.size() == 1) return test_in(e->args[0]);
+  // A loop as long as the data say, such as that over a word's bits, is mostly empty.
+  if (is_reduce(e) && !e->vars.empty() && contains(e->args[1], is_read))
+    return make(Op::Lt, {e->args[0], e->args[1]});
   if (e->op != Op::Select || contains(e->args[2], is_store)) return nullptr;
   // That a target is inside its array rules out few points.
   Exprs tests = terms_of(Op::And, e->args[0]);

@@ -284,7 +284,14 @@ class VectorPlanner {
           group.nest.loops[0] = {group.nest.loops[0].axis};
         return group;
       }
+      // A transpose takes memory for each of the tile's rows.
+      if (group.tile_width() == hvx_vector_bytes && !group.is_given(Role::Row) &&
+          group.tile_height() > least_tile_height) {
+        group.set_tile(Role::Row, group.tile_height() / 2);
+        continue;
+      }
       if (group.is_given(Role::Column)) break;
+
       group.set_tile(Role::Column, group.tile_width() / 2);
     }
     throw Obstacle{

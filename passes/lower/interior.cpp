@@ -51,6 +51,15 @@ class InteriorFinder {
   InteriorFinder(const Var &column, const Invariants &invariants)
       : column_(value_of(column)), invariants_(invariants) {}
 
+  /// An index may reach the column through a name.
+  void note_names(const Expr &value) {
+    for_each_node(value, [&](const Expr &e) {
+      if (e->op != Op::Let || e->args[0]->type != Type::I32) return;
+      if (const Linear sum = spelt_out(e->args[0]); sum.factor_of(column_) > 0)
+        sums_[e->vars[0]] = sum;
+    });
+  }
+
   Expr remove_border(const Expr &e) {
     if (!is_index_remap(e->op) && e->op != Op::Inside) return e;
     Expr always = integer(1, Type::Bool);
@@ -59,7 +68,7 @@ class InteriorFinder {
       add_unique(row_tests, e);
       return always;
     }
-    if (!keep_inside(linearize(e->args[0]), exact_value(e->args[1]))) return e;
+    if (!keep_inside(spelt_out(e->args[0]), exact_value(e->args[1]))) return e;
     return e->op == Op::Inside ? always : e->args[0];
   }
 
@@ -68,6 +77,16 @@ class InteriorFinder {
   Exprs row_tests;
 
  private:
+  [[nodiscard]] Linear spelt_out(const Expr &index) const {
+    const Linear written = linearize(index);
+    Linear sum = written;
+    for (const auto &[atom, factor] : written.terms) {
+      if (atom->op == Op::Variable && factor == 1 && sums_.contains(atom->vars[0]))
+        sum = sum - Linear::of(atom) + sums_.at(atom->vars[0]);
+    }
+    return sum;
+  }
+
   [[nodiscard]] bool is_fixed(const Expr &atom) const {
     return is_entry_value(atom) || (atom->op == Op::Variable && invariants_.include(atom));
   }
@@ -100,6 +119,8 @@ class InteriorFinder {
   }
 
   Expr column_;
+  std::map<Var, Linear> sums_;
+
   const Invariants &invariants_;
 };
 
@@ -108,6 +129,7 @@ class InteriorFinder {
 Interior find_interior(const Program &program, const Expr &value, const Var &column,
                        const Expr &start, const Expr &end, const Invariants &invariants) {
   InteriorFinder finder(column, invariants);
+  finder.note_names(value);
   const Expr bare = rewrite(value, [&](const Expr &e) { return finder.remove_border(e); });
   if (bare == value) return {value};
   Interior interior{simplify(program, bare),

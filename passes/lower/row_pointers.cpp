@@ -11,6 +11,8 @@
 
 namespace sluice {
 
+constexpr int64_t most_copied_elements = 32;
+
 Expr RowPointers::locate(const Expr &e, bool is_guarded) {
   Exprs args;
   for (const Expr &arg : e->args)
@@ -47,18 +49,51 @@ Var RowPointers::pointer_to(const Expr &start, const Expr &access, const Exprs &
   return pointers_.emplace_back(start, pointer).second;
 }
 
+Expr RowPointers::in_local_copy(const Expr &load) {
+  const Array &array = builder_.program()[load->array];
+  Invariants alike = invariants_;
+  for (const StepAxis &axis : step_.axes) {
+    if (axis.role == StepAxis::Role::Fixed) alike.add(axis.var);
+  }
+  int64_t elements = 1;
+  for (const Expr &extent : array.shape)
+    elements = std::min(elements * as_integer(extent).value_or(max_extent), max_extent);
+  if (elements < 2 || elements > most_copied_elements || array.kind == Array::Kind::Table ||
+      builder_.writes_memory_of(load->array) || builder_.plan().buffer_of(load->array).strips ||
+      !alike.include(load))
+    return nullptr;
+  Var &copy = copies_[load->array];
+  if (!copy) {
+    copy = renamed(builder_.memory_of(load->array), array.name + "_copy");
+    std::vector<Var> counters;
+    for (const auto &[index, extent] : llvm::zip(implicit_indices(array.rank()), array.shape))
+      counters.push_back(make_counter(array.name + "_" + index->name, 0,
+                                      static_cast<int64_t>(extent->value.integer) - 1));
+    Block fill{Assign{element(copy, values_of(counters)),
+                      builder_.element_in_memory(load->array, values_of(counters))}};
+    for (size_t axis = counters.size(); axis-- > 0;)
+      fill = {counted_loop(counters[axis], integer(0), array.shape[axis], std::move(fill))};
+    block_.emplace_back(Declare{{.var = copy, .dimensions = array.shape, .is_writable = true}});
+    llvm::append_range(block_, fill);
+  }
+  return element(copy, load->args);
+}
+
 Expr RowPointers::in_memory(const Expr &load, bool is_guarded) {
+  if (Expr copied = copies_small_arrays_ ? in_local_copy(load) : nullptr) return copied;
+
   // A pointer to a row that a guard keeps from being read might be outside the array.
   if (is_guarded || load->args.empty() ||
       builder_.program()[load->array].kind == Array::Kind::Table)
     return builder_.element_in_memory(load->array, load->args);
   Exprs row(load->args.size());
-    Exprs rest = load->args;
+  Exprs rest = load->args;
   // Clang would do this itself, but then forget that it cannot wrap, and load lane by lane.
   for (Expr &index : rest) {
     const Linear sum = linearize(index);
-    if (index->exact && sum.terms.size() == 1 && sum.terms[0].factor > 1 && sum.terms[0].atom->op == Op::Variable &&
-        sum.constant > -farthest_offset && sum.constant < farthest_offset)
+    if (index->exact && sum.terms.size() == 1 && sum.terms[0].factor > 1 &&
+        sum.terms[0].atom->op == Op::Variable && sum.constant > -farthest_offset &&
+        sum.constant < farthest_offset)
       index = to_exact_expr(sum);
   }
 

@@ -83,7 +83,7 @@ class FamilyNamer {
       if (slot == slots_.end() || e->op == Op::Constant) return e;
       Exprs subscripts = slot->second.subscripts;
       llvm::append_range(subscripts, e->args);
-      if (e->op == Op::Address)
+      if (e->op == Op::Address || e->op == Op::Element)
         return with_args(with_variable(e, slot->first, slot->second.var), subscripts);
       return subscripts.empty() ? value_of(slot->second.var)
                                 : element(slot->second.var, subscripts);

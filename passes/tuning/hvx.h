@@ -25,6 +25,7 @@ constexpr double most_inlined_call_work = 500;
 
 // Tiles.
 
+constexpr int64_t least_tile_height = 32;
 /// Of a kernel that has no rows.
 constexpr int64_t tile_length = 16384;
 /// vhist counts up to 65,535 values at a time.
@@ -46,8 +47,9 @@ constexpr size_t most_channel_points = 16;
 
 /// A recurrence takes this many columns down the array.
 constexpr int64_t recurrence_columns = 1024;
-/// With fewer rows, a recurrence along them does not pay for two transposes.
+/// With fewer rows, or shorter ones, a recurrence along them does not pay for two transposes.
 constexpr int64_t least_turned_lines = 32;
+constexpr double least_turned_steps = 48;
 
 // Gathers.
 

@@ -52,12 +52,16 @@ __typeof__(sqrt) sqrt __attribute__((const));
 #define SL_WIDE
 #endif
 
-// The same, for a loop that has just that many. GCC would write out a short one before it looks
-// for vectors, unless it may write out only half.
-#if __GNUC__ >= 8 && !defined(__clang__)
+// The same, for a loop that has just that many. A compiler would write out a short one before it
+// looks for vectors. GCC does not if it may write out only half.
+#if defined(__clang__)
+#define SL_VECTORIZE_ALL(lanes)                                                            \
+  SL_PRAGMA(clang loop vectorize(assume_safety) vectorize_width(lanes) interleave_count(1) \
+                unroll(disable))
+#elif __GNUC__ >= 8
 #define SL_VECTORIZE_ALL(lanes) SL_VECTORIZE SL_PRAGMA(GCC unroll(lanes) / 2)
 #else
-#define SL_VECTORIZE_ALL(lanes) SL_VECTORIZE_BY(lanes)
+#define SL_VECTORIZE_ALL(lanes) SL_VECTORIZE
 #endif
 
 // The same, for a loop that is mostly look-ups. GCC, and Clang with AVX-512, would gather, which is

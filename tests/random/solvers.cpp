@@ -18,7 +18,8 @@ class Generator : Dice {
     parameters_ += fill("v: {0}[D, H, W] border {1}, n: u8", {type(), border()});
     constexpr std::array kinds{&Generator::product, &Generator::scan,   &Generator::sweep,
                                &Generator::volume,  &Generator::search, &Generator::loop,
-                               &Generator::part};
+                               &Generator::part,    &Generator::window, &Generator::rescaled,
+                               &Generator::gather};
     for (size_t count = 1 + below(2); count > 0; count--) {
       name_ = count == 1 ? "d" : "e";
       (this->*kinds[below(kinds.size())])();
@@ -43,6 +44,12 @@ class Generator : Dice {
   }
 
   void product() {
+    if (below(3) == 0)
+      return add("{0}_p: {1}[H, W], {0}_q: {2}[W, H], out {0}: i32[H, H]",
+                 "{0}[y, x] = sum(k in 0..W: ({0}_p[y, k] {3}) * ({4}));",
+                 {one_of({"u8", "i8"}), one_of({"u8", "i8"}), one_of({"", "- n", "+ 3"}),
+                  fill(one_of({"{0}_q[k, x]", "{0}_p[x, k]", "{0}_q[k, x] - 128"}), {name_})});
+
     const Words words{one_of({"a[y, k]", "b[k, y]", "(a[y, k] - a[y, k + 1])", "(a[y, k] + k)"}),
                       one_of({"b[k, x]", "a[x, k]", "(b[k, x] & 15)", "b[k, x - 1]"}),
                       one_of({"0..W", "0..W", "1..W - 1", "0..min(y + 1, W)", "0..19", "x..W"}),
@@ -71,6 +78,38 @@ class Generator : Dice {
                 "{0}[y, x] = {1}({2}); for y in 1..H {{ {0}[y, x] *= {0}[y - 1, x]; }}",
                 ("{0}[y, x] = {1}({2}); "
                  "for x in reverse {4}..W - 1 {{ {0}[y, x] = max({0}[y, x], {0}[y, x + 1]); }}")}),
+        words);
+  }
+
+  void window() {
+    const Words words{combiner(), one_of({"n % 80", "n % 13", "n % 40 - 3"}), type()};
+    add("out {0}: {3}[H, W]",
+        one_of({"{0}[y, x] = {3}({1}(j in -({2})..{2} + 1: a[y + j, x] * b[x, y + j]));",
+                "{0}[y, x] = {3}({1}(j in 0..n % 30, i in 1..{2}: a[y + j - 2, x + i]));",
+                "{0}[y, x] = {3}({1}(i in max(x - ({2}), 0)..min(x + 2, W): a[y, i] + i));",
+                "{0}[y, x] = {3}({1}(j in y..y + {2}: a[j, x - 1]) + a[y, x]);"}),
+        words);
+  }
+
+  /// What a CPU cannot fuse, it may take through a strip.
+  void rescaled() {
+    const Words words{one_of({"2", "2", "4", "3"}), border(),
+                      one_of({"- 2", "+ 1", "+ 3", "+ n % 5"}), combiner()};
+    add("out {0}: i32[H, W]",
+        "let {0}_small[y: (H + {1} - 1) / {1}, x: W] border {2} = {4}(j in -1..3, i in -1..2: "
+        "a[{1} * y + j, x + i] / 3); "
+        "let {0}_mixed[y, x] = {4}(j in -1..2, i in 0..4: {0}_small[y {3} + j, x - i] / 5); "
+        "{0}[y, x] = {0}_mixed[y / {1}, x] - {0}_mixed[(y {3}) / {1} + 1, x + 1] + {0}_small[y / "
+        "{1}, x];",
+        words);
+  }
+
+  void gather() {
+    const Words words{one_of({"(a[y, x] & 7)", "x / 5", "a[y, x]"}),
+                      one_of({"(a[y, x + 1] & 3)", "y", "-x"})};
+    add("out {0}: i32[H, W]",
+        one_of({"{0}[y, x] = b[x + {1}, y + {2}];", "{0}[y, x] = v[n & 3, y + {1}, x + {2}];",
+                "{0}[y, x] = v[{1}, y + {2}, x] + a[y - {1}, x];"}),
         words);
   }
 

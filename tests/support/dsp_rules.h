@@ -6,7 +6,7 @@
 namespace sluice::testing {
 
 /// The code then stops where a DSP would raise an exception. With `lends_vtcm`, each context has
-/// VTCM by the time that it lays out a table.
+/// VTCM by the time that it lays out a table or launches a kernel.
 std::vector<GeneratedFile> under_dsp_rules(std::vector<GeneratedFile> files,
                                            bool lends_vtcm = false);
 

@@ -131,6 +131,52 @@ TEST_CASE("permutations and Q31 products stay under their ceilings of packets") 
                    sizes) < 20);
 }
 
+TEST_CASE("sums of products of bytes use vrmpy in any layout") {
+  for (const auto &[name, instruction] : {std::pair{"channels_last", "Vw_vrmpyacc_VwVbVb"},
+                                          {"channels_first", "Vw_vrmpyacc_VwVubRb"},
+                                          {"few_channels", "Vuw_vrmpyacc_VuwVubRub"},
+                                          {"with_zero_points", "Vuw_vrmpyacc_VuwVubRub"},
+                                          {"transposed_right", "Vw_vrmpyacc_VwVubRb"}}) {
+    const Compilation compilation = pipeline_in("products", name);
+    const Generated generated = vector_code(compilation);
+    CHECK(has(generated.files[0].text, instruction));
+    CHECK(has(generated.files[0].text, "sl_cached"));
+    Runner runner = generated.build();
+    CHECK(difference_in(compilation, runner, sample_calls(compilation.pipeline(), {}, 1)) == "");
+  }
+  CHECK(packets_of(pipeline_in("products", "channels_last"), {{"H", 8}, {"W", 128}}) < 1000);
+}
+
+TEST_CASE("recurrences along rows and down columns are vector code") {
+  for (const char *name :
+       {"there_and_back", "distances", "two_arrays", "running_total", "down_columns"}) {
+    INFO(std::string(name));
+    const Compilation compilation = pipeline_in("recurrences", name);
+    Runner runner = vector_code(compilation).build();
+    CHECK(difference_in(compilation, runner, sample_calls(compilation.pipeline(), {}, 1)) == "");
+  }
+}
+
+TEST_CASE("gathers from arrays of any size go through VTCM where it is lent") {
+  const std::map<std::string, Sizes> cases{
+      {"sheared", {{"SH", 1100}, {"SW", 1300}, {"H", 140}, {"W", 520}}},
+      {"planes", {{"SH", 100}, {"SW", 500}, {"H", 140}, {"W", 512}}},
+      {"cube", {{"N", 33}, {"H", 140}, {"W", 512}}}};
+  for (const auto &each : cases) {
+    INFO(each.first);
+    const Compilation compilation = pipeline_in("gathers", each.first);
+    const Call call = sample_calls(compilation.pipeline(), each.second, 1).back();
+    const auto packets = [&](bool lends_vtcm) {
+      Generated generated(compilation, "hvx");
+      generated.files = under_dsp_rules(generated.files, lends_vtcm);
+      Runner runner = generated.build();
+      CHECK(difference_in(compilation, runner, {call}) == "");
+      return runner.run({{&call}})[0].count("packets");
+    };
+    CHECK(packets(true) < packets(false));
+  }
+}
+
 TEST_CASE("wide products and quotients of variables are exact in vectors") {
   const std::vector<double> edges{0,          1,         -1,         2,        -2,    3,
                                   7,          -7,        255,        65535,    65536, 1 << 30,

@@ -3,6 +3,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "passes/analysis/collisions.h"
+#include "passes/analysis/symbolic.h"
 #include "passes/analysis/timeline.h"
 #include "passes/hvx/layouts/turned.h"
 #include "passes/hvx/passes.h"
@@ -65,6 +66,10 @@ class Turner {
   [[nodiscard]] bool steps_along_rows(const Loop &loop, const Body &before) const {
     const size_t carried = carries_in(loop);
     if (!loop.counter || carried == 0 || carried > before.size()) return false;
+    if (is_entry_value(loop.start) && is_entry_value(loop.end) &&
+        typical_value(count_of({loop.counter, loop.start, loop.end, loop.step})) <
+            least_turned_steps)
+      return false;
     std::set<ArrayId> versions;
     for (const Instruction &start : std::span(before).last(carried)) {
       if (start.as<Carry>() == nullptr) return false;

@@ -223,6 +223,15 @@ static void rows_are_spread_over_the_units(sl_context *ctx) {
   EXPECT(grade_image(ctx, 3) == SL_OK);
 }
 
+static void a_handle_takes_what_vtcm_there_is(sl_context *ctx) {
+  enum { rows = 4, columns = 256 };
+  uint8_t scrambled[rows * columns];
+  EXPECT(scramble_host(ctx, image, scrambled, rows, columns) == SL_OK);
+  EXPECT(on_dsp->vtcm_bytes_held == 128 << 10);
+  for (int i = 0; i < rows * columns; i++)
+    EXPECT(scrambled[i] == image[(image[i] & 3) * columns + i % columns]);
+}
+
 static void handles_outnumber_the_clients_for_power(sl_context *ctx) {
   enum { count = 9 };
   sl_context *others[count];
@@ -271,6 +280,7 @@ static void in_new_context(void (*scenario)(sl_context *ctx)) {
   sl_context_destroy(ctx);
   EXPECT(transport.closes == transport.opens && transport.registered == 0);
   EXPECT(on_dsp->threads == 0 && on_dsp->semaphores == 0 && on_dsp->locks_held == 0);
+  EXPECT(on_dsp->vtcm_bytes_held == 0);
   EXPECT(on_dsp->power_clients == 0 && on_dsp->set_ups == 0 && on_dsp->live_allocations == 0);
 }
 
@@ -287,6 +297,7 @@ int main(int count, char **arguments) {
   in_new_context(arrays_that_do_not_fit_are_refused);
   in_new_context(each_library_and_context_has_a_handle);
   in_new_context(rows_are_spread_over_the_units);
+  in_new_context(a_handle_takes_what_vtcm_there_is);
   in_new_context(handles_outnumber_the_clients_for_power);
   in_new_context(opening_is_tried_again_and_takes_what_threads_there_are);
   a_lost_dsp_sticks_to_the_context();

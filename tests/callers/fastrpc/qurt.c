@@ -81,6 +81,26 @@ int HAP_power_destroy(void *client) {
   return count_votes();
 }
 
+// VTCM. There is less than a handle asks for at first.
+
+static _Alignas(128) char vtcm[128 << 10];
+
+void *HAP_request_VTCM(unsigned size, unsigned single_page_flag);
+int HAP_release_VTCM(void *memory);
+
+void *HAP_request_VTCM(unsigned size, unsigned single_page_flag) {
+  require(single_page_flag == 1, "one page for gathers");
+  if (size > sizeof vtcm || dsp->vtcm_bytes_held > 0) return NULL;
+  dsp->vtcm_bytes_held = (int32_t)size;
+  return vtcm;
+}
+
+int HAP_release_VTCM(void *memory) {
+  require(memory == vtcm && dsp->vtcm_bytes_held > 0, "its own VTCM back");
+  dsp->vtcm_bytes_held = 0;
+  return 0;
+}
+
 // HVX.
 
 int qurt_hvx_get_units(void) { return dsp->hvx_units << 8; }

@@ -25,6 +25,8 @@ typedef struct {
   int32_t hvx_votes;
   int32_t clock_votes;
   int32_t set_ups;
+  int32_t vtcm_bytes_held;
+
   int32_t allocations;
   int32_t live_allocations;
 } dsp_state;

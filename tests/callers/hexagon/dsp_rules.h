@@ -19,17 +19,29 @@ static inline void require_in_vtcm(uintptr_t start, uintptr_t bytes) {
   if (bytes > the_vtcm.bytes || start - the_vtcm.start > the_vtcm.bytes - bytes) __builtin_trap();
 }
 
-static inline void checked_gather(HVX_Vector *landing, int32_t region, int32_t last_byte,
-                                  HVX_VectorPair offsets) {
+static inline void check_gather(const HVX_Vector *landing, int32_t region, int32_t last_byte) {
   if (last_byte < 0 || (uintptr_t)landing % sizeof *landing != 0) __builtin_trap();
   require_in_vtcm((uintptr_t)region, (uintptr_t)last_byte + 1);
   require_in_vtcm((uintptr_t)landing, sizeof *landing);
   the_vtcm.gathers++;
+}
+
+static inline void checked_gather(HVX_Vector *landing, int32_t region, int32_t last_byte,
+                                  HVX_VectorPair offsets) {
+  check_gather(landing, region, last_byte);
   Q6_vgather_ARMWw(landing, region, last_byte, offsets);
+}
+
+static inline void checked_gather_of_words(HVX_Vector *landing, int32_t region, int32_t last_byte,
+                                           HVX_Vector offsets) {
+  check_gather(landing, region, last_byte);
+  Q6_vgather_ARMVw(landing, region, last_byte, offsets);
 }
 
 #undef Q6_vgather_ARMWw
 #define Q6_vgather_ARMWw checked_gather
+#undef Q6_vgather_ARMVw
+#define Q6_vgather_ARMVw checked_gather_of_words
 
 /// A masked store needs the right to its block even if the mask is empty.
 static inline void checked_masked_store(HVX_VectorPred mask, HVX_Vector *block, HVX_Vector value) {

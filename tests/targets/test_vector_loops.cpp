@@ -1,0 +1,118 @@
+// That the loops which a plan gives lanes are vector code, by the C compilers' own reports.
+#include <llvm/ADT/ArrayRef.h>
+#include <llvm/ADT/StringRef.h>
+
+#include <filesystem>
+#include <regex>
+
+#include "tests/support/support.h"
+
+namespace sluice::testing {
+namespace {
+
+const Command &gcc_for_arm() {
+  static const Command command{find_tool("aarch64-linux-gnu-gcc", "gcc-aarch64-linux-gnu")};
+  return command;
+}
+
+Command clang_for_arm() {
+  return {find_tool("clang-19", "clang-19"), "--target=aarch64-linux-gnu"};
+}
+
+/// A loop that only fills or copies would otherwise become a call, and get no report.
+std::vector<Command> reporting(const Command &gcc, const Command &clang) {
+  return {gcc + Command{"-fopt-info-vec-optimized", "-fno-tree-loop-distribute-patterns"},
+          clang + Command{"-Rpass=loop-vectorize", "-fno-builtin-memset", "-fno-builtin-memcpy",
+                          "-fno-builtin-memmove"}};
+}
+
+std::vector<Command> compilers_for(const std::string &processor) {
+  if (processor == "neon") return reporting(gcc_for_arm(), clang_for_arm());
+  return reporting({find_tool("gcc", "gcc"), "-march=" + processor},
+                   {find_tool("clang-19", "clang-19"), "-march=" + processor});
+}
+
+Generated application(const std::string &name) {
+  return {Compilation(read_source(project_file("bench/applications/" + name + ".pipe"))), "c"};
+}
+
+size_t end_of_loop(llvm::ArrayRef<llvm::StringRef> lines, size_t first) {
+  const std::string closing = std::string(lines[first].find_first_not_of(' '), ' ') + "}";
+  return static_cast<size_t>(std::find(lines.begin() + first, lines.end(), closing) -
+                             lines.begin());
+}
+
+void check_loops(const std::string &name, const std::string &processor) {
+  const TemporaryFolder folder;
+  const Generated generated = application(name);
+  generated.write_to(folder);
+  const GeneratedFile &file = generated.files[0];
+  llvm::SmallVector<llvm::StringRef> lines;
+  llvm::StringRef(file.text).split(lines, '\n');
+  for (const Command &compiler : compilers_for(processor)) {
+    const Outcome outcome =
+        run_program(compiler + Command{"-O3", "-S", folder / file.name, "-o", folder / "code.s"});
+    REQUIRE(outcome.status == 0);
+    const std::regex report(name +
+                            R"(\.c:(\d+):\d+: (optimized: loop vectorized|remark: vectorized))");
+    std::set<size_t> vectorized;
+    for (auto match = std::sregex_iterator(outcome.errors.begin(), outcome.errors.end(), report);
+         match != std::sregex_iterator(); ++match)
+      vectorized.insert(std::stoul((*match)[1]) - 1);
+    REQUIRE(!vectorized.empty());
+    for (size_t first = 0; first < lines.size(); first++) {
+      // Without AVX-512, its blocks are dead code.
+      if (processor != "x86-64-v4" && lines[first].contains("block_left < wide_right"))
+        first = end_of_loop(lines, first);
+      if (!lines[first].ltrim().starts_with("SL_VECTORIZE")) continue;
+      const size_t last = end_of_loop(lines, first);
+
+      CHECK_MESSAGE(vectorized.lower_bound(first) != vectorized.upper_bound(last), compiler[0],
+                    " for ", processor, " leaves ", name, ".c:", first + 2, " scalar");
+    }
+  }
+}
+
+void check_all(const std::string &processor) {
+  for (const std::string &path : programs_in("bench/applications"))
+    check_loops(std::filesystem::path(path).stem(), processor);
+}
+
+}  // namespace
+
+TEST_CASE("the loops that have lanes on c are vectorised by GCC and Clang") {
+  check_loops("hist", "neon");
+  check_loops("depthwise_separable_conv", "x86-64-v3");
+  check_loops("camera_pipe", "x86-64-v4");
+}
+
+TEST_CASE("c built for NEON gives the same results under QEMU") {
+  const TemporaryFolder folder;
+  Command sources{project_file("tests/callers/applications.c"), "-I", folder / ".",
+                  "-ffp-contract=off"};
+  for (const std::string name : {"camera_pipe", "hist", "depthwise_separable_conv"}) {
+    application(name).write_to(folder);
+    sources.push_back(folder / (name + ".c"));
+  }
+  sources = sources + Command{"-lm", "-o", folder / "program"};
+  require_success(Command{find_tool("gcc", "gcc"), "-O0"} + sources);
+  const Outcome expected = run_program({folder / "program"});
+  REQUIRE(expected.status == 0);
+  for (const Command &compiler : {gcc_for_arm(), clang_for_arm()}) {
+    require_success(compiler + Command{"-O3", "-static"} + sources);
+    CHECK(run_program({find_tool("qemu-aarch64", "qemu-user"), folder / "program"}).output ==
+          expected.output);
+  }
+}
+
+TEST_SUITE("long") {
+  TEST_CASE("every application's loops with lanes are vectorised for AVX2") {
+    check_all("x86-64-v3");
+  }
+  TEST_CASE("every application's loops with lanes are vectorised for AVX-512") {
+    check_all("x86-64-v4");
+  }
+  TEST_CASE("every application's loops with lanes are vectorised for NEON") { check_all("neon"); }
+}
+
+}  // namespace sluice::testing
