@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 
 from sluice_command import file_of, sluice
-
 from timing import Call
 from workloads import Workload
 

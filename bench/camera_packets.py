@@ -89,7 +89,9 @@ def halide_packets(name: str, job: Job, expected: Array, emulator: Emulator) -> 
     arrays = Arrays()
     output = PEERS[name](arrays, {"H": H, "W": W} | job.inputs | job.sizes)
     buffer = output.output_buffer().set_host_alignment(128)
-    for axis, (extent, stride) in enumerate(zip(expected.shape[::-1], expected.strides[::-1], strict=True)):
+    for axis, (extent, stride) in enumerate(
+        zip(expected.shape[::-1], expected.strides[::-1], strict=True)
+    ):
         buffer.dim(axis).set_bounds(0, extent).set_stride(stride // expected.itemsize)
     try:
         result, packets = emulator.call(output, arrays.parameters, arrays.values, like=expected)

@@ -170,7 +170,7 @@ def isp(array: Arrays, given: Inputs) -> hl.Func:
     down = hl.Func()
     down[x, y, c] = between(lambda row: shading[x, row, c], y)
     gain = between(lambda column: down[column, y, y % 2 * 2 + x % 2], x)
-        pixels = stage(unpacked(raw))
+    pixels = stage(unpacked(raw))
     level = hl.max(hl.i32(pixels[x, y]) - given["black"], 0)
     shaded = stage(hl.u16(hl.min((level * gain + 512) >> 10, 1023)))
     b = stage(hl.BoundaryConditions.mirror_interior(shaded, [(0, width), (0, height)])[x, y])
@@ -187,7 +187,7 @@ def isp(array: Arrays, given: Inputs) -> hl.Func:
 
     luma = in_vectors(hl.u8((77 * toned(0) + 150 * toned(1) + 29 * toned(2) + 128) >> 8))
     down.compute_at(shaded, y)
-        in_fours(pixels.compute_root())
+    in_fours(pixels.compute_root())
     for each in shaded, b:
         each.compute_root().vectorize(x, 64)
     return luma

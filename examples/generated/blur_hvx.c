@@ -106,7 +106,8 @@ struct sl_for_blur_dst {
   int32_t W;
 };
 
-static void sl_tile_blur_dst(const void *arguments, char *lines, int32_t worker, int32_t tile) {
+static void sl_tile_blur_dst(const void *arguments, char *lines, sl_hvx_worker worker,
+                             int32_t tile) {
   const struct sl_for_blur_dst *given = arguments;
   (void)worker;
   blur_dst(given->src->host.data, (int32_t)given->src->host.stride[0], given->dst->host.data,

@@ -14,6 +14,8 @@
 #include "sluice_internal/hvx_floats.h"
 #include "sluice_internal/hvx_math.h"
 #include "sluice_internal/hvx_places.h"
+// And this needs the last.
+#include "sluice_internal/hvx_patches.h"
 
 // ---- For callers. ----
 
@@ -34,7 +36,7 @@ enum { SL_HVX_MAX_WORKERS = 8 };
 
 /// Without hooks, kernels run on the calling thread, which must hold an HVX unit.
 static inline sl_status sl_hvx_use_hooks(sl_context *ctx, const sl_hvx_hooks *hooks);
-/// Lends VTCM, within one page and aligned to 128 bytes, for tables of more than 1024 entries. It
+/// Lends VTCM, within one page and aligned to 128 bytes, for large tables and other gathers. It
 /// stays in use until the next call of this, which may pass NULL.
 static inline sl_status sl_hvx_use_vtcm(sl_context *ctx, void *memory, size_t bytes);
 
@@ -76,7 +78,7 @@ static inline sl_status sl_hvx_use_vtcm(sl_context *ctx, void *memory, size_t by
 // Launches.
 
 /// Runs one tile of a kernel. `lines` is the worker's own memory.
-typedef void sl_hvx_tile(const void *arguments, char *lines, int32_t worker, int32_t tile);
+typedef void sl_hvx_tile(const void *arguments, char *lines, sl_hvx_worker worker, int32_t tile);
 
 typedef struct {
   sl_hvx_tile *run;
@@ -86,6 +88,9 @@ typedef struct {
   char *lines;
   size_t line_bytes;
   const sl_hvx_hooks *hooks;
+  /// What the tables leave of VTCM, in equal parts.
+  char *vtcm;
+  int32_t vtcm_bytes_each;
   bool is_locked_out[SL_HVX_MAX_WORKERS];
 } sl_hvx_job;
 
@@ -94,8 +99,11 @@ static inline void sl_hvx_work(void *untyped_job, int32_t worker) {
   const sl_hvx_hooks *hooks = job->hooks;
   job->is_locked_out[worker] = hooks->lock != NULL && hooks->lock(hooks->user) != 0;
   if (job->is_locked_out[worker]) return;
+  const sl_hvx_worker own = {worker,
+                             job->vtcm == NULL ? NULL : job->vtcm + worker * job->vtcm_bytes_each,
+                             job->vtcm_bytes_each};
   for (int32_t tile = worker; tile < job->tiles; tile += job->workers)
-    job->run(job->arguments, job->lines + (size_t)worker * job->line_bytes, worker, tile);
+    job->run(job->arguments, job->lines + (size_t)worker * job->line_bytes, own, tile);
   if (hooks->unlock != NULL) hooks->unlock(hooks->user);
 }
 
@@ -111,9 +119,23 @@ static inline sl_status sl_hvx_launch(sl_context *ctx, sl_hvx_tile *run, const v
       order == SL_IN_ORDER || hooks->spread == NULL ? 1 : (int32_t)sl_clip(tiles, 1, most);
   sl_memory *spare = &ctx->spare[SL_HOST - 1];
   SL_TRY(sl_reserve(ctx, spare, SL_HOST, (size_t)workers * (line_bytes + margin) + margin));
-  sl_hvx_job job = {
-      run,   arguments, (int32_t)tiles, workers, (char *)spare->data + margin, line_bytes + margin,
-      hooks, {false}};
+  sl_hvx_job job = {run,
+                    arguments,
+                    (int32_t)tiles,
+                    workers,
+                    (char *)spare->data + margin,
+                    line_bytes + margin,
+                    hooks,
+                    NULL,
+                    0,
+                    {false}};
+  const sl_hvx_state *state = sl_hvx_state_of(ctx);
+  if (state != NULL && state->vtcm != NULL) {
+    job.vtcm = state->vtcm + state->vtcm_used;
+    job.vtcm_bytes_each =
+        (int32_t)((state->vtcm_bytes - state->vtcm_used) / (size_t)workers) & ~127;
+  }
+
   if (workers == 1) {
     sl_hvx_work(&job, 0);
   } else {

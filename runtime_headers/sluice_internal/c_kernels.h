@@ -140,7 +140,7 @@ static SL_ALWAYS_INLINE void sl_f16_from_floats(sl_f16 *halves, const float *flo
 #ifdef SL_F16_LANES
   for (; i + SL_F16_LANES <= count; i += SL_F16_LANES) {
     sl_f16_lanes narrow;
-    // Mode 0 iterations to the nearest.
+    // Mode 0 rounds to the nearest.
     __asm__("vcvtps2ph {$0, %1, %0|%0, %1, 0}"
             : "=x"(narrow)
             : "x"(*(const sl_float_lanes *)&floats[i]));

@@ -25,6 +25,10 @@ __typeof__(sqrt) sqrt __attribute__((const));
 #define SL_ONE_THREAD_AT_A_TIME
 #endif
 
+// A temporary has room for so many strips, and a strip takes that part of it.
+#define SL_STRIPS_AT_ONCE(strips) ((strips) < SL_MOST_THREADS ? (strips) : SL_MOST_THREADS)
+#define SL_STRIP_PART(strip, strips) ((strips) <= SL_MOST_THREADS ? (strip) : (int64_t)SL_THREAD)
+
 // The iterations of the loop are independent. Clang would warn of each loop that it then leaves
 // scalar.
 #if defined(__clang__)
@@ -46,6 +50,18 @@ __typeof__(sqrt) sqrt __attribute__((const));
 #else
 #define SL_VECTORIZE_BY(lanes) SL_VECTORIZE
 #define SL_WIDE
+#endif
+
+// The same, for a loop that has just that many. A compiler would write out a short one before it
+// looks for vectors. GCC does not if it may write out only half.
+#if defined(__clang__)
+#define SL_VECTORIZE_ALL(lanes)                                                            \
+  SL_PRAGMA(clang loop vectorize(assume_safety) vectorize_width(lanes) interleave_count(1) \
+                unroll(disable))
+#elif __GNUC__ >= 8
+#define SL_VECTORIZE_ALL(lanes) SL_VECTORIZE SL_PRAGMA(GCC unroll(lanes) / 2)
+#else
+#define SL_VECTORIZE_ALL(lanes) SL_VECTORIZE
 #endif
 
 // The same, for a loop that is mostly look-ups. GCC, and Clang with AVX-512, would gather, which is
@@ -124,7 +140,7 @@ static SL_ALWAYS_INLINE void sl_f16_from_floats(sl_f16 *halves, const float *flo
 #ifdef SL_F16_LANES
   for (; i + SL_F16_LANES <= count; i += SL_F16_LANES) {
     sl_f16_lanes narrow;
-    // Mode 0 iterations to the nearest.
+    // Mode 0 rounds to the nearest.
     __asm__("vcvtps2ph {$0, %1, %0|%0, %1, 0}"
             : "=x"(narrow)
             : "x"(*(const sl_float_lanes *)&floats[i]));

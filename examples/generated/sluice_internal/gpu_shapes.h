@@ -35,11 +35,6 @@ static inline int32_t sl_share_out(int32_t extent, int64_t others, int32_t least
   return most;
 }
 
-/// The length that a temporary's rows get, so that each starts a vector. Short ones stay dense.
-static inline int64_t sl_padded(int64_t length, int32_t multiple) {
-  return length < 4 * (int64_t)multiple ? length : (length + multiple - 1) / multiple * multiple;
-}
-
 /// The least power of two that holds `count`, within limits that are powers of two.
 static inline int32_t sl_fit(int64_t count, int32_t least, int32_t most) {
   while (least < most && least < count) least *= 2;

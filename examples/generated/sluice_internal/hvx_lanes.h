@@ -108,6 +108,13 @@ static SL_INLINE HVX_Vector sl_hvx_gather(const void *array, HVX_Vector offsets,
   return found.vector;
 }
 
+/// One of the threads that run a kernel's tiles, and the VTCM that it has to itself.
+typedef struct {
+  int32_t number;
+  char *vtcm;
+  int32_t vtcm_bytes;
+} sl_hvx_worker;
+
 typedef struct {
   HVX_Vector *vectors;
   /// Only if the table is in VTCM: a vector there for each worker, where vgather puts its results.
@@ -120,12 +127,13 @@ static SL_INLINE HVX_Vector sl_hvx_entries(sl_hvx_table table, int32_t i) {
 }
 
 /// For each halfword of `index`, that entry of a table that is too large for vlut.
-static SL_INLINE HVX_Vector sl_hvx_look_up(sl_hvx_table table, int32_t worker, HVX_Vector index) {
+static SL_INLINE HVX_Vector sl_hvx_look_up(sl_hvx_table table, sl_hvx_worker worker,
+                                           HVX_Vector index) {
   const sl_hvx_elements at = {Q6_Vuh_vmin_VuhVuh(index, Q6_Vh_vsplat_R(table.entries - 1))};
   if (table.landing != NULL) {
-    Q6_vgather_ARMWw(&table.landing[worker], (int32_t)(uintptr_t)table.vectors,
+    Q6_vgather_ARMWw(&table.landing[worker.number], (int32_t)(uintptr_t)table.vectors,
                      2 * table.entries - 1, Q6_Ww_vadd_VuhVuh(at.vector, at.vector));
-    return *(volatile HVX_Vector *)&table.landing[worker];
+    return *(volatile HVX_Vector *)&table.landing[worker.number];
   }
   sl_hvx_elements found;
 #pragma unroll 8

@@ -200,6 +200,10 @@ static SL_INLINE HVX_Vector sl_hvx_pixels_at(sl_hvx_pixels pixels, int32_t byte)
   return sl_hvx_load(pixels.start, byte, pixels.bytes);
 }
 
+static SL_INLINE HVX_Vector sl_hvx_aligned_at(const void *row, int32_t byte) {
+  return *(const HVX_Vector *)((const char *)row + byte);
+}
+
 static SL_INLINE HVX_Vector sl_hvx_unaligned_at(const void *pixels, int32_t byte) {
   return *(const sl_hvx_unaligned *)((const char *)pixels + byte);
 }
