@@ -1,4 +1,4 @@
-"""Counts the `hvx` target's packets for the steps of a camera pipeline beside Halide's, under QEMU."""
+"""Counts `hvx` packets for the steps of a camera pipeline beside Halide's, under QEMU."""
 
 import json
 import subprocess

@@ -61,8 +61,9 @@ class NestPrinter {
     LoopTexts strips;
     for (const StripPart &part : group_.strip) {
       const std::string &name = group_.axis_name(part.axis);
-      strips.push_back({is_integer_value(part.step, 1) ? name : name + " by " + describe(part.step),
-                        "strips on threads"});
+      const std::string step =
+          as_integer(part.step) ? " by " + describe(part.step) : " by as many as suit the halo";
+      strips.push_back({is_integer_value(part.step, 1) ? name : name + step, "strips on threads"});
     }
     for (LoopText &text : tiles) {
       if (!strips.empty()) text.mapping = name_of(Mapping::Serial);

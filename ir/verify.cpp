@@ -152,7 +152,8 @@ class Verifier {
     for (const Step &step : group.steps) {
       if (!group.row_stages.empty() && step.axis(StepAxis::Role::Column) == nullptr)
         available_.insert(step.arrays[0]);
-      if (step.initial) available_.insert(step.arrays[0]);
+      // Totals and sliding sums read their own earlier values.
+      if (step.initial || step.ring > 0) available_.insert(step.arrays[0]);
     }
     for (const Step *step : group.all_steps()) {
       std::vector<Var> vars;

@@ -278,8 +278,8 @@ std::string kernel_as_text(const Json &kernel) {
     text += fmt::format("  scalar code, because {}\n", text_of(kernel["scalar_reason"]));
   const Json strip_shapes = kernel.value("strip_shapes", Json::object());
   for (const auto &each : strip_shapes.items())
-    text += fmt::format("  each thread has only {} of {}, for a strip of {}\n",
-                        text_of(each.value()), each.key(), text_of(kernel["in_strips_of"]));
+    text += fmt::format("  each thread has only the part of {} that a strip of {} needs\n",
+                        each.key(), text_of(kernel["in_strips_of"]));
   for (const Json &input : kernel["copied_inputs"])
     text += fmt::format("  {} is copied to fast memory\n", text_of(input));
   for (const Json &placement : kernel["placements"]) {

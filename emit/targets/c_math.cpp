@@ -1,4 +1,5 @@
-// Each body only chooses among finished values, and reads no table. The polynomials were fitted for
+// Each body only chooses among finished values, and reads no table. No test joins two comparisons,
+// which after a clamp GCC cannot vectorise for AVX-512. The polynomials were fitted for
 // the least worst relative error. tests/callers/math_errors.c measures the whole functions.
 #include "emit/targets/c_math.h"
 
@@ -35,7 +36,8 @@ const float z = s * s;
 const float tail = z * (2.0f / 3 + z * (2.0f / 5 + z * (2.0f / 7 + z * (2.0f / 9))));
 const float result = n * 0.693145752f + (f - s * (f - tail) + n * 1.42860677e-6f);
 const float special = a == 0 ? -INFINITY : a > 0 ? a : NAN;
-return ((a > 0) & (a < INFINITY)) ? result : special;)";
+// Only for a positive, finite a.
+return sl_bits_of(a) - 1u < 0x7F7FFFFFu ? result : special;)";
 
 constexpr std::string_view tanh_body = R"(
 const float size = fabsf(a);
@@ -65,26 +67,27 @@ const double s = (m - 1) / (m + 1);
 const double z = s * s;
 const double log_tail = 0.577083583967 + z * (0.411672768692 + z * 0.340729288692);
 const double log_m = s * (2.88539008179 + z * 0.961796673349 + z * z * log_tail);
-const double y = (double)b * ((double)any_n + log_m);
+const float any_b = size == 1 ? 0.0f : b;
+const double y = (double)any_b * ((double)any_n + log_m);
 const double limited = fabs(y) > 160 ? copysign(160, y) : y;
 const double r = limited - rint(limited);
 // The addition leaves a double's exponent in the low bits.
 union { double value; uint64_t bits; } scale = {rint(limited) + (0x1.8p52 + 1023)};
 scale.bits <<= 52;
-const double r2 = r * r;
-const double tail = 0.00961843736 + r * 0.00133988744 + r2 * 0.000153533618;
-const double curve = 0.240226479136 + r * 0.0555033247 + r2 * tail;
-const double near_one = 1 + r * 0.693147202855 + r2 * curve;
+const double r_squared = r * r;
+const double tail = 0.00961843736 + r * 0.00133988744 + r_squared * 0.000153533618;
+const double curve = 0.240226479136 + r * 0.0555033247 + r_squared * tail;
+const double near_one = 1 + r * 0.693147202855 + r_squared * curve;
 const float magnitude = (float)(near_one * scale.value);
 // A negative base needs a whole exponent, and an odd one keeps its sign. From 2^24, all are even.
 const float small_b = sl_float_of(sl_bits_of(b) & (fabsf(b) < 0x1p24f ? ~0u : 0u));
 const int32_t whole_b = (int32_t)small_b;
-const bool is_whole = (float)whole_b == small_b;
-const uint32_t sign = sl_bits_of(a) & (is_whole ? (uint32_t)whole_b << 31 : 0u);
-const uint32_t not_a_number = (!is_whole & (a < 0) & (size < INFINITY)) ? 0x7FC00000u : 0u;
-const float power = sl_float_of(sl_bits_of(magnitude) | sign | not_a_number);
-const bool is_one = (b == 0) | (a == 1) | ((size == 1) & (fabsf(b) == INFINITY));
-const float result = is_one ? 1.0f : power;
+const uint32_t odd = (float)whole_b == small_b ? (uint32_t)whole_b << 31 : 0u;
+const uint32_t fraction = (float)whole_b == small_b ? 0u : 0x7FC00000u;
+const uint32_t if_negative = b == b ? fraction : 0x7FC00000u;
+const uint32_t not_a_number = sl_bits_of(a) - 0x80000001u < 0x7F7FFFFFu ? if_negative : 0u;
+const float power = sl_float_of(sl_bits_of(magnitude) | (sl_bits_of(a) & odd) | not_a_number);
+const float result = b == 0 ? 1.0f : power;
 // If b is the constant 2, only this product is left.
 const float square = a * a;
 return b == 2 ? square : result;)";
@@ -127,9 +130,7 @@ std::string or_library(std::string_view body, std::string_view call) {
 #if defined(__SSE2__) && !defined(__AVX2__)
 // In vectors this narrow, the library is as quick.
 return {};
-#else{}
-#endif
-)",
+#endif{})",
                      call, body);
 }
 

@@ -7,6 +7,7 @@
 #include "passes/analysis/footprint.h"
 #include "passes/analysis/work.h"
 #include "passes/cpu/parity.h"
+#include "passes/cpu/slide_sums.h"
 #include "passes/tuning/cpu.h"
 
 namespace sluice::cpu {
@@ -24,7 +25,7 @@ bool is_plain(const Group &group, const Step &step) {
   const std::vector<NestLoop> columns = step.loops_over(Role::Column);
   return group.is_staged(step) && columns.size() == 1 && step.has_lanes() &&
          step.loops_over(Role::Row).empty() && !contains(step.value, is_reduce) &&
-         std::ranges::none_of(step.axes, is_special);
+         !is_sliding_sum(step) && std::ranges::none_of(step.axes, is_special);
 }
 
 bool cover_same_points(const Step &a, const Step &b) {

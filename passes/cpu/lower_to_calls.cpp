@@ -8,6 +8,7 @@
 #include "passes/cpu/lanes.h"
 #include "passes/cpu/lower_row.h"
 #include "passes/cpu/passes.h"
+#include "passes/cpu/slide_sums.h"
 #include "passes/lower/lower_nest.h"
 #include "passes/lower/row_pointers.h"
 #include "passes/lower/stores.h"
@@ -32,6 +33,7 @@ class RowWriter : public StepLowering {
 
   void compute(Steps steps, Block &block) override {
     if (steps.size() > 1) return lower_joint_row(builder_, steps, block);
+    if (is_sliding_sum(steps[0])) return slide(steps[0], block);
     // A step with no loop around its row needs a scope for its pointers.
     const bool needs_scope = group_.steps.size() > 1 && group_.marched_axis(steps[0]) == nullptr &&
                              !steps[0].loops.empty() &&
@@ -74,6 +76,15 @@ class RowWriter : public StepLowering {
   }
 
  private:
+  void slide(const Step &step, Block &block) {
+    const StepAxis &row = *step.axis(Role::Row);
+    If choice{make(Op::Gt, {value_of(row.var), loop_along(row).start}),
+              {Remark{{}, "One term leaves the sum of the row above, and one joins it."}}};
+    in_own_loops(step, step.loops, step.value->args[1], {}, choice.then);
+    in_own_loops(step, step.loops, step.value->args[2], {}, choice.otherwise);
+    block.emplace_back(std::move(choice));
+  }
+
   /// The tile's part of an axis, as far as the step is needed.
   For loop_along(const StepAxis &axis) {
     if (axis.role == Role::Fixed)

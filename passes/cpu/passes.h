@@ -13,6 +13,8 @@ void shape_tiles(Planned &planned, const Target &target);
 void plan_strips(Planned &planned, const Target &target);
 /// Copies for the whole tile the inputs that many iterations of a reduction read.
 void copy_for_iterations(Planned &planned, const Target &target);
+/// On `c`, makes each row's sums down the columns from those of the row above.
+void slide_sums(Planned &planned, const Target &target);
 /// Narrows each tile until its line buffers fit.
 void fit_tiles(Planned &planned, const Target &target);
 /// Gives each step its own loops.

@@ -25,8 +25,6 @@ constexpr size_t most_inlined_copies = 256;
 /// Branches cannot share what is inlined in them, so their copies multiply down a chain of stages.
 constexpr size_t most_guarded_repeats = 16;
 constexpr double most_inlined_work = 100'000;
-/// Memory is no choice for a stage whose bounds hold this many values for each one that is read.
-constexpr double most_values_per_read = 16;
 
 double reads_per_value(const std::vector<Use> &uses) {
   double reads = 0;
@@ -61,10 +59,11 @@ double work_of_stage(const Program &program, const Array &stage, const Target &t
   double work = work_of(program, stage.definition);
   for_each_node(stage.definition, [&](const Expr &node) {
     if (node->op == Op::Cast && node->args[0]->op == Op::Read && bytes_of(node->args[0]->type) == 1)
-            work += tuning_of(target).widening_work;
-    const bool saturates = node->op == Op::SatCast || (node->op == Op::Cast && is_integer(node->type) && is_float(node->args[0]->type));
+      work += tuning_of(target).widening_work;
+    const bool saturates =
+        node->op == Op::SatCast ||
+        (node->op == Op::Cast && is_integer(node->type) && is_float(node->args[0]->type));
     if (saturates && target.is_plain_c()) work += cpu::saturating_work;
-
   });
   return work;
 }

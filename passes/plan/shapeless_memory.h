@@ -5,6 +5,9 @@
 
 namespace sluice {
 
+/// Memory is no choice for a stage whose bounds hold this many values for each one that is read.
+constexpr double most_values_per_read = 16;
+
 /// Empty for a shapeless stage that no buffer could hold.
 Exprs shape_in_memory(const Array &stage);
 

@@ -49,6 +49,8 @@ constexpr int64_t least_iterations_to_copy = 8;
 constexpr int64_t most_copied_planes = 4;
 /// Past this, a loop that stages share runs out of registers.
 constexpr double most_joint_work = 128;
+/// A sum down the columns slides if it has this many terms.
+constexpr int64_t least_sliding_terms = 7;
 /// Below this, keeping a term saves nothing.
 constexpr double least_kept_work = 12;
 /// The widest row of terms that is kept, since the room for it is fixed in advance.

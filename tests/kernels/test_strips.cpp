@@ -67,6 +67,21 @@ TEST_CASE("materialize keeps a temporary whole") {
   CHECK(whole_temporaries(compile_text(source + "schedule p { materialize small; }")).size() == 1);
 }
 
+TEST_CASE("sums of integers slide down the columns on c") {
+  for (const std::string name :
+       {"box", "differences", "rgb", "planes", "costs", "floats", "full_ring"}) {
+    INFO(name);
+    const Compilation compilation = pipeline_in("sliding", name);
+    const Generated generated(compilation, "c");
+    CHECK(has(generated.files[0].text, "One term leaves") ==
+          (name != "floats" && name != "full_ring"));
+    Sizes sizes{{"H", 270}, {"W", 37}};
+    if (name == "planes") sizes["C"] = 2;
+    Runner runner = generated.build();
+    CHECK(difference_in(compilation, runner, {call_with(compilation, sizes, 0)}) == "");
+  }
+}
+
 TEST_CASE("windows of run-time size are right around each length of run") {
   for (const auto &[name, target_name] :
        {std::pair{"box", "c"}, {"box", "hvx"}, {"clipped", "opencl"}, {"moving_sum", "cuda"}}) {

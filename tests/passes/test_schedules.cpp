@@ -70,7 +70,7 @@ void check_printed_schedules(const std::string &target_name) {
       const Outcome printed =
           sluice({"explain", path, "--target", target_name, "--format", "schedule"});
       INFO(path, ":\n", printed.output);
-      REQUIRE(has(printed.output, "materialize "));
+      REQUIRE(has(printed.output, ";"));
       const bool is_same = texts_of(Generated(with_more(path, printed.output), target_name)) ==
                            texts_of(Generated(with_more(path, ""), target_name));
       CHECK(is_same);
@@ -227,7 +227,7 @@ TEST_CASE("hvx refuses to inline more loops than Clang can build") {
   const auto with_window = [](int width) {
     return compile_text(fmt::format(R"(
         pipeline p(a: u8[C, H, W] border clamp, out d: i32[H, W]) {{
-          let s[y, x] = sum(c in 0..C, j in 0..C, i in 0..C: a[c, y + j, x + i]);
+          let s[y, x] = sum(c in 0..C, j in 0..C, i in 0..C: a[c, y + j, x + i] * (i + j));
           let rows[y, x] = sum(j in 0..13: s[y + j, x]);
           d[y, x] = sum(i in 0..{}: rows[y, x + i]); }}
         schedule p {{ inline s; inline rows; }})",

@@ -3,10 +3,10 @@
 #define SLUICE_INTERNAL_C_OPTIONS_H
 
 // Kernels enable no floating-point trap, and read no errno. Unless GCC knows, it will not vectorise
-// a choice of floats or a square root. A short loop that straddles two cache lines is a third
-// slower.
+// a choice of floats or a square root. Jump threading turns a clamp back into branches. A short
+// loop that straddles two cache lines is a third slower.
 #if defined(__GNUC__) && defined(__OPTIMIZE__) && !defined(__clang__)
-#pragma GCC optimize("no-trapping-math", "no-math-errno", "align-loops=64")
+#pragma GCC optimize("no-trapping-math", "no-math-errno", "no-thread-jumps", "align-loops=64")
 #endif
 
 // Compilers hold back from AVX-512, because some processors slow their clock for it. To leave the

@@ -74,9 +74,10 @@ class ReachFinder {
       return walk(e->args[1], is_guarded);
     }
     if (is_reduce(e)) std::ranges::for_each(ranges_of(e), [&](const auto &each) { bind(each); });
-    const bool may_skip =
-        is_reduce(e) ? !std::ranges::all_of(llvm::drop_end(e->args), is_entry_value)
-                     : (e->guards && !is_entry_value(e->args[0])) || e->op == Op::Procedure;
+    const bool may_skip = is_reduce(e)
+                              ? !std::ranges::all_of(llvm::drop_end(e->args), is_entry_value)
+                              : (e->guards && !e->args.empty() && !is_entry_value(e->args[0])) ||
+                                    e->op == Op::Procedure;
     for (const Expr &arg : e->args) walk(arg, is_guarded || may_skip);
     if (!is_read(e) || e->array != id_) return;
     std::vector<Reach> &indices = found_.emplace_back();

@@ -60,13 +60,21 @@ class WindowBuilder {
   void run() {
     const auto has_open_range = [](const Expr &e) { return is_reduce(e) && e->guards; };
     if (stage_.kind != Array::Kind::Stage || !contains(stage_.definition, has_open_range) ||
-        shape_in_memory(stage_).size() != stage_.rank())
+        !is_worth_holding())
       return;
     const Expr definition = replace(stage_.definition);
     program_[id_].definition = definition;
   }
 
  private:
+  /// Runs are computed at every point that may be read, and loose bounds make those too many.
+  [[nodiscard]] bool is_worth_holding() const {
+    const Exprs shape = shape_in_memory(stage_);
+    return shape.size() == stage_.rank() &&
+           (!stage_.is_shapeless() ||
+            typical_points(shape) <= most_values_per_read * typical_points(stage_.needed_by));
+  }
+
   /// Only what is computed whenever `e` is.
   Expr replace(const Expr &e) {
     if (is_reduce(e)) {
