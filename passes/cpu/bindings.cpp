@@ -52,9 +52,10 @@ class EarlyReads {
       }
       return is_chosen && is_narrow(e) ? bind(e) : e;
     }
+    const bool may_skip = e->op == Op::Select || e->op == Op::And || e->op == Op::Or;
     Exprs args;
     for (const Expr &arg : e->args)
-      args.push_back(take(arg, is_chosen || (e->op == Op::Select && !args.empty())));
+      args.push_back(take(arg, is_chosen || (may_skip && !args.empty())));
     return with_args(e, std::move(args));
   }
 

@@ -68,7 +68,7 @@ class RowLowerer {
     flatten(program(), totals, hoisted, builder_.lower_reduction);
     builder_.roll(step_, hoisted, value);
     rewrite_expressions(hoisted, [&](const Expr &e) { return pointers_.locate(e, true); });
-    Interior interior = find_interior(program(), value, column_.var, start_, end_, invariants_);
+    Interior interior = find_interior(program(), value, column_, start_, end_, invariants_);
     const bool has_border = interior.start != nullptr;
     const Expr width = width_for(interior.value);
     if (step_.kept_term) return run_keeping(*step_.kept_term, std::move(hoisted), value);
@@ -142,13 +142,14 @@ class RowLowerer {
   Expr width_for(const Expr &value) {
     if (takes_blocks(value)) return block_columns(builder_, step_);
     if (!contains(value, is_reduce)) cell_ = columns_[0].step;
+    if (cell_ == 2) phase_ = phase_of_halves(value, column_.var).value_or(Linear());
     return cell_ > 1 ? integer(cell_) : nullptr;
   }
 
   [[nodiscard]] bool has_whole_cells() const {
     const auto is_whole = [&](Int128 count) { return count % cell_ == 0; };
     const Linear end = linearize(column_.end);
-    return cell_ > 1 && column_.zoom == 0 &&
+    return cell_ > 1 && phase_.is_constant() && column_.zoom == 0 &&
            builder_.group().strip_part(column_.along) == nullptr &&
            is_whole(builder_.group().tile_width()) && is_whole(column_.lo) &&
            is_whole(column_.hi) && is_whole(end.constant) &&
@@ -158,7 +159,17 @@ class RowLowerer {
   void declare_interior(const Interior &interior, const Expr &width) {
     Expr start = interior.start;
     Expr end = interior.end;
-    if (cell_ > 1) {
+    if (!phase_.is_constant()) {
+      odd_ = Linear::of(declare(block_, make_var("odd_shift", Type::I32, Range::between(0, 1)),
+                                make(Op::BitAnd, {to_wrapping_expr(phase_), integer(1)})));
+      const auto rounded_down = [&](const Expr &column) {
+        const Expr pairs =
+            make(Op::BitAnd, {to_exact_expr(Linear::of(column) + odd_), integer(-2)});
+        return to_exact_expr(Linear::of(pairs) - odd_);
+      };
+      start = rounded_down(plus(make(Op::Min, {start, end_}), 1));
+      end = rounded_down(make(Op::Max, {end, start_}));
+    } else if (cell_ > 1) {
       // A limit may have saturated, so the start is brought within the row before it is rounded up.
       start = make(Op::BitAnd, {plus(make(Op::Min, {start, end_}), cell_ - 1), integer(-cell_)});
       end = make(Op::BitAnd, {end, integer(-cell_)});
@@ -257,7 +268,13 @@ class RowLowerer {
   For pair_loop(const Expr &value, RowPointers &pointers, const Expr &start, const Expr &end) {
     const Range &columns = column_.var->range;
     const Var pair =
-        make_var("pair", Type::I32, {std::floor(columns.lo / 2), std::floor(columns.hi / 2)});
+        make_var("pair", Type::I32,
+                 {std::floor(columns.lo / 2), std::floor((columns.hi + odd_.range().hi) / 2)});
+    const Expr source_pair =
+        phase_.is_constant()
+            ? value_of(pair)
+            : make_exact(Op::Add,
+                         {value_of(pair), make(Op::Shr, {to_wrapping_expr(phase_), integer(1)})});
     Block body;
     // Clang keeps a load for the next iteration, and gives up on vectors if a store comes between.
     const bool stores_last =
@@ -268,9 +285,9 @@ class RowLowerer {
 
     for (const int parity : {0, 1}) {
       const Expr named = with_renamed_lets(value, parity == 0 ? "_even" : "_odd");
-      Block one =
-          fast_point(with_parity(program(), named, column_.var, value_of(pair), parity), pointers);
-      const Expr column = to_exact_expr(Linear::of(value_of(pair)) * 2 + parity);
+      Block one = fast_point(
+          with_parity(program(), named, column_.var, source_pair, parity, phase_), pointers);
+      const Expr column = to_exact_expr(Linear::of(value_of(pair)) * 2 + parity - odd_);
       rewrite_expressions(one, [&](const Expr &e) {
         return simplify(program(), substitute(e, {column_.var}, {column}));
       });
@@ -286,7 +303,10 @@ class RowLowerer {
     }
     llvm::append_range(body, stores);
 
-    const auto half = [](const Expr &e) { return make(Op::Div, {e, integer(2)}); };
+    const auto half = [&](const Expr &e) {
+      return make(Op::Div,
+                  {phase_.is_constant() ? e : to_exact_expr(Linear::of(e) + odd_), integer(2)});
+    };
     return counted_loop(pair, half(start), half(end), std::move(body));
   }
 
@@ -330,6 +350,9 @@ class RowLowerer {
   Expr last_;
   /// How many neighbouring columns share a quotient, and so go together.
   int64_t cell_ = 1;
+  /// What the host adds to a column before it is halved, and the lowest bit of that.
+  Linear phase_;
+  Linear odd_;
 };
 
 }  // namespace

@@ -20,14 +20,29 @@ bool is_remainder(const Expr &e) {
          (e->op == Op::BitAnd && is_integer_value(e->args[1], 1));
 }
 
-/// How far the dividend of a half or a remainder is from `var`, if that is a small constant.
-std::optional<int64_t> distance_from(const Expr &e, const Var &var) {
+/// Whether a sum is its exact value, and not just equal to that in its low bits.
+bool never_wraps(const Expr &e) {
+  if (linearize(e).range().fits(Type::I32)) return true;
+  return e->exact && std::ranges::all_of(e->args, never_wraps);
+}
+
+/// How far the dividend of a half or a remainder is from `var`, if the host knows.
+std::optional<Linear> shift_in(const Expr &e, const Var &var) {
   if (e->type != Type::I32 || (!is_half(e) && !is_remainder(e))) return std::nullopt;
-  const Linear distance = linearize(e->args[0]) - Linear::of(value_of(var));
-  if (!distance.is_constant() || distance.constant < -farthest_offset ||
-      distance.constant > farthest_offset)
+  const Linear shift = linearize(e->args[0]) - Linear::of(value_of(var));
+  if (shift.constant < -farthest_offset || shift.constant > farthest_offset ||
+      !std::ranges::all_of(shift.terms, is_entry_value, &Linear::Term::atom) ||
+      (!shift.is_constant() &&
+       (!never_wraps(e->args[0]) || !(shift - shift.constant).range().fits(Type::I32))))
     return std::nullopt;
-  return static_cast<int64_t>(distance.constant);
+  return shift;
+}
+
+/// The same less `phase`, if that is a constant.
+std::optional<int64_t> distance_from(const Expr &e, const Var &var, const Linear &phase = {}) {
+  const std::optional<Linear> shift = shift_in(e, var);
+  if (!shift || !(*shift - phase).is_constant()) return std::nullopt;
+  return static_cast<int64_t>(shift->constant);
 }
 
 /// What `e` divides `var` by, or 0.
@@ -40,8 +55,13 @@ int64_t divisor_of(const Expr &e, const Var &var) {
 
 }  // namespace
 
-bool halves(const Expr &e, const Var &var) {
-  return contains(e, [&](const Expr &node) { return is_half(node) && distance_from(node, var); });
+std::optional<Linear> phase_of_halves(const Expr &e, const Var &var) {
+  std::optional<Linear> phase;
+  for_each_node(e, [&](const Expr &node) {
+    const std::optional<Linear> shift = is_half(node) ? shift_in(node, var) : std::nullopt;
+    if (shift && (!phase || shift->is_constant())) phase = *shift - shift->constant;
+  });
+  return phase;
 }
 
 bool chooses_by_parity(const Expr &e, const Var &var) {
@@ -53,9 +73,9 @@ bool chooses_by_parity(const Expr &e, const Var &var) {
 }
 
 Expr with_parity(const Program &program, const Expr &e, const Var &var, const Expr &half,
-                 int parity) {
+                 int parity, const Linear &phase) {
   return simplify(program, rewrite(e, [&](const Expr &node) {
-                    const std::optional<int64_t> distance = distance_from(node, var);
+                    const std::optional<int64_t> distance = distance_from(node, var, phase);
                     if (!distance) return node;
                     if (is_remainder(node)) return integer((*distance + parity) & 1);
                     return half ? plus(half, (*distance + parity) >> 1) : node;

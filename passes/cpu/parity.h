@@ -2,18 +2,19 @@
 // `x % 8` in a cell of 8 columns.
 #pragma once
 
+#include "ir/linear.h"
 #include "ir/program.h"
 
 namespace sluice::cpu {
 
-/// Whether `e` halves `var` plus a constant.
-bool halves(const Expr &e, const Var &var);
-/// Whether `e` makes a choice by the remainder of that.
+/// If `e` halves `var` plus an entry value: that value, without its constant.
+std::optional<Linear> phase_of_halves(const Expr &e, const Var &var);
+/// Whether `e` makes a choice by the remainder of `var` plus a constant.
 bool chooses_by_parity(const Expr &e, const Var &var);
 
-/// `e` where `var` is `2 * half + parity`. With a null `half`, only remainders change.
+/// `e` where `var + phase` is `2 * half + parity`. With a null `half`, only remainders change.
 Expr with_parity(const Program &program, const Expr &e, const Var &var, const Expr &half,
-                 int parity);
+                 int parity, const Linear &phase = {});
 
 /// The power of two, from 4 up, by which `e` divides `var` in an index. 1 if there is none.
 int64_t cell_width(const Expr &e, const Var &var);

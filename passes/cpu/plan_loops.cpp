@@ -95,6 +95,10 @@ bool wants_lanes(const Expr &e) {
          (is_float(e->args.back()->type) && is_long(last) && contains(e->args.back(), runs_along));
 }
 
+bool is_too_short(const StepAxis &column) {
+  return as_integer(column.end).value_or(max_extent) - column.first < least_lanes;
+}
+
 class LoopPlanner {
  public:
   LoopPlanner(const Program &program, const Schedule &schedule, Group &group, const Target &target)
@@ -157,8 +161,7 @@ class LoopPlanner {
     Expr value = without_outer_loops(step.value);
     const Expr lets = fixed.take_lets(value);
     if (once != nullptr) *once = lets;
-    return find_interior(program_, value, step.axis(Role::Column)->var, integer(0), integer(0),
-                         fixed);
+    return find_interior(program_, value, *step.axis(Role::Column), integer(0), integer(0), fixed);
   }
 
   [[nodiscard]] Mapping column_mapping(const Step &step, const Expr &value) const {
@@ -169,6 +172,8 @@ class LoopPlanner {
       return has_lines && given_columns_.mapping != Mapping::Serial ? Mapping::Unrolled
                                                                     : Mapping::Serial;
     }
+    if (given_columns_.mapping != Mapping::Lanes && is_too_short(*step.axis(Role::Column)))
+      return Mapping::Serial;
     const int look_ups = std::max(count_look_ups(step), count_column_look_ups(step));
     if (look_ups == 0 || given_columns_.mapping == Mapping::Lanes) return Mapping::Lanes;
     return work_of(program_, value) <= look_ups * most_work_per_look_up ? Mapping::LookUps
@@ -256,8 +261,8 @@ class LoopPlanner {
     const int64_t cell = !can_be_vectorized(step) || contains(value, is_reduce) ? 1
                          : std::has_single_bit(static_cast<uint64_t>(given)) && given <= widest_cell
                              ? given
-                         : halves(value, axis->var) ? 2
-                                                    : cell_width(value, axis->var);
+                         : phase_of_halves(value, axis->var) ? 2
+                                                             : cell_width(value, axis->var);
     if (cell == 2) return {{column, 2, mapping}, {column, 1, Mapping::Unrolled}};
     if (cell > 2) return {{column, cell}, {column, 1, mapping}};
     return {{column, 1, mapping}};

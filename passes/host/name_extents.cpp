@@ -1,6 +1,7 @@
 // The host works out a kernel's extent once, if it takes more than a step to, and passes it in.
+// So it does with the first index of a stage that has no shape.
 #include "ir/value_ranges.h"
-#include "passes/analysis/timeline.h"
+
 #include "passes/host/passes.h"
 
 namespace sluice {
@@ -37,16 +38,60 @@ void name_extents_of(Group &group, bool is_alone, const Span &span, Body &before
   }
 }
 
+class OriginNamer {
+ public:
+  explicit OriginNamer(const Program &program) : program_(program) {}
+
+  void run(Group &group, const Span &span, Body &before) {
+    std::vector<ArrayId> arrays = group.written();
+    for_each_node(tuple(group.expressions()), [&](const Expr &e) {
+      if (is_read(e)) arrays.push_back(e->array);
+    });
+    for (const ArrayId id : arrays) {
+      const Array &stage = program_[id];
+      for (size_t axis = 0; axis < stage.region.size() && !stage.is_shapeless(); axis++)
+        name(cast(Type::I32, stage.region[axis].lo),
+             stage.name + "_first_" + stage.indices[axis]->name, group, span, before);
+    }
+  }
+
+ private:
+  void name(const Expr &origin, const std::string &name, Group &group, const Span &span,
+            Body &before) {
+    const auto is_origin = [&](const Expr &e) { return equal(e, origin); };
+    if (origin->op != Op::Cast || !contains(tuple(group.expressions()), is_origin)) return;
+    auto known = std::ranges::find_if(named_, is_origin, &Compute::value);
+    if (known == named_.end()) {
+      named_.push_back(
+          {.var = entry_variable(name, Type::I32, range_of_entry(origin)), .value = origin});
+      before.push_back({named_.back(), span});
+      known = named_.end() - 1;
+    }
+    for (Step *step : group.all_steps())
+      step->value = rewrite(step->value,
+                            [&](const Expr &e) { return is_origin(e) ? value_of(known->var) : e; });
+  }
+
+  const Program &program_;
+  std::vector<Compute> named_;
+};
+
 }  // namespace
 
 void name_extents(Planned &planned, const Target & /*target*/) {
   for (PlannedPipeline &own : planned.pipelines) {
-    insert_before_each(own.pipeline.body, [&](Instruction &instruction, Body &before) {
-      const auto *launch = instruction.as<Launch>();
-      if (launch == nullptr) return;
-      for (const size_t group : own.plan.groups_of(*launch))
-        name_extents_of(own.plan.groups[group], own.plan.groups.size() == 1, instruction.span,
-                        before);
+    for_each_body(own.pipeline.body, [&](Body &body) {
+      OriginNamer origins(planned.program);
+      for (Instruction &instruction : std::exchange(body, {})) {
+        const auto *launch = instruction.as<Launch>();
+        for (const size_t index :
+             launch != nullptr ? own.plan.groups_of(*launch) : std::vector<size_t>()) {
+          Group &group = own.plan.groups[index];
+          name_extents_of(group, own.plan.groups.size() == 1, instruction.span, body);
+          origins.run(group, instruction.span, body);
+        }
+        body.push_back(std::move(instruction));
+      }
     });
   }
 }

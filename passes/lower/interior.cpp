@@ -46,10 +46,20 @@ int64_t divisor_in(const Linear &index) {
   return atom->op == Op::Div ? amount : int64_t{1} << amount;
 }
 
+/// A clamp that changes more of an everyday row than all but this is better left in vectors.
+constexpr double least_interior = 1.0 / 3;
+
+/// The columns for which `slope` times the column is from `start` up to `end`.
+struct Stretch {
+  Int128 slope = 1;
+  Linear start;
+  Linear end;
+};
+
 class InteriorFinder {
  public:
-  InteriorFinder(const Var &column, const Invariants &invariants)
-      : column_(value_of(column)), invariants_(invariants) {}
+  InteriorFinder(const StepAxis &column, const Invariants &invariants)
+      : column_(value_of(column.var)), extent_(column.end), invariants_(invariants) {}
 
   /// An index may reach the column through a name.
   void note_names(const Expr &value) {
@@ -61,6 +71,7 @@ class InteriorFinder {
   }
 
   Expr remove_border(const Expr &e) {
+    if (e->type == Type::I32 && (e->op == Op::Min || e->op == Op::Max)) return remove_clamp(e);
     if (!is_index_remap(e->op) && e->op != Op::Inside) return e;
     Expr always = integer(1, Type::Bool);
     if (e->op == Op::Inside && invariants_.include(e) &&
@@ -68,7 +79,11 @@ class InteriorFinder {
       add_unique(row_tests, e);
       return always;
     }
-    if (!keep_inside(spelt_out(e->args[0]), exact_value(e->args[1]))) return e;
+    const std::optional<Stretch> inside =
+        stretch_of(spelt_out(e->args[0]), {}, exact_value(e->args[1]));
+    if (!inside) return e;
+    add_limit(starts[inside->slope], inside->start, 1);
+    add_limit(ends[inside->slope], inside->end, -1);
     return e->op == Op::Inside ? always : e->args[0];
   }
 
@@ -91,13 +106,34 @@ class InteriorFinder {
     return is_entry_value(atom) || (atom->op == Op::Variable && invariants_.include(atom));
   }
 
-  /// Limits the column so that `index` is within `extent`, if the index grows with it.
-  bool keep_inside(const Linear &linear, const Linear &extent) {
+  Expr remove_clamp(const Expr &e) {
+    const size_t side = is_entry_value(e->args[1]) ? 0 : 1;
+    const Expr &limit = e->args[1 - side];
+    if (!is_entry_value(limit)) return e;
+    const Linear index = spelt_out(e->args[side]);
+    const bool is_floor = e->op == Op::Max;
+    const std::optional<Stretch> idle =
+        is_floor ? stretch_of(index, exact_value(limit), Linear::of(Int128{INT32_MAX} + 1))
+                 : stretch_of(index, Linear::of(INT32_MIN), exact_value(limit) + 1);
+    if (!idle) return e;
+    const double row = typical_value(extent_) * static_cast<double>(idle->slope);
+    const double length = is_floor ? row - typical_value(idle->start) : typical_value(idle->end);
+    if (length < least_interior * row) return e;
+    // The other end matters only if the index may wrap.
+    const bool may_wrap = !index.range().fits(Type::I32);
+    if (is_floor || may_wrap) add_limit(starts[idle->slope], idle->start, 1);
+    if (!is_floor || may_wrap) add_limit(ends[idle->slope], idle->end, -1);
+    return e->args[side];
+  }
+
+  /// Where an index is from `first` up to `end`, if it grows with the column.
+  [[nodiscard]] std::optional<Stretch> stretch_of(const Linear &linear, const Linear &first,
+                                                  const Linear &end) const {
     if (const int64_t divisor = divisor_in(linear); divisor > 0)
-      return keep_inside(linearize(linear.terms[0].atom->args[0]) + linear.constant * divisor,
-                         extent * divisor);
+      return stretch_of(linearize(linear.terms[0].atom->args[0]) + linear.constant * divisor,
+                        first * divisor, end * divisor);
     const Int128 slope = linear.factor_of(column_);
-    if (slope <= 0) return false;
+    if (slope <= 0) return std::nullopt;
     Linear least = Linear::of(linear.constant);
     Linear most = least;
     const Linear rest = linear - Linear::of(column_) * slope;
@@ -110,15 +146,14 @@ class InteriorFinder {
         least = least + part;
         most = most + part;
       } else {
-        return false;
+        return std::nullopt;
       }
     }
-    add_limit(starts[slope], least * -1, 1);
-    add_limit(ends[slope], extent - most, -1);
-    return true;
+    return Stretch{slope, first - least, end - most};
   }
 
   Expr column_;
+  Expr extent_;
   std::map<Var, Linear> sums_;
 
   const Invariants &invariants_;
@@ -126,7 +161,7 @@ class InteriorFinder {
 
 }  // namespace
 
-Interior find_interior(const Program &program, const Expr &value, const Var &column,
+Interior find_interior(const Program &program, const Expr &value, const StepAxis &column,
                        const Expr &start, const Expr &end, const Invariants &invariants) {
   InteriorFinder finder(column, invariants);
   finder.note_names(value);

@@ -1,7 +1,7 @@
 // The columns of a row where no border applies.
 #pragma once
 
-#include "ir/program.h"
+#include "ir/nest.h"
 #include "passes/analysis/invariants.h"
 
 namespace sluice {
@@ -16,8 +16,8 @@ struct Interior {
   bool depends_on_row = false;
 };
 
-/// `column` runs from `start` up to `end`.
-Interior find_interior(const Program &program, const Expr &value, const Var &column,
+/// The column runs from `start` up to `end`. A clamp that the source writes out is a border too.
+Interior find_interior(const Program &program, const Expr &value, const StepAxis &column,
                        const Expr &start, const Expr &end, const Invariants &invariants);
 
 }  // namespace sluice

@@ -21,7 +21,7 @@ bool is_plain(const Expr &index) {
                                 ? as_integer(atom->args[1]).value_or(max_extent)
                                 : max_extent;
     const bool is_scaled = operand <= 4 || operand == term.factor;
-    return atom->op == Op::Variable ||
+    return atom->op == Op::Variable || is_entry_value(atom) ||
            ((is_index_remap(atom->op) || is_scaled) && is_plain(atom->args[0]));
   });
 }
