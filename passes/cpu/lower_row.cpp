@@ -76,6 +76,7 @@ class RowLowerer {
     if (!has_border && (!width || has_whole_cells()))
       return llvm::append_range(block_, fast_loop(value, pointers_, start_, end_));
 
+    if (interior.rows_inside && !width) return run_by_row(interior, value);
     if (!has_border) interior = {value, start_, end_};
     declare_interior(interior, width);
     if (interior.depends_on_row) {
@@ -119,6 +120,18 @@ class RowLowerer {
     builder_.kernel().description +=
         fmt::format(" It keeps a row of {} in {} bytes.", kept.term->name,
                     most_kept_columns * bytes_of(row->type));
+  }
+
+  void run_by_row(const Interior &interior, const Expr &value) {
+    If choice{interior.rows_inside};
+    RowPointers inner_pointers(builder_, step_, invariants_, choice.then);
+    llvm::append_range(choice.then, fast_loop(interior.value, inner_pointers, start_, end_));
+    RowPointers outer_pointers(builder_, step_, invariants_, choice.otherwise);
+    For edge = counted_loop(column_.var, start_, end_, point(value, outer_pointers));
+    if (scatters()) edge.hint = For::Hint::InOrder;
+    choice.otherwise.emplace_back(Remark{{}, "The border applies to all of these columns."});
+    choice.otherwise.emplace_back(in_rows(std::move(edge)));
+    block_.emplace_back(std::move(choice));
   }
 
   /// Whether the columns go in a loop that a C compiler may vectorise.
@@ -275,12 +288,8 @@ class RowLowerer {
             ? value_of(pair)
             : make_exact(Op::Add,
                          {value_of(pair), make(Op::Shr, {to_wrapping_expr(phase_), integer(1)})});
-    Block body;
-    // Clang keeps a load for the next iteration, and gives up on vectors if a store comes between.
-    const bool stores_last =
-        joint_.empty() && !builder_.group().is_update && step_.arrays.size() == 1;
-    Block stores;
-    // It does the same with what both halves read.
+    std::array<Block, 2> points;
+    // Clang keeps what both halves read for the next iteration, and then gives up on vectors.
     pointers.copy_small_arrays();
 
     for (const int parity : {0, 1}) {
@@ -289,19 +298,15 @@ class RowLowerer {
           with_parity(program(), named, column_.var, source_pair, parity, phase_), pointers);
       const Expr column = to_exact_expr(Linear::of(value_of(pair)) * 2 + parity - odd_);
       rewrite_expressions(one, [&](const Expr &e) {
-        return simplify(program(), substitute(e, {column_.var}, {column}));
+        return with_one_constant(simplify(program(), substitute(e, {column_.var}, {column})), pair);
       });
-      if (stores_last) {
-        stores.push_back(one.back());
-        one.pop_back();
-        if (auto *store = std::get_if<Assign>(&stores.back());
-            store != nullptr && !store->value->args.empty())
-          store->value = declare(one, make_var(parity == 0 ? "even" : "odd", store->value->type),
-                                 store->value);
-      }
-      llvm::append_range(body, one);
+      points.at(static_cast<size_t>(parity)) = std::move(one);
     }
-    llvm::append_range(body, stores);
+    const bool has_one_store =
+        joint_.empty() && !builder_.group().is_update && step_.arrays.size() == 1;
+    Block body = points[0];
+    llvm::append_range(body, points[1]);
+    if (has_one_store) body = with_stores_together(points[0], points[1]);
 
     const auto half = [&](const Expr &e) {
       return make(Op::Div,

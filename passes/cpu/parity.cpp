@@ -1,5 +1,7 @@
 #include "passes/cpu/parity.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 #include <bit>
 
 #include "ir/linear.h"
@@ -105,6 +107,39 @@ Expr in_cell(const Expr &e, const Var &var, int64_t width, const Var &cell, cons
                          (node->op == Op::BitAnd && is_integer_value(node->args[1], width - 1));
     return is_rest && is_ref(node->args[0], var) ? value_of(lane) : node;
   });
+}
+
+Expr with_one_constant(const Expr &e, const Var &pair) {
+  return rewrite(e, [&](const Expr &node) {
+    if (node->type != Type::I32 || !node->exact || (node->op != Op::Add && node->op != Op::Sub))
+      return node;
+    const Linear sum = linearize(node);
+    const Linear rest = sum - Linear::of(value_of(pair)) * 2;
+    const bool is_place = rest.terms.size() == 1 && rest.terms[0].factor == -1 &&
+                          rest.terms[0].atom->op == Op::Variable &&
+                          (sum - sum.constant).range().fits(Type::I32);
+    return is_place ? to_exact_expr(sum) : node;
+  });
+}
+
+Block with_stores_together(Block even, Block odd) {
+  const auto take_last = [](Block &block, const char *name) {
+    Statement last = block.back();
+    block.pop_back();
+    if (auto *store = std::get_if<Assign>(&last); store != nullptr && !store->value->args.empty())
+      store->value = declare(block, make_var(name, store->value->type), store->value);
+    return last;
+  };
+  Block stores{take_last(even, "even"), take_last(odd, "odd")};
+  auto *first = std::get_if<For>(&stores.front());
+  if (const auto *second = std::get_if<For>(&stores.back());
+      first != nullptr && second != nullptr && first->var == second->var) {
+    first->body = with_stores_together(first->body, second->body);
+    stores.pop_back();
+  }
+  llvm::append_range(even, odd);
+  llvm::append_range(even, stores);
+  return even;
 }
 
 Expr with_renamed_lets(const Expr &e, const std::string &suffix) {

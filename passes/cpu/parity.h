@@ -2,6 +2,7 @@
 // `x % 8` in a cell of 8 columns.
 #pragma once
 
+#include "ir/kernel.h"
 #include "ir/linear.h"
 #include "ir/program.h"
 
@@ -20,6 +21,13 @@ Expr with_parity(const Program &program, const Expr &e, const Var &var, const Ex
 int64_t cell_width(const Expr &e, const Var &var);
 /// `e` where `var` is `width * cell + lane`.
 Expr in_cell(const Expr &e, const Var &var, int64_t width, const Var &cell, const Var &lane);
+
+/// `2 * pair + 1 - left + 1` as `2 * pair - left + 2`, which Clang can tell is a neighbour.
+Expr with_one_constant(const Expr &e, const Var &pair);
+
+/// The code of two neighbouring columns, each of which ends in a store, or in a loop of them over
+/// channels. Clang makes vectors of those stores only if nothing comes between them.
+Block with_stores_together(Block even, Block odd);
 
 /// `e` with `suffix` after the name of each of its Lets.
 Expr with_renamed_lets(const Expr &e, const std::string &suffix);

@@ -169,13 +169,19 @@ class Legalizer {
                : operand;
   }
 
-  /// Clang moves reads into the arms of nested choices, and then makes them lane by lane.
+  /// Clang moves reads into the arms of nested choices, or after two calls of one function, and
+  /// then makes them lane by lane.
   Expr without_branches(const Expr &e, const Expr &legal) {
     const auto is_choice = [](const Expr &arm) { return arm->op == Op::Select; };
-    if (!is_choice(e->args[1]) && !is_choice(e->args[2])) return legal;
+    const auto has_call = [](const Expr &arm) {
+      return contains(arm, [](const Expr &node) { return node->op == Op::Call; });
+    };
+    const bool both_call = has_call(e->args[1]) && has_call(e->args[2]);
+    if (!is_choice(e->args[1]) && !is_choice(e->args[2]) && !both_call) return legal;
     const Type type = narrow_type(e->type, hull(ranges_.of(e->args[1]), ranges_.of(e->args[2])));
-    return bytes_of(type) > 2 || contains(e, must_wait) ? legal
-                                                        : cast(e->type, as_calls(type, legal));
+    return (bytes_of(type) > 2 && !both_call) || contains(e, must_wait)
+               ? legal
+               : cast(e->type, as_calls(type, legal));
   }
 
   static Expr as_calls(Type type, const Expr &legal) {

@@ -170,6 +170,8 @@ Interior find_interior(const Program &program, const Expr &value, const StepAxis
   Interior interior{simplify(program, bare),
                     simplify(program, strictest(Op::Max, start, finder.starts)),
                     strictest(Op::Min, end, finder.ends), !finder.row_tests.empty()};
+  if (interior.depends_on_row && finder.starts.empty() && finder.ends.empty())
+    interior.rows_inside = join(Op::And, finder.row_tests);
   if (interior.depends_on_row)
     interior.end = make(Op::Select, {join(Op::And, finder.row_tests), interior.end, start});
   return interior;

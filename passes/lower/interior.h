@@ -14,6 +14,8 @@ struct Interior {
   Expr end;
   /// Whether some rows have no interior at all, because they are in a constant border.
   bool depends_on_row = false;
+  /// If the other rows are all interior: the test for those.
+  Expr rows_inside;
 };
 
 /// The column runs from `start` up to `end`. A clamp that the source writes out is a border too.
