@@ -142,7 +142,7 @@ class LoopPlanner {
     const bool is_owned =
         scatters(step) && step.bins.empty() && group_.nest.tiles[0].mapping == Mapping::Blocks;
     if (result_.is_recurrence) step.value = with_steps_outside(step.value, {});
-    if (is_owned && group_.steps.size() == 1) step.value = with_short_loops_outside(step.value);
+    if (is_owned) step.value = with_short_loops_outside(step.value);
   }
 
   [[nodiscard]] bool can_be_vectorized(const Step &step) const {

@@ -2,6 +2,7 @@
 // and its index can have loops of their own, where fusion finds that this pays.
 #include <llvm/ADT/STLExtras.h>
 
+#include "passes/analysis/footprint.h"
 #include "passes/analysis/invariants.h"
 #include "passes/analysis/symbolic.h"
 #include "passes/analysis/timeline.h"
@@ -19,7 +20,11 @@ class LookUpNamer {
   /// `whole` has the indices, the region and the span of what is computed.
   LookUpNamer(Program &program, Array whole, Body &before)
       : program_(program), whole_(std::move(whole)), before_(before) {
-    for (const Var &index : whole_.indices) point_.add(index);
+    for (const auto &[index, points] : llvm::zip(whole_.indices, whole_.region)) {
+      point_.add(index);
+      const Linear last = exact_value(points.hi) - exact_value(points.lo);
+      if (!column_ || !last.is_constant() || last.constant >= most_channels) column_ = index;
+    }
   }
 
   Expr run(const Expr &value) {
@@ -30,8 +35,7 @@ class LookUpNamer {
 
  private:
   [[nodiscard]] bool is_read_along(const Expr &index) const {
-    return contains(index,
-                    [&](const Expr &e) { return is_read(e) && uses(e, whole_.indices.back()); });
+    return contains(index, [&](const Expr &e) { return is_read(e) && uses(e, column_); });
   }
 
   [[nodiscard]] bool is_look_up(const Expr &e) const {
@@ -41,17 +45,19 @@ class LookUpNamer {
   }
 
   Expr named(const Expr &value, const std::string &name) {
-    Array stage{.name = name,
-                .type = value->type,
-                .span = whole_.span,
-                .region = whole_.region,
-                .needed_by = whole_.needed_by};
-    for (const Var &index : whole_.indices)
+    Array stage{
+        .name = name, .type = value->type, .span = whole_.span, .needed_by = whole_.needed_by};
+    std::vector<Var> used;
+    for (const auto &[index, points] : llvm::zip(whole_.indices, whole_.region)) {
+      if (!uses(value, index)) continue;
+      used.push_back(index);
       stage.indices.push_back(make_var(index->name, Type::I32));
-    stage.definition = substitute(value, whole_.indices, values_of(stage.indices));
+      stage.region.push_back(points);
+    }
+    stage.definition = substitute(value, used, values_of(stage.indices));
     const ArrayId id = program_.add(std::move(stage));
     before_.push_back({Define{id}, whole_.span});
-    return read(id, value->type, values_of(whole_.indices));
+    return read(id, value->type, values_of(used));
   }
 
   /// Only what is computed at every point.
@@ -75,6 +81,8 @@ class LookUpNamer {
   const Array whole_;
   Body &before_;
   Invariants point_;
+  /// The last index that is not a pixel's channel.
+  Var column_;
 };
 
 Expr with_named_look_ups(Program &program, ArrayId id, Body &before) {
