@@ -125,6 +125,37 @@ constexpr std::string_view zero_of_cos = R"(// a = pi (n + 1/2 - r).
 const double n = rint(high + middle - 0.5);
 const double r = n + 0.5 - high - middle - low;)";
 
+constexpr std::string_view atan2_body = R"(
+const float up = fabsf(a), across = fabsf(b);
+const float less = up < across ? up : across;
+const float more = up < across ? across : up;
+// Two zeros have the slope 0, and two infinities 1.
+const float tie = more == 0 ? 0.0f : 1.0f;
+const float ratio = less / more;
+const float t = less == more ? tie : ratio;
+const float z = t * t;
+const float head = -0.333331525f + z * (0.199937731f + z * (-0.142110556f + z * 0.106660038f));
+const float tail = -0.0755221173f + z * (0.0432118252f + z * (-0.0163679048f + z * 0.00292068603f));
+const float low = t + t * z * (head + z * z * (z * z) * tail);
+const float quarter = up > across ? 1.57079637f - low : low;
+const float half = (int32_t)sl_bits_of(b) < 0 ? 3.14159274f - quarter : quarter;
+return copysignf(half, a);)";
+
+/// Processors have vectors for dividing doubles, and none for integers. The half that is added
+/// keeps the quotient clear of whole numbers, so that no rounding or flag changes its floor.
+std::string through_doubles(std::string_view result) {
+  return fmt::format(R"(
+const $T divisor = b == 0 ? 1 : b;
+const double exact = ((double)a + (divisor > 0 ? 0.5 : -0.5)) / (double)divisor;
+// Only the least integer over -1 is out of range, and wraps.
+const double held = exact < (double)$HI + 1 ? exact : (double)$LO + 0.5;
+const $T quotient = ($T)held - (held < 0 ? 1 : 0);
+return b == 0 ? 0 : {};)",
+                     result);
+}
+
+bool words(Type operand, Type /*result*/) { return is_integer(operand); }
+
 std::string or_library(std::string_view body, std::string_view call) {
   return fmt::format(R"(
 #if defined(__SSE2__) && !defined(__AVX2__)
@@ -140,7 +171,16 @@ void write_out_math(Dialect &dialect) {
   static const std::string pow_body = or_library(pow_in_doubles, "powf(a, b)");
   static const std::string sin_body = or_library(wave_in_doubles(zero_of_sin), "sinf(a)");
   static const std::string cos_body = or_library(wave_in_doubles(zero_of_cos), "cosf(a)");
+  static const std::string div_body = through_doubles("quotient");
+  static const std::string mod_body = through_doubles("($T)(($U)a - ($U)quotient * ($U)b)");
   dialect.helpers = {
+      {"vector_div", words,
+       "Rounds down, and gives 0 for a divisor of 0. Unlike /, it can be vectorised.", "a,b",
+       div_body},
+      {"vector_mod", words,
+       "Takes the divisor's sign, and gives 0 for a divisor of 0. Unlike %, it can be vectorised.",
+       "a,b", mod_body},
+      {"atan2", singles, "Within 3 ulp. Unlike atan2f, it can be vectorised.", "a,b", atan2_body},
       {"exp", singles, "Within 3 ulp. Unlike expf, it can be vectorised.", "a", exp_body},
       {"log", singles, "Within 2 ulp. Unlike logf, it can be vectorised.", "a", log_body},
       {"pow", singles, "Within 1 ulp. Unlike powf, it can be vectorised.", "a,b", pow_body},

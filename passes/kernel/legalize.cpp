@@ -208,6 +208,8 @@ class Legalizer {
   }
 
   Expr division(const Expr &e, const Expr &legal) {
+    if (narrows_ && bits_of(e->type) == 32 && e->args[1]->op != Op::Constant && !is_entry_value(e))
+      return intrinsic(e->op == Op::Div ? "vector_div" : "vector_mod", e->type, legal->args);
     if (ranges_.of(e->args[0]).lo >= 0 && ranges_.of(e->args[1]).lo > 0)
       return with_args(legal, {narrowed_operand(e, legal), legal->args[1]});
     if (const std::optional<int> exponent = exponent_of(e->args[1])) {

@@ -8,6 +8,11 @@
 namespace sluice {
 namespace {
 
+/// What the source writes out is worth a scalar loop at the edges only if it leaves this much of an
+/// everyday row. A clamped index is slow anyway, and a test is not.
+constexpr double least_unclamped = 1.0 / 3;
+constexpr double least_untested = 7.0 / 8;
+
 /// Keeps only the limits that no other makes redundant. `sign` is 1 if greater is stricter.
 void add_limit(std::vector<Linear> &limits, const Linear &limit, int sign) {
   for (Linear &known : limits) {
@@ -46,45 +51,48 @@ int64_t divisor_in(const Linear &index) {
   return atom->op == Op::Div ? amount : int64_t{1} << amount;
 }
 
-/// A clamp that changes more of an everyday row than all but this is better left in vectors.
-constexpr double least_interior = 1.0 / 3;
-
-/// The columns for which `slope` times the column is from `start` up to `end`.
+/// From `first` up to `end`, either of which may be open.
 struct Stretch {
+  std::optional<Linear> first;
+  std::optional<Linear> end;
+
+  [[nodiscard]] Stretch times(Int128 factor) const {
+    return {first ? std::optional(*first * factor) : first,
+            end ? std::optional(*end * factor) : end};
+  }
+  [[nodiscard]] Stretch moved(const Linear &first_by, const Linear &end_by) const {
+    return {first ? std::optional(*first + first_by) : first,
+            end ? std::optional(*end + end_by) : end};
+  }
+  [[nodiscard]] Stretch negated() const {
+    return Stretch{end, first}.times(-1).moved(Linear::of(1), Linear::of(1));
+  }
+};
+
+/// The columns whose product with `slope` is in `products`.
+struct Columns {
   Int128 slope = 1;
-  Linear start;
-  Linear end;
+  Stretch products;
 };
 
 class InteriorFinder {
  public:
-  InteriorFinder(const StepAxis &column, const Invariants &invariants)
-      : column_(value_of(column.var)), extent_(column.end), invariants_(invariants) {}
-
-  /// An index may reach the column through a name.
-  void note_names(const Expr &value) {
-    for_each_node(value, [&](const Expr &e) {
-      if (e->op != Op::Let || e->args[0]->type != Type::I32) return;
-      if (const Linear sum = spelt_out(e->args[0]); sum.factor_of(column_) > 0)
-        sums_[e->vars[0]] = sum;
-    });
+  InteriorFinder(const StepAxis &column, const Invariants &invariants, const Expr &value)
+      : column_(value_of(column.var)), extent_(column.end), invariants_(invariants) {
+    for_each_node(value, [&](const Expr &e) { note(e); });
   }
 
   Expr remove_border(const Expr &e) {
-    if (e->type == Type::I32 && (e->op == Op::Min || e->op == Op::Max)) return remove_clamp(e);
-    if (!is_index_remap(e->op) && e->op != Op::Inside) return e;
-    Expr always = integer(1, Type::Bool);
-    if (e->op == Op::Inside && invariants_.include(e) &&
-        !contains(e, [](const Expr &node) { return node->op == Op::Load; })) {
-      add_unique(row_tests, e);
-      return always;
+    if (is_index_remap(e->op) || e->op == Op::Inside) return without_border(e);
+    if (e->args.empty() || e->args[0]->type != Type::I32) return e;
+    if (is_comparison(e->op)) return has_guards_ ? decided(e) : e;
+    switch (e->op) {
+      case Op::Min:
+      case Op::Max: return unclamped(e);
+      case Op::Abs: return unreflected(e);
+      case Op::Mod: return unwrapped(e);
+      default: return e;
     }
-    const std::optional<Stretch> inside =
-        stretch_of(spelt_out(e->args[0]), {}, exact_value(e->args[1]));
-    if (!inside) return e;
-    add_limit(starts[inside->slope], inside->start, 1);
-    add_limit(ends[inside->slope], inside->end, -1);
-    return e->op == Op::Inside ? always : e->args[0];
   }
 
   Limits starts;
@@ -92,6 +100,97 @@ class InteriorFinder {
   Exprs row_tests;
 
  private:
+  void note(const Expr &e) {
+    has_guards_ = has_guards_ || (e->guards && !is_reduce(e) && uses(e, column_->vars[0]));
+    // An index may reach the column through a name.
+    if (e->op == Op::Let && e->args[0]->type == Type::I32) {
+      if (const Linear sum = spelt_out(e->args[0]); sum.factor_of(column_) > 0)
+        sums_[e->vars[0]] = sum;
+    }
+    for (const ReductionRange &range :
+         is_reduce(e) ? ranges_of(e) : std::vector<ReductionRange>()) {
+      if (is_entry_value(range.start) && is_entry_value(range.end))
+        loops_[range.var] = {exact_value(range.start), exact_value(range.end) - 1};
+    }
+  }
+
+  Expr without_border(const Expr &e) {
+    Expr always = integer(1, Type::Bool);
+    if (e->op == Op::Inside && invariants_.include(e) &&
+        !contains(e, [](const Expr &node) { return node->op == Op::Load; })) {
+      add_unique(row_tests, e);
+      return always;
+    }
+    const std::optional<Columns> inside =
+        columns_where(spelt_out(e->args[0]), {Linear(), exact_value(e->args[1])});
+    if (!inside) return e;
+    keep_to(*inside);
+    return e->op == Op::Inside ? always : e->args[0];
+  }
+
+  Expr unclamped(const Expr &e) {
+    const size_t side = is_entry_value(e->args[1]) ? 0 : 1;
+    if (!is_entry_value(e->args[1 - side])) return e;
+    const Linear limit = exact_value(e->args[1 - side]);
+    const Stretch idle = e->op == Op::Max ? Stretch{.first = limit} : Stretch{.end = limit + 1};
+    return hold(e->args[side], idle, least_unclamped) ? e->args[side] : e;
+  }
+
+  Expr unreflected(const Expr &e) {
+    if (hold(e->args[0], {.first = Linear()}, least_untested)) return e->args[0];
+    return hold(e->args[0], {.end = Linear::of(1)}, least_untested) ? make(Op::Neg, e->args) : e;
+  }
+
+  /// As in `(x + 1) % W` and `(x + W - 1) % W`.
+  Expr unwrapped(const Expr &e) {
+    if (!is_entry_value(e->args[1])) return e;
+    const Linear period = exact_value(e->args[1]);
+    if (hold(e->args[0], {Linear(), period}, least_untested)) return e->args[0];
+    return hold(e->args[0], {period, period * 2}, least_untested)
+               ? to_wrapping_expr(spelt_out(e->args[0]) - linearize(e->args[1]))
+               : e;
+  }
+
+  Expr decided(const Expr &e) {
+    const size_t side = is_entry_value(e->args[1]) ? 0 : 1;
+    if (!is_entry_value(e->args[1 - side])) return e;
+    const auto outcome = [&](int order) {
+      return fold(make(e->op, {integer(side == 0 ? order : -order), integer(0)}));
+    };
+    const Linear limit = exact_value(e->args[1 - side]);
+    const auto includes_limit = [&](int order) { return equal(outcome(order), outcome(0)); };
+    if (hold(e->args[side], {.first = includes_limit(1) ? limit : limit + 1}, least_untested))
+      return outcome(1);
+    if (hold(e->args[side], {.end = includes_limit(-1) ? limit + 1 : limit}, least_untested))
+      return outcome(-1);
+    return e;
+  }
+
+  /// Limits the column so that `index` is in `values`, if that leaves `share` of an everyday row.
+  bool hold(const Expr &index, const Stretch &values, double share) {
+    const Linear sum = spelt_out(index);
+    const std::optional<Columns> columns = columns_where(sum, values);
+    if (!columns) return false;
+    const auto &[first, end] = columns->products;
+    const double row = typical_value(extent_) * static_cast<double>(columns->slope);
+    const double length = (end ? std::min(typical_value(*end), row) : row) -
+                          (first ? std::max(typical_value(*first), 0.0) : 0);
+    if (length < share * row) return false;
+    keep_to(*columns);
+    // Nor may it wrap.
+    Stretch of_type;
+    if (!values.first && sum.range().lo < INT32_MIN) of_type.first = Linear::of(INT32_MIN);
+    const long double most = values.end ? values.end->range().hi - 1 : sum.range().hi;
+    if (std::min(most, sum.range().hi) > INT32_MAX) of_type.end = Linear::of(Int128{INT32_MAX} + 1);
+    keep_to(columns_where(sum, of_type).value_or(Columns()));
+    return true;
+  }
+
+  void keep_to(const Columns &columns) {
+    if (columns.products.first) add_limit(starts[columns.slope], *columns.products.first, 1);
+    if (columns.products.end) add_limit(ends[columns.slope], *columns.products.end, -1);
+  }
+
   [[nodiscard]] Linear spelt_out(const Expr &index) const {
     const Linear written = linearize(index);
     Linear sum = written;
@@ -102,72 +201,76 @@ class InteriorFinder {
     return sum;
   }
 
-  [[nodiscard]] bool is_fixed(const Expr &atom) const {
-    return is_entry_value(atom) || (atom->op == Op::Variable && invariants_.include(atom));
+  /// The least and the most that a term is while the loop along the row runs.
+  [[nodiscard]] std::optional<std::pair<Linear, Linear>> ends_of(const Linear::Term &term) const {
+    const Linear part{.terms = {term}};
+    const Var var = term.atom->op == Op::Variable ? term.atom->vars[0] : nullptr;
+    if (var && var->is_counter)
+      return std::pair(Linear::of(static_cast<Int128>(part.range().lo)),
+                       Linear::of(static_cast<Int128>(part.range().hi)));
+    if (!part.range().within({-0x1p48L, 0x1p48L})) return std::nullopt;
+    if (is_entry_value(term.atom) || (var && invariants_.include(term.atom)))
+      return std::pair(part, part);
+    const auto loop = loops_.find(var);
+    if (loop == loops_.end()) return std::nullopt;
+    const Linear at_first = loop->second.first * term.factor;
+    const Linear at_last = loop->second.second * term.factor;
+    return term.factor > 0 ? std::pair(at_first, at_last) : std::pair(at_last, at_first);
   }
 
-  Expr remove_clamp(const Expr &e) {
-    const size_t side = is_entry_value(e->args[1]) ? 0 : 1;
-    const Expr &limit = e->args[1 - side];
-    if (!is_entry_value(limit)) return e;
-    const Linear index = spelt_out(e->args[side]);
-    const bool is_floor = e->op == Op::Max;
-    const std::optional<Stretch> idle =
-        is_floor ? stretch_of(index, exact_value(limit), Linear::of(Int128{INT32_MAX} + 1))
-                 : stretch_of(index, Linear::of(INT32_MIN), exact_value(limit) + 1);
-    if (!idle) return e;
-    const double row = typical_value(extent_) * static_cast<double>(idle->slope);
-    const double length = is_floor ? row - typical_value(idle->start) : typical_value(idle->end);
-    if (length < least_interior * row) return e;
-    // The other end matters only if the index may wrap.
-    const bool may_wrap = !index.range().fits(Type::I32);
-    if (is_floor || may_wrap) add_limit(starts[idle->slope], idle->start, 1);
-    if (!is_floor || may_wrap) add_limit(ends[idle->slope], idle->end, -1);
-    return e->args[side];
-  }
-
-  /// Where an index is from `first` up to `end`, if it grows with the column.
-  [[nodiscard]] std::optional<Stretch> stretch_of(const Linear &linear, const Linear &first,
-                                                  const Linear &end) const {
-    if (const int64_t divisor = divisor_in(linear); divisor > 0)
-      return stretch_of(linearize(linear.terms[0].atom->args[0]) + linear.constant * divisor,
-                        first * divisor, end * divisor);
-    const Int128 slope = linear.factor_of(column_);
-    if (slope <= 0) return std::nullopt;
-    Linear least = Linear::of(linear.constant);
+  /// Nothing unless the index moves steadily with the column.
+  [[nodiscard]] std::optional<Columns> columns_where(const Linear &index,
+                                                     const Stretch &values) const {
+    if (const int64_t divisor = divisor_in(index); divisor > 0)
+      return columns_where(linearize(index.terms[0].atom->args[0]) + index.constant * divisor,
+                           values.times(divisor));
+    const Int128 slope = index.factor_of(column_);
+    if (slope == 0) return std::nullopt;
+    if (slope < 0) return columns_where(index * -1, values.negated());
+    Linear least = Linear::of(index.constant);
     Linear most = least;
-    const Linear rest = linear - Linear::of(column_) * slope;
+    const Linear rest = index - Linear::of(column_) * slope;
     for (const Linear::Term &term : rest.terms) {
-      const Linear part{.terms = {term}};
-      if (term.atom->op == Op::Variable && term.atom->vars[0]->is_counter) {
-        least = least + static_cast<Int128>(part.range().lo);
-        most = most + static_cast<Int128>(part.range().hi);
-      } else if (is_fixed(term.atom) && part.range().within({-0x1p48L, 0x1p48L})) {
-        least = least + part;
-        most = most + part;
-      } else {
-        return std::nullopt;
-      }
+      const auto term_ends = ends_of(term);
+      if (!term_ends) return std::nullopt;
+      least = least + term_ends->first;
+      most = most + term_ends->second;
     }
-    return Stretch{slope, first - least, end - most};
+    return Columns{slope, values.moved(least * -1, most * -1)};
   }
 
   Expr column_;
   Expr extent_;
-  std::map<Var, Linear> sums_;
-
   const Invariants &invariants_;
+  bool has_guards_ = false;
+  std::map<Var, Linear> sums_;
+  /// The first and the last value of each loop's variable that the host knows.
+  std::map<Var, std::pair<Linear, Linear>> loops_;
 };
+
+/// What is left of a reflection, such as `W - 1 - (W - 1 - x)`, is a plain index.
+Expr with_plain_indices(const Expr &value) {
+  return rewrite(value, [](const Expr &e) {
+    return !is_read(e) ? e : map_args(e, [](const Expr &index) {
+      const Linear sum = linearize(index);
+      const bool has_lost_terms = contains(index, [&](const Expr &node) {
+        return node->op == Op::Variable && std::ranges::none_of(sum.terms, [&](const auto &term) {
+                 return uses(term.atom, node->vars[0]);
+               });
+      });
+      return has_lost_terms ? to_wrapping_expr(sum) : index;
+    });
+  });
+}
 
 }  // namespace
 
 Interior find_interior(const Program &program, const Expr &value, const StepAxis &column,
                        const Expr &start, const Expr &end, const Invariants &invariants) {
-  InteriorFinder finder(column, invariants);
-  finder.note_names(value);
+  InteriorFinder finder(column, invariants, value);
   const Expr bare = rewrite(value, [&](const Expr &e) { return finder.remove_border(e); });
   if (bare == value) return {value};
-  Interior interior{simplify(program, bare),
+  Interior interior{simplify(program, with_plain_indices(bare)),
                     simplify(program, strictest(Op::Max, start, finder.starts)),
                     strictest(Op::Min, end, finder.ends), !finder.row_tests.empty()};
   if (interior.depends_on_row && finder.starts.empty() && finder.ends.empty())

@@ -18,7 +18,8 @@ struct Interior {
   Expr rows_inside;
 };
 
-/// The column runs from `start` up to `end`. A clamp that the source writes out is a border too.
+/// The column runs from `start` up to `end`. A border that the source writes out counts too: a
+/// clamp, a reflection, a remainder, or a test that guards a read.
 Interior find_interior(const Program &program, const Expr &value, const StepAxis &column,
                        const Expr &start, const Expr &end, const Invariants &invariants);
 

@@ -125,6 +125,27 @@ static void sweep_powers(void) {
   report("pow", worst, 1);
 }
 
+static double worst_angle(void) {
+  EXPECT(angles_host(ctx, a, b, d, BATCH) == SL_OK);
+  double worst = 0;
+  for (int32_t i = 0; i < BATCH; i++)
+    worst = fmax(worst, error_of(d[i], atan2((double)a[i], (double)b[i]), false));
+  return worst;
+}
+
+static void sweep_angles(void) {
+  const int32_t count = 2 * COUNT(edges);
+  for (int32_t i = 0; i < BATCH; i++) a[i] = edge(i % count), b[i] = edge(i / count % count);
+  double worst = worst_angle();
+  for (uint64_t bits = 0; bits <= UINT32_MAX; bits += (uint64_t)BATCH * STRIDE) {
+    fill_from(bits);
+    // These spread the angles over the half circle.
+    for (int32_t i = 0; i < BATCH; i++) b[i] = a[i] * tanf((float)i);
+    worst = fmax(worst, worst_angle());
+  }
+  report("atan2", worst, 3);
+}
+
 int main(void) {
   static const function functions[] = {{"exp", exps_host, exp, 3, INFINITY},
                                        {"log", logs_host, log, 2, INFINITY},
@@ -134,6 +155,7 @@ int main(void) {
   ctx = sl_context_create();
   for (int32_t i = 0; i < COUNT(functions); i++) sweep(&functions[i]);
   sweep_powers();
+  sweep_angles();
   sl_context_destroy(ctx);
   return failures;
 }

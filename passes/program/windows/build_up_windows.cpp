@@ -22,6 +22,8 @@ constexpr int64_t radix = 8;
 constexpr int64_t longest_run = 64;
 /// Runs pay only if a window can hold this many of them.
 constexpr int64_t least_runs = 3;
+/// Of a window that becomes a stencil.
+constexpr int64_t farthest_term = 32;
 
 /// One range of a reduction, which moves along an axis of its stage.
 struct Window {
@@ -79,7 +81,7 @@ class WindowBuilder {
   Expr replace(const Expr &e) {
     if (is_reduce(e)) {
       const std::optional<Window> window = window_in(e);
-      return window ? built_up(e, *window) : e;
+      return window ? built_up(e, *window) : centred(e);
     }
     if (e->op == Op::Procedure) return e;
     Exprs args = e->args;
@@ -130,16 +132,61 @@ class WindowBuilder {
     return Window{.axis = axis, .start = range.start, .length = count_of(range)};
   }
 
-  [[nodiscard]] std::optional<Window> window_in(const Expr &e) const {
-    if (!e->guards ||
-        !llvm::is_contained({Reduction::Sum, Reduction::Min, Reduction::Max}, e->reduction) ||
-        e->type == Type::Bool || must_keep_order(program_, e) ||
-        names_loops(schedule_, stage_, e->vars) || !point_.include(e))
-      return std::nullopt;
+  [[nodiscard]] bool may_rewrite(const Expr &e) const {
     const auto is_used_by_range = [&](const Var &var) {
       return uses(tuple({e->args.begin(), e->args.end() - 1}), var);
     };
-    if (std::ranges::any_of(e->vars, is_used_by_range)) return std::nullopt;
+    return e->guards &&
+           llvm::is_contained({Reduction::Sum, Reduction::Min, Reduction::Max}, e->reduction) &&
+           e->type != Type::Bool && !must_keep_order(program_, e) &&
+           !names_loops(schedule_, stage_, e->vars) && point_.include(e) &&
+           std::ranges::none_of(e->vars, is_used_by_range);
+  }
+
+  /// A short window such as `max(x - 2, 0)..min(x + 3, W)` becomes a stencil, over `-2..3`.
+  [[nodiscard]] Expr centred(const Expr &e) const {
+    if (!may_rewrite(e)) return e;
+    std::vector<ReductionRange> ranges = ranges_of(e);
+    Expr term = e->args.back();
+    Exprs tests;
+    for (ReductionRange &range : ranges) {
+      if (range.count()) continue;
+      const Expr least = take_limit(range.start, Op::Max);
+      const Expr end = take_limit(range.end, Op::Min);
+      const Linear first = linearize(range.start);
+      const Linear length = linearize(range.end) - first;
+      const auto is_middle = [&](const Var &index) {
+        return first - first.constant == Linear::of(value_of(index));
+      };
+      if (range.step != 1 || !length.is_constant() || length.constant < 1 ||
+          !Range::between(first.constant, first.constant + length.constant)
+               .within(Range::between(-farthest_term, farthest_term)) ||
+          std::ranges::none_of(stage_.indices, is_middle))
+        return e;
+      const auto start = static_cast<int64_t>(first.constant);
+      const auto last = static_cast<int64_t>(start + length.constant - 1);
+      const Var offset = make_counter(range.var->name, start, last);
+      const Expr place = make_exact(Op::Add, {first.terms[0].atom, value_of(offset)});
+      term = substitute(term, {range.var}, {place});
+      if (least) tests.push_back(make(Op::Ge, {place, least}));
+      if (end) tests.push_back(make(Op::Lt, {place, end}));
+      range = {offset, integer(start), integer(last + 1)};
+    }
+    return reduce(e->reduction, ranges, only_if(tests, term, e), e->span);
+  }
+
+  /// A term of `e` that counts only if the tests pass.
+  static Expr only_if(const Exprs &tests, const Expr &term, const Expr &e) {
+    if (tests.empty()) return term;
+    return make({.op = Op::Select,
+                 .type = e->type,
+                 .args = {join(Op::And, tests), term,
+                          constant(e->type, identity_of(e->reduction, e->type))},
+                 .guards = true});
+  }
+
+  [[nodiscard]] std::optional<Window> window_in(const Expr &e) const {
+    if (!may_rewrite(e)) return std::nullopt;
     for (size_t axis = stage_.rank(); axis-- > 0;) {
       for (size_t range = 0; range < e->vars.size(); range++) {
         std::optional<Window> window = window_along(e, range, axis);
@@ -183,17 +230,9 @@ class WindowBuilder {
     Exprs tests;
     if (window.least) tests.push_back(make(Op::Ge, {window.start, window.least}));
     if (window.end) tests.push_back(make(Op::Lt, {window.start, window.end}));
-    const auto where_it_counts = [&](const Expr &value) {
-      return make({.op = Op::Select,
-                   .type = e->type,
-                   .args = {join(Op::And, tests), value,
-                            constant(e->type, identity_of(e->reduction, e->type))},
-                   .guards = true});
-    };
-    if (!tests.empty())
-      term = is_reduce(term)
-                 ? with_args(term, with_last(term->args, where_it_counts(term->args.back())))
-                 : where_it_counts(term);
+    term = is_reduce(term)
+               ? with_args(term, with_last(term->args, only_if(tests, term->args.back(), e)))
+               : only_if(tests, term, e);
     terms.definition = substitute(term, stage_.indices, values_of(terms.indices));
     return define(std::move(terms));
   }
