@@ -1,4 +1,5 @@
 #include "passes/cpu/lane_tables.h"
+#include "ir/linear.h"
 
 #include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>
@@ -13,7 +14,9 @@ Expr with_lane_tables(const Program &program, const Expr &value, const Var &lane
   for_each_node(value, [&](const Expr &e) {
     const auto follows_lane = [&](const Expr &index) { return uses(index, lane); };
     if (e->op == Op::Load && !e->args.empty() && invariants.include(e) &&
-        std::ranges::any_of(llvm::drop_end(e->args), follows_lane))
+        (std::ranges::any_of(llvm::drop_end(e->args), follows_lane) ||
+         (follows_lane(e->args.back()) &&
+          linearize(e->args.back()).factor_of(value_of(lane)) != 1)))
       add_unique(reads[e->array], e);
   });
 

@@ -55,6 +55,13 @@ int64_t divisor_of(const Expr &e, const Var &var) {
   return operand > 0 && operand < bits_of(Type::I32) ? int64_t{1} << operand : 0;
 }
 
+/// Whether `e` is a remainder of `var` that repeats in each cell of that width.
+bool repeats_in(const Expr &e, const Var &var, int64_t width) {
+  if ((e->op != Op::Mod && e->op != Op::BitAnd) || !is_ref(e->args[0], var)) return false;
+  const int64_t operand = as_integer(e->args[1]).value_or(0);
+  return operand > 0 && (e->op == Op::Mod ? width % operand == 0 : operand < width);
+}
+
 }  // namespace
 
 std::optional<Linear> phase_of_halves(const Expr &e, const Var &var) {
@@ -97,7 +104,11 @@ int64_t cell_width(const Expr &e, const Var &var) {
     // Inlining binds such an index to a name.
     if (node->op == Op::Let) consider(node->args[0]);
   });
-  return width;
+  const bool reads_pattern = contains(e, [&](const Expr &node) {
+    return is_read(node) &&
+           contains(node, [&](const Expr &part) { return repeats_in(part, var, pattern_cell); });
+  });
+  return width == 1 && reads_pattern ? pattern_cell : width;
 }
 
 Expr in_cell(const Expr &e, const Var &var, int64_t width, const Var &cell, const Var &lane) {
@@ -105,7 +116,8 @@ Expr in_cell(const Expr &e, const Var &var, int64_t width, const Var &cell, cons
     if (divisor_of(node, var) == width) return value_of(cell);
     const bool is_rest = (node->op == Op::Mod && is_integer_value(node->args[1], width)) ||
                          (node->op == Op::BitAnd && is_integer_value(node->args[1], width - 1));
-    return is_rest && is_ref(node->args[0], var) ? value_of(lane) : node;
+    if (!repeats_in(node, var, width)) return node;
+    return is_rest ? value_of(lane) : with_args(node, {value_of(lane), node->args[1]});
   });
 }
 

@@ -102,6 +102,8 @@ constexpr int64_t reduction_lanes = 32;
 /// A recurrence along rows keeps a value in a register for each of up to this many.
 constexpr int64_t most_unrolled_lines = 16;
 constexpr int64_t widest_cell = 256;
+/// A pattern that repeats along the row is laid out for this many columns.
+constexpr int64_t pattern_cell = 32;
 
 // Look-ups.
 
