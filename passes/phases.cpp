@@ -47,6 +47,7 @@ constexpr auto program_passes = std::to_array<Pass<Program, const Target>>({
     {"keep_contractions", keep_contractions},
     {"separate_windows", separate_windows},
     {"widen_tile_sums", widen_tile_sums},
+    {"split_searches", split_searches},
     {"name_look_ups", name_look_ups},
     {"simplify_stages", simplify_stages},
     {"remove_dead_code", remove_dead_code},

@@ -10,22 +10,38 @@ namespace {
 
 bool singles(Type operand, Type /*result*/) { return operand == Type::F32; }
 
-constexpr std::string_view exp_body = R"(
+/// `split` gives `n`, `exponents` and `r`, for a result of 2^n e^r.
+std::string exponential(std::string_view split) {
+  return fmt::format(R"({}
+const float square = r * r;
+const float tail = 0.0418901232f + r * 0.00831252458f;
+const float near_one = 1.0f + r + square * (0.499992317f + r * 0.166671145f + square * tail);
+// Two factors reach subnormals and infinity, which one could not.
+const uint32_t half = exponents >> 1;
+return near_one * sl_float_of(half << 23) * sl_float_of((exponents - half) << 23);)",
+                     split);
+}
+
+constexpr std::string_view split_for_exp = R"(
 const float raised = -104.0f > a ? -104.0f : a;
 const float x = 89.0f < raised ? 89.0f : raised;
 // x = n ln 2 + r. The addition leaves n + 2 * 127, rounded, in the low bits.
 const float shifted = x * 1.44269502f + (0x1.8p23f + 254.0f);
 const uint32_t exponents = sl_bits_of(shifted);
 const float n = (float)(int32_t)(exponents - 0x4B4000FEu);
-const float r = x - n * 0.693145752f - n * 1.42860677e-6f;
-const float square = r * r;
-const float tail = 0.0418901232f + r * 0.00831252458f;
-const float near_one = 1.0f + r + square * (0.499992317f + r * 0.166671145f + square * tail);
-// Two factors reach subnormals and infinity, which one could not.
-const uint32_t half = exponents >> 1;
-return near_one * sl_float_of(half << 23) * sl_float_of((exponents - half) << 23);)";
+const float r = x - n * 0.693145752f - n * 1.42860677e-6f;)";
 
-constexpr std::string_view log_body = R"(
+constexpr std::string_view split_for_exp2 = R"(
+const float raised = -151.0f > a ? -151.0f : a;
+const float x = 129.0f < raised ? 129.0f : raised;
+// x = n + r / ln 2. The addition leaves n + 2 * 127, rounded, in the low bits.
+const uint32_t exponents = sl_bits_of(x + (0x1.8p23f + 254.0f));
+const float n = (float)(int32_t)(exponents - 0x4B4000FEu);
+const float r = (x - n) * 0.693147182f;)";
+
+/// In `result`, the natural logarithm of m is `f - s * (f - tail)`.
+std::string logarithm(std::string_view result) {
+  return fmt::format(R"(
 const bool is_tiny = a < 0x1p-126f;
 // a = 2^n m, with m from sqrt(1/2) up to sqrt(2).
 const uint32_t bits = sl_bits_of(a * (is_tiny ? 0x1p23f : 1.0f)) - 0x3F3504F3u;
@@ -34,10 +50,12 @@ const float f = sl_float_of((bits & 0x7FFFFFu) + 0x3F3504F3u) - 1.0f;
 const float s = f / (2.0f + f);
 const float z = s * s;
 const float tail = z * (2.0f / 3 + z * (2.0f / 5 + z * (2.0f / 7 + z * (2.0f / 9))));
-const float result = n * 0.693145752f + (f - s * (f - tail) + n * 1.42860677e-6f);
+const float result = {};
 const float special = a == 0 ? -INFINITY : a > 0 ? a : NAN;
 // Only for a positive, finite a.
-return sl_bits_of(a) - 1u < 0x7F7FFFFFu ? result : special;)";
+return sl_bits_of(a) - 1u < 0x7F7FFFFFu ? result : special;)",
+                     result);
+}
 
 constexpr std::string_view tanh_body = R"(
 const float size = fabsf(a);
@@ -168,6 +186,11 @@ return {};
 }  // namespace
 
 void write_out_math(Dialect &dialect) {
+  static const std::string exp_body = exponential(split_for_exp);
+  static const std::string exp2_body = exponential(split_for_exp2);
+  static const std::string log_body =
+      logarithm("n * 0.693145752f + (f - s * (f - tail) + n * 1.42860677e-6f)");
+  static const std::string log2_body = logarithm("n + (f - s * (f - tail)) * 1.44269502f");
   static const std::string pow_body = or_library(pow_in_doubles, "powf(a, b)");
   static const std::string sin_body = or_library(wave_in_doubles(zero_of_sin), "sinf(a)");
   static const std::string cos_body = or_library(wave_in_doubles(zero_of_cos), "cosf(a)");
@@ -183,6 +206,8 @@ void write_out_math(Dialect &dialect) {
       {"atan2", singles, "Within 3 ulp. Unlike atan2f, it can be vectorised.", "a,b", atan2_body},
       {"exp", singles, "Within 3 ulp. Unlike expf, it can be vectorised.", "a", exp_body},
       {"log", singles, "Within 2 ulp. Unlike logf, it can be vectorised.", "a", log_body},
+      {"exp2", singles, "Within 3 ulp. Unlike exp2f, it can be vectorised.", "a", exp2_body},
+      {"log2", singles, "Within 3 ulp. Unlike log2f, it can be vectorised.", "a", log2_body},
       {"pow", singles, "Within 1 ulp. Unlike powf, it can be vectorised.", "a,b", pow_body},
       {"sin", singles, "Within 1 ulp. Unlike sinf, it can be vectorised.", "a", sin_body},
       {"cos", singles, "Within 1 ulp. Unlike cosf, it can be vectorised.", "a", cos_body},

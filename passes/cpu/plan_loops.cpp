@@ -16,6 +16,7 @@
 #include "passes/cpu/passes.h"
 #include "passes/cpu/suited_loops.h"
 #include "passes/lower/interior.h"
+#include "passes/lower/register_block.h"
 #include "passes/plan/schedule/given_loops.h"
 #include "passes/plan/sibling_reductions.h"
 #include "passes/tuning/cpu.h"
@@ -172,7 +173,10 @@ class LoopPlanner {
       return has_lines && given_columns_.mapping != Mapping::Serial ? Mapping::Unrolled
                                                                     : Mapping::Serial;
     }
-    if (given_columns_.mapping != Mapping::Lanes && is_too_short(*step.axis(Role::Column)))
+    // A C compiler vectorises only an innermost loop.
+    const bool has_loop = !is_update(step) && contains(value, is_reduce);
+    if (given_columns_.mapping != Mapping::Lanes &&
+        (has_loop || is_too_short(*step.axis(Role::Column))))
       return Mapping::Serial;
     const int look_ups = std::max(count_look_ups(step), count_column_look_ups(step));
     if (look_ups == 0 || given_columns_.mapping == Mapping::Lanes) return Mapping::Lanes;
@@ -185,12 +189,15 @@ class LoopPlanner {
   std::vector<NestLoop> plan_block(Step &step, const Expr &value) {
     const bool is_given = given_rows_.split != nullptr || given_columns_.split != nullptr;
     const Expr reduction = reduction_for_block(step, value);
+    const bool has_channels = step.axis(Role::Fixed) != nullptr;
+    if (has_channels && (is_update(step) || !target_.is_plain_c() || group_.spans_rows()))
+      return {};
     if (!reduction || (!can_be_vectorized(step) && (!is_given || is_update(step)))) return {};
     // A block spans rows only where nothing else marches along them with it.
     const StepAxis *row = step.axis(Role::Row);
     const bool is_alone = group_.steps.size() == 1 && !group_.is_update && !group_.spans_rows();
     const bool has_rows =
-        row != nullptr && reduction_for_block(step, step.value) &&
+        row != nullptr && !has_channels && reduction_for_block(step, step.value) &&
         (is_alone || (row != group_.marched_axis(step) &&
                       (step.initial || &step == &group_.output()) && !group_.is_update));
     const int64_t rows = !has_rows               ? 1
@@ -271,7 +278,9 @@ class LoopPlanner {
   void plan_own_loops(Step &step) {
     const std::vector<NestLoop> columns = plan_columns(step);
     const bool has_channel_loop =
-        target_.is_plain_c() && !columns.empty() && has_separate_channels(group_, step);
+        target_.is_plain_c() && !columns.empty() &&
+        (has_separate_channels(group_, step) ||
+         (!is_update(step) && !reductions_around_block(step.value).empty()));
     std::vector<NestLoop> channels;
     for (const StepAxis *axis : step.stored_axes()) {
       const size_t position = step.position_of(*axis);

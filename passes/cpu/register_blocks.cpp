@@ -62,7 +62,7 @@ For blocks_of(KernelBuilder &builder, const Step &step, const Expr &value, const
 
   if (rows && step.has_lanes() && !builder.group().is_on_host)
     pair_iterations(body, reductions_around_block(value)[0]->vars.back());
-  body.emplace_back(each_column(builder.compute_point(step, rest, locate)));
+  body.emplace_back(each_column(builder.compute_element(step, rest, locate)));
   if (rows) {
     body.back() = counted_loop(row, integer(0),
                                make(Op::Min, {rows, make_exact(Op::Sub, {bottom, value_of(top)})}),

@@ -93,15 +93,28 @@ bool suits_block(const Step &step, const Expr &e) {
   const auto is_inside = [](const Var &var) {
     return var->loop.place == LoopChoice::Place::Inside || var->loop.mapping == Mapping::Lanes;
   };
+  const StepAxis *channel = step.axis(Role::Fixed);
+  const auto is_pixel = [&](const Expr &node) {
+    return channel != nullptr && is_read(node) && node->args.size() >= 2 &&
+           is_ref(node->args.back(), channel->var) && uses(node->args.end()[-2], column);
+  };
   const Expr &term = e->args.back();
   return e->reduction <= Reduction::Max && point.include(e) &&
          std::ranges::none_of(e->vars, is_inside) &&
          std::ranges::none_of(llvm::drop_end(e->args), varies) && !contains(term, runs_across) &&
-         contains(term, [&](const Expr &node) { return runs_along(node, column); });
+         contains(term,
+                  [&](const Expr &node) { return runs_along(node, column) || is_pixel(node); });
 }
 
 Expr reduction_for_block(const Step &step, const Expr &value) {
-  if (step.axis(Role::Column) == nullptr || step.axis(Role::Fixed) != nullptr) return nullptr;
+  if (step.axis(Role::Column) == nullptr) return nullptr;
+  // Channels take turns with a block, and would each repeat a reduction that they share.
+  if (const StepAxis *channel = step.axis(Role::Fixed)) {
+    const auto is_own = [&](const Expr &e) { return uses(e, channel->var); };
+    if (std::ranges::count(step.axes, Role::Fixed, &StepAxis::role) > 1 ||
+        !std::ranges::all_of(reductions_in(value), is_own))
+      return nullptr;
+  }
   for (const Expr &e : reductions_in(value)) {
     if (suits_block(step, e)) return e;
   }
@@ -111,7 +124,8 @@ Expr reduction_for_block(const Step &step, const Expr &value) {
 int64_t rows_for_block(const Group &group, const Step &step) {
   const StepAxis *row = step.axis(Role::Row);
   const Expr reduction = reduction_for_block(step, step.value);
-  if (!reduction || row == nullptr || group.spans_rows()) return 1;
+  if (!reduction || row == nullptr || group.spans_rows() || step.axis(Role::Fixed) != nullptr)
+    return 1;
   const auto is_shared = [&](const Expr &e) {
     return runs_along(e, step.axis(Role::Column)->var) && !uses(e, row->var);
   };

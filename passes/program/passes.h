@@ -25,6 +25,8 @@ void keep_contractions(Program &program, const Target &target);
 void separate_windows(Program &program, const Target &target);
 /// Has lanes go across the tiles that a stage reduces.
 void widen_tile_sums(Program &program, const Target &target);
+/// On a CPU, finds the best integer of a row first, and then its place.
+void split_searches(Program &program, const Target &target);
 /// On `c`, makes stages of a look-up amid arithmetic, and of its index or a scatter's.
 void name_look_ups(Program &program, const Target &target);
 /// Unrolls short reductions, and folds constants.

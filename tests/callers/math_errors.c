@@ -147,11 +147,11 @@ static void sweep_angles(void) {
 }
 
 int main(void) {
-  static const function functions[] = {{"exp", exps_host, exp, 3, INFINITY},
-                                       {"log", logs_host, log, 2, INFINITY},
-                                       {"sin", sines_host, sin, 1, 1},
-                                       {"cos", cosines_host, cos, 1, 1},
-                                       {"tanh", tanhs_host, tanh, 3, 1}};
+  static const function functions[] = {
+      {"exp", exps_host, exp, 3, INFINITY},    {"log", logs_host, log, 2, INFINITY},
+      {"exp2", exp2s_host, exp2, 3, INFINITY}, {"log2", log2s_host, log2, 3, INFINITY},
+      {"sin", sines_host, sin, 1, 1},          {"cos", cosines_host, cos, 1, 1},
+      {"tanh", tanhs_host, tanh, 3, 1}};
   ctx = sl_context_create();
   for (int32_t i = 0; i < COUNT(functions); i++) sweep(&functions[i]);
   sweep_powers();

@@ -1,6 +1,6 @@
 // Borders and patterns that a source writes out, which c keeps out of its vector loops.
 #include "driver/verify/samples.h"
-#include "tests/support/support.h"
+#include "tests/support/plans.h"
 
 namespace sluice::testing {
 namespace {
@@ -21,7 +21,8 @@ TEST_CASE("what a source does at its edges stays out of the vector loop on c") {
   const std::map<std::string, std::string> slow_parts{
       {"clamped", "sl_min"},   {"reflected", "sl_abs"},  {"periodic", "mod"},
       {"tested", "x + 1 < W"}, {"framed", "x == W - 1"}, {"clipped", "< W"},
-      {"cropped", "/ 2]"},     {"dithered", "x % 4"},    {"filtered", ", W)"}};
+      {"cropped", "/ 2]"},     {"dithered", "x % 4"},    {"filtered", ", W)"},
+      {"pixels", ", W)"}};
   for (const auto &[name, part] : slow_parts) {
     const Compilation compilation = pipeline_named(name);
     const Generated generated(compilation, "c");
@@ -49,10 +50,14 @@ TEST_CASE("quotients in vectors are exact on c") {
         "");
 }
 
-TEST_CASE("a clipped window is vector code on hvx") {
-  const Compilation compilation = pipeline_named("clipped");
-  CHECK(!has(Generated(compilation, "hvx").files[0].text, "calar code"));
-  CHECK(difference_on(compilation, "hvx") == "");
+TEST_CASE("a clipped window and a search along rows are vector code on hvx") {
+  for (const char *name : {"clipped", "peaks"}) {
+    const Compilation compilation = pipeline_named(name);
+    const auto plan = plan_of(compilation, "hvx");
+    for (const auto &kernel : plan["kernels"]) CHECK(kernel["vectorized"] == true);
+    CHECK(difference_on(compilation, "hvx") == "");
+    CHECK(difference_on(compilation, "c") == "");
+  }
 }
 
 }  // namespace sluice::testing
