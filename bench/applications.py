@@ -1,6 +1,7 @@
 """Times `c` on the work of Halide's 15 applications, at their sizes."""
 
 import argparse
+import ctypes
 import os
 import statistics
 import tempfile
@@ -98,20 +99,57 @@ def workload_of(name: str, scale: float = 1) -> Workload:
             return work(pair, (3, rows, 192), real, H=rows, W=192)
 
 
+class Heap(ctypes.Structure):
+    """glibc's `struct mallinfo2`."""
+
+    _fields_ = (("counts", ctypes.c_size_t * 10),)
+
+
+def allocated_bytes() -> int:
+    mallinfo2 = ctypes.CDLL(None).mallinfo2
+    mallinfo2.restype = Heap
+    counts = mallinfo2().counts
+    mapped, on_heap = counts[4], counts[7]
+    return int(mapped + on_heap)
+
+
+def growth(name: str, rounds: int, folder: Path) -> str:
+    """A row of the table: the temporary memory at each size, and the time for each element."""
+    works = {scale: workload_of(name, scale) for scale in (1, 10)}
+    calls = {}
+    cells = []
+    for scale, work in works.items():
+        call = sluice_call(pipe_of(name), "gcc", work, folder / str(scale))
+        before = allocated_bytes()
+        call()
+        cells.append(f"{max(allocated_bytes() - before, 0) / 1e6:.1f}")
+        calls[str(scale)] = call
+    small, large = in_turns(calls, rounds).values()
+    ratio = statistics.median(late / early / 10 for early, late in zip(small, large, strict=True))
+    return f"| {name} | {' | '.join(cells)} | {ratio:.2f} |"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=NAMES, nargs="+", default=NAMES, metavar="PIPELINE")
     parser.add_argument("--rounds", type=int, default=9)
-    parser.add_argument("--scale", type=float, default=1, help="multiplies each height")
+    parser.add_argument("--growth", action="store_true", help="compares ten times the height")
     options = parser.parse_args()
     os.environ["OMP_NUM_THREADS"] = str(THREADS)
     # Clang's OpenMP threads would spin for 200 ms, into the next side's turn.
     os.environ["KMP_BLOCKTIME"] = "5"
 
+    if options.growth:
+        print("| pipeline | MB | MB at 10x | time for each element at 10x |\n|---|---|---|---|")
+        with tempfile.TemporaryDirectory() as folder:
+            for name in options.only:
+                print(growth(name, options.rounds, Path(folder)), flush=True)
+        return
+
     print(f"| milliseconds | {' | '.join(COMPILERS)} |\n|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         for name in options.only:
-            work = workload_of(name, options.scale)
+            work = workload_of(name)
             calls = {
                 label: sluice_call(pipe_of(name), compiler, work, Path(folder))
                 for label, compiler in COMPILERS.items()

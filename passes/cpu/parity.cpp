@@ -31,7 +31,7 @@ bool never_wraps(const Expr &e) {
 /// How far the dividend of a half or a remainder is from `var`, if the host knows.
 std::optional<Linear> shift_in(const Expr &e, const Var &var) {
   if (e->type != Type::I32 || (!is_half(e) && !is_remainder(e))) return std::nullopt;
-  const Linear shift = linearize(e->args[0]) - Linear::of(value_of(var));
+  Linear shift = linearize(e->args[0]) - Linear::of(value_of(var));
   if (shift.constant < -farthest_offset || shift.constant > farthest_offset ||
       !std::ranges::all_of(shift.terms, is_entry_value, &Linear::Term::atom) ||
       (!shift.is_constant() &&

@@ -86,8 +86,8 @@ class ProducerFinder {
     const Group &group = plan_.groups[last.group];
     for (size_t axis = 0; axis < group.nest.domain.size(); axis++)
       last.needs.push_back(may_cut(group, axis) ? std::optional(Need{axis}) : std::nullopt);
-    for (size_t i = position; note_writes(body[i]) && i-- > 0;) {
-      if (body[i].as<Launch>() != nullptr) consider(body[i]);
+    for (size_t i = position; note_writes(body[i]) && i > 0; i--) {
+      if (body[i - 1].as<Launch>() != nullptr) consider(body[i - 1]);
     }
     return std::move(found_);
   }

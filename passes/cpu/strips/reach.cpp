@@ -135,7 +135,7 @@ class ReachFinder {
     return a;
   }
 
-  static std::optional<Reach> scaled(Reach a, int64_t factor) {
+  static std::optional<Reach> scaled(const Reach &a, int64_t factor) {
     if (a.divisor > 1 || std::abs(factor) * std::max<int64_t>(a.factor, 1) > most_scale)
       return std::nullopt;
     if (factor <= 0)

@@ -50,8 +50,9 @@ std::optional<size_t> axis_with(const Expr &read, const Var &var) {
 }
 
 Expr byte_of(const Expr &word, int64_t byte, Type type) {
-  return cast(Type::I32,
-              cast(type, byte == 0 ? word : make(Op::Shr, {word, integer(8 * byte, Type::U32)})));
+  return cast(
+      Type::I32,
+      cast(type, byte == 0 ? word : make(Op::Shr, {word, integer(Int128{8} * byte, Type::U32)})));
 }
 
 Expr rounded_up(const Expr &count, int64_t multiple) {
@@ -165,7 +166,8 @@ class Packer {
       Expr value = cast(Type::U32, cast(Type::U8, with_args(factor.read, indices)));
       if (byte > 0 && range.count().value_or(1) % word_bytes != 0)
         value = make(Op::Select, {make(Op::Lt, {index, range.end}), value, integer(0, Type::U32)});
-      bytes.push_back(byte == 0 ? value : make(Op::Shl, {value, integer(8 * byte, Type::U32)}));
+      bytes.push_back(byte == 0 ? value
+                                : make(Op::Shl, {value, integer(Int128{8} * byte, Type::U32)}));
     }
     words.definition = join(Op::BitOr, bytes);
     return words;
@@ -218,6 +220,7 @@ class Packer {
   /// Adds a stage for the sum of the products of the words' bytes, and returns a read of it.
   Expr sum_of(const std::string &name, const std::vector<size_t> &sides, const Exprs &words) {
     std::vector<Var> vars;
+    vars.reserve(sides.size());
     for (const size_t side : sides)
       vars.push_back(make_var(program_[factors_.at(side).read->array].name + "_word", Type::U32));
     Exprs products;
