@@ -106,12 +106,14 @@ Block KernelBuilder::compute_element(const Step &step, const Expr &value,
   expand_stores(*this, block);
   rewrite_expressions(block, locate);
   // What is stored may be narrower than what was computed.
-  for (Statement &statement : block) {
-    auto *assign = std::get_if<Assign>(&statement);
-    if (assign == nullptr || assign->target->op != Op::Cast) continue;
-    assign->target = Expr(assign->target->args[0]);
-    assign->value = cast(assign->target->type, assign->value);
-  }
+  for_each_block(block, [](Block &inner) {
+    for (Statement &statement : inner) {
+      auto *assign = std::get_if<Assign>(&statement);
+      if (assign == nullptr || assign->target->op != Op::Cast) continue;
+      assign->target = Expr(assign->target->args[0]);
+      assign->value = cast(assign->target->type, assign->value);
+    }
+  });
   return block;
 }
 
