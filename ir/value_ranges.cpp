@@ -1,4 +1,5 @@
 #include "ir/value_ranges.h"
+#include "ir/memo.h"
 
 #include <algorithm>
 #include <cmath>
@@ -97,8 +98,11 @@ Var Ranges::counter_for(std::string name, const Expr &start, const Expr &end, in
 }
 
 Range range_of_entry(const Expr &e) {
-  const Program none;
-  return Ranges(none).of(e);
+  thread_local Memo<Range> memo;
+  return memo.of(e, [](const Expr &value) {
+    const Program none;
+    return Ranges(none).of(value);
+  });
 }
 
 }  // namespace sluice

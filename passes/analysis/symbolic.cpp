@@ -1,5 +1,6 @@
 #include "passes/analysis/symbolic.h"
 
+#include "ir/memo.h"
 #include "ir/reference/interpreter.h"
 #include "ir/value_ranges.h"
 
@@ -22,9 +23,7 @@ Linear operation(Op op, const Linear &a, const Linear &b) {
   return Linear::of(make(op, in_one_type(a, b)));
 }
 
-}  // namespace
-
-Linear exact_value(const Expr &e) {
+Linear work_out_value(const Expr &e) {
   if (e->op == Op::Cast && is_integer(e->args[0]->type) && range_of_entry(e->args[0]).fits(e->type))
     return exact_value(e->args[0]);
   const bool is_arithmetic = e->op >= Op::Neg && e->op <= Op::Div;
@@ -41,6 +40,14 @@ Linear exact_value(const Expr &e) {
       return a.range().fits(Type::I64) && b.range().fits(Type::I64) ? floor_quotient(a, b)
                                                                     : Linear::of(e);
   }
+}
+
+}  // namespace
+
+Linear exact_value(const Expr &e) {
+  // A proof asks about the same deep expressions at each of its steps.
+  thread_local Memo<Linear> memo;
+  return memo.of(e, work_out_value);
 }
 
 Linear floor_quotient(const Linear &a, const Linear &b) {

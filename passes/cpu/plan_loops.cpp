@@ -96,6 +96,20 @@ bool wants_lanes(const Expr &e) {
          (is_float(e->args.back()->type) && is_long(last) && contains(e->args.back(), runs_along));
 }
 
+/// A C compiler vectorises only an innermost loop, so a short one inside it is written out.
+bool stays_a_loop(const Expr &e) {
+  return is_reduce(e) && (e->guards || points_of(e) > most_written_out_iterations);
+}
+
+Expr with_short_loops_unrolled(const Expr &value) {
+  return rewrite(value, [](const Expr &e) {
+    if (!is_reduce(e) || stays_a_loop(e)) return e;
+    return with_loops(e, [](Variable &var, size_t) {
+      if (!var.loop.mapping && !var.loop.is_outside()) var.loop.mapping = Mapping::Unrolled;
+    });
+  });
+}
+
 bool is_too_short(const StepAxis &column) {
   return as_integer(column.end).value_or(max_extent) - column.first < least_lanes;
 }
@@ -173,8 +187,7 @@ class LoopPlanner {
       return has_lines && given_columns_.mapping != Mapping::Serial ? Mapping::Unrolled
                                                                     : Mapping::Serial;
     }
-    // A C compiler vectorises only an innermost loop.
-    const bool has_loop = !is_update(step) && contains(value, is_reduce);
+    const bool has_loop = !is_update(step) && contains(value, stays_a_loop);
     if (given_columns_.mapping != Mapping::Lanes &&
         (has_loop || is_too_short(*step.axis(Role::Column))))
       return Mapping::Serial;
@@ -264,6 +277,8 @@ class LoopPlanner {
     if (std::vector<NestLoop> block = plan_block(step, value); !block.empty()) return block;
     const size_t column = step.position_of(*axis);
     const Mapping mapping = column_mapping(step, value);
+    if (mapping == Mapping::Lanes && !is_update(step))
+      step.value = with_short_loops_unrolled(step.value);
     const int64_t given = &step == &group_.output() ? given_columns_.share : 0;
     const int64_t cell = !can_be_vectorized(step) || contains(value, is_reduce) ? 1
                          : std::has_single_bit(static_cast<uint64_t>(given)) && given <= widest_cell

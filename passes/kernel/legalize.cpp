@@ -70,6 +70,19 @@ bool is_better_unconditional(const Expr &e, const Expr &legal) {
          !std::ranges::all_of(legal->args, has_call);
 }
 
+/// Whether a test is one of several that compare an integer with constants. Clang 19 makes a switch
+/// of their branches, and then no vectors.
+bool is_case(const Expr &test, bool is_nested) {
+  if (test->op != Op::Eq || !is_integer(test->args[0]->type)) return false;
+  const auto is_counter = [](const Expr &e) {
+    return e->op == Op::Variable && e->vars[0]->is_counter;
+  };
+  const Expr &a = test->args[0];
+  const Expr &b = test->args[1];
+  if (b->op == Op::Constant) return is_nested && !is_counter(a) && !is_entry_value(a);
+  return is_counter(a) != is_counter(b);
+}
+
 class Legalizer {
  public:
   /// With `narrows`, operations say when they fit 16 bits, so that a C compiler uses narrow lanes.
@@ -177,9 +190,11 @@ class Legalizer {
       return contains(arm, [](const Expr &node) { return node->op == Op::Call; });
     };
     const bool both_call = has_call(e->args[1]) && has_call(e->args[2]);
-    if (!is_choice(e->args[1]) && !is_choice(e->args[2]) && !both_call) return legal;
+    const bool is_nested = is_choice(e->args[1]) || is_choice(e->args[2]);
+    const bool is_forced = both_call || is_case(e->args[0], is_nested);
+    if (!is_nested && !is_forced) return legal;
     const Type type = narrow_type(e->type, hull(ranges_.of(e->args[1]), ranges_.of(e->args[2])));
-    return (bytes_of(type) > 2 && !both_call) || contains(e, must_wait)
+    return (bytes_of(type) > 2 && !is_forced) || contains(e, must_wait)
                ? legal
                : cast(e->type, as_calls(type, legal));
   }

@@ -83,6 +83,8 @@ constexpr int64_t most_spilled_bytes = 8192;
 
 // Blocks of registers and lanes.
 
+/// Inside a vector loop, a loop of up to this many is unrolled.
+constexpr double most_written_out_iterations = 8;
 /// A row that is known to be shorter than this fills no vector.
 constexpr int64_t least_lanes = 4;
 /// With 32-byte vectors, these leave a few of 16 registers for the operands.

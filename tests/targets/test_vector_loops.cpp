@@ -32,8 +32,8 @@ std::vector<Command> compilers_for(const std::string &processor) {
                    {find_tool("clang-19", "clang-19"), "-march=" + processor});
 }
 
-Generated application(const std::string &name) {
-  return {Compilation(read_source(project_file("bench/applications/" + name + ".pipe"))), "c"};
+Generated application(const std::string &name, const std::string &folder = "bench/applications") {
+  return {Compilation(read_source(project_file(folder + "/" + name + ".pipe"))), "c"};
 }
 
 size_t end_of_loop(llvm::ArrayRef<llvm::StringRef> lines, size_t first) {
@@ -42,9 +42,10 @@ size_t end_of_loop(llvm::ArrayRef<llvm::StringRef> lines, size_t first) {
                              lines.begin());
 }
 
-void check_loops(const std::string &name, const std::string &processor) {
+void check_loops(const std::string &name, const std::string &processor,
+                 const std::string &source_folder = "bench/applications") {
   const TemporaryFolder folder;
-  const Generated generated = application(name);
+  const Generated generated = application(name, source_folder);
   generated.write_to(folder);
   const GeneratedFile &file = generated.files[0];
   llvm::SmallVector<llvm::StringRef> lines;
@@ -84,6 +85,7 @@ TEST_CASE("the loops that have lanes on c are vectorised by GCC and Clang") {
   check_loops("hist", "neon");
   check_loops("depthwise_separable_conv", "x86-64-v3");
   check_loops("camera_pipe", "x86-64-v4");
+  check_loops("deinterlace", "x86-64-v3", "tests/kernels");
 }
 
 TEST_CASE("c built for NEON gives the same results under QEMU") {
