@@ -13,6 +13,7 @@
 #include "passes/cpu/parity.h"
 #include "passes/cpu/register_blocks.h"
 #include "passes/lower/interior.h"
+#include "passes/lower/recurrence.h"
 #include "passes/lower/register_block.h"
 #include "passes/lower/row_pointers.h"
 #include "passes/tuning/cpu.h"
@@ -68,7 +69,12 @@ class RowLowerer {
     flatten(program(), totals, hoisted, builder_.lower_reduction);
     builder_.roll(step_, hoisted, value);
     rewrite_expressions(hoisted, [&](const Expr &e) { return pointers_.locate(e, true); });
-    Interior interior = find_interior(program(), value, column_, start_, end_, invariants_);
+    // A line that is scanned in vectors gains nothing from a second copy with no borders.
+    const Expr steps = builder_.group().is_update ? main_loop(value) : nullptr;
+    Interior interior =
+        steps && !steps->vars.empty() && steps->vars[0]->loop.mapping == Mapping::Lanes
+            ? Interior{value}
+            : find_interior(program(), value, column_, start_, end_, invariants_);
     const bool has_border = interior.start != nullptr;
     const Expr width = width_for(interior.value);
     if (step_.kept_term) return run_keeping(*step_.kept_term, std::move(hoisted), value);

@@ -1,50 +1,14 @@
 #include "passes/gpu/scan.h"
 
-#include <llvm/ADT/STLExtras.h>
-
 #include "passes/analysis/collisions.h"
 #include "passes/analysis/invariants.h"
+#include "passes/analysis/running_totals.h"
 #include "passes/lower/recurrence.h"
 
 namespace sluice {
 namespace {
 
 bool is_previous(const Expr &e) { return e->op == Op::Previous; }
-
-/// Without the casts that keep the bits which the array's type has.
-Expr bare(const Expr &e, Type type) {
-  const bool keeps_bits = e->op == Op::Cast && is_integer(e->type) &&
-                          is_integer(e->args[0]->type) &&
-                          bytes_of(e->args[0]->type) >= bytes_of(type);
-  return keeps_bits ? bare(e->args[0], type) : e;
-}
-
-/// Finds the combination, the term and the value before it.
-bool take_apart(const Array &array, Scan &scan) {
-  const Expr &stored = scan.store->args.back();
-  const Expr value = bare(stored, array.type);
-  constexpr std::array kinds{Reduction::Sum, Reduction::Prod, Reduction::Min, Reduction::Max};
-  const auto *kind = std::ranges::find(kinds, value->op, combiner_of);
-  // A sum or a product may wrap at any time. The others must compare the values that are stored.
-  const bool may_wrap = value->op == Op::Add || value->op == Op::Mul;
-  const bool is_in_any_order = is_integer(array.type) || array.may_reorder;
-  if (kind == kinds.end() || !is_in_any_order || (!may_wrap && value != stored)) return false;
-  Exprs terms;
-  for (const Expr &term : is_float(array.type) ? value->args : terms_of(value->op, value)) {
-    const Expr own = may_wrap ? bare(term, array.type) : term;
-    if (is_previous(own) && !scan.previous) {
-      scan.previous = own;
-    } else {
-      terms.push_back(term);
-    }
-  }
-  if (!scan.previous || under_lets(scan.previous->args[1])->args.size() != 1) return false;
-  scan.reduction = *kind;
-  scan.term = with_lets_kept(scan.loop->args.back(), [&](const Expr &) {
-    return cast(array.type, join(value->op, terms));
-  });
-  return true;
-}
 
 }  // namespace
 
@@ -56,7 +20,13 @@ std::optional<Scan> scan_of(const Program &program, const Group &group) {
       group.steps.size() > 1 || !group.nest.loops.empty())
     return std::nullopt;
   scan.store = under_lets(scan.loop->args.back());
-  if (scan.store->op != Op::Store || !take_apart(array, scan)) return std::nullopt;
+  const std::optional<RunningTotal> total =
+      scan.store->op == Op::Store ? running_total_in(array, scan.store->args.back(), is_previous)
+                                  : std::nullopt;
+  if (!total || under_lets(total->previous->args[1])->args.size() != 1) return std::nullopt;
+  scan.reduction = total->reduction;
+  scan.previous = total->previous;
+  scan.term = with_lets_kept(scan.loop->args.back(), [&](const Expr &) { return total->term; });
   const ReductionRange range = ranges_of(scan.loop)[0];
   const Exprs target = target_of(scan.store);
   Invariants point;

@@ -10,6 +10,7 @@ namespace sluice::hvx {
 namespace {
 
 constexpr int64_t widest_stride = 4;
+constexpr int64_t tallest_stride = 32;
 constexpr int64_t farthest_halved_offset = 8;
 
 /// An index as `stride` * `var` + `offset` + `rest`, or as (`var` + `offset`) / 2 + `rest`.
@@ -20,7 +21,8 @@ struct Slope {
   Linear rest;
 };
 
-std::optional<Slope> slope_of(const Values &values, const Expr &index, const Var &var) {
+std::optional<Slope> slope_of(const Values &values, const Expr &index, const Var &var,
+                              int64_t most_stride) {
   Linear rest = linearize(index);
   const Expr own = value_of(var);
   Int128 stride = rest.factor_of(own);
@@ -41,7 +43,7 @@ std::optional<Slope> slope_of(const Values &values, const Expr &index, const Var
   const int64_t farthest = is_halved ? farthest_halved_offset : farthest_offset;
   if (!is_halved && (offset > farthest || offset < -farthest))
     rest.constant = std::exchange(offset, 0);
-  if (stride < 1 || stride > widest_stride || offset > farthest || offset < -farthest ||
+  if (stride < 1 || stride > most_stride || offset > farthest || offset < -farthest ||
       std::ranges::any_of(
           rest.terms, [&](const Linear::Term &term) { return values.depends_on(term.atom, var); }))
     return std::nullopt;
@@ -76,7 +78,7 @@ void find_rolling_axis(const Values &values, const Frame &frame, Access &access)
   };
   if (std::ranges::count_if(access.outer, moves) != 1 || moves(access.column)) return;
   const auto index = std::ranges::find_if(access.outer, moves);
-  const std::optional<Slope> slope = slope_of(values, index->base, frame.row);
+  const std::optional<Slope> slope = slope_of(values, index->base, frame.row, tallest_stride);
   if (!slope || (slope->is_halved && frame.rows_per_pass == 1)) return;
   const Expr row = value_of(frame.row);
   access.rolling = index - access.outer.begin();
@@ -115,7 +117,8 @@ std::optional<Access> access_of(const Workspace &workspace, Values &values, cons
     access.outer.push_back(without_border(indices[i], array.shape[i]));
   }
   access.column = without_border(indices[axis], array.shape[axis]);
-  const std::optional<Slope> slope = slope_of(values, access.column.base, frame.column);
+  const std::optional<Slope> slope =
+      slope_of(values, access.column.base, frame.column, widest_stride);
   if (!slope || (slope->is_halved && !frame.phase)) return std::nullopt;
   access.column.base = to_wrapping_expr(slope->rest);
   access.column.offset = slope->offset;

@@ -11,6 +11,7 @@
 #include "passes/hvx/sinks.h"
 #include "passes/hvx/totals.h"
 #include "passes/lower/lower_nest.h"
+#include "passes/lower/recurrence.h"
 #include "passes/tuning/hvx.h"
 
 namespace sluice::hvx {
@@ -240,6 +241,18 @@ Kernel lower_in_scalars(Workspace &workspace, const TotalReport &report) {
     } catch (const Obstacle &obstacle) {
       report(reduction, &obstacle);
       return {};
+    }
+  };
+  workspace.builder.lower_update = [&](const Expr &value, Block &block) {
+    const Expr steps = main_loop(value);
+    if (!steps || steps->vars.empty() || steps->vars[0]->loop.mapping != Mapping::Lanes)
+      return void(flatten(workspace.program, value, block));
+    flatten(workspace.program, without(value, steps), block);
+    try {
+      vector_scan(workspace, steps, block);
+      report(steps, nullptr);
+    } catch (const Obstacle &obstacle) {
+      report(steps, &obstacle);
     }
   };
   return cpu::lower_to_calls(workspace.builder);

@@ -9,6 +9,8 @@ namespace sluice::hvx {
 bool pack_products(Program &program);
 /// Has loops that step along rows work on transposed arrays.
 void turn_recurrences(Program &program, const Target &target);
+/// The same for filters that resample across columns.
+void turn_resampling(Program &program, const Target &target);
 
 /// Settles which kernels and reductions are vector code, and with what lanes and tiles. It finds
 /// out by trying to select their instructions.

@@ -12,7 +12,9 @@
 #include "passes/cpu/passes.h"
 #include "passes/hvx/lower_tile.h"
 #include "passes/hvx/passes.h"
+#include "passes/hvx/scans.h"
 #include "passes/hvx/sinks.h"
+#include "passes/lower/recurrence.h"
 #include "passes/plan/schedule/given_loops.h"
 #include "passes/plan/sibling_reductions.h"
 #include "passes/tuning/hvx.h"
@@ -306,6 +308,13 @@ class VectorPlanner {
 
   // Scalar code, whose reductions may still be in vectors.
 
+  [[nodiscard]] bool is_row_scan(const Expr &e) const {
+    const Array &array = program_[group_.result];
+    return array.is_recurrence && !array.is_joint && e && e == main_loop(group_.output().value) &&
+           e->vars.size() == 1 && is_worth_vectors(ranges_of(e)[0]) &&
+           row_scan_in(array, group_.result, e->args.back(), ranges_of(e)[0]);
+  }
+
   /// Vectors go along a reduction's last long range. Until the trial, `split` numbers each
   /// proposal.
   Expr with_proposals(const Expr &e) {
@@ -314,6 +323,10 @@ class VectorPlanner {
     };
     std::vector<ReductionRange> ranges =
         is_reduce(e) ? ranges_of(e) : std::vector<ReductionRange>();
+    if (is_row_scan(e))
+      return with_loops(e, [&](Variable &var, size_t) {
+        var.loop = {.mapping = Mapping::Lanes, .split = ++proposals_};
+      });
     if (is_narrow_window(e)) {
       const ReductionRange columns = ranges.back();
       ranges.pop_back();
@@ -351,6 +364,8 @@ class VectorPlanner {
   }
 
   void plan_scalars(const Obstacle &obstacle) {
+    if (group_.output().axis(Role::Row) != nullptr && is_row_scan(main_loop(group_.output().value)))
+      group_.set_tile(Role::Row, 1);
     if (group_.steps.size() == 1 && group_.tile_height() == 1 &&
         has_long_reduction(group_.output().value))
       group_.set_tile(Role::Column, long_points_per_call);

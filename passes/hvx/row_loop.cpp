@@ -6,6 +6,7 @@
 #include <llvm/Support/MathExtras.h>
 
 #include "passes/analysis/simplify.h"
+#include "passes/analysis/symbolic.h"
 #include "passes/analysis/tile_sums.h"
 #include "passes/hvx/select/look_up.h"
 #include "passes/hvx/share_columns.h"
@@ -138,6 +139,7 @@ Exprs RowLoop::prepare(std::vector<Instance> instances) {
     instance.value = simplify(workspace_.program, instance.value);
     if (frame.phase == 0)
       instance.value = with_lanes_across_tiles(instance.value, frame.column, lane_);
+    instance.value = rewrite(instance.value, [&](const Expr &e) { return as_test_of_lane(e); });
   }
   const Expr all =
       share_columns(values, tuple(bind_instances(workspace_, values, frame, sources_, instances)));
@@ -146,6 +148,28 @@ Exprs RowLoop::prepare(std::vector<Instance> instances) {
     if (found && found->shift != 0) shifted_.insert(found->stream);
   });
   return all->args;
+}
+
+Expr RowLoop::as_test_of_lane(const Expr &test) {
+  if (workspace_.unit == 4 || !llvm::is_contained({Op::Lt, Op::Le, Op::Gt, Op::Ge}, test->op) ||
+      test->args[0]->type != Type::I32 || !uses(test, frame.column))
+    return test;
+  // The test holds where `margin` is at least 0.
+  const Linear excess = exact_value(test->args[0]) - exact_value(test->args[1]);
+  const Linear margin = (test->op == Op::Gt || test->op == Op::Ge ? excess : excess * -1) -
+                        (test->op == Op::Gt || test->op == Op::Lt ? 1 : 0);
+  const Int128 slope = margin.factor_of(value_of(frame.column));
+  const Linear rest = margin - Linear::of(value_of(frame.column)) * slope;
+  if (slope * slope != 1 || !is_entry_value(to_expr(rest))) return test;
+  const Linear limit = slope > 0 ? rest * -1 : rest + 1;
+  auto known = llvm::find_if(limits_, [&](const auto &each) { return each.second == limit; });
+  if (known == limits_.end()) {
+    const Var count = make_var(slope > 0 ? "lanes_before" : "lanes_within", Type::I32,
+                               Range::between(0, workspace_.points()));
+    values.add_varying(count);
+    known = limits_.insert(known, {count, limit});
+  }
+  return make(slope > 0 ? Op::Ge : Op::Lt, {value_of(lane_), value_of(known->first)});
 }
 
 bool RowLoop::depends_on_place(const Expr &value) const {
@@ -199,6 +223,13 @@ Lanes RowLoop::variable(const Var &var, Phase &phase) {
     return writer.named(var->name,
                         each("Vw_vadd_VwVw", {writer.splat(first_column(), 4),
                                               phase.selector.select(value_of(lane_), 4)}));
+  for (const auto &[count, limit] : limits_) {
+    if (var != count) continue;
+    const Expr left = to_expr(limit - linearize(first_column()));
+    const Expr lanes = make(Op::Min, {make(Op::Max, {left, integer(0, left->type)}),
+                                      integer(workspace_.points(), left->type)});
+    return writer.named(var->name, writer.splat(cast(Type::I32, lanes), writer.unit()));
+  }
   const std::optional<Values::Neighbour> where = values.as_neighbour(var);
   if (where && (where->shift != 0 || shifted_.contains(var) || ahead_.selector.has_lanes_of(var)))
     return neighbour(var, *where, writer);
@@ -231,6 +262,7 @@ Lanes RowLoop::load(Selector &selector, const Expr &e) {
                                   scalars.compute(load, selector.writer.block()))};
   }
 
+  if (Lanes lanes = places_.in_band(selector.writer, *access); !lanes.empty()) return lanes;
   const Expr left =
       to_exact_expr(linearize(frame.count) - Linear::of(value_of(round)) * workspace_.points());
   return load_loosely(workspace_, scalars, selector.writer, *access, first_column(),

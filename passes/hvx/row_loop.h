@@ -38,6 +38,8 @@ class RowLoop {
     Selector selector;
   };
 
+  /// A comparison of the column with a limit needs only narrow lanes. Any other node is left alone.
+  Expr as_test_of_lane(const Expr &test);
   Lanes variable(const Var &var, Phase &phase);
   Lanes load(Selector &selector, const Expr &e);
   /// For lanes that are not evenly spaced along a row.
@@ -51,6 +53,8 @@ class RowLoop {
   Sources sources_;
   Var lane_;
   Places places_;
+  /// How many of a round's lanes come before a column, and that column.
+  std::vector<std::pair<Var, Linear>> limits_;
   /// The streams that have neighbours.
   std::set<Var> shifted_;
   Block declarations_;

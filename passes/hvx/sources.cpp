@@ -19,6 +19,9 @@ constexpr int64_t widest_column_gap = 256;
 /// The runtime keeps both edges of a row in one vector.
 constexpr int64_t edge_bytes = hvx_vector_bytes / 2;
 
+/// With more rows a pass, what the next 32 passes read would not stay in the cache.
+constexpr int64_t tallest_prefetched_pass = 8;
+
 Expr scaled(const Expr &e, int64_t factor, int64_t offset = 0) {
   return to_exact_expr(linearize(e) * factor + offset);
 }
@@ -197,9 +200,11 @@ void Sources::open_rows(Source &source, const Expr &span, int64_t line_vectors) 
 
   const size_t axis = *access.rolling;
   const Expr &base = access.outer[axis].base;
-  const Expr prefetch =
-      scalars_.compute(prefetch_of(workspace_, frame_, access, span, source.top), scalars_.pass);
-  scalars_.pass.emplace_back(Evaluate{prefetch});
+  if (access.advance <= tallest_prefetched_pass) {
+    const Expr prefetch =
+        scalars_.compute(prefetch_of(workspace_, frame_, access, span, source.top), scalars_.pass);
+    scalars_.pass.emplace_back(Evaluate{prefetch});
+  }
   if (count == 1) {
     source.rows = {
         declare_record(scalars_.pass, name + "_row", "sl_hvx_row",
@@ -217,14 +222,26 @@ void Sources::open_rows(Source &source, const Expr &span, int64_t line_vectors) 
   };
   const int64_t kept = std::max<int64_t>(count - access.advance, 0);
   const Expr first = moved(substitute(base, {frame_.row}, {frame_.top}), source.top);
+  const auto below = [](const Expr &top, const Var &distance) {
+    const Linear index = linearize(top) + Linear::of(value_of(distance));
+    return top->exact || top->args.empty() ? to_exact_expr(index) : to_wrapping_expr(index);
+  };
+  if (kept == 0 && count > widest_row_gap) {
+    const Var row = make_counter("i", 0, count - 1);
+    Block body;
+    const Expr value = scalars_.compute(read_row(below(moved(base, source.top), row)), body);
+    body.emplace_back(Assign{element(rows->vars[0], {value_of(row)}), value});
+    For loop = counted_loop(row, integer(0), integer(count), std::move(body));
+    loop.hint = For::Hint::KeepRolled;
+    return void(scalars_.pass.emplace_back(std::move(loop)));
+  }
   if (kept == 1) {
     roll(scalars_.setup, first);
   } else if (kept > 1) {
     const Var ahead = make_counter("i", 0, kept - 1);
-    const Linear index = linearize(first) + Linear::of(value_of(ahead));
     Block body;
-    roll(body,
-         first->exact || first->args.empty() ? to_exact_expr(index) : to_wrapping_expr(index));
+    roll(body, below(first, ahead));
+
     For loop = counted_loop(ahead, integer(0), integer(kept), std::move(body));
     loop.hint = For::Hint::KeepRolled;
     scalars_.setup.emplace_back(std::move(loop));

@@ -6,12 +6,58 @@
 
 #include "passes/analysis/work.h"
 #include "passes/hvx/row_loop.h"
+#include "passes/hvx/scans.h"
 
 namespace sluice::hvx {
 namespace {
 
 /// The lanes are combined after this many terms, which bounds both line buffers and sums.
 constexpr int64_t run_length = 4096;
+
+/// The loop over the runs of a range. `write` gives it a body.
+For in_runs(Workspace &workspace, const ReductionRange &range, Block &block,
+            llvm::function_ref<void(Frame, Block &)> write) {
+  const Expr start = flatten(workspace.program, range.start, block);
+  const Expr end = flatten(workspace.program, range.end, block);
+  const Var first =
+      Ranges(workspace.program)
+          .counter_for("first_" + range.var->name, range.start, range.end, run_length);
+  const Expr length = workspace.builder.named_constant("terms_per_run", run_length);
+  Node next = *next_value(first, end, run_length);
+  next.args.back() = length;
+  For runs{first, start, end, make(std::move(next))};
+  const Expr left = make(Op::Sub, {cast(Type::U32, end), cast(Type::U32, value_of(first))});
+  const Range counts = Range::between(1, run_length);
+  const Expr count = declare(runs.body, make_var("count", Type::I32, counts),
+                             cast(Type::I32, make(Op::Min, {left, cast(Type::U32, length)})));
+  const Expr rounds =
+      declare(runs.body, make_var("vectors", Type::I32, counts),
+              intrinsic("ceil_div", Type::I32, {count, integer(workspace.points())}));
+  write({range.var, value_of(first), count, rounds, run_length}, runs.body);
+  return runs;
+}
+
+/// Appends what `write` gives in lanes of `unit` bytes. If it throws, it leaves no trace.
+void attempt(Workspace &workspace, int unit, Block &block,
+             llvm::function_ref<void(Block &)> write) {
+  const size_t parameters = workspace.builder.kernel().parameters.size();
+  const auto before =
+      std::tuple(workspace.builder.line_bytes, workspace.vector_stages, workspace.scalar_work);
+  workspace.unit = unit;
+  workspace.gathers = 0;
+  workspace.routed_vectors = 0;
+  Block loops;
+  try {
+    write(loops);
+    if (workspace.gathers > 0)
+      throw Obstacle{"its reduction reads at places that are not side by side"};
+  } catch (...) {
+    workspace.builder.kernel().parameters.resize(parameters);
+    std::tie(workspace.builder.line_bytes, workspace.vector_stages, workspace.scalar_work) = before;
+    throw;
+  }
+  llvm::append_range(block, loops);
+}
 
 class Total {
  public:
@@ -25,7 +71,7 @@ class Total {
   Expr run(Block &block) {
     const ReductionRange range = ranges_of(reduction_)[0];
     const Type type = reduction_->type;
-    Ranges ranges(workspace_.program);
+
     if (const int64_t count = range.count().value_or(0);
         count > 0 && count <= run_length && range.start->op == Op::Constant) {
       const Expr rounds = integer(llvm::divideCeilSigned(count, workspace_.points()));
@@ -33,30 +79,15 @@ class Total {
       return declare(block, make_var(name_, type), cast(type, part));
     }
     const Var total = make_var(name_, type);
-    const Expr start = flatten(workspace_.program, range.start, block);
-    const Expr end = flatten(workspace_.program, range.end, block);
     block.emplace_back(Declare{{.var = total, .is_writable = true},
                                constant(type, identity_of(reduction_->reduction, type))});
-
-    const Var first =
-        ranges.counter_for("first_" + range.var->name, range.start, range.end, run_length);
-    const Expr length = workspace_.builder.named_constant("terms_per_run", run_length);
-    Node next = *next_value(first, end, run_length);
-    next.args.back() = length;
-    For runs{first, start, end, make(std::move(next))};
-    const Expr left = make(Op::Sub, {cast(Type::U32, end), cast(Type::U32, value_of(first))});
-    const Range counts = Range::between(1, run_length);
-    const Expr count = declare(runs.body, make_var("count", Type::I32, counts),
-                               cast(Type::I32, make(Op::Min, {left, cast(Type::U32, length)})));
-    const Expr rounds =
-        declare(runs.body, make_var("vectors", Type::I32, counts),
-                intrinsic("ceil_div", Type::I32, {count, integer(workspace_.points())}));
-    const Expr part =
-        combine_run({range.var, value_of(first), count, rounds, run_length}, runs.body);
-    runs.body.emplace_back(Assign{
-        value_of(total), Combiner::Part{.reduction = reduction_->reduction,
-                                        .is_long = is_long_sum(workspace_.program, reduction_)}
-                             .combined(value_of(total), cast(type, part))});
+    const Combiner::Part combiner{.reduction = reduction_->reduction,
+                                  .is_long = is_long_sum(workspace_.program, reduction_)};
+    For runs = in_runs(workspace_, range, block, [&](Frame frame, Block &body) {
+      const Expr part = combine_run(std::move(frame), body);
+      body.emplace_back(
+          Assign{value_of(total), combiner.combined(value_of(total), cast(type, part))});
+    });
     block.emplace_back(std::move(runs));
     return value_of(total);
   }
@@ -187,32 +218,25 @@ Expr vector_total(Workspace &workspace, const Expr &reduction, ArrayId stage, Bl
   if (reduction->reduction == Reduction::Prod || finds_position(reduction->reduction))
     throw Obstacle{fmt::format("there is no vector code along {}", name_of(reduction->reduction))};
   if (ranges_of(reduction)[0].step != 1) throw Obstacle{"its reduction has a step"};
-  const size_t parameters = workspace.builder.kernel().parameters.size();
-  const auto before =
-      std::tuple(workspace.builder.line_bytes, workspace.vector_stages, workspace.scalar_work);
-  const auto attempt = [&](int unit) {
-    workspace.unit = unit;
-    workspace.gathers = 0;
-    workspace.routed_vectors = 0;
-    Block loops;
-    try {
-      Expr value = Total(workspace, reduction, stage).run(loops);
-      if (workspace.gathers > 0)
-        throw Obstacle{"its reduction reads at places that are not side by side"};
-      llvm::append_range(block, loops);
-      return value;
-    } catch (...) {
-      workspace.builder.kernel().parameters.resize(parameters);
-      std::tie(workspace.builder.line_bytes, workspace.vector_stages, workspace.scalar_work) =
-          before;
-      throw;
-    }
-  };
+  Expr value;
+  const auto write = [&](Block &loops) { value = Total(workspace, reduction, stage).run(loops); };
   try {
-    return attempt(workspace.narrowest_load(reduction->args.back(), reduction->vars[0]));
+    attempt(workspace, workspace.narrowest_load(reduction->args.back(), reduction->vars[0]), block,
+            write);
   } catch (const NeedsByteLanes &) {
-    return attempt(1);
+    attempt(workspace, 1, block, write);
   }
+  return value;
+}
+
+void vector_scan(Workspace &workspace, const Expr &steps, Block &block) {
+  // Wide totals then take several vectors a round, which share one scan across lanes.
+  attempt(workspace, 1, block, [&](Block &loops) {
+    For runs = in_runs(workspace, ranges_of(steps)[0], loops, [&](Frame frame, Block &body) {
+      scan_run(workspace, steps, std::move(frame), body);
+    });
+    loops.emplace_back(std::move(runs));
+  });
 }
 
 }  // namespace sluice::hvx

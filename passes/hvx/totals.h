@@ -7,5 +7,7 @@ namespace sluice::hvx {
 
 /// Appends the loops for a Reduce node of one range, and returns its value. Throws Obstacle.
 Expr vector_total(Workspace &workspace, const Expr &reduction, ArrayId stage, Block &block);
+/// The same for the loop of a recurrence that is a running total along a row.
+void vector_scan(Workspace &workspace, const Expr &steps, Block &block);
 
 }  // namespace sluice::hvx

@@ -7,6 +7,8 @@ namespace sluice {
 
 /// On `opencl`, passes uploaded tables to the imported functions that read them.
 void pass_imported_tables(Module &module, const Target &target);
+/// Declares once each extent that takes a kernel several steps to work out.
+void name_long_extents(Module &module, const Target &target);
 /// Declares once each index that a border maps, where several reads use it.
 void name_border_indices(Module &module, const Target &target);
 /// Rewrites the operations that C defines differently, or not at all.

@@ -3,8 +3,10 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "passes/analysis/collisions.h"
+#include "passes/analysis/running_totals.h"
 #include "passes/analysis/symbolic.h"
 #include "passes/analysis/timeline.h"
+#include "passes/plan/scalar_work.h"
 #include "passes/program/passes.h"
 #include "passes/tuning/gpu.h"
 
@@ -13,10 +15,11 @@ namespace {
 
 class Carrier {
  public:
-  Carrier(Program &program, ArrayId id, bool uses_registers)
+  Carrier(Program &program, ArrayId id, const Target &target)
       : program_(program),
         id_(id),
-        uses_registers_(uses_registers),
+        uses_registers_(target.is_gpu),
+        needs_one_loop_(target.selects_vectors),
         update_(program[id]),
         loop_(update_.definition->args.back()),
         target_(target_of(store_in(loop_))) {}
@@ -29,6 +32,7 @@ class Carrier {
     if (!uses_registers_ && (!takes_in_base || !axis_ || !update_.borders.empty())) return;
     const Expr stores = carried(loop_->args.back(), takes_in_base ? base : id_, false);
     if (!is_whole_) return;
+    if (needs_one_loop_) return start_at_first_element(stores, base);
     Expr body = reduce(Reduction::Each, {range_}, stores);
     if (takes_in_base) {
       Exprs loops = untouched_ends(base);
@@ -40,6 +44,40 @@ class Carrier {
   }
 
  private:
+  /// A running total of the base needs no loop for its first element, and so keeps vectors aligned.
+  void start_at_first_element(const Expr &stores, ArrayId base) {
+    const size_t axis = axis_.value_or(0);
+    const std::optional<RunningTotal> total =
+        running_total_along(update_, id_, stores, range_, axis);
+    const Array &terms = program_[base];
+    const auto is_read_across = [&](const Expr &e) {
+      return is_read(e) && !e->args.empty() &&
+             uses(tuple({e->args.begin(), e->args.end() - 1}), terms.indices.back());
+    };
+    if (!total || !equal(total->term, read(base, update_.type, target_)) ||
+        !is_integer_value(range_.start, 1) || !equal(range_.end, update_.shape[axis]) ||
+        needs_scalars(program_, terms) || contains(terms.definition, is_read_across))
+      return;
+    const Var step = make_var(range_.var->name, Type::I32, {0, max_extent - 1}, range_.var->array);
+    const Type type = update_.type;
+    const Expr previous =
+        make({.op = Op::Select,
+              .type = type,
+              .args = {make(Op::Gt, {value_of(range_.var), integer(0)}), total->previous,
+                       constant(type, identity_of(total->reduction, type))},
+              .guards = true});
+    const Type wide = bytes_of(type) < 4 ? Type::I32 : type;
+    const Expr value = cast(
+        type, make(combiner_of(total->reduction), {cast(wide, previous), cast(wide, total->term)}));
+    Exprs args = target_;
+    args.push_back(value);
+    const Expr each = substitute(with_args(stores, args), {range_.var}, {value_of(step)});
+    program_[id_].base.reset();
+    program_[id_].definition =
+        reduce(Reduction::Each, ranges_of(update_.definition),
+               reduce(Reduction::Each, {{step, integer(0), range_.end}}, each));
+  }
+
   /// The target must stay where it is, or move by one along one axis.
   bool find_scan_axis() {
     for (const auto &[axis, index] : llvm::enumerate(target_)) {
@@ -161,6 +199,7 @@ class Carrier {
   Program &program_;
   ArrayId id_;
   bool uses_registers_;
+  bool needs_one_loop_;
   const Array update_;
   Expr loop_;
   Exprs target_;
@@ -174,7 +213,6 @@ class Carrier {
 }  // namespace
 
 void carry_recurrences(Program &program, const Target &target) {
-  if (target.selects_vectors) return;
   for (const Pipeline &pipeline : program.pipelines) {
     const Timeline timeline(program, pipeline);
     for (const ArrayId id : definitions_in(pipeline.body)) {
@@ -185,7 +223,7 @@ void carry_recurrences(Program &program, const Target &target) {
       if (array.is_recurrence && !array.is_joint &&
           std::ranges::all_of(ranges_of(array.definition), is_known) &&
           directive_for(pipeline.schedule, Directive::Kind::Host, array) == nullptr)
-        Carrier(program, id, target.is_gpu).run(timeline);
+        Carrier(program, id, target).run(timeline);
     }
   }
 }

@@ -60,7 +60,7 @@ class ScanFormer {
   }
 
   static Expr origin_of(const Array &stage, size_t axis) {
-    return stage.is_shapeless() ? cast(Type::I32, stage.region[axis].lo) : integer(0);
+    return stage.is_shapeless() ? to_wrapping_expr(exact_value(stage.region[axis].lo)) : integer(0);
   }
 
   [[nodiscard]] static std::optional<Growth> growth_along(const Array &stage,

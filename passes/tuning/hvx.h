@@ -51,6 +51,13 @@ constexpr int64_t recurrence_columns = 1024;
 constexpr int64_t least_turned_lines = 32;
 constexpr double least_turned_steps = 48;
 
+/// The rows that a loop reads are copied side by side up to these, if each then has so many loads.
+constexpr int64_t most_band_rows = 64;
+constexpr int64_t most_band_margin = 520;
+constexpr int64_t least_loads_per_band_row = 4;
+/// Resampling across columns is transposed if each point has this many terms.
+constexpr double least_turned_taps = 4;
+
 // Gathers.
 
 /// What such a tile reads of a warped image fits in a worker's part of VTCM.

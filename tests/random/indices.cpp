@@ -70,13 +70,18 @@ class Generator : Dice {
 
   std::string value() {
     const Words words{
-        read(), read(), below(2) == 0 ? read("y", "(x + i)") : read("(y - i)", "x"),
+        read(),
+        read(),
+        below(2) == 0 ? read("y", "(x + i)") : read("(y - i)", "x"),
         one_of({"-1..2", "0..k", "k..3", "-2..5 step 3", "0..(x & 3)", "0..min(y, 3)", "-6..7"}),
-        one_of({"x < 3", "y + 1 < H", "x % 2 == 1", "x > y", "k > 0", "x >= W - 2 || y == 0"})};
+        one_of({"x < 3", "y + 1 < H", "x % 2 == 1", "x > y", "k > 0", "x >= W - 2 || y == 0"}),
+        one_of(images_)};
     return fill(one_of({"{0} + 3 * {1}", "{0} - {1} + x", "sum(i in {3}: {2} * (i + 2))",
                         "{0} + (max(i in {3}: {2}) >> 1)", "argmin(i in {3}: {2})",
                         "{4} ? {0} : {1}", "{0} / {1} - {1} % k",
-                        "i32(i64({0}) * ({1} * 40503 - k) >> 17)", "{4} ? sum(i in {3}: {2}) : y"}),
+                        "i32(i64({0}) * ({1} * 40503 - k) >> 17)", "{4} ? sum(i in {3}: {2}) : y",
+                        "sum(i in 0..5: (i + x % 3) * {5}[y, x * k / 5 + i])",
+                        "argmax(i in 0..40: {5}[y + i / 8, x - i % 8] - {5}[y - 2, 2 * x + i])"}),
                 words);
   }
 

@@ -118,6 +118,13 @@ TEST_CASE("transposes, resampling, long tables, sums over tiles and filters are 
                 "tile_sums", "placed_windows", "packed_bits", "filtered"});
 }
 
+TEST_CASE("searches and long filters load from bands of rows, and resampling ones are transposed") {
+  check_places({"correlation", "disparities", "decimated", "lanes_at_edges", "rescaled"});
+  for (const char *name : {"correlation", "disparities", "decimated"})
+    CHECK(has(Generated(pipeline_in("places", name), "hvx").files[0].text, "_band["));
+  CHECK(!has(Generated(pipeline_in("places", "rescaled"), "hvx").files[0].text, "sl_hvx_resample"));
+}
+
 TEST_CASE("permutations and Q31 products stay under their ceilings of packets") {
   const Sizes sizes{{"H", 128}, {"W", 512}};
   CHECK(packets_of(pipeline_in("places", "quarter_turn"), sizes) < 20);
@@ -155,6 +162,21 @@ TEST_CASE("recurrences along rows and down columns are vector code") {
     Runner runner = vector_code(compilation).build();
     CHECK(difference_in(compilation, runner, sample_calls(compilation.pipeline(), {}, 1)) == "");
   }
+}
+
+TEST_CASE("running totals along rows need no transpose, and carry on from run to run") {
+  for (const char *name : {"one_line", "peaks_so_far", "from_deltas", "summed_area"}) {
+    INFO(std::string(name));
+    const Compilation compilation = pipeline_in("recurrences", name);
+    const Generated generated = vector_code(compilation);
+    CHECK(!has(generated.files[0].text, "sl_hvx_transpose"));
+    std::vector<Call> calls = sample_calls(compilation.pipeline(), {}, 1);
+    if (name == std::string("one_line"))
+      calls.push_back(sample_calls(compilation.pipeline(), {{"N", 9000}}, 1)[0]);
+    Runner runner = generated.build();
+    CHECK(difference_in(compilation, runner, calls) == "");
+  }
+  CHECK(packets_of(pipeline_in("recurrences", "one_line"), {{"N", 65536}}) < 30);
 }
 
 TEST_CASE("gathers from arrays of any size go through VTCM where it is lent") {

@@ -7,6 +7,7 @@
 #include "passes/analysis/timeline.h"
 #include "passes/hvx/layouts/turned.h"
 #include "passes/hvx/passes.h"
+#include "passes/hvx/scans.h"
 #include "passes/plan/scalar_work.h"
 #include "passes/plan/shapeless_memory.h"
 #include "passes/tuning/hvx.h"
@@ -29,7 +30,8 @@ class Turner {
     for (Instruction &instruction : std::exchange(body, {})) {
       auto *loop = instruction.as<Loop>();
       Body after;
-      if (loop != nullptr && steps_along_rows(*loop, body)) after = turn(*loop, body);
+      if (loop != nullptr && steps_along_rows(*loop, body) && !is_scan(*loop))
+        after = turn(*loop, body);
       body.push_back(std::move(instruction));
       llvm::append_range(body, after);
     }
@@ -88,20 +90,18 @@ class Turner {
     });
   }
 
+  /// A running total needs no transpose.
+  [[nodiscard]] bool is_scan(const Loop &loop) const {
+    const auto *define = loop.body[0].as<Define>();
+    if (loop.body.size() != 2 || define == nullptr || loop.is_reversed) return false;
+    const Array &update = program_[define->array];
+    return update.base && row_scan_in(update, *update.base, update.definition->args.back(),
+                                      {loop.counter, loop.start, loop.end, loop.step});
+  }
+
   ArrayId twin_of(ArrayId id, Body &before) {
-    if (twins_.contains(id)) return twins_.at(id);
-    // Only a read at the point itself is sure to stay a plain transpose.
-    Array &source = program_[id];
-    const auto is_elsewhere = [&](const Expr &e) {
-      return e->guards ||
-             (is_read(e) && !e->args.empty() && !equal(e->args, values_of(source.indices)));
-    };
-    if (source.kind == Array::Kind::Stage && source.reason_to_store.empty() &&
-        contains(source.definition, is_elsewhere))
-      source.reason_to_store = "a loop along its rows needs it transposed";
-    const ArrayId twin = program_.add(with_axis_last(program_, id, program_[id].rank() - 2));
-    before.push_back({Define{twin}, program_[id].span});
-    return twins_[id] = twin;
+    if (!twins_.contains(id)) twins_[id] = add_transpose(program_, id, before);
+    return twins_.at(id);
   }
 
   void turn_in_place(Array &array) const {

@@ -37,4 +37,20 @@ inline Array with_axis_last(const Program &program, ArrayId id, size_t axis) {
           .needed_by = source.needed_by};
 }
 
+/// Defines a copy of `id` with its last two axes exchanged.
+inline ArrayId add_transpose(Program &program, ArrayId id, Body &body) {
+  // Only a read at the point itself is sure to stay a plain transpose.
+  Array &source = program[id];
+  const auto is_elsewhere = [&](const Expr &e) {
+    return e->guards ||
+           (is_read(e) && !e->args.empty() && !equal(e->args, values_of(source.indices)));
+  };
+  if (source.kind == Array::Kind::Stage && source.reason_to_store.empty() &&
+      contains(source.definition, is_elsewhere))
+    source.reason_to_store = "a loop along its rows needs it transposed";
+  const ArrayId twin = program.add(with_axis_last(program, id, program[id].rank() - 2));
+  body.push_back({Define{twin}, program[id].span});
+  return twin;
+}
+
 }  // namespace sluice::hvx

@@ -25,7 +25,9 @@ class Places {
   Lanes transposed(Selector &selector, const Expr &load);
   /// For any places along one row.
   Lanes resampled(Selector &selector, const Expr &load);
-  /// Works out, before a loop, the places that its resampled loads only shift.
+  /// For an access in a loop, to rows that were copied before it.
+  Lanes in_band(LaneWriter &writer, const Access &access);
+  /// Before a loop: works out the places that its resampled loads only shift, and copies its bands.
   void prepare_for(Selector &selector, const Expr &reduction);
 
  private:
@@ -34,6 +36,22 @@ class Places {
     Expr pixels;
     Linear byte;
   };
+
+  /// The rows and columns that a loop reaches, from those of `origin`.
+  struct Band {
+    Access origin;
+    Range rows;
+    Range columns;
+    /// How many there are for each round of the loop along the row.
+    double loads = 0;
+    Var lines;
+  };
+
+  /// `inner` has the variables of the loop.
+  void open_bands(const Expr &reduction, const std::set<Var> &inner);
+  void note_band(std::vector<Band> &bands, const Expr &load, const std::set<Var> &inner,
+                 double times);
+  void copy_rows(Band &band);
 
   [[nodiscard]] std::optional<Pattern> pattern(const Expr &index) const {
     return pattern_of(values_, frame_, lane_, workspace_.points(), index);
@@ -59,6 +77,7 @@ class Places {
   Var round_;
   Var lane_;
   std::set<ArrayId> prefetched_;
+  std::vector<Band> bands_;
   /// What has been worked out, each after a Tuple that describes it.
   std::vector<std::pair<Expr, Exprs>> known_;
 

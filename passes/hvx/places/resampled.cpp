@@ -61,6 +61,7 @@ void Places::prepare_for(Selector &selector, const Expr &reduction) {
         });
     if (columns && !changes && !pattern(columns)) places_of(selector, e, columns);
   });
+  open_bands(reduction, inner);
 }
 
 bool Places::can_resample(const Expr &load) const {

@@ -35,6 +35,7 @@ class Selector {
   Lanes select(const Expr &e, int bytes);
   /// All of a variable's value.
   Lanes lanes_of(const Var &var);
+  void provide(const Var &var, Lanes lanes) { variables_[var] = std::move(lanes); }
   [[nodiscard]] bool has_lanes_of(const Var &var) const { return variables_.contains(var); }
   [[nodiscard]] bool is_in_loop() const { return is_in_loop_; }
   Expr scalar(const std::string &name, const Expr &e);
