@@ -7,6 +7,7 @@
 
 #include "ir/value_ranges.h"
 #include "passes/gpu/combine_totals.h"
+#include "passes/gpu/keep_rows.h"
 #include "passes/gpu/parts.h"
 #include "passes/lower/combining.h"
 #include "passes/tuning/gpu.h"
@@ -173,14 +174,15 @@ class RowLowerer {
     return lanes.has_row ? make(Op::And, {is_first, lanes.has_row}) : is_first;
   }
 
-  void lower_row_stage(KernelBuilder &builder, StepWriter &writer, const RowStage &stage,
-                       const Lanes &lanes) const {
+  /// Returns the counter of its loop along the row.
+  Var lower_row_stage(KernelBuilder &builder, StepWriter &writer, const RowStage &stage,
+                      const Lanes &lanes) const {
     Block &body = builder.kernel().body;
     const Array &array = program_[stage.result.arrays[0]];
     body.emplace_back(
         Remark{array.comment, fmt::format("Each row's threads find its {} together.", array.name)});
     declare_totals(stage.terms.totals, integer(0), body);
-    writer.along_row(stage.terms, lanes, body);
+    Var counter = writer.along_row(stage.terms, lanes, body);
     Exchanger threads = exchanger(builder, stage.terms.totals, lanes);
     combine(threads, lanes, body);
     body.emplace_back(Declare{builder.staging_of(stage.result.arrays[0]),
@@ -193,9 +195,11 @@ class RowLowerer {
                ? make(Op::And, {lanes.has_row, has_points})
                : lanes.has_row,
            writer.at_one_point(stage.result));
+    return counter;
   }
 
-  void lower_sweep(KernelBuilder &builder, StepWriter &writer, const Lanes &lanes) const {
+  /// The same, or null if it goes through tiles.
+  Var lower_sweep(KernelBuilder &builder, StepWriter &writer, const Lanes &lanes) const {
     Block &body = builder.kernel().body;
     if (!has_tiles_) return writer.along_row(group_.output(), lanes, body);
     Block tile;
@@ -208,6 +212,7 @@ class RowLowerer {
     body.emplace_back(loop_along_row(builder.tile_start(Role::Column)->vars[0], integer(0),
                                      builder.tile_extent(Role::Column), length_, lanes,
                                      std::move(tile)));
+    return nullptr;
   }
 
   /// `otherwise` takes the place of the finish when there are segments.
@@ -240,10 +245,13 @@ class RowLowerer {
     on_rows(builder, [&](Lanes lanes) {
       lanes.segments = segments_;
       lanes.segment = segment;
+      std::vector<Var> sweeps;
+      sweeps.reserve(group_.row_stages.size() + 1);
       for (const RowStage &stage : group_.row_stages)
-        lower_row_stage(builder, writer, stage, lanes);
+        sweeps.push_back(lower_row_stage(builder, writer, stage, lanes));
       declare_totals(totals_, integer(0), kernel.body);
-      lower_sweep(builder, writer, lanes);
+      sweeps.push_back(lower_sweep(builder, writer, lanes));
+      if (!segments_) keep_rows(builder, sweeps);
       Exchanger threads = exchanger(builder, totals_, lanes);
       if (!totals_.empty()) combine(threads, lanes, kernel.body);
       Block keep = parts_ ? parts_->store(slot_of(tile, lanes, segment)) : Block();

@@ -389,15 +389,17 @@ void StepWriter::along_tile(const Step &step, const Lanes &lanes, Block &block) 
                                   std::move(body), scaled_by(lanes.count, step.run())));
 }
 
-void StepWriter::along_row(const Step &step, const Lanes &lanes, Block &block) {
+Var StepWriter::along_row(const Step &step, const Lanes &lanes, Block &block) {
   introduce({&step, 1}, block);
   Visit visit(builder_, step, hoist(step, block));
   Block body;
   visit.compute(nullptr, body);
+  Var counter = visit.variable_of(*step.axis(Role::Column));
   add_if(block, lanes.has_row,
-         {loop_along_row(visit.variable_of(*step.axis(Role::Column)),
-                         scaled_by(lanes.lane, step.run()), scaled_by(lanes.count, step.run()),
-                         builder_.group().nest.domain.back(), lanes, std::move(body))});
+         {loop_along_row(counter, scaled_by(lanes.lane, step.run()),
+                         scaled_by(lanes.count, step.run()), builder_.group().nest.domain.back(),
+                         lanes, std::move(body))});
+  return counter;
 }
 
 }  // namespace sluice

@@ -34,7 +34,8 @@ class StepWriter : public StepLowering {
   void over_tile(const Step &step, Block &block);
   /// Each thread keeps to its own row, whose index is declared already.
   void along_tile(const Step &step, const Lanes &lanes, Block &block);
-  void along_row(const Step &step, const Lanes &lanes, Block &block);
+  /// Returns the counter of its loop.
+  Var along_row(const Step &step, const Lanes &lanes, Block &block);
   /// For a step with no columns.
   Block at_one_point(const Step &step);
   /// A barrier, if any step's tile has been written since the last.

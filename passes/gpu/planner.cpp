@@ -226,7 +226,15 @@ class BlockPlanner {
     if (!is_settled) choose_runs(gpu_vector_bytes);
     if (group_.is_update) output_.bins = bins_of(program_, group_, target_);
     if (!is_settled) choose_tile();
-    if (!is_settled && !group_.nest.shares_rows() && !has_block()) fit_to_constants(group_);
+    if (!is_settled && !group_.nest.shares_rows() && !has_block()) {
+      fit_to_constants(group_);
+      // A tile that is all there is of its axes gets shorter runs, so as to fill a warp.
+      const auto most =
+          static_cast<uint64_t>(std::max<int64_t>(group_.tile_points(true) / warp_threads, 1));
+      if (group_.steps.size() == 1 && given_columns_.share == 0 &&
+          std::cmp_less(most, output_.run()))
+        choose_runs(static_cast<int64_t>(std::bit_floor(most)));
+    }
     while (!fits() && !output_.bins.empty()) output_.bins.erase(output_.bins.begin());
     while (!fits() && shrink(least_tile_height)) {
     }

@@ -96,6 +96,11 @@ constexpr int64_t first_bins = 1024;
 constexpr int64_t points_per_thread = 8;
 /// One thread does better with a shorter row.
 constexpr int64_t least_shared_row = 8;
+/// Of a row that is read again, a thread keeps this many runs, which sl_row_threads() aims at.
+constexpr int64_t kept_runs = 4;
+constexpr int64_t most_kept_bytes = 256;
+/// A term is kept too, if it is this much work.
+constexpr double least_kept_work = 12;
 /// sl_segments() never splits a block's rows if they have fewer points than this.
 constexpr int64_t least_points_to_split = 1 << 14;
 constexpr int64_t most_segments = 1024;

@@ -176,4 +176,19 @@ TEST_SUITE("long") {
   }
 }
 
+TEST_CASE("a row that is used again is read once where it fits, and is right where it does not") {
+  for (const Compilation &compilation :
+       {example("applications/softmax"), kernel("totals", "layer_norm")}) {
+    const int64_t bytes = bytes_of(compilation.pipeline().parameters[0].type);
+    const auto passes = [&](int64_t width) {
+      return launches_of(compilation, {{"H", 3}, {"W", width}})[0].sectors * 32 /
+             (3 * width * bytes);
+    };
+    CHECK(passes(4096) == 2);
+    CHECK(passes(9216) == 4);
+  }
+  CHECK(has(Generated(example("applications/softmax"), "cuda").files[0].text,
+            "row_fits ? raised_runs[run][i] :"));
+}
+
 }  // namespace sluice::testing

@@ -25,8 +25,9 @@ class Dice {
 };
 
 inline std::string fill(const std::string &format, Words words) {
-  words.resize(5);
-  return fmt::format(fmt::runtime(format), words[0], words[1], words[2], words[3], words[4]);
+  words.resize(6);
+  return fmt::format(fmt::runtime(format), words[0], words[1], words[2], words[3], words[4],
+                     words[5]);
 }
 
 }  // namespace sluice::testing
