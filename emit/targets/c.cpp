@@ -80,7 +80,7 @@ std::string tiles_on_threads(const LaunchText &launch) {
                                             launch.lines, launch.kernel.line_bytes);
   return fmt::format(
       "if ({0} == 1) {{\n// OpenMP would allocate, even for one thread.\n{1}}} else "
-      "{{\nSL_PARALLEL_FOR({0} > 1)\n{2}}}\n",
+      "{{\nSL_PARALLEL_FOR({0})\n{2}}}\n",
       launch.tiles, one_tile(launch, "0", launch.lines),
       loop(own + one_tile(launch, launch.local, launch.own_lines)));
 }

@@ -94,7 +94,7 @@ sl_status blur(sl_context *ctx, sl_buffer *src, sl_buffer *dst) {
     // OpenMP would allocate, even for one thread.
     blur_dst(SL_VIEW2(src->host), SL_VIEW2(dst->host), H, W, (void *)lines, 0);
   } else {
-    SL_PARALLEL_FOR(tiles > 1)
+    SL_PARALLEL_FOR(tiles)
     for (int64_t tile = 0; tile < tiles; tile++) {
       char *own_lines = lines + SL_THREAD * 32768;
       blur_dst(SL_VIEW2(src->host), SL_VIEW2(dst->host), H, W, (void *)own_lines, tile);

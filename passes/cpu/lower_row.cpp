@@ -12,6 +12,7 @@
 #include "passes/cpu/lane_tables.h"
 #include "passes/cpu/parity.h"
 #include "passes/cpu/register_blocks.h"
+#include "passes/cpu/unguarded_rows.h"
 #include "passes/lower/interior.h"
 #include "passes/lower/recurrence.h"
 #include "passes/lower/register_block.h"
@@ -133,8 +134,16 @@ class RowLowerer {
     RowPointers inner_pointers(builder_, step_, invariants_, choice.then);
     llvm::append_range(choice.then, fast_loop(interior.value, inner_pointers, start_, end_));
     RowPointers outer_pointers(builder_, step_, invariants_, choice.otherwise);
-    For edge = counted_loop(column_.var, start_, end_, point(value, outer_pointers));
-    if (scatters()) edge.hint = For::Hint::InOrder;
+    const bool may_vectorize =
+        step_.has_lanes() && !builder_.group().is_update && joint_.empty() && !step_.arrays.empty();
+    const Expr unguarded =
+        may_vectorize ? with_unguarded_rows(program(), step_, value, start_, end_, invariants_)
+                      : nullptr;
+    if (unguarded) flatten(program(), unguarded->args[0], choice.otherwise);
+    Statement edge = unguarded
+                         ? column_loop(unguarded->args[1], outer_pointers, start_, end_)
+                         : counted_loop(column_.var, start_, end_, point(value, outer_pointers));
+    if (scatters()) std::get<For>(edge).hint = For::Hint::InOrder;
     choice.otherwise.emplace_back(Remark{{}, "The border applies to all of these columns."});
     choice.otherwise.emplace_back(in_rows(std::move(edge)));
     block_.emplace_back(std::move(choice));

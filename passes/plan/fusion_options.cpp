@@ -4,6 +4,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include <cmath>
+#include <numeric>
 
 #include "ir/rounded_products.h"
 #include "passes/analysis/read_patterns.h"
@@ -65,6 +66,16 @@ double work_of_stage(const Program &program, const Array &stage, const Target &t
         (node->op == Op::Cast && is_integer(node->type) && is_float(node->args[0]->type));
     if (saturates && target.is_plain_c()) work += cpu::saturating_work;
   });
+  return work;
+}
+
+/// That of all the stages with no shape that lead to it, each taken once.
+double work_of_chain(const Program &program, const Array &stage, std::set<ArrayId> &seen) {
+  double work = 0;
+  for (const ArrayId id : arrays_read_by(program, stage.definition)) {
+    if (program[id].is_shapeless() && program[id].reason_to_store.empty() && seen.insert(id).second)
+      work += work_of(program, program[id].definition) + work_of_chain(program, program[id], seen);
+  }
   return work;
 }
 
@@ -401,6 +412,17 @@ std::optional<Obstacle> obstacle_to_fusing(const Program &program, const Array &
       options, [](const FusionOption &option) { return std::isfinite(option.cost); });
   double reads = 0;
   for (const FusionOption &option : options) reads += option.load_cost;
+  // Each further kernel that takes the stage in repeats what leads to it too. Only on a DSP is that
+  // dear, next to memory.
+  if (options.size() > 1 && target.selects_vectors) {
+    std::set<ArrayId> seen;
+    const double repeated =
+        std::accumulate(options.begin(), options.end(), -typical_points(shape),
+                        [&](double sum, const FusionOption &option) {
+                          return sum + std::min(option.load_cost, typical_points(shape));
+                        });
+    saving -= std::max(repeated, 0.0) * work_of_chain(program, stage, seen);
+  }
   const bool has_loose_bounds =
       stage.is_shapeless() && typical_points(shape) > most_values_per_read * reads;
   if (saving >= 0 || (is_possible && (is_forced || has_loose_bounds))) return std::nullopt;

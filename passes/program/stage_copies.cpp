@@ -15,9 +15,9 @@ bool is_needed_whenever(const Array &stage, const Array &other) {
   });
 }
 
-/// Whether `stage` can stand in for `other`. It grows to do so if both are needed at the same
+/// Whether `stage` can stand in for `other`. It may grow to do so if both are needed at the same
 /// times.
-bool take_over(Array &stage, const Array &other) {
+bool take_over(Array &stage, const Array &other, bool may_grow) {
   if (!is_needed_whenever(stage, other)) return false;
   const Prover prover(other.needed_by);
   Box both;
@@ -28,7 +28,7 @@ bool take_over(Array &stage, const Array &other) {
     grows = grows || lo != exact_value(own.lo) || hi != exact_value(own.hi);
     both.push_back({to_expr(lo), to_expr(hi)});
   }
-  if (grows && !is_needed_whenever(other, stage)) return false;
+  if (grows && (!may_grow || !is_needed_whenever(other, stage))) return false;
   if (grows) stage.region = both;
   return true;
 }
@@ -37,12 +37,13 @@ bool take_over(Array &stage, const Array &other) {
 
 std::map<ArrayId, ArrayId> merge_copies(Program &program, std::vector<ArrayId> &copies) {
   std::map<ArrayId, ArrayId> stand_ins;
-  if (copies.empty() || !depends_on_order(program, program[copies[0]].definition) ||
-      !has_long_reduction(program[copies[0]].definition))
-    return stand_ins;
+  if (copies.empty()) return stand_ins;
+  const Expr &definition = program[copies[0]].definition;
+  const bool must_agree = depends_on_order(program, definition) && has_long_reduction(definition);
   for (const ArrayId id : std::vector(copies)) {
-    const auto taker = llvm::find_if(
-        copies, [&](ArrayId each) { return each != id && take_over(program[each], program[id]); });
+    const auto taker = llvm::find_if(copies, [&](ArrayId each) {
+      return each != id && take_over(program[each], program[id], must_agree);
+    });
     if (taker == copies.end()) continue;
     for (auto &[replaced, stand_in] : stand_ins) {
       if (stand_in == id) stand_in = *taker;

@@ -14,6 +14,8 @@ bool may_overlap(const Expr &a, const Expr &b) {
 }  // namespace
 
 Changes::Changes(Block block, const std::set<Var> &locals) {
+  // It gives a value, but may also replace the patch that earlier gathers read.
+  visit_nodes(block, [&](const Expr &e) { stores_ = stores_ || e->name == "sl_hvx_cover"; });
   for_each_block(block, [&](const Block &inner) {
     for (const Statement &statement : inner) {
       if (const auto *evaluate = std::get_if<Evaluate>(&statement)) {

@@ -118,7 +118,9 @@ TEST_CASE("the programs of the plan files make no stray access on c" *
                                 "clang-19 -fsanitize=address,undefined -fno-sanitize-recover=all");
   check_results("c");
 }
-TEST_CASE("the programs of the plan files match ref on c") { check_results("c"); }
+TEST_CASE("the programs of the plan files match ref on c" * doctest::test_suite("long")) {
+  check_results("c");
+}
 TEST_CASE("the programs of the plan files match ref on cuda") { check_results("cuda"); }
 TEST_CASE("the programs of the plan files match ref on opencl") { check_results("opencl"); }
 TEST_CASE("the programs of the plan files match ref on hvx") { check_results("hvx"); }

@@ -149,7 +149,10 @@ TEST_CASE("sums of products of bytes use vrmpy in any layout") {
     CHECK(has(generated.files[0].text, instruction));
     CHECK(has(generated.files[0].text, "sl_cached"));
     Runner runner = generated.build();
-    CHECK(difference_in(compilation, runner, sample_calls(compilation.pipeline(), {}, 1)) == "");
+    // The reference takes a thousand steps for each pixel of many channels.
+    const Sizes few_rows = name == std::string("channels_last") ? Sizes{{"H", 3}} : Sizes();
+    CHECK(difference_in(compilation, runner, sample_calls(compilation.pipeline(), few_rows, 1)) ==
+          "");
   }
   CHECK(packets_of(pipeline_in("products", "channels_last"), {{"H", 8}, {"W", 128}}) < 1000);
 }
@@ -197,6 +200,14 @@ TEST_CASE("gathers from arrays of any size go through VTCM where it is lent") {
     };
     CHECK(packets(true) < packets(false));
   }
+}
+
+TEST_CASE("a gather comes before the next read moves its patch") {
+  const Compilation compilation = pipeline_in("gathers", "two_rows");
+  Generated generated(compilation, "hvx");
+  generated.files = under_dsp_rules(generated.files, true);
+  Runner runner = generated.build();
+  CHECK(difference_in(compilation, runner, sample_calls(compilation.pipeline(), {}, 1)) == "");
 }
 
 TEST_CASE("wide products and quotients of variables are exact in vectors") {

@@ -16,12 +16,14 @@ __typeof__(sqrt) sqrt __attribute__((const));
 #include <omp.h>
 #define SL_MOST_THREADS omp_get_max_threads()
 #define SL_THREAD ((size_t)omp_get_thread_num())
-#define SL_PARALLEL_FOR(is_worthwhile) SL_PRAGMA(omp parallel for schedule(dynamic) if (is_worthwhile))
+/// Where tiles are many, a thread takes several neighbours at a time.
+#define SL_PARALLEL_FOR(tiles) \
+  SL_PRAGMA(omp parallel for schedule(dynamic, 1 + (tiles) / (32 * SL_MOST_THREADS)) if ((tiles) > 1))
 #define SL_ONE_THREAD_AT_A_TIME SL_PRAGMA(omp critical(sluice))
 #else
 #define SL_MOST_THREADS 1
 #define SL_THREAD ((size_t)0)
-#define SL_PARALLEL_FOR(is_worthwhile)
+#define SL_PARALLEL_FOR(tiles)
 #define SL_ONE_THREAD_AT_A_TIME
 #endif
 

@@ -7,7 +7,7 @@
 static inline int32_t sl_row_threads(int64_t rows, int32_t runs) {
   int32_t threads = 1;
   while (threads < 32 && threads < runs) threads *= 2;
-  while (threads < 256 && threads * 8 <= runs && rows < 65536 / threads) threads *= 2;
+  while (threads < 256 && threads * 4 < runs && rows < 65536 / threads) threads *= 2;
   return threads;
 }
 

@@ -51,6 +51,11 @@ static SL_INLINE HVX_Vector sl_hvx_route(int32_t factor, int32_t offset, int32_t
   return (HVX_Vector)((lanes ^ (lanes * (uint8_t)factor + (uint8_t)offset)) * (uint8_t)bytes);
 }
 
+/// The last lane of `vector`, in every lane.
+static SL_INLINE HVX_Vector sl_hvx_last_lane(HVX_Vector vector, int32_t bytes) {
+  return Q6_V_vrdelta_VV(vector, sl_hvx_route(0, -1, bytes));
+}
+
 /// The first `count` bytes of `value`, from 0 to 128, and then those of `rest`.
 static SL_INLINE HVX_Vector sl_hvx_first_bytes(int32_t count, HVX_Vector value, HVX_Vector rest) {
   return count > 0 ? Q6_V_vmux_QVV(Q6_Q_vsetq2_R(count), value, rest) : rest;

@@ -72,7 +72,8 @@ void Places::open_bands(const Expr &reduction, const std::set<Var> &inner) {
   std::vector<Band> bands;
   const std::function<void(const Expr &, double)> visit = [&](const Expr &e, double times) {
     if (e->op == Op::Load && values_.varies(e)) note_band(bands, e, inner, times);
-    if (is_reduce(e) && !is_shared_by_lanes(e)) times *= points_of(e);
+    if (is_reduce(e) && !is_shared_by_lanes(e))
+      times *= std::min(points_of(e), static_cast<double>(values_.ranges.most_points(e)));
     for (const Expr &arg : e->args) visit(arg, times);
   };
   visit(reduction, 1);

@@ -428,6 +428,9 @@ Lanes Selector::loop(const Expr &reduction, int bytes) {
                 scalar(own.var->name + "_end", own.end)};
       round.next = next_value(own.var, round.end, own.step);
       if (own.var->loop.mapping == Mapping::Unrolled) round.hint = For::Hint::Unroll;
+      // Such a loop is mostly so short that an unrolled one's remainder costs more than it saves.
+      else if (!own.count())
+        round.hint = For::Hint::KeepRolled;
       writer.within(round.body, [&] { write(depth + 1); });
       writer.block().emplace_back(std::move(round));
       return;
