@@ -179,15 +179,18 @@ def isp(array: Arrays, given: Inputs) -> hl.Func:
     kinds = [b[x, y], (sides + 1) >> 1, (ends + 1) >> 1, (corners + 2) >> 2]
     place = y % 2 * 2 + x % 2
     green = hl.select((x + y) % 2 == 0, (sides + ends + 2) >> 2, b[x, y])
-    colours = [hl.mux(place, kinds), green, hl.mux(place, kinds[::-1])]
+    # Inlined, these come out wrong on HVX.
+    colours = [stage(each) for each in (hl.mux(place, kinds), green, hl.mux(place, kinds[::-1]))]
 
     def toned(row: int) -> hl.Expr:
-        mixed = total(hl.i32(ccm[i, row]) * colour for i, colour in enumerate(colours))
+        mixed = total(hl.i32(ccm[i, row]) * colour[x, y] for i, colour in enumerate(colours))
         return hl.u16(curve[hl.clamp((mixed + 128) >> 8, 0, 1023)])
 
     luma = in_vectors(hl.u8((77 * toned(0) + 150 * toned(1) + 29 * toned(2) + 128) >> 8))
     down.compute_at(shaded, y)
     in_fours(pixels.compute_root())
+    for each in colours:
+        each.compute_at(luma, y).vectorize(x, 64)
     for each in shaded, b:
         each.compute_root().vectorize(x, 64)
     return luma
