@@ -26,8 +26,9 @@ Expr with_long_extents(const Expr &e, const Rewriter &edit) {
 
 std::string name_for(const Kernel &kernel, const Program &program, const Expr &extent) {
   for (const KernelParameter &parameter : kernel.parameters) {
-    if (!parameter.what.var->array) continue;
-    const Array &array = program[*parameter.what.var->array];
+    const std::optional<ArrayId> id = parameter.what.var->array;
+    if (!id) continue;
+    const Array &array = program[*id];
     for (const auto &[axis, own] : llvm::enumerate(llvm::reverse(array.shape))) {
       if (axis < 2 && equal(own, extent)) return array.name + (axis == 0 ? "_width" : "_height");
     }

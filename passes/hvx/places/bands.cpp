@@ -139,7 +139,7 @@ Lanes Places::in_band(LaneWriter &writer, const Access &access) {
   Exprs vectors;
   for (int64_t i = 0; i < ways * bytes / workspace_.unit; i++) {
     const Expr byte =
-        to_exact_expr(pixel * bytes * access.elements_per_pixel() + i * hvx_vector_bytes);
+        to_exact_expr(pixel * bytes * access.elements_per_pixel() + Int128{i} * hvx_vector_bytes);
     vectors.push_back(
         writer.share(name + "_loaded",
                      scalars_.compute(intrinsic("sl_hvx_unaligned_at", Type::Vector, {line, byte}),
