@@ -45,7 +45,8 @@ class Forwarder {
       if (std::optional<ArrayId> &base = program_[define->array].base) base = original_of(*base);
     } else if (auto *call = instruction.as<HostCall>()) {
       for (HostArgument &argument : call->arguments) {
-        if (!argument.is_array()) continue;
+        // What the callee overwrites comes from no earlier array.
+        if (!argument.is_array() || argument.result == argument.array) continue;
         argument.array = original_of(
             argument.array, !argument.result && argument.kind == HostArgument::Kind::Pointer);
         if (argument.result) program_[*argument.result].base = argument.array;

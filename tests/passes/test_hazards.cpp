@@ -43,6 +43,18 @@ TEST_CASE("the hazards match ref on every target") {
   }
 }
 
+TEST_CASE("a loop may carry what a C function overwrites, beside an array that it updates") {
+  const Compilation compilation({"p.pipe", R"(import "host.h";
+      pipeline p(inout d: i32[W], out q: i32[W]) {
+        for round in 0..3 {
+          d[x in 1..W] += d[x - 1] + q[x];
+          count_up(out q, W, W);
+        }
+      })"},
+                                {}, {}, {.include_folders = {project_file("tests/programs")}});
+  CHECK(difference_on(compilation, "c") == "");
+}
+
 TEST_CASE("more arrays than a launch can pass take two kernels") {
   const std::string many_outputs =
       fmt::format("pipeline p({}a: u8[H, W]) {{ {} }}", repeated(70, "out d{}: i16[H, W], "),
