@@ -250,7 +250,9 @@ std::string CPrinter::statement(const For &loop) {
                          dialect_.keep_rolled, dialect_.in_order,  dialect_.exclusive,
                          dialect_.looks_up};
   std::string hint(hints[static_cast<size_t>(loop.hint)]);
-  if (loop.hint == For::Hint::Vectorize && loop.lanes > 2 && fixed_rounds(loop) == loop.lanes) {
+  const std::optional<int64_t> rounds = fixed_rounds(loop);
+  const bool is_short = rounds ? rounds == loop.lanes : loop.var->is_counter;
+  if (loop.hint == For::Hint::Vectorize && loop.lanes > 2 && is_short) {
     hint += fmt::format("_ALL({})", loop.lanes);
   } else if (loop.lanes > 0) {
     hint += fmt::format(fmt::runtime(hint[0] == '#' ? " {}" : "_BY({})"), loop.lanes);

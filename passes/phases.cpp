@@ -46,6 +46,7 @@ constexpr auto program_passes = std::to_array<Pass<Program, const Target>>({
     {"turn_recurrences", hvx::turn_recurrences},
     {"turn_resampling", hvx::turn_resampling},
     {"keep_contractions", keep_contractions},
+    {"lay_out_factors", cpu::lay_out_factors},
     {"separate_windows", separate_windows},
     {"widen_tile_sums", widen_tile_sums},
     {"split_searches", split_searches},

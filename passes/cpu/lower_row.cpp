@@ -95,7 +95,11 @@ class RowLowerer {
     } else {
       llvm::append_range(block_, fast_loop(interior.value, pointers_, first_, last_));
     }
-    add_edges(value, has_border);
+    if (has_border || !takes_blocks(value) || !step_.has_lanes())
+      return add_edges(value, has_border);
+    block_.emplace_back(Remark{{}, "Too few columns are left for a whole block."});
+    block_.emplace_back(lower_narrow_block(
+        builder_, step_, value, [&](const Expr &e) { return pointers_.locate(e); }, last_, end_));
   }
 
   /// The lowerer's own step stands for them all.

@@ -5,6 +5,12 @@
 
 namespace sluice::cpu {
 
+// Programs.
+
+/// On `c`, copies a contraction's factor that is transposed, or has gaps or a border along its
+/// rows.
+void lay_out_factors(Program &program, const Target &target);
+
 // Plans.
 
 /// Sets each kernel's tile, once it has all of its stages.

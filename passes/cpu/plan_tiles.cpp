@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "ir/linear.h"
+#include "ir/sorting.h"
 #include "passes/analysis/work.h"
 #include "passes/cpu/passes.h"
 #include "passes/cpu/suited_loops.h"
@@ -46,6 +47,31 @@ int64_t bins_of(const Program &program, const Group &group) {
   for (const Expr &extent : array.shape)
     bins = std::min(bins * as_integer(extent).value_or(max_extent), most_bins + 1);
   return bins <= most_bins && 4 * bins <= group.tile_points() ? bins : 0;
+}
+
+/// A block's rows go along the axis that shares an operand, such as a convolution's filters.
+void choose_rows(const Program &program, const Schedule &schedule, Group &group) {
+  using Kind = Directive::Kind;
+  Step &output = group.steps.back();
+  const auto is_scheduled = [&](Kind kind) {
+    return line_for_kernel(program, schedule, kind, group) != nullptr;
+  };
+  if (group.is_update || group.steps.size() > 1 || group.takes_whole_rows() ||
+      output.axis(Role::Plane) != nullptr || output.axis(Role::Fixed) != nullptr ||
+      output.axis(Role::Row) == nullptr || rows_for_block(group, output) > 1 ||
+      std::ranges::any_of(
+          std::array{Kind::Reorder, Kind::Tile, Kind::Split, Kind::Map, Kind::March}, is_scheduled))
+    return;
+  const StepAxis *sharing = axis_sharing_vectors(group, output);
+  if (sharing == nullptr) return;
+  const size_t rows = sharing->along;
+  for (StepAxis &axis : llvm::drop_end(output.axes)) {
+    axis.role = axis.along == rows ? Role::Row : Role::Outer;
+    group.nest.set_tile(axis.along, 1);
+  }
+  sort_by(group.nest.tiles, [&](const NestLoop &loop) { return output.axes[loop.axis].role; });
+  group.nest.loops = {{rows}};
+  output.computed_in = {rows};
 }
 
 void shape_tile(const Program &program, const Schedule &schedule, Group &group) {
@@ -98,7 +124,9 @@ void add_bins(const Program &program, Group &group) {
 void shape_tiles(Planned &planned, const Target &target) {
   for (auto &[pipeline, plan] : planned.pipelines) {
     for (Group &group : plan.groups) {
-      if (group.runs_on(target).is_plain_c()) shape_tile(planned.program, pipeline.schedule, group);
+      if (!group.runs_on(target).is_plain_c()) continue;
+      choose_rows(planned.program, pipeline.schedule, group);
+      shape_tile(planned.program, pipeline.schedule, group);
     }
   }
 }

@@ -2,6 +2,8 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include "ir/linear.h"
+#include "passes/analysis/symbolic.h"
 #include "passes/lower/long_sums.h"
 #include "passes/lower/register_block.h"
 #include "passes/tuning/cpu.h"
@@ -20,33 +22,63 @@ void pair_iterations(Block &loops, const Var &innermost) {
   });
 }
 
-For blocks_of(KernelBuilder &builder, const Step &step, const Expr &value, const Rewriter &locate,
-              const Expr &columns, const Expr &start, const Expr &end) {
+/// Clang reorders a sum such as `x + i - left`, and then fears that it may wrap. Its test for that
+/// keeps the totals in memory. So the lane is added last, in 64 bits.
+Expr with_lane_last(const Expr &e, const Var &column, const Expr &first, const Var &lane) {
+  const std::function<Expr(const Expr &)> widened = [&](const Expr &index) {
+    if (index->type == Type::I64 && index->op == Op::Add) return map_args(index, widened);
+    const Expr &narrow = index->op == Op::Cast && index->type == Type::I64 ? index->args[0] : index;
+    if (narrow->type != Type::I32 || !narrow->exact) return index;
+    const Linear rest = exact_value(narrow) - Linear::of(value_of(column));
+    const auto follows_column = [&](const Linear::Term &term) { return uses(term.atom, column); };
+    if (rest.is_constant() || std::ranges::any_of(rest.terms, follows_column)) return index;
+    return make_exact(Op::Add, {cast(Type::I64, substitute(narrow, {column}, {first})),
+                                cast(Type::I64, value_of(lane))});
+  };
+  return rewrite(e, [&](const Expr &node) {
+    return node->op == Op::Element ? map_args(node, widened) : node;
+  });
+}
+
+/// One block's columns, from `first`: `count` of them, with room for `columns`.
+struct BlockColumns {
+  Expr first;
+  Expr count;
+  Expr columns;
+};
+
+/// If the block has several rows, its loop down the tile.
+Block block_at(KernelBuilder &builder, const Step &step, const Expr &value, const Rewriter &locate,
+               const BlockColumns &place) {
+  const Expr &columns = place.columns;
+  const bool is_full = place.count == columns;
   const int64_t height = step.share(Role::Row);
   const Expr rows = height > 1 ? builder.named_constant("block_rows", height) : nullptr;
   const Expr bottom = rows ? builder.tile_end(Role::Row) : nullptr;
-  const Var first = make_var("block_left", Type::I32, step.axis(Role::Column)->var->range);
   const Var top = count_variable("block_top");
   const Var lane = make_counter("lane", 0, static_cast<int64_t>(columns->vars[0]->range.hi) - 1);
   const Var row = make_counter("row", 0, height - 1);
   const auto each_column = [&](Block body) {
     body.insert(body.begin(), Declare{{step.axis(Role::Column)->var},
-                                      make_exact(Op::Add, {value_of(first), value_of(lane)})});
-    For loop = counted_loop(lane, integer(0), columns, std::move(body));
+                                      make_exact(Op::Add, {place.first, value_of(lane)})});
+    For loop = counted_loop(lane, integer(0), place.count, std::move(body));
     if (step.has_lanes()) loop.hint = For::Hint::Vectorize;
     return loop;
   };
   const Expr row_index = make_exact(Op::Add, {value_of(top), value_of(row)});
   // Rows past the bottom repeat the last, and are not stored.
-  const auto each_point = [&](Block body) {
-    For along = each_column(std::move(body));
-    if (!rows) return along;
-    For loop = counted_loop(
-        row, integer(0), rows,
-        {Declare{{step.axis(Role::Row)->var}, make(Op::Min, {row_index, plus(bottom, -1)})},
-         std::move(along)});
+  const auto each_row = [&](Block body) {
+    body.insert(body.begin(),
+                Declare{{step.axis(Role::Row)->var}, make(Op::Min, {row_index, plus(bottom, -1)})});
+    For loop = counted_loop(row, integer(0), rows, std::move(body));
     loop.hint = For::Hint::Unroll;
     return loop;
+  };
+  // A loop of run-time length takes time to start, so the rows share one.
+  const auto each_point = [&](Block body) {
+    return !rows     ? each_column(std::move(body))
+           : is_full ? each_row({each_column(std::move(body))})
+                     : each_column({each_row(std::move(body))});
   };
   const RegisterBlock registers{
       .dimensions = rows ? Exprs{rows, columns} : Exprs{columns},
@@ -57,10 +89,13 @@ For blocks_of(KernelBuilder &builder, const Step &step, const Expr &value, const
       .unrolls_flush = !rows};
   Block body;
   Expr rest = value;
+  const Rewriter locate_term = [&](const Expr &e) {
+    return with_lane_last(locate(e), step.axis(Role::Column)->var, place.first, lane);
+  };
   while (!reductions_around_block(rest).empty())
-    rest = reduce_in_block(builder.program(), rest, registers, locate, body);
+    rest = reduce_in_block(builder.program(), rest, registers, locate_term, body);
 
-  if (rows && step.has_lanes() && !builder.group().is_on_host)
+  if (rows && is_full && step.has_lanes() && !builder.group().is_on_host)
     pair_iterations(body, reductions_around_block(value)[0]->vars.back());
   body.emplace_back(each_column(builder.compute_element(step, rest, locate)));
   if (rows) {
@@ -69,8 +104,14 @@ For blocks_of(KernelBuilder &builder, const Step &step, const Expr &value, const
                                {Declare{{step.axis(Role::Row)->var}, row_index}, body.back()});
     body = {counted_loop(top, builder.tile_start(Role::Row), bottom, std::move(body), rows)};
   }
-  if (!last_block_overlaps(builder, step))
-    return counted_loop(first, start, end, std::move(body), columns);
+  return body;
+}
+
+For blocks_of(KernelBuilder &builder, const Step &step, const Expr &value, const Rewriter &locate,
+              const Expr &columns, const Expr &start, const Expr &end, bool may_overlap) {
+  const Var first = make_var("block_left", Type::I32, step.axis(Role::Column)->var->range);
+  Block body = block_at(builder, step, value, locate, {value_of(first), columns, columns});
+  if (!may_overlap) return counted_loop(first, start, end, std::move(body), columns);
   const Var next = renamed(first, "next_left");
   body.insert(
       body.begin(),
@@ -81,8 +122,8 @@ For blocks_of(KernelBuilder &builder, const Step &step, const Expr &value, const
 }  // namespace
 
 bool last_block_overlaps(const KernelBuilder &builder, const Step &step) {
-  return step.has_lanes() && step.share(Role::Row) == 1 && !step.initial &&
-         !builder.group().is_update && !contains(step.value, [&](const Expr &e) {
+  return step.has_lanes() && !step.initial && !builder.group().is_update &&
+         !contains(step.value, [&](const Expr &e) {
            return e->op == Op::Load && builder.writes_memory_of(e->array);
          });
 }
@@ -95,7 +136,9 @@ Block lower_blocks(KernelBuilder &builder, const Step &step, const Expr &value,
                    const Rewriter &locate, const Expr &start, const Expr &end) {
   const Expr columns = block_columns(builder, step);
   const int64_t wide_step = step.loops_over(Role::Column)[0].wide_step;
-  if (wide_step == 0) return {blocks_of(builder, step, value, locate, columns, start, end)};
+  const bool overlaps = last_block_overlaps(builder, step);
+  if (wide_step == 0)
+    return {blocks_of(builder, step, value, locate, columns, start, end, overlaps)};
   const Expr wide = builder.named_constant("wide_block_columns", wide_step);
   Block block{Remark{{}, "Wide vectors come with registers for a wider block."}};
   const Expr width =
@@ -104,10 +147,20 @@ Block lower_blocks(KernelBuilder &builder, const Step &step, const Expr &value,
   const Expr middle = declare(block, make_var("wide_right", Type::I32),
                               make(Op::Select, {symbol("SL_WIDE_VECTORS", Type::Bool),
                                                 make_exact(Op::Add, {start, whole}), start}));
-  block.emplace_back(blocks_of(builder, step, value, locate, wide, start, middle));
+  block.emplace_back(blocks_of(builder, step, value, locate, wide, start, middle, false));
   block.emplace_back(Remark{});
-  block.emplace_back(blocks_of(builder, step, value, locate, columns, middle, end));
+  block.emplace_back(blocks_of(builder, step, value, locate, columns, middle, end, overlaps));
   return block;
+}
+
+If lower_narrow_block(KernelBuilder &builder, const Step &step, const Expr &value,
+                      const Rewriter &locate, const Expr &start, const Expr &end) {
+  If any{make(Op::Lt, {start, end})};
+  const Expr count =
+      declare(any.then, count_variable("columns"), make_exact(Op::Sub, {end, start}));
+  llvm::append_range(any.then, block_at(builder, step, value, locate,
+                                        {start, count, block_columns(builder, step)}));
+  return any;
 }
 
 }  // namespace sluice::cpu

@@ -12,6 +12,10 @@ Expr block_columns(KernelBuilder &builder, const Step &step);
 Block lower_blocks(KernelBuilder &builder, const Step &step, const Expr &value,
                    const Rewriter &locate, const Expr &start, const Expr &end);
 
+/// The same for fewer columns than a block has.
+If lower_narrow_block(KernelBuilder &builder, const Step &step, const Expr &value,
+                      const Rewriter &locate, const Expr &start, const Expr &end);
+
 /// Whether a row's last block goes back over some columns, so that none are left for scalar code.
 bool last_block_overlaps(const KernelBuilder &builder, const Step &step);
 

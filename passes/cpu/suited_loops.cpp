@@ -121,6 +121,24 @@ Expr reduction_for_block(const Step &step, const Expr &value) {
   return nullptr;
 }
 
+const StepAxis *axis_sharing_vectors(const Group &group, const Step &step) {
+  const Expr reduction = reduction_for_block(step, step.value);
+  if (!reduction) return nullptr;
+  const Var &column = step.axis(Role::Column)->var;
+  for (const StepAxis &axis : llvm::reverse(step.axes)) {
+    // Clang would gather a strided vector again for each row.
+    const auto has_own_vectors = [&](const Expr &e) {
+      return is_read(e) && uses(e, column) &&
+             (uses(e, axis.var) || linearize(e->args.back()).factor_of(value_of(column)) != 1);
+    };
+    if (axis.role == Role::Outer && uses(reduction, axis.var) &&
+        !contains(reduction, has_own_vectors) &&
+        as_integer(group.nest.domain[axis.along]).value_or(max_extent) >= block_rows)
+      return &axis;
+  }
+  return nullptr;
+}
+
 int64_t rows_for_block(const Group &group, const Step &step) {
   const StepAxis *row = step.axis(Role::Row);
   const Expr reduction = reduction_for_block(step, step.value);

@@ -18,5 +18,7 @@ bool suits_block(const Step &step, const Expr &e);
 Expr reduction_for_block(const Step &step, const Expr &value);
 /// How many rows such a block does well to have.
 int64_t rows_for_block(const Group &group, const Step &step);
+/// An outer axis along which such a reduction reads the same vectors, or null.
+const StepAxis *axis_sharing_vectors(const Group &group, const Step &step);
 
 }  // namespace sluice::cpu

@@ -54,8 +54,8 @@ __typeof__(sqrt) sqrt __attribute__((const));
 #define SL_WIDE
 #endif
 
-// The same, for a loop that has just that many. A compiler would write out a short one before it
-// looks for vectors. GCC does not if it may write out only half.
+// The same, for a loop that has just that many, or only a few times more. A compiler would write
+// out a short one before it looks for vectors. GCC does not if it may write out only half.
 #if defined(__clang__)
 #define SL_VECTORIZE_ALL(lanes)                                                            \
   SL_PRAGMA(clang loop vectorize(assume_safety) vectorize_width(lanes) interleave_count(1) \

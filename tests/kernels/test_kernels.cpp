@@ -77,6 +77,26 @@ TEST_CASE("a contraction in any layout reads under 0.08 words for each term") {
   run_on(matmul, "cuda", call_at(matmul, {{"M", 131}, {"K", 37}, {"N", 70}}));
 }
 
+TEST_CASE("a contraction on c reads vectors in any layout, at any width") {
+  const auto check = [](const std::string &name, const std::string &copy, const std::string &width,
+                        Sizes sizes) {
+    INFO(name);
+    const Compilation compilation = kernel("contractions", name);
+    const Generated generated(compilation, "c");
+    CHECK(has(generated.files[0].text, copy));
+    CHECK(has(generated.files[0].text, "block_rows"));
+    Runner runner = generated.build();
+    for (const int columns : {0, 6, 37, 150}) {
+      sizes[width] = columns;
+      CHECK(difference_in(compilation, runner, {call_at(compilation, sizes)}) == "");
+    }
+  };
+  check("planar_layer", "src_padded", "W", {{"C", 3}, {"H", 5}, {"O", 7}});
+  check("strided_layer", "src_packed", "W", {{"C", 3}, {"H", 5}, {"O", 7}});
+  check("patches", "src_packed", "W", {{"C", 2}, {"H", 3}, {"O", 7}});
+  check("filters_first", "w_turned", "O", {{"C", 3}, {"H", 2}, {"W", 7}});
+}
+
 TEST_CASE("a long scan fills the device in two launches and three passes over memory") {
   constexpr int64_t length = 1 << 20;
   const std::vector<LaunchCounts> launches =

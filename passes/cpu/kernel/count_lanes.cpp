@@ -20,6 +20,7 @@ int64_t lanes_for(const For &loop) {
   // A loop over a block of totals must become one step, or they will not stay in registers.
   const int64_t rounds = fixed_rounds(loop).value_or(0);
   if (rounds <= most_lanes && std::has_single_bit(static_cast<uint64_t>(rounds))) return rounds;
+  if (rounds == 0 && loop.var->is_counter) return short_rounds_at_once;
   // Arithmetic on bytes is mostly done in 16 bits. Indices are wider, but are not in vectors.
   int bytes = 2;
   visit_expressions(loop.body, [&](const Expr &root) {

@@ -10,6 +10,7 @@
 #include "passes/cpu/passes.h"
 #include "passes/cpu/strips/parts.h"
 #include "passes/cpu/strips/producers.h"
+#include "passes/cpu/suited_loops.h"
 #include "passes/plan/cost_model.h"
 #include "passes/tuning/cpu.h"
 
@@ -90,6 +91,8 @@ class StripPlanner {
     const Role role = last_.output().axes[axis].role;
     const int64_t tile = last_.nest.tile(axis);
     if (!producers_[0].needs[axis]) return {0};
+    // A contraction has work for many threads even where its outer axes are short.
+    if (role == Role::Outer && rows_for_block(last_, last_.output()) > 1) return {0, 1, 2, 4};
     if (role == Role::Outer) return {0, 1, 2, 4, 8, 16, 32};
     // A tile that was shaped for its work stays whole.
     const bool is_shaped = last_.is_given(role) ||

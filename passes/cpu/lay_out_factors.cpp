@@ -1,0 +1,218 @@
+// A block of registers loads a contraction's factor as vectors along its rows. If the factor runs
+// another way in memory, or has gaps or a border there, a copy is made first, which all the rows
+// then share.
+#include <llvm/ADT/STLExtras.h>
+
+#include "passes/analysis/operand_sharing.h"
+#include "passes/analysis/symbolic.h"
+#include "passes/analysis/timeline.h"
+#include "passes/cpu/passes.h"
+#include "passes/plan/shapeless_memory.h"
+#include "passes/program/windows/slides.h"
+
+namespace sluice::cpu {
+namespace {
+
+/// How far a copy may reach past either end of an axis.
+constexpr int64_t widest_padding = 64;
+constexpr double least_reads_to_turn = 64;
+/// What an extent that only the run knows is taken to be.
+constexpr int64_t short_extent = 8;
+/// An index may skip points, which are copied for nothing.
+constexpr int64_t widest_step = 16;
+/// How many times a packed copy may hold each element.
+constexpr double most_repeats = 4;
+constexpr size_t most_copy_axes = 6;
+
+class FactorCopier {
+ public:
+  FactorCopier(Program &program, const Schedule &schedule, const Array &stage,
+               const Expr &reduction, Body &before)
+      : program_(program),
+        schedule_(schedule),
+        stage_(stage),
+        before_(before),
+        counts_(stage.is_shapeless() ? stage.needed_by : stage.shape) {
+    for (const auto &[index, points] : llvm::zip(stage.indices, region_of(stage)))
+      values_[index] = points;
+    for (const ReductionRange &range : ranges_of(reduction)) {
+      if (!is_entry_value(range.start) || !is_entry_value(range.end)) continue;
+      values_[range.var] = {range.start, to_expr(exact_value(range.end) - 1)};
+      if (range.count().value_or(0) == 0) add_unique(counts_, count_of(range));
+    }
+  }
+
+  /// The same read, of a copy if that is better.
+  Expr copied(const Expr &factor) {
+    const Array source = program_[factor->array];
+    const auto follows_column = [&](const Expr &index) { return uses(index, column()); };
+    const auto is_named = [&](const Directive &line) { return line.array.names(source); };
+    if (source.is_shapeless() || std::ranges::count_if(factor->args, follows_column) != 1 ||
+        std::ranges::any_of(schedule_, is_named))
+      return factor;
+    const auto across = static_cast<size_t>(std::ranges::find_if(factor->args, follows_column) -
+                                            factor->args.begin());
+    const bool is_strided = exact_value(factor->args[across]).factor_of(value_of(column())) != 1;
+    const bool is_turned = across + 1 < source.rank();
+    const std::vector<Var> names =
+        source.indices.empty() ? implicit_indices(source.rank()) : source.indices;
+    Array copy{
+        .type = source.type, .span = stage_.span, .range = source.range, .needed_by = counts_};
+    Exprs place;
+    const auto add_axis = [&](const Var &named, const Expr &index, const Interval &points) {
+      copy.indices.push_back(make_var(named->name, Type::I32));
+      copy.region.push_back(points);
+      place.push_back(index);
+      return value_of(copy.indices.back());
+    };
+    Exprs from = factor->args;
+    Box region;
+    for (const auto &[axis, index] : llvm::enumerate(factor->args)) {
+      const std::optional<Interval> points = points_of(index);
+      if (!points ||
+          (!source.borders.empty() && !is_within(*points, source.shape[axis], widest_padding)))
+        return factor;
+      region.push_back(*points);
+      if (axis != across) from[axis] = add_axis(names[axis], index, *points);
+    }
+    if (is_strided) {
+      // Each tap gets a row of its own, with no gaps in it.
+      const std::vector<Var> vars = taps_and_column(from[across]);
+      if (vars.empty() || place.size() + vars.size() > most_copy_axes) return factor;
+      Exprs own;
+      for (const Var &var : vars) own.push_back(add_axis(var, value_of(var), values_.at(var)));
+      from[across] = substitute(from[across], vars, own);
+    } else {
+      from[across] = add_axis(names[across], from[across], region[across]);
+    }
+
+    if (is_turned) {
+      if (!is_read_often(factor)) return factor;
+      copy.name = source.name + "_turned";
+      copy.reason_to_store = "it is transposed, for the sake of vectors";
+    } else if (is_strided) {
+      copy.name = source.name + "_packed";
+      copy.reason_to_store = "its columns are side by side, for the sake of vectors";
+    } else {
+      if (source.borders.empty() || is_within(copy.region.back(), source.shape.back(), 0))
+        return factor;
+      copy.name = source.name + "_padded";
+      copy.reason_to_store = "it has its border, so that no product tests for that";
+    }
+    copy.definition = with_args(factor, from);
+    if (shape_in_memory(copy).empty()) return factor;
+    const ArrayId id = program_.add(std::move(copy));
+    before_.push_back({Define{id}, stage_.span});
+    return with_array(with_args(factor, place), id);
+  }
+
+ private:
+  [[nodiscard]] const Var &column() const { return stage_.indices.back(); }
+
+  /// One run-time extent, such as a batch, is often too short to pay for a transpose.
+  [[nodiscard]] bool is_read_often(const Expr &factor) const {
+    double reads = 1;
+    for (const auto &[index, extent] : llvm::zip(stage_.indices, shape_in_memory(stage_))) {
+      if (!uses(factor, index))
+        reads *= static_cast<double>(as_integer(extent).value_or(short_extent));
+    }
+    return reads >= least_reads_to_turn;
+  }
+
+  /// The variables of an index that steps along the row, or none if a copy would be too large.
+  [[nodiscard]] std::vector<Var> taps_and_column(const Expr &index) const {
+    const Linear sum = exact_value(index);
+    const auto stride = static_cast<double>(sum.factor_of(value_of(column())));
+    std::vector<Var> vars;
+    double taps = 1;
+    for (const Linear::Term &term : sum.terms) {
+      const Var &var = term.atom->vars[0];
+      if (var == column()) continue;
+      const Interval &points = values_.at(var);
+      const Linear last = exact_value(points.hi) - exact_value(points.lo);
+      if (!last.is_constant()) return {};
+      taps *= static_cast<double>(last.constant + 1);
+      vars.push_back(var);
+    }
+    if (taps > most_repeats * std::abs(stride)) return {};
+    vars.push_back(column());
+    return vars;
+  }
+
+  /// From the least value of an index to its greatest.
+  [[nodiscard]] std::optional<Interval> points_of(const Expr &index) const {
+    const Linear sum = exact_value(index);
+    Linear lo = Linear::of(sum.constant);
+    Linear hi = lo;
+    for (const auto &[atom, factor] : sum.terms) {
+      const auto found = atom->op == Op::Variable ? values_.find(atom->vars[0]) : values_.end();
+      if (found == values_.end() || factor > widest_step || factor < -widest_step)
+        return std::nullopt;
+      const Interval &own = found->second;
+      lo = lo + exact_value(factor > 0 ? own.lo : own.hi) * factor;
+      hi = hi + exact_value(factor > 0 ? own.hi : own.lo) * factor;
+    }
+    return Interval{to_expr(lo), to_expr(hi)};
+  }
+
+  [[nodiscard]] bool is_within(const Interval &points, const Expr &extent, int64_t margin) const {
+    const Prover prover(counts_);
+    return prover.is_nonnegative(exact_value(points.lo) + margin) &&
+           prover.is_nonnegative(exact_value(extent) + margin - 1 - exact_value(points.hi));
+  }
+
+  Program &program_;
+  const Schedule &schedule_;
+  const Array &stage_;
+  Body &before_;
+  /// The reduction has terms only if all of these are above 0.
+  Exprs counts_;
+  std::map<Var, Interval> values_;
+};
+
+Expr with_copied_factors(Program &program, const Schedule &schedule, const Array &stage,
+                         Body &before) {
+  const Exprs extents = shape_in_memory(stage);
+  if (extents.size() != stage.rank()) return stage.definition;
+  Expr definition = stage.definition;
+  for (const Expr &reduction : reductions_in(stage.definition)) {
+    const std::optional<Contraction> found =
+        contraction_in(program, reduction, stage.indices, extents);
+    if (!found || found->window_range ||
+        reduction->vars[0]->loop.place != LoopChoice::Place::Free ||
+        contains(reduction->args.back(), [](const Expr &e) { return e->guards; }))
+      continue;
+    Exprs factors;
+    for_each_node(reduction->args.back(), [&](const Expr &e) {
+      if (e->op == Op::Read && uses(e, reduction->vars[found->range]) &&
+          !uses(e, stage.indices[found->row]))
+        add_unique(factors, e);
+    });
+    FactorCopier copier(program, schedule, stage, reduction, before);
+    for (const Expr &factor : factors) {
+      const Expr copy = copier.copied(factor);
+      definition = rewrite(definition, [&](const Expr &e) { return equal(e, factor) ? copy : e; });
+    }
+  }
+  return definition;
+}
+
+}  // namespace
+
+void lay_out_factors(Program &program, const Target &target) {
+  if (!target.is_plain_c()) return;
+  for (Pipeline &pipeline : program.pipelines) {
+    insert_before_each(pipeline.body, [&](Instruction &instruction, Body &before) {
+      const auto *define = instruction.as<Define>();
+      if (define == nullptr) return;
+      const Array stage = program[define->array];
+      if (stage.kind != Array::Kind::Stage || stage.rank() < 2 ||
+          !contains(stage.definition, is_reduce))
+        return;
+      const Expr definition = with_copied_factors(program, pipeline.schedule, stage, before);
+      program[define->array].definition = definition;
+    });
+  }
+}
+
+}  // namespace sluice::cpu
