@@ -195,17 +195,20 @@ class DeviceWriter {
         backend_.kernel_head(kernel, kernel.threads ? printer_.value(kernel.threads) : "");
     std::string text;
     for (const Subroutine *part : subroutines_in(module_, kernel.body)) {
-      if (written_.insert(part).second) text += subroutine(*part);
+      if (written_.insert(part).second) text += subroutine(*part, kernel);
     }
     text += kernel_text(printer_, namer_, kernel, head, name);
     return backend_.kernel_entry != nullptr ? text + entry(kernel, name) : text;
   }
 
-  std::string subroutine(const Subroutine &part) {
+  std::string subroutine(const Subroutine &part, const Kernel &caller) {
+    // Packed strides are constants only where it is inlined.
+    const std::string_view qualifiers = part.name->is_apart && !has_pixel_stride(caller)
+                                            ? "static SL_C_PART"
+                                            : backend_.dialect.subroutine_qualifiers;
     const std::string head =
         fmt::format("{}{} {} {}", comment({}, fmt::to_string(fmt::join(part.name->comment, " "))),
-                    backend_.dialect.subroutine_qualifiers, backend_.dialect.type(part.name->type),
-                    namer_.declare(part.name));
+                    qualifiers, backend_.dialect.type(part.name->type), namer_.declare(part.name));
     return printer_.from_part(part.name,
                               function_text(printer_, namer_, head, part.parameters, part.body));
   }

@@ -60,6 +60,8 @@ struct Variable {
   bool is_counter = false;
   /// For a Let of a reduction: whether it shares the loop of the Let before it.
   bool shares_loop = false;
+  /// For a function: whether its loops need all of the registers, so that it is compiled apart.
+  bool is_apart = false;
   LoopChoice loop;
   /// The array that it holds some of, or whose definition has its loop.
   std::optional<ArrayId> array;

@@ -215,6 +215,12 @@ struct Kernel {
   bool is_serial = false;
 };
 
+inline bool has_pixel_stride(const Kernel &kernel) {
+  return std::ranges::any_of(kernel.parameters, [](const KernelParameter &parameter) {
+    return parameter.packed_stride.has_value();
+  });
+}
+
 /// A `fn`, ready to print.
 struct Routine {
   FunctionId function{};

@@ -20,12 +20,6 @@ Dialect kernel_dialect() {
   return dialect;
 }
 
-bool has_pixel_stride(const Kernel &kernel) {
-  return std::ranges::any_of(kernel.parameters, [](const KernelParameter &parameter) {
-    return parameter.packed_stride.has_value();
-  });
-}
-
 std::string call(const std::string &name, const std::vector<std::string> &arguments) {
   return fmt::format("{}({});\n", name, argument_list(arguments));
 }

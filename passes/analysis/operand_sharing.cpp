@@ -6,6 +6,7 @@
 #include "ir/procedures/procedure.h"
 #include "passes/analysis/read_patterns.h"
 #include "passes/analysis/work.h"
+#include "passes/tuning/cpu.h"
 #include "passes/tuning/gpu.h"
 
 namespace sluice {
@@ -61,7 +62,8 @@ bool uses_only_sum(const Expr &e, const Var &a, const Var &b) {
 }
 
 std::optional<Contraction> contraction_in(const Program &program, const Expr &reduction,
-                                          const std::vector<Var> &point, const Exprs &extents) {
+                                          const std::vector<Var> &point, const Exprs &extents,
+                                          Terms terms) {
   const std::vector<ReductionRange> ranges = ranges_of(reduction);
   const auto is_plain = [](const ReductionRange &range) {
     return range.step == 1 && !range.var->loop.mapping.has_value();
@@ -75,7 +77,9 @@ std::optional<Contraction> contraction_in(const Program &program, const Expr &re
   const size_t split = longest_of(ranges);
   const Var &counter = ranges[split].var;
   const Var &column = point.back();
-  if (ranges[split].count().value_or(max_extent) < gpu::least_terms) return std::nullopt;
+  if (terms == Terms::InAll ? points_of(reduction) < cpu::least_block_terms
+                            : ranges[split].count().value_or(max_extent) < gpu::least_terms)
+    return std::nullopt;
   for (size_t axis = point.size() - 1; axis-- > 0;) {
     const Var &row = point[axis];
     Exprs factors;

@@ -16,9 +16,14 @@ struct Contraction {
   std::optional<size_t> window_range;
 };
 
+/// Where a contraction must have many terms. A shared tile holds a part of one range, and a block
+/// of registers lasts through all of them.
+enum class Terms : uint8_t { InOneRange, InAll };
+
 /// For a Reduce node that is computed at each of `point`, over a domain of these extents.
 std::optional<Contraction> contraction_in(const Program &program, const Expr &reduction,
-                                          const std::vector<Var> &point, const Exprs &extents);
+                                          const std::vector<Var> &point, const Exprs &extents,
+                                          Terms terms = Terms::InOneRange);
 
 /// Whether `e` uses the two variables only by way of their sum.
 bool uses_only_sum(const Expr &e, const Var &a, const Var &b);

@@ -20,9 +20,10 @@ constexpr double least_reads_to_turn = 64;
 constexpr int64_t short_extent = 8;
 /// An index may skip points, which are copied for nothing.
 constexpr int64_t widest_step = 16;
-/// How many times a packed copy may hold each element.
-constexpr double most_repeats = 4;
 constexpr size_t most_copy_axes = 6;
+
+/// Gives a copy one more axis: its name, where the factor reads it, and its points.
+using AxisAdder = llvm::function_ref<Expr(const std::string &, const Expr &, const Interval &)>;
 
 class FactorCopier {
  public:
@@ -59,8 +60,8 @@ class FactorCopier {
     Array copy{
         .type = source.type, .span = stage_.span, .range = source.range, .needed_by = counts_};
     Exprs place;
-    const auto add_axis = [&](const Var &named, const Expr &index, const Interval &points) {
-      copy.indices.push_back(make_var(named->name, Type::I32));
+    const auto add_axis = [&](const std::string &name, const Expr &index, const Interval &points) {
+      copy.indices.push_back(make_var(name, Type::I32));
       copy.region.push_back(points);
       place.push_back(index);
       return value_of(copy.indices.back());
@@ -68,22 +69,18 @@ class FactorCopier {
     Exprs from = factor->args;
     Box region;
     for (const auto &[axis, index] : llvm::enumerate(factor->args)) {
-      const std::optional<Interval> points = points_of(index);
+      const std::optional<Interval> points = points_of(exact_value(index));
       if (!points ||
           (!source.borders.empty() && !is_within(*points, source.shape[axis], widest_padding)))
         return factor;
       region.push_back(*points);
-      if (axis != across) from[axis] = add_axis(names[axis], index, *points);
+      if (axis != across) from[axis] = add_axis(names[axis]->name, index, *points);
     }
     if (is_strided) {
-      // Each tap gets a row of its own, with no gaps in it.
-      const std::vector<Var> vars = taps_and_column(from[across]);
-      if (vars.empty() || place.size() + vars.size() > most_copy_axes) return factor;
-      Exprs own;
-      for (const Var &var : vars) own.push_back(add_axis(var, value_of(var), values_.at(var)));
-      from[across] = substitute(from[across], vars, own);
+      if (source.rank() == most_copy_axes) return factor;
+      from[across] = in_phases(from[across], !source.borders.empty(), add_axis);
     } else {
-      from[across] = add_axis(names[across], from[across], region[across]);
+      from[across] = add_axis(names[across]->name, from[across], region[across]);
     }
 
     if (is_turned) {
@@ -119,32 +116,51 @@ class FactorCopier {
     return reads >= least_reads_to_turn;
   }
 
-  /// The variables of an index that steps along the row, or none if a copy would be too large.
-  [[nodiscard]] std::vector<Var> taps_and_column(const Expr &index) const {
-    const Linear sum = exact_value(index);
-    const auto stride = static_cast<double>(sum.factor_of(value_of(column())));
-    std::vector<Var> vars;
-    double taps = 1;
-    for (const Linear::Term &term : sum.terms) {
-      const Var &var = term.atom->vars[0];
-      if (var == column()) continue;
-      const Interval &points = values_.at(var);
-      const Linear last = exact_value(points.hi) - exact_value(points.lo);
-      if (!last.is_constant()) return {};
-      taps *= static_cast<double>(last.constant + 1);
-      vars.push_back(var);
+  /// A polyphase copy: element `2 * x + i` is at `x + i / 2` in row `i % 2`. Gives the source's
+  /// index.
+  Expr in_phases(const Expr &index, bool has_border, AxisAdder add_axis) const {
+    const Linear x = Linear::of(value_of(column()));
+    const Int128 stride = exact_value(index).factor_of(value_of(column()));
+    const int sign = stride > 0 ? 1 : -1;
+    const auto step = static_cast<int64_t>(stride * sign);
+    const Linear offset = exact_value(index) - x * stride;
+    const Interval offsets = *points_of(offset);
+    const Linear first = exact_value(sign > 0 ? offsets.lo : offsets.hi);
+    const Expr tap = to_exact_expr((offset - first) * sign);
+    const Expr last_tap = to_exact_expr(exact_value(offsets.hi) - exact_value(offsets.lo));
+    const int64_t taps = as_integer(last_tap).value_or(max_extent) + 1;
+    const auto along = [&](const Expr &start, const Expr &taps_on) {
+      return taps <= step ? start
+                          : to_exact_expr(exact_value(start) +
+                                          exact_value(make(Op::Div, {taps_on, integer(step)})));
+    };
+    Linear from = first;
+    if (const int64_t phases = std::min(taps, step); phases > 1) {
+      const Expr phase = add_axis("phase", taps <= step ? tap : make(Op::Mod, {tap, integer(step)}),
+                                  {integer(0), integer(phases - 1)});
+      from = from + exact_value(phase) * sign;
     }
-    if (taps > most_repeats * std::abs(stride)) return {};
-    vars.push_back(column());
-    return vars;
+    const Interval &columns = values_.at(column());
+    const Expr own = add_axis(column()->name, along(value_of(column()), tap),
+                              {columns.lo, along(columns.hi, last_tap)});
+    const Expr element = to_exact_expr(from + exact_value(own) * stride);
+    if (has_border || taps <= step || (as_integer(last_tap) && taps % step == 0)) return element;
+    // The last phases are one element shorter.
+    const Interval all = *points_of(exact_value(index));
+    const Expr end = to_exact_expr(exact_value(sign > 0 ? all.hi : all.lo));
+    return make(sign > 0 ? Op::Min : Op::Max, {element, end});
   }
 
   /// From the least value of an index to its greatest.
-  [[nodiscard]] std::optional<Interval> points_of(const Expr &index) const {
-    const Linear sum = exact_value(index);
+  [[nodiscard]] std::optional<Interval> points_of(const Linear &sum) const {
     Linear lo = Linear::of(sum.constant);
     Linear hi = lo;
     for (const auto &[atom, factor] : sum.terms) {
+      if (is_entry_value(atom)) {
+        lo = lo + Linear::of(atom) * factor;
+        hi = hi + Linear::of(atom) * factor;
+        continue;
+      }
       const auto found = atom->op == Op::Variable ? values_.find(atom->vars[0]) : values_.end();
       if (found == values_.end() || factor > widest_step || factor < -widest_step)
         return std::nullopt;
@@ -177,7 +193,7 @@ Expr with_copied_factors(Program &program, const Schedule &schedule, const Array
   Expr definition = stage.definition;
   for (const Expr &reduction : reductions_in(stage.definition)) {
     const std::optional<Contraction> found =
-        contraction_in(program, reduction, stage.indices, extents);
+        contraction_in(program, reduction, stage.indices, extents, Terms::InAll);
     if (!found || found->window_range ||
         reduction->vars[0]->loop.place != LoopChoice::Place::Free ||
         contains(reduction->args.back(), [](const Expr &e) { return e->guards; }))
@@ -189,10 +205,20 @@ Expr with_copied_factors(Program &program, const Schedule &schedule, const Array
         add_unique(factors, e);
     });
     FactorCopier copier(program, schedule, stage, reduction, before);
+    Expr dense = reduction;
+    bool has_vectors = true;
     for (const Expr &factor : factors) {
       const Expr copy = copier.copied(factor);
-      definition = rewrite(definition, [&](const Expr &e) { return equal(e, factor) ? copy : e; });
+      dense = rewrite(dense, [&](const Expr &e) { return equal(e, factor) ? copy : e; });
+      const Var &column = stage.indices.back();
+      has_vectors &=
+          !uses(copy, column) || linearize(copy->args.back()).factor_of(value_of(column)) == 1;
     }
+    // Written out term by term, it would get no block.
+    if (has_vectors && !dense->guards)
+      dense = with_loops(dense, [](Variable &var, size_t) { var.loop.is_contracted = true; });
+    definition =
+        rewrite(definition, [&](const Expr &e) { return equal(e, reduction) ? dense : e; });
   }
   return definition;
 }

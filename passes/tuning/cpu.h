@@ -97,6 +97,8 @@ constexpr size_t most_totals_in_block = 4;
 constexpr int64_t most_block_points = 1024;
 /// AVX-512 has twice the registers, each twice as wide.
 constexpr int64_t wide_block_scale = 4;
+/// A contraction with fewer terms does as well written out.
+constexpr int64_t least_block_terms = 16;
 /// Emptying a block of several rows takes as long as about 20 of its terms do.
 constexpr int64_t block_terms = 1024;
 /// The totals of a reduction along a row: several vectors, so that no addition waits for the last.

@@ -108,6 +108,14 @@ __typeof__(sqrt) sqrt __attribute__((const));
 #define SL_C_KERNEL SL_WIDE
 #endif
 
+// A part of a kernel that needs all of the registers. Clang, if it inlines several, keeps the
+// pointers of their loops in memory.
+#if defined(__clang__)
+#define SL_C_PART SL_WIDE __attribute__((noinline))
+#else
+#define SL_C_PART SL_ALWAYS_INLINE
+#endif
+
 static SL_ALWAYS_INLINE void sl_prefetch(const void *start, int32_t bytes) {
   for (int32_t line = 0; line < bytes; line += 64) SL_PREFETCH((const char *)start + line);
 }

@@ -93,6 +93,10 @@ TEST_CASE("a contraction on c reads vectors in any layout, at any width") {
   };
   check("planar_layer", "src_padded", "W", {{"C", 3}, {"H", 5}, {"O", 7}});
   check("strided_layer", "src_packed", "W", {{"C", 3}, {"H", 5}, {"O", 7}});
+  check("filter_bank", "src_padded", "W", {{"H", 5}, {"O", 7}});
+  for (const int taps : {0, 2, 20})
+    check("decimating_bank", "src_packed", "N", {{"K", taps}, {"O", 7}});
+  check("reversed_bank", "src_packed", "N", {{"O", 7}});
   check("patches", "src_packed", "W", {{"C", 2}, {"H", 3}, {"O", 7}});
   check("filters_first", "w_turned", "O", {{"C", 3}, {"H", 2}, {"W", 7}});
 }

@@ -195,6 +195,7 @@ class StripLowerer {
         .name = group.label + "_in_strip",
         .type = Type::Void,
         .range = {},
+        .is_apart = last_.output().share(Role::Row) > 1,
         .array = group.result,
         .comment = {describe_stages(planned_.program, group) + builder.kernel().description}});
     kernel_.body.emplace_back(If{.then = code, .function = function});
