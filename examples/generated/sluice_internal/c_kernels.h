@@ -54,8 +54,8 @@ __typeof__(sqrt) sqrt __attribute__((const));
 #define SL_WIDE
 #endif
 
-// The same, for a loop that has just that many. A compiler would write out a short one before it
-// looks for vectors. GCC does not if it may write out only half.
+// The same, for a loop that has just that many, or only a few times more. A compiler would write
+// out a short one before it looks for vectors. GCC does not if it may write out only half.
 #if defined(__clang__)
 #define SL_VECTORIZE_ALL(lanes)                                                            \
   SL_PRAGMA(clang loop vectorize(assume_safety) vectorize_width(lanes) interleave_count(1) \
@@ -106,6 +106,14 @@ __typeof__(sqrt) sqrt __attribute__((const));
 #define SL_C_KERNEL SL_WIDE __attribute__((noinline, noclone))
 #else
 #define SL_C_KERNEL SL_WIDE
+#endif
+
+// A part of a kernel that needs all of the registers. Clang, if it inlines several, keeps the
+// pointers of their loops in memory.
+#if defined(__clang__)
+#define SL_C_PART SL_WIDE __attribute__((noinline))
+#else
+#define SL_C_PART SL_ALWAYS_INLINE
 #endif
 
 static SL_ALWAYS_INLINE void sl_prefetch(const void *start, int32_t bytes) {

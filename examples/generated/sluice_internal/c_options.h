@@ -4,9 +4,11 @@
 
 // Kernels enable no floating-point trap, and read no errno. Unless GCC knows, it will not vectorise
 // a choice of floats or a square root. Jump threading turns a clamp back into branches. A short
-// loop that straddles two cache lines is a third slower.
+// loop that straddles two cache lines is a third slower. A memset is slow to start, and most of
+// what kernels clear is a few vectors.
 #if defined(__GNUC__) && defined(__OPTIMIZE__) && !defined(__clang__)
 #pragma GCC optimize("no-trapping-math", "no-math-errno", "no-thread-jumps", "align-loops=64")
+#pragma GCC optimize("no-tree-loop-distribute-patterns")
 #endif
 
 // Compilers hold back from AVX-512, because some processors slow their clock for it. To leave the
