@@ -52,6 +52,8 @@ struct Dialect {
   std::string_view function_qualifiers = "static inline";
   /// A subroutine is always inlined, so that it costs no more than its copies would.
   std::string_view subroutine_qualifiers = "static SL_ALWAYS_INLINE";
+  /// For one whose loops need all of the registers, if that differs.
+  std::string_view apart_qualifiers;
   std::string_view vectorize;
   std::string_view unroll;
   std::string_view keep_rolled;

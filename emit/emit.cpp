@@ -203,9 +203,11 @@ class DeviceWriter {
 
   std::string subroutine(const Subroutine &part, const Kernel &caller) {
     // Packed strides are constants only where it is inlined.
-    const std::string_view qualifiers = part.name->is_apart && !has_pixel_stride(caller)
-                                            ? "static SL_C_PART"
-                                            : backend_.dialect.subroutine_qualifiers;
+    const std::string_view apart = backend_.dialect.apart_qualifiers;
+    const std::string_view qualifiers =
+        part.name->is_apart && !apart.empty() && !has_pixel_stride(caller)
+            ? apart
+            : backend_.dialect.subroutine_qualifiers;
     const std::string head =
         fmt::format("{}{} {} {}", comment({}, fmt::to_string(fmt::join(part.name->comment, " "))),
                     qualifiers, backend_.dialect.type(part.name->type), namer_.declare(part.name));

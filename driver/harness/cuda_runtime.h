@@ -115,7 +115,7 @@ cudaError_t sl_emulator_launch(const char *name, uint3 grid, uint3 block, size_t
 #define __host__
 #define __forceinline__ inline __attribute__((always_inline))
 #define __align__(bytes) __attribute__((aligned(bytes)))
-#define __launch_bounds__(threads)
+#define __launch_bounds__(...)
 // One block runs at a time, and the emulator refills this section with garbage before each.
 #define __shared__ static __attribute__((used, section("sl_shared")))
 #define __syncthreads() sl_emulator_barrier(__LINE__)

@@ -17,6 +17,7 @@ Dialect kernel_dialect() {
   dialect.looks_up = "SL_LOOKS_UP";
   dialect.aligned = "SL_ALIGNED ";
   write_out_math(dialect);
+  dialect.apart_qualifiers = "static SL_C_PART";
   return dialect;
 }
 

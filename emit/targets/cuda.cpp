@@ -32,6 +32,7 @@ Dialect cuda_dialect() {
       .function_qualifiers = "static __device__ inline",
       .subroutine_qualifiers = "static __device__ __forceinline__",
       .unroll = "#pragma unroll",
+      .keep_rolled = "#pragma unroll 1",
       .barrier = "__syncthreads()",
       .global_barrier = "__syncthreads()",
       .block_index = "(int32_t)blockIdx.x",
@@ -127,6 +128,16 @@ std::vector<GeneratedFile> files(const Sections &sections) {
                  sections.other_constants(used) + sections.device + sections.host)};
 }
 
+/// Unless it hears that one block at a time will do, nvcc spills a few registers to fit in another.
+std::string kernel_head(const Kernel &kernel, const std::string &threads) {
+  bool needs_registers = false;
+  visit_nodes(kernel.body, [&](const Expr &e) {
+    needs_registers |= e->op == Op::Intrinsic && !e->vars.empty() && e->vars[0]->is_apart;
+  });
+  return fmt::format("static __global__ void __launch_bounds__({}{})", threads,
+                     needs_registers ? ", 1" : "");
+}
+
 }  // namespace
 
 Backend cuda_backend() {
@@ -139,10 +150,7 @@ Backend cuda_backend() {
         return "sl_cuda_start(ctx)";
       },
       .language = Language::Cpp,
-      .kernel_head =
-          [](const Kernel &, const std::string &threads) {
-            return fmt::format("static __global__ void __launch_bounds__({})", threads);
-          },
+      .kernel_head = kernel_head,
       .launch = launch,
       .files = files,
       .standalone = {.headers = {"standalone/basics.h", "standalone/cuda.h",

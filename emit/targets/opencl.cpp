@@ -46,6 +46,7 @@ Dialect opencl_dialect() {
       .function_qualifiers = "static",
       .subroutine_qualifiers = "static inline __attribute__((always_inline))",
       .unroll = "#pragma unroll",
+      .keep_rolled = "#pragma unroll 1",
       .barrier = "barrier(CLK_LOCAL_MEM_FENCE)",
       .global_barrier = "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)",
       .block_index = "(int)get_group_id(0)",

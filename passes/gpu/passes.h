@@ -14,5 +14,7 @@ void find_serial_work(Planned &planned, const Target &target);
 
 /// A tile for each block of threads. A second kernel may finish what the first begins.
 std::vector<Kernel> lower_to_blocks(KernelBuilder &builder);
+/// Marks the loops whose length only the run knows, but is small.
+void keep_short_loops_rolled(Module &module, const Target &target);
 
 }  // namespace sluice

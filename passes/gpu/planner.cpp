@@ -7,6 +7,7 @@
 #include <bit>
 
 #include "ir/diagnostics/diagnostic.h"
+#include "ir/procedures/procedure.h"
 #include "passes/analysis/collisions.h"
 #include "passes/analysis/work.h"
 #include "passes/gpu/atomics.h"
@@ -126,7 +127,12 @@ class BlockPlanner {
     }
   }
 
+  [[nodiscard]] bool calls_long_function(const Step &step) const {
+    return has_procedure(step.value) && work_of(program_, step.value) > most_function_work;
+  }
+
   [[nodiscard]] int64_t longest_run(const Step &step, int widest, int64_t most) const {
+    if (calls_long_function(step)) return 1;
     int64_t run = std::min(most, gpu_vector_bytes / widest);
     while (run > least_long_run &&
            static_cast<double>(run) * work_of(program_, step.value) > most_run_work)
@@ -312,7 +318,7 @@ class BlockPlanner {
     if (has_block()) {
       set_tile(threads_along_side * output_.share(Role::Row),
                threads_along_side * output_.share(Role::Column));
-    } else if (has_long_reduction(output_.value) && !has_tiles_) {
+    } else if ((has_long_reduction(output_.value) && !has_tiles_) || calls_long_function(output_)) {
       // Each point is much work, so there is a thread for each, in as many blocks as can be.
       set_tile(output_.axis(Role::Row) != nullptr ? rows_of_long_points : 1,
                2 * warp_threads * output_.run());

@@ -5,8 +5,10 @@
 
 #include "ir/names.h"
 #include "ir/procedures/procedure.h"
+#include "passes/analysis/work.h"
 #include "passes/kernel/passes.h"
 #include "passes/lower/flatten.h"
+#include "passes/tuning/gpu.h"
 
 namespace sluice {
 namespace {
@@ -104,16 +106,20 @@ class OwnNames {
   const ProcedureHead &head_;
 };
 
-void outline_within(Block &body, Declarations known, Module &module);
+void outline_within(Block &body, Declarations known, Module &module, const Target &target);
 
-Expr outlined(const Expr &call, const Declarations &outside, Module &module) {
+Expr outlined(const Expr &call, const Declarations &outside, Module &module, const Target &target) {
   const ProcedureHead &head = head_of(module.program, call);
-  Subroutine function{std::make_shared<Variable>(
-      Variable{.name = head.name, .type = call->type, .range = {}, .comment = head.comment})};
+  const bool is_long = target.is_gpu && work_of(module.program, call) > gpu::most_function_work;
+  Subroutine function{std::make_shared<Variable>(Variable{.name = head.name,
+                                                          .type = call->type,
+                                                          .range = {},
+                                                          .is_apart = is_long,
+                                                          .comment = head.comment})};
   flatten(module.program, call->args[1], function.body);
   Declarations inside = outside;
   for (const Var &parameter : call->vars) inside.push_back({parameter});
-  outline_within(function.body, inside, module);
+  outline_within(function.body, inside, module, target);
 
   Exprs args;
   const auto add = [&](const Declaration &what, const Expr &value) {
@@ -146,25 +152,25 @@ Expr outlined(const Expr &call, const Declarations &outside, Module &module) {
   return call_of(module.subroutines.emplace_back(std::move(function)).name, std::move(args));
 }
 
-void outline_within(Block &body, Declarations known, Module &module) {
+void outline_within(Block &body, Declarations known, Module &module, const Target &target) {
   add_declarations(body, known);
   const Rewriter replace = [&](const Expr &e) {
     if (e->op != Op::Procedure) return map_args(e, replace);
-    return outlined(with_args(e, {replace(e->args[0]), e->args[1]}), known, module);
+    return outlined(with_args(e, {replace(e->args[0]), e->args[1]}), known, module, target);
   };
   rewrite_expressions(body, replace);
 }
 
 }  // namespace
 
-void outline_procedures(Module &module, const Target & /*target*/) {
+void outline_procedures(Module &module, const Target &target) {
   if (module.program.procedures.empty()) return;
   for (LoweredPipeline &lowered : module.pipelines) {
     for (Kernel &kernel : lowered.kernels) {
       Declarations parameters;
       for (const KernelParameter &parameter : kernel.parameters)
         parameters.push_back(parameter.what);
-      outline_within(kernel.body, parameters, module);
+      outline_within(kernel.body, parameters, module, target);
     }
   }
 }

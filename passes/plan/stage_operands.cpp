@@ -87,9 +87,14 @@ class OperandStager {
     // Past the end, the tiles hold zeros. If those add nothing, the loop need not know of the end.
     if (reduction->reduction == Reduction::Sum && vanishes(term, padded_))
       ranges.back().end = integer(splits_.back().range.step);
+    // Written out, a triangle's tests would take more registers than a thread has.
+    const bool has_tests = contains(term, [&](const Expr &e) {
+      return e->op == Op::Select && uses(e->args[0], splits_.back().offset);
+    });
     return with_loops(
         reduce(reduction->reduction, ranges, term, reduction->span), [&](Variable &var, size_t i) {
-          var.loop.mapping = i + 1 == ranges.size() ? Mapping::Unrolled : Mapping::Serial;
+          var.loop.mapping =
+              i + 1 == ranges.size() && !has_tests ? Mapping::Unrolled : Mapping::Serial;
           var.loop.is_contracted = true;
         });
   }

@@ -32,6 +32,10 @@ constexpr int64_t columns_per_halo_column = 4;
 /// A run shortens, down to `least_long_run`, until its unrolled loop has no more work than this.
 constexpr double most_run_work = 600;
 constexpr int64_t least_long_run = 4;
+/// A point that takes more work than this in a function gets a thread to itself.
+constexpr double most_function_work = 4 * most_run_work;
+/// A loop of run-time length gains nothing from unrolling, up to this many rounds.
+constexpr int64_t most_short_rounds = 8;
 /// A tile that has few rows gets no wider than this for it.
 constexpr int64_t widest_tile = 128;
 /// A march is this many times as long as its halo, if that leaves blocks enough.
