@@ -269,8 +269,19 @@ class RowLowerer {
       return lower_blocks(
           builder_, step_, value, [&](const Expr &e) { return pointers.locate(e); }, start, end);
     const StepAxis *row = step_.axis(Role::Row);
-    if (row == nullptr || bottom_ || !suits_parity(value) || !chooses_by_parity(value, row->var))
-      return {in_rows(column_loop(value, pointers, start, end))};
+    const bool has_parity =
+        row != nullptr && !bottom_ && suits_parity(value) && chooses_by_parity(value, row->var);
+    // GCC cannot mask the loads of every other column.
+    if (const Expr test = cell_ == 2 && !bottom_ && step_.has_lanes()
+                              ? fixed_test_of_reads(value, column_.var, invariants_)
+                              : nullptr;
+        test && !has_parity) {
+      const auto loop_for = [&](bool holds) {
+        return column_loop(with_outcome(value, test, holds), pointers, start, end);
+      };
+      return {If{test, {loop_for(true)}, {loop_for(false)}}};
+    }
+    if (!has_parity) return {in_rows(column_loop(value, pointers, start, end))};
     const auto loop_for = [&](int parity) {
       return column_loop(with_parity(program(), value, row->var, nullptr, parity), pointers, start,
                          end);

@@ -40,6 +40,18 @@ Expr with_lane_last(const Expr &e, const Var &column, const Expr &first, const V
   });
 }
 
+/// Whether an index depends on what the block reads along its row.
+bool has_look_up(const Block &body, const Var &column) {
+  const auto is_read_along = [&](const Expr &e) { return is_read(e) && uses(e, column); };
+  bool found = false;
+  visit_nodes(body, [&](const Expr &e) {
+    found |= is_read(e) && std::ranges::any_of(e->args, [&](const Expr &index) {
+               return contains(index, is_read_along);
+             });
+  });
+  return found;
+}
+
 /// One block's columns, from `first`: `count` of them, with room for `columns`.
 struct BlockColumns {
   Expr first;
@@ -59,10 +71,11 @@ Block block_at(KernelBuilder &builder, const Step &step, const Expr &value, cons
   const Var lane = make_counter("lane", 0, static_cast<int64_t>(columns->vars[0]->range.hi) - 1);
   const Var row = make_counter("row", 0, height - 1);
   const auto each_column = [&](Block body) {
+    const bool looks_up = has_look_up(body, step.axis(Role::Column)->var);
     body.insert(body.begin(), Declare{{step.axis(Role::Column)->var},
                                       make_exact(Op::Add, {place.first, value_of(lane)})});
     For loop = counted_loop(lane, integer(0), place.count, std::move(body));
-    if (step.has_lanes()) loop.hint = For::Hint::Vectorize;
+    if (step.has_lanes()) loop.hint = looks_up ? For::Hint::LooksUp : For::Hint::Vectorize;
     return loop;
   };
   const Expr row_index = make_exact(Op::Add, {value_of(top), value_of(row)});

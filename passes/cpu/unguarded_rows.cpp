@@ -59,4 +59,27 @@ Expr with_unguarded_rows(const Program &program, const Step &step, const Expr &v
   return tuple({before, result});
 }
 
+Expr fixed_test_of_reads(const Expr &value, const Var &column, const Invariants &along_row) {
+  const auto reads_along = [&](const Expr &e) { return is_read(e) && uses(e, column); };
+  Expr found;
+  for_each_node(value, [&](const Expr &e) {
+    if (found || e->op != Op::Select || !contains(e, reads_along)) return;
+    // It moves out from under any other test, so it must be safe anywhere.
+    const Expr &test = e->args[0];
+    const auto is_plain = [](const Expr &side) {
+      return side->op == Op::Variable || side->op == Op::Constant;
+    };
+    if (is_comparison(test->op) && std::ranges::all_of(test->args, is_plain) &&
+        along_row.include(test))
+      found = test;
+  });
+  return found;
+}
+
+Expr with_outcome(const Expr &value, const Expr &test, bool holds) {
+  return rewrite(value, [&](const Expr &e) {
+    return e->op == Op::Select && equal(e->args[0], test) ? e->args[holds ? 1 : 2] : e;
+  });
+}
+
 }  // namespace sluice::cpu

@@ -12,4 +12,9 @@ namespace sluice::cpu {
 Expr with_unguarded_rows(const Program &program, const Step &step, const Expr &value,
                          const Expr &start, const Expr &end, const Invariants &along_row);
 
+/// The test of a choice that has a read along the row, but is the same all along it. Or null.
+Expr fixed_test_of_reads(const Expr &value, const Var &column, const Invariants &along_row);
+/// `value` where that test is known to hold, or to fail.
+Expr with_outcome(const Expr &value, const Expr &test, bool holds);
+
 }  // namespace sluice::cpu

@@ -50,11 +50,10 @@ std::set<Expr> in_vectorized_loops(Block &body) {
 
 bool must_wait(const Expr &e) { return e->guards || e->op == Op::Extern; }
 
-/// A narrow read after `&&` or `||` is made lane by lane. Clang warns of `&` between two calls.
+/// A read after `&&` or `||` may be made lane by lane. Clang warns of `&` between two calls.
 bool is_better_unconditional(const Expr &e, const Expr &legal) {
   const auto is_narrow = [](const Expr &node) {
-    return (node->op == Op::Element || node->op == Op::Variable) && is_integer(node->type) &&
-           bytes_of(node->type) <= 2;
+    return node->op == Op::Variable && is_integer(node->type) && bytes_of(node->type) <= 2;
   };
   const auto has_call = [](const Expr &side) {
     return contains(side, [](const Expr &node) {
@@ -62,12 +61,9 @@ bool is_better_unconditional(const Expr &e, const Expr &legal) {
              precedence_of(node->op) == 0;
     });
   };
-  // As in the loop of an `all`, which Clang would leave early, and so not vectorise.
-  const bool adds_to_total =
-      e->args[0]->op == Op::Variable &&
-      contains(e->args[1], [](const Expr &node) { return node->op == Op::Element; });
-  return (adds_to_total || contains(e->args[1], is_narrow)) && !contains(e, must_wait) &&
-         !std::ranges::all_of(legal->args, has_call);
+  const auto is_load = [](const Expr &node) { return node->op == Op::Element; };
+  return (contains(e->args[1], is_load) || contains(e->args[1], is_narrow)) &&
+         !contains(e, must_wait) && !std::ranges::all_of(legal->args, has_call);
 }
 
 /// Whether a test is one of several that compare an integer with constants. Clang 19 makes a switch
@@ -100,6 +96,7 @@ class Legalizer {
       return intrinsic("to_f16", Type::F16, {constant(Type::F32, e->value)});
     if (e->op == Op::Cast || e->op == Op::SatCast) return conversion(e, legal->args[0]);
     if (e->type == Type::Bool && e->op >= Op::BitAnd && e->op <= Op::BitXor) {
+      if (narrows_ && e->op != Op::BitXor && is_better_unconditional(e, legal)) return legal;
       return make(e->op == Op::BitAnd  ? Op::And
                   : e->op == Op::BitOr ? Op::Or
                                        : Op::Ne,

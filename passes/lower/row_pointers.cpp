@@ -130,7 +130,7 @@ Expr RowPointers::in_line_buffer(const Expr &read) {
       !std::all_of(subscripts.begin(), subscripts.end() - 1,
                    [&](const Expr &index) { return is_fixed(index); }))
     return element(lines, subscripts);
-  return element(row_of(read, builder_.program()[read->array].storage_type()), {subscripts.back()});
+  return element(row_of(read, lines->type), {subscripts.back()});
 }
 
 Var RowPointers::row_of(const Expr &access, Type type) {

@@ -148,7 +148,12 @@ TEST_CASE("each kind of kernel is clean under Oclgrind" * doctest::test_suite("l
     for (const std::string &path : programs_in(folder)) {
       const Compilation all(read_source(path));
       // Oclgrind cannot follow values through an optimised division.
-      const Command launcher = path.ends_with("volumes.pipe") ? oclgrind() : optimising_oclgrind();
+      const bool divides = path.ends_with("volumes.pipe") || path.ends_with("edges.pipe") ||
+                           path.ends_with("strips.pipe");
+      Command launcher = divides ? oclgrind() : optimising_oclgrind();
+      // It charges a kernel for the local memory of those whose names begin with its own.
+      if (path.ends_with("windows.pipe"))
+        launcher = launcher + Command{"--local-mem-size", "131072"};
       for (const Pipeline &each : all.as_written().pipelines)
         check_clean_under_oclgrind(path, launcher, {each.name});
     }

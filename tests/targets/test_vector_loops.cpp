@@ -42,6 +42,15 @@ size_t end_of_loop(llvm::ArrayRef<llvm::StringRef> lines, size_t first) {
                              lines.begin());
 }
 
+/// The line numbers that the pattern's first group finds, counted from 0.
+std::set<size_t> lines_in(const std::string &text, const std::regex &pattern) {
+  std::set<size_t> lines;
+  for (auto match = std::sregex_iterator(text.begin(), text.end(), pattern);
+       match != std::sregex_iterator(); ++match)
+    lines.insert(std::stoul((*match)[1]) - 1);
+  return lines;
+}
+
 void check_loops(const std::string &name, const std::string &processor,
                  const std::string &source_folder = "bench/applications") {
   const TemporaryFolder folder;
@@ -51,17 +60,22 @@ void check_loops(const std::string &name, const std::string &processor,
   llvm::SmallVector<llvm::StringRef> lines;
   llvm::StringRef(file.text).split(lines, '\n');
   for (const Command &compiler : compilers_for(processor)) {
-    const Outcome outcome =
-        run_program(compiler + Command{"-O3", "-S", folder / file.name, "-o", folder / "code.s"});
+    const Outcome outcome = run_program(
+        compiler + Command{"-O3", "-g1", "-S", folder / file.name, "-o", folder / "code.s"});
     REQUIRE(outcome.status == 0);
     const std::regex report(name +
                             R"(\.c:(\d+):\d+: (optimized: loop vectorized|remark: vectorized))");
-    std::set<size_t> vectorized;
-    for (auto match = std::sregex_iterator(outcome.errors.begin(), outcome.errors.end(), report);
-         match != std::sregex_iterator(); ++match)
-      vectorized.insert(std::stoul((*match)[1]) - 1);
+    const std::set<size_t> vectorized = lines_in(outcome.errors, report);
     REQUIRE(!vectorized.empty());
+    const std::set<size_t> compiled =
+        lines_in(read_file(folder / "code.s"), std::regex(R"(\.loc\s+\d+ (\d+))"));
+    REQUIRE(!compiled.empty());
     for (size_t first = 0; first < lines.size(); first++) {
+      // A compiler drops a narrow block if it can tell that the rows are wide.
+      if (lines[first].contains("Too few columns")) {
+        const size_t end = end_of_loop(lines, first + 1);
+        if (compiled.lower_bound(first + 2) == compiled.lower_bound(end)) first = end;
+      }
       // Without AVX-512, its blocks are dead code.
       if (processor != "x86-64-v4" && lines[first].contains("block_left < wide_right"))
         first = end_of_loop(lines, first);
