@@ -78,7 +78,7 @@ class FactorCopier {
     }
     if (is_strided) {
       if (source.rank() == most_copy_axes) return factor;
-      from[across] = in_phases(from[across], !source.borders.empty(), add_axis);
+      from[across] = in_phases(from[across], region[across], !source.borders.empty(), add_axis);
     } else {
       from[across] = add_axis(names[across]->name, from[across], region[across]);
     }
@@ -118,16 +118,18 @@ class FactorCopier {
 
   /// A polyphase copy: element `2 * x + i` is at `x + i / 2` in row `i % 2`. Gives the source's
   /// index.
-  Expr in_phases(const Expr &index, bool has_border, AxisAdder add_axis) const {
+  Expr in_phases(const Expr &index, const Interval &all, bool has_border,
+                 AxisAdder add_axis) const {
     const Linear x = Linear::of(value_of(column()));
     const Int128 stride = exact_value(index).factor_of(value_of(column()));
     const int sign = stride > 0 ? 1 : -1;
     const auto step = static_cast<int64_t>(stride * sign);
     const Linear offset = exact_value(index) - x * stride;
-    const Interval offsets = *points_of(offset);
-    const Linear first = exact_value(sign > 0 ? offsets.lo : offsets.hi);
+    const Interval &columns = values_.at(column());
+    const Linear first = exact_value(sign > 0 ? all.lo : all.hi) - exact_value(columns.lo) * stride;
     const Expr tap = to_exact_expr((offset - first) * sign);
-    const Expr last_tap = to_exact_expr(exact_value(offsets.hi) - exact_value(offsets.lo));
+    const Expr last_tap = to_exact_expr(exact_value(all.hi) - exact_value(all.lo) -
+                                        (exact_value(columns.hi) - exact_value(columns.lo)) * step);
     const int64_t taps = as_integer(last_tap).value_or(max_extent) + 1;
     const auto along = [&](const Expr &start, const Expr &taps_on) {
       return taps <= step ? start
@@ -140,13 +142,11 @@ class FactorCopier {
                                   {integer(0), integer(phases - 1)});
       from = from + exact_value(phase) * sign;
     }
-    const Interval &columns = values_.at(column());
     const Expr own = add_axis(column()->name, along(value_of(column()), tap),
                               {columns.lo, along(columns.hi, last_tap)});
-    const Expr element = to_exact_expr(from + exact_value(own) * stride);
+    Expr element = to_exact_expr(from + exact_value(own) * stride);
     if (has_border || taps <= step || (as_integer(last_tap) && taps % step == 0)) return element;
     // The last phases are one element shorter.
-    const Interval all = *points_of(exact_value(index));
     const Expr end = to_exact_expr(exact_value(sign > 0 ? all.hi : all.lo));
     return make(sign > 0 ? Op::Min : Op::Max, {element, end});
   }
