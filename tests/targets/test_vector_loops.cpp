@@ -19,9 +19,9 @@ Command clang_for_arm() {
   return {find_tool("clang-19", "clang-19"), "--target=aarch64-linux-gnu"};
 }
 
-/// A loop that only fills or copies would otherwise become a call, and get no report.
+/// Clang would make a call of a loop that only fills or copies, and give no report.
 std::vector<Command> reporting(const Command &gcc, const Command &clang) {
-  return {gcc + Command{"-fopt-info-vec-optimized", "-fno-tree-loop-distribute-patterns"},
+  return {gcc + Command{"-fopt-info-vec-optimized"},
           clang + Command{"-Rpass=loop-vectorize", "-fno-builtin-memset", "-fno-builtin-memcpy",
                           "-fno-builtin-memmove"}};
 }
@@ -100,6 +100,10 @@ TEST_CASE("the loops that have lanes on c are vectorised by GCC and Clang") {
   check_loops("depthwise_separable_conv", "x86-64-v3");
   check_loops("camera_pipe", "x86-64-v4");
   check_loops("deinterlace", "x86-64-v3", "tests/kernels");
+}
+
+TEST_CASE("GCC survives a masked max of a line buffer on c") {
+  check_loops("peaks", "x86-64-v4", "tests/lanes");
 }
 
 TEST_CASE("c built for NEON gives the same results under QEMU") {

@@ -9,6 +9,11 @@
 #if defined(__GNUC__) && defined(__OPTIMIZE__) && !defined(__clang__)
 #pragma GCC optimize("no-trapping-math", "no-math-errno", "no-thread-jumps", "align-loops=64")
 #pragma GCC optimize("no-tree-loop-distribute-patterns")
+// Releases of GCC 12 to 14 crash if they put an aligned load straight into a masked min or max of
+// bytes or shorts. This leaves that to a later pass, which knows which operand may be in memory.
+#if defined(__AVX512BW__) && __GNUC__ >= 12 && __GNUC__ <= 14
+#pragma GCC optimize("no-tree-ter")
+#endif
 #endif
 
 // Compilers hold back from AVX-512, because some processors slow their clock for it. To leave the
