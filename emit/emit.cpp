@@ -10,6 +10,7 @@
 #include "emit/literals.h"
 #include "emit/standalone/functions.h"
 #include "emit/standalone/link.h"
+#include "ir/called_functions.h"
 
 namespace sluice {
 namespace {
@@ -139,9 +140,10 @@ std::string kernel_text(CPrinter &printer, Namer &namer, const Kernel &kernel,
 /// Writes what runs on the device: constants, tables, functions and kernels.
 class DeviceWriter {
  public:
-  DeviceWriter(const Module &module, const Backend &backend, Namer &namer, Sections &sections,
-               Trace *trace)
+  DeviceWriter(const Module &module, const Target &target, const Backend &backend, Namer &namer,
+               Sections &sections, Trace *trace)
       : module_(module),
+        in_lanes_(functions_in_lanes(module.program, module.pipelines, target)),
         backend_(backend),
         namer_(namer),
         sections_(sections),
@@ -232,14 +234,18 @@ class DeviceWriter {
     std::vector<Declaration> parameters;
     parameters.reserve(routine.parameters.size());
     for (const Var &var : routine.parameters) parameters.push_back({var});
-    sections_.device += function_text(
-        printer_, namer_,
-        fmt::format("{}{} {} {}", comment(source.comment), backend_.dialect.function_qualifiers,
-                    backend_.dialect.type(routine.type), name),
-        parameters, routine.body);
+    // A call would leave its loop scalar.
+    const std::string_view qualifiers = in_lanes_.contains(routine.function)
+                                            ? backend_.dialect.subroutine_qualifiers
+                                            : backend_.dialect.function_qualifiers;
+    sections_.device += function_text(printer_, namer_,
+                                      fmt::format("{}{} {} {}", comment(source.comment), qualifiers,
+                                                  backend_.dialect.type(routine.type), name),
+                                      parameters, routine.body);
   }
 
   const Module &module_;
+  std::set<FunctionId> in_lanes_;
   const Backend &backend_;
   Namer &namer_;
   Sections &sections_;
@@ -289,7 +295,7 @@ std::vector<GeneratedFile> emit(const Module &module, const Target &target,
       is_standalone ? namer.claim(options.prefix + sections.module + "_build_kernels") : "";
   sections.source_array = namer.claim(sections.module + "_source");
   const std::map<const Kernel *, std::string> kernel_names =
-      DeviceWriter(module, backend, namer, sections, trace).run();
+      DeviceWriter(module, target, backend, namer, sections, trace).run();
 
   const Dialect host_dialect = host_dialect_for(backend);
   for (const auto &[id, var] : module.host_tables)

@@ -65,6 +65,8 @@ constexpr auto portable_helpers = std::to_array<Helper>({
     {"isnan", any, "", "a", "return a != a;"},
     {"choose", any, "Both values are computed first, so no branch is needed.", "bool test,a,b",
      "return test ? a : b;"},
+    {"both", any, "Both tests are made first, so no branch is needed.", "a,b", "return a & b;"},
+    {"either", any, "Both tests are made first, so no branch is needed.", "a,b", "return a | b;"},
     {"lerp", any, "", "a,b,t", "return a + t * (b - a);"},
     {"mul_rn", any, "Rounded here, so that no compiler can fuse it with an addition.", "a,b",
      "$T product = a * b; SL_OPAQUE(product); return product;"},

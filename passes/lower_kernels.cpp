@@ -1,7 +1,9 @@
 #include "passes/lower_kernels.h"
 
+#include "ir/called_functions.h"
 #include "ir/diagnostics/blame.h"
 #include "ir/tables/table_variables.h"
+#include "passes/cpu/bindings.h"
 #include "passes/cpu/passes.h"
 #include "passes/gpu/passes.h"
 #include "passes/hvx/passes.h"
@@ -10,10 +12,12 @@
 namespace sluice {
 namespace {
 
-Routine lower_function(Module &module, FunctionId id, const Target &target) {
+Routine lower_function(Module &module, FunctionId id, const Target &target, bool is_in_lanes) {
   const Function &function = module.program[id];
   Routine routine{id, function.parameters, function.body->type};
-  const Expr result = flatten(module.program, function.body, routine.body);
+  const Expr body =
+      is_in_lanes ? cpu::with_plain_arms(module.program, function.body) : function.body;
+  const Expr result = flatten(module.program, body, routine.body);
   routine.body.emplace_back(Return{result});
   // The kernels that call it may have filled OpenCL's constant memory.
   ConstantTables tables(
@@ -31,8 +35,11 @@ Module lower_kernels(const Planned &planned, const Target &target) {
   Module module{.program = program,
                 .tables = table_variables(program),
                 .host_tables = table_variables(program)};
-  for (size_t i = 0; i < program.functions.size(); i++)
-    module.routines.push_back(lower_function(module, static_cast<FunctionId>(i), target));
+  const std::set<FunctionId> in_lanes = functions_in_lanes(program, planned.pipelines, target);
+  for (size_t i = 0; i < program.functions.size(); i++) {
+    const auto id = static_cast<FunctionId>(i);
+    module.routines.push_back(lower_function(module, id, target, in_lanes.contains(id)));
+  }
   for (const PlannedPipeline &each : planned.pipelines) {
     LoweredPipeline lowered{each};
     for (const Group &group : each.plan.groups) {

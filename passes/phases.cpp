@@ -119,6 +119,7 @@ constexpr auto kernel_passes = std::to_array<Pass<Module, const Target>>({
     {"name_border_indices", name_border_indices},
     {"name_long_extents", name_long_extents},
     {"legalize", legalize},
+    {"keep_bools_as_bytes", cpu::keep_bools_as_bytes},
     {"convert_halves_in_runs", cpu::convert_halves_in_runs},
     {"name_line_places", cpu::name_line_places},
     {"tidy_kernels", tidy_kernels},

@@ -265,9 +265,11 @@ class ScratchWriter : public BodyWriter {
                    (own != arrays.end() ? fmt::format("{}.stride[{}]", own->second, parameter.axis)
                                         : given().second[parameter.axis]));
     if (own != arrays.end()) return address_of(own->second + ".memory");
-    // CUDA has its own type for halves.
-    const bool is_half = parameter.what.var->type == Type::F16 && target().id == Target::Id::Cuda;
-    return plain((is_half ? "(void *)" : "") + given().first);
+    // CUDA has its own type for halves, and a kernel of `c` takes bools as bytes.
+    const Type type = parameter.what.var->type;
+    const bool is_cast = type != plan_.buffers[parameter.buffer].type ||
+                         (type == Type::F16 && target().id == Target::Id::Cuda);
+    return plain((is_cast ? "(void *)" : "") + given().first);
   }
 
   [[nodiscard]] std::string plain(const std::string &value) const {

@@ -5,6 +5,8 @@
 
 #include <fmt/format.h>
 
+#include <array>
+
 namespace sluice {
 namespace {
 
@@ -172,7 +174,65 @@ return b == 0 ? 0 : {};)",
                      result);
 }
 
-bool words(Type operand, Type /*result*/) { return is_integer(operand); }
+bool words(Type operand, Type /*result*/) { return bytes_of(operand) == 4; }
+bool long_words(Type operand, Type /*result*/) { return bytes_of(operand) == 8; }
+
+/// GCC would narrow the operand to 16 bits, and only then look for an instruction.
+std::string shift_in_words(std::string_view shift) {
+  return fmt::format(R"(
+#if defined(__AVX2__) && !defined(__AVX512BW__) && !defined(__clang__)
+return a * 32768 {0} count >> 15;
+#else
+return a {0} count;
+#endif
+)",
+                     shift);
+}
+
+/// Leaves in `bits` how many it had set. GCC would take the usual product for its built-in.
+std::string count_of_bits(int width) {
+  const auto mask = [&](char digit) {
+    return "0x" + std::string(static_cast<size_t>(width / 4), digit) + "u";
+  };
+  return fmt::format(R"(bits -= (bits >> 1) & {0};
+bits = (bits & {1}) + ((bits >> 2) & {1});
+bits = (bits + (bits >> 4)) & {2};
+bits += bits >> 8;
+bits += bits >> 16;{3}
+bits &= 127;)",
+                     mask('5'), mask('3'), width == 64 ? "0x0F0F0F0F0F0F0F0Fu" : "0x0F0F0F0Fu",
+                     width == 64 ? "\nbits += bits >> 32;" : "");
+}
+
+std::string popcount_of(int width) {
+  return fmt::format(R"(
+#if defined(__clang__) || defined(__AVX512VPOPCNTDQ__)
+return ($T)__builtin_popcount{}(($U)a);
+#else
+$U bits = ($U)a;
+{}
+return ($T)bits;
+#endif
+)",
+                     width == 64 ? "ll" : "", count_of_bits(width));
+}
+
+std::string clz_of(int width) {
+  std::string smear;
+  for (int shift = 1; shift < width; shift *= 2)
+    smear += fmt::format("bits |= bits >> {};\n", shift);
+  return fmt::format(R"(
+#if defined(__clang__) || defined(__AVX512CD__){0}
+return a == 0 ? {1} : ($T)__builtin_clz{2}(($U)a);
+#else
+$U bits = ($U)a;
+{3}{4}
+return {1} - ($T)bits;
+#endif
+)",
+                     width == 32 ? " || defined(__ARM_NEON)" : "", width, width == 64 ? "ll" : "",
+                     smear, count_of_bits(width));
+}
 
 std::string or_library(std::string_view body, std::string_view call) {
   return fmt::format(R"(
@@ -196,7 +256,21 @@ void write_out_math(Dialect &dialect) {
   static const std::string cos_body = or_library(wave_in_doubles(zero_of_cos), "cosf(a)");
   static const std::string div_body = through_doubles("quotient");
   static const std::string mod_body = through_doubles("($T)(($U)a - ($U)quotient * ($U)b)");
+  static const std::string shl_body = shift_in_words("<<");
+  static const std::string shr_body = shift_in_words(">>");
+  static const std::array popcount_bodies{popcount_of(32), popcount_of(64)};
+  static const std::array clz_bodies{clz_of(32), clz_of(64)};
+  constexpr std::string_view of_shorts =
+      "For 16 bits, which AVX2 shifts lane by lane only within 32.";
+  constexpr std::string_view of_bits =
+      "GCC vectorises its built-in only where one instruction does it.";
   dialect.helpers = {
+      {"vector_shl", words, of_shorts, "a,count", shl_body},
+      {"vector_shr", words, of_shorts, "a,count", shr_body},
+      {"vector_popcount", words, of_bits, "a", popcount_bodies[0]},
+      {"vector_popcount", long_words, of_bits, "a", popcount_bodies[1]},
+      {"vector_clz", words, of_bits, "a", clz_bodies[0]},
+      {"vector_clz", long_words, of_bits, "a", clz_bodies[1]},
       {"vector_div", words,
        "Rounds down, and gives 0 for a divisor of 0. Unlike /, it can be vectorised.", "a,b",
        div_body},

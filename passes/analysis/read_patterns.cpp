@@ -130,8 +130,11 @@ size_t owning_ranges(const Expr &stores) {
 
 int count_look_ups(const Step &step) {
   const StepAxis *column = step.axis(StepAxis::Role::Column);
-  if (column == nullptr) return 0;
-  std::set<Var> along{column->var};
+  return column == nullptr ? 0 : count_look_ups(step.value, column->var);
+}
+
+int count_look_ups(const Expr &value, const Var &column) {
+  std::set<Var> along{column};
   std::set<Var> read_along;
   const auto has_any = [](const Expr &e, const std::set<Var> &vars) {
     return contains(e, [&](const Expr &node) {
@@ -143,7 +146,7 @@ int count_look_ups(const Step &step) {
            contains(e, [&](const Expr &node) { return is_read(node) && has_any(node, along); });
   };
   int count = 0;
-  for_each_node(step.value, [&](const Expr &e) {
+  for_each_node(value, [&](const Expr &e) {
     if (e->op == Op::Let && has_any(e->args[0], along)) along.insert(e->vars[0]);
     if (e->op == Op::Let && is_read_along(e->args[0])) read_along.insert(e->vars[0]);
     if (is_read(e) && std::ranges::any_of(e->args, is_read_along)) count++;

@@ -23,5 +23,7 @@ int64_t rows_behind(const Program &program, const Array &stage);
 size_t owning_ranges(const Expr &stores);
 /// How many of a step's reads are at indices that it has itself read along the row.
 int count_look_ups(const Step &step);
+/// The same for a part of its value.
+int count_look_ups(const Expr &value, const Var &column);
 
 }  // namespace sluice

@@ -3,7 +3,6 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/value_ranges.h"
-#include "passes/analysis/footprint.h"
 #include "passes/roll/roll_loops.h"
 
 namespace sluice::cpu {
@@ -19,55 +18,59 @@ Expr without_repeats_of(const Expr &e, Exprs &outer) {
   return with_args(e, {e->args[0], without_repeats_of(e->args[1], outer)});
 }
 
-class EarlyReads {
+/// Takes whatever needs statements out of the operands that a choice may skip.
+class ArmLifter {
  public:
-  EarlyReads(const Program &program, const Step &step) : program_(program), step_(step) {}
+  explicit ArmLifter(const Program &program) : ranges_(program) {}
 
   Expr run(const Expr &e) {
-    const bool binds = e->op == Op::Let;
-    const auto earlier = std::ssize(taken_);
-    Expr result = take(binds ? e->args[0] : e, false);
-    const std::vector taken(taken_.begin() + earlier, taken_.end());
-    if (binds) result = with_args(e, {result, run(e->args[1])});
-    for (const auto &[var, read] : llvm::reverse(taken)) result = let(var, read, result);
+    if (e->op == Op::Let || is_reduce(e) || must_wait(e) || contains(e, is_store))
+      return map_args(e, [&](const Expr &arg) { return run(arg); });
+    std::vector<std::pair<Var, Expr>> outer = std::exchange(lifted_, {});
+    Expr result = take(e, false);
+    for (const auto &[var, value] : llvm::reverse(lifted_)) result = let(var, value, result);
+    lifted_ = std::move(outer);
     return result;
   }
 
  private:
-  Expr take(const Expr &e, bool is_chosen) {
-    if (e->guards || e->op == Op::Let || e->op == Op::Reduce) return e;
-    // A window goes as a whole, since its loop would read them again.
-    const auto is_narrow = [&](const Expr &node) {
-      return is_read(node) && bytes_of(program_[node->array].storage_type()) < 4;
-    };
-    const auto must_wait = [](const Expr &node) {
-      return node->guards || node->op == Op::Extern || node->op == Op::Let || is_reduce(node);
-    };
-    if (is_chosen && e->unrolled && has_many_terms(e) && contains(e, is_narrow) &&
-        !contains(e, must_wait))
-      return value_of(taken_.emplace_back(Ranges(program_).variable_for("window", e), e).first);
-    if (is_read(e)) {
-      for (const auto &[var, known] : taken_) {
-        if (equal(known, e)) return value_of(var);
-      }
-      return is_chosen && is_narrow(e) ? bind(e) : e;
+  static bool is_choice(const Expr &e) {
+    return e->op == Op::Select || e->op == Op::And || e->op == Op::Or;
+  }
+
+  /// Imported code may trap where the test fails.
+  static bool must_wait(const Expr &e) {
+    const auto is_imported = [](const Expr &node) { return node->op == Op::Extern; };
+    return e->guards || (is_choice(e) && contains(e, is_imported));
+  }
+
+  /// `around` is the window of which `e` is a part, if any.
+  Expr take(const Expr &e, bool may_be_skipped, const UnrolledLoops *around = nullptr) {
+    if (e->op == Op::Let && may_be_skipped) {
+      const Expr value = lift(renamed(e->vars[0], e->vars[0]->name), e->args[0]);
+      return take(substitute(e->args[1], e->vars, {value}), true);
     }
-    const bool may_skip = e->op == Op::Select || e->op == Op::And || e->op == Op::Or;
+    const bool is_window = e->unrolled && e->unrolled.get() != around && has_many_terms(e);
+    const bool is_loop = is_reduce(e) && !e->vars[0]->loop.is_outside();
+    if (may_be_skipped && (is_window || is_loop)) return lift(ranges_.variable_for("window", e), e);
+    if (e->op == Op::Let || is_reduce(e) || must_wait(e)) return run(e);
     Exprs args;
     for (const Expr &arg : e->args)
-      args.push_back(take(arg, is_chosen || (may_skip && !args.empty())));
+      args.push_back(
+          take(arg, may_be_skipped || (is_choice(e) && !args.empty()), e->unrolled.get()));
     return with_args(e, std::move(args));
   }
 
-  Expr bind(const Expr &read) {
-    const std::string name = program_[read->array].name + position_suffix(step_, read->args);
-    return value_of(
-        taken_.emplace_back(Ranges(program_).variable_for(name, read, read->array), read).first);
+  Expr lift(const Var &var, const Expr &value) {
+    const Expr own = run(value);
+    for (const auto &[earlier, known] : lifted_) {
+      if (equal(known, own)) return value_of(earlier);
+    }
+    return value_of(lifted_.emplace_back(var, own).first);
   }
 
-  const Program &program_;
-  const Step &step_;
-  std::vector<std::pair<Var, Expr>> taken_;
+  Ranges ranges_;
+  std::vector<std::pair<Var, Expr>> lifted_;
 };
 
 }  // namespace
@@ -77,8 +80,8 @@ Expr without_repeated_lets(const Expr &value) {
   return without_repeats_of(value, outer);
 }
 
-Expr with_early_reads(const Program &program, const Step &step, const Expr &value) {
-  return EarlyReads(program, step).run(value);
+Expr with_plain_arms(const Program &program, const Expr &value) {
+  return ArmLifter(program).run(value);
 }
 
 }  // namespace sluice::cpu

@@ -3,11 +3,31 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/value_ranges.h"
+#include "passes/cpu/bindings.h"
 #include "passes/cpu/prefetch.h"
 #include "passes/lower/combining.h"
 #include "passes/lower/long_sums.h"
 
 namespace sluice::cpu {
+namespace {
+
+/// A search stores in a lane only if its term wins. In vectors, each lane chooses what to store.
+void append_without_tests(const Block &terms, Block &body) {
+  for (const Statement &statement : terms) {
+    const auto *test = std::get_if<If>(&statement);
+    if (test == nullptr) {
+      body.push_back(statement);
+      continue;
+    }
+    const Expr wins = declare(body, make_var("wins", Type::Bool), test->condition);
+    for (const Statement &store : test->then) {
+      const auto &[target, value] = std::get<Assign>(store);
+      body.emplace_back(Assign{target, make(Op::Select, {wins, value, target})});
+    }
+  }
+}
+
+}  // namespace
 
 Exprs reduce_in_lanes(KernelBuilder &builder, const Exprs &siblings, Block &block) {
   const Program &program = builder.program();
@@ -68,8 +88,10 @@ Exprs reduce_in_lanes(KernelBuilder &builder, const Exprs &siblings, Block &bloc
   For vector = counted_loop(lane, integer(0), lanes, {});
   vector.hint = For::Hint::Vectorize;
   declare(vector.body, last.var, make_exact(Op::Add, {value_of(first), value_of(lane)}));
-  const Expr lane_terms = flatten(program, terms, vector.body);
-  add_terms(by_lane, lane_terms->args, value_of(last.var), vector.body, own);
+  const Expr lane_terms = flatten(program, with_plain_arms(program, terms), vector.body);
+  Block steps;
+  add_terms(by_lane, lane_terms->args, value_of(last.var), steps, own);
+  append_without_tests(steps, vector.body);
   For rest = counted_loop(last.var, whole, last.end, {});
   const Expr last_terms = flatten(program, terms, rest.body);
   add_terms(totals, last_terms->args, value_of(last.var), rest.body);

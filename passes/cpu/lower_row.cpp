@@ -244,8 +244,7 @@ class RowLowerer {
       const Rewriter locate = [&](const Expr &e) {
         return pointers.locate(at_point_of(step_, step, e));
       };
-      llvm::append_range(
-          block, builder_.compute_point(step, with_early_reads(program(), step_, value), locate));
+      llvm::append_range(block, builder_.compute_point(step, value, locate));
     }
     return block;
   }
@@ -260,8 +259,9 @@ class RowLowerer {
   }
 
   Block fast_point(const Expr &value, RowPointers &pointers) {
-    const bool reads_early = is_vectorized() && !builder_.group().is_update && joint_.empty();
-    return point(reads_early ? with_early_reads(program(), step_, value) : value, pointers);
+    if (!step_.has_lanes()) return point(value, pointers);
+    const auto plain = [&](const Expr &e) { return with_plain_arms(program(), e); };
+    return point(joint_.empty() ? plain(value) : map_args(value, plain), pointers);
   }
 
   Block fast_loop(const Expr &value, RowPointers &pointers, const Expr &start, const Expr &end) {
@@ -269,26 +269,21 @@ class RowLowerer {
       return lower_blocks(
           builder_, step_, value, [&](const Expr &e) { return pointers.locate(e); }, start, end);
     const StepAxis *row = step_.axis(Role::Row);
-    const bool has_parity =
-        row != nullptr && !bottom_ && suits_parity(value) && chooses_by_parity(value, row->var);
-    // GCC cannot mask the loads of every other column.
-    if (const Expr test = cell_ == 2 && !bottom_ && step_.has_lanes()
-                              ? fixed_test_of_reads(value, column_.var, invariants_)
-                              : nullptr;
-        test && !has_parity) {
-      const auto loop_for = [&](bool holds) {
-        return column_loop(with_outcome(value, test, holds), pointers, start, end);
-      };
-      return {If{test, {loop_for(true)}, {loop_for(false)}}};
-    }
-    if (!has_parity) return {in_rows(column_loop(value, pointers, start, end))};
-    const auto loop_for = [&](int parity) {
-      return column_loop(with_parity(program(), value, row->var, nullptr, parity), pointers, start,
-                         end);
+    const auto split_by = [&](const Expr &test, const Expr &then, const Expr &otherwise) {
+      return Block{If{test,
+                      {column_loop(then, pointers, start, end)},
+                      {column_loop(otherwise, pointers, start, end)}}};
     };
-    const Expr is_even =
-        make(Op::Eq, {make(Op::Mod, {value_of(row->var), integer(2)}), integer(0)});
-    return {If{is_even, {loop_for(0)}, {loop_for(1)}}};
+    if (row != nullptr && !bottom_ && suits_parity(value) && chooses_by_parity(value, row->var))
+      return split_by(make(Op::Eq, {make(Op::Mod, {value_of(row->var), integer(2)}), integer(0)}),
+                      with_parity(program(), value, row->var, nullptr, 0),
+                      with_parity(program(), value, row->var, nullptr, 1));
+    // GCC cannot mask the loads of every other column.
+    const bool has_pairs = cell_ == 2 && !bottom_ && step_.has_lanes();
+    if (const Expr test =
+            has_pairs ? fixed_test_of_reads(value, column_.var, invariants_) : nullptr)
+      return split_by(test, with_outcome(value, test, true), with_outcome(value, test, false));
+    return {in_rows(column_loop(value, pointers, start, end))};
   }
 
   Statement column_loop(const Expr &value, RowPointers &pointers, const Expr &start,

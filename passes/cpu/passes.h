@@ -42,6 +42,8 @@ Kernel lower_strips(const Planned &planned, const PlannedPipeline &pipeline, con
 
 /// On `c`, declares the variables of vector loops with 16 bits where those suffice.
 void narrow_variables(Module &module, const Target &target);
+/// On `c`, gives each array of `bool` the type of bytes.
+void keep_bools_as_bytes(Module &module, const Target &target);
 /// Has loops of plain C convert f16 a run at a time, which processors have instructions for.
 void convert_halves_in_runs(Module &module, const Target &target);
 /// On `c`, declares a loop's place in the line buffers, where many subscripts use it.

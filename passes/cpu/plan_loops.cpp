@@ -189,7 +189,8 @@ class LoopPlanner {
     }
     const bool has_loop = !is_update(step) && contains(value, stays_a_loop);
     if (given_columns_.mapping != Mapping::Lanes &&
-        (has_loop || is_too_short(*step.axis(Role::Column))))
+        (has_loop || is_too_short(*step.axis(Role::Column)) ||
+         has_scalar_operation(program_, step, value)))
       return Mapping::Serial;
     const int look_ups = std::max(count_look_ups(step), count_column_look_ups(step));
     if (look_ups == 0 || given_columns_.mapping == Mapping::Lanes) return Mapping::Lanes;

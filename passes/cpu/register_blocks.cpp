@@ -3,7 +3,9 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/linear.h"
+#include "passes/analysis/read_patterns.h"
 #include "passes/analysis/symbolic.h"
+#include "passes/cpu/bindings.h"
 #include "passes/lower/long_sums.h"
 #include "passes/lower/register_block.h"
 #include "passes/tuning/cpu.h"
@@ -40,15 +42,9 @@ Expr with_lane_last(const Expr &e, const Var &column, const Expr &first, const V
   });
 }
 
-/// Whether an index depends on what the block reads along its row.
-bool has_look_up(const Block &body, const Var &column) {
-  const auto is_read_along = [&](const Expr &e) { return is_read(e) && uses(e, column); };
+bool has_read(const Block &body) {
   bool found = false;
-  visit_nodes(body, [&](const Expr &e) {
-    found |= is_read(e) && std::ranges::any_of(e->args, [&](const Expr &index) {
-               return contains(index, is_read_along);
-             });
-  });
+  visit_nodes(body, [&](const Expr &e) { found |= is_read(e); });
   return found;
 }
 
@@ -70,8 +66,10 @@ Block block_at(KernelBuilder &builder, const Step &step, const Expr &value, cons
   const Var top = count_variable("block_top");
   const Var lane = make_counter("lane", 0, static_cast<int64_t>(columns->vars[0]->range.hi) - 1);
   const Var row = make_counter("row", 0, height - 1);
+  bool terms_look_up = false;
   const auto each_column = [&](Block body) {
-    const bool looks_up = has_look_up(body, step.axis(Role::Column)->var);
+    // The loops that only clear or add the totals are vectors in any case.
+    const bool looks_up = terms_look_up && has_read(body);
     body.insert(body.begin(), Declare{{step.axis(Role::Column)->var},
                                       make_exact(Op::Add, {place.first, value_of(lane)})});
     For loop = counted_loop(lane, integer(0), place.count, std::move(body));
@@ -101,12 +99,15 @@ Block block_at(KernelBuilder &builder, const Step &step, const Expr &value, cons
       // Unrolled, it would make Clang keep the parts in memory.
       .unrolls_flush = !rows};
   Block body;
-  Expr rest = value;
+  Expr rest = step.has_lanes() ? with_plain_arms(builder.program(), value) : value;
   const Rewriter locate_term = [&](const Expr &e) {
     return with_lane_last(locate(e), step.axis(Role::Column)->var, place.first, lane);
   };
-  while (!reductions_around_block(rest).empty())
+  while (!reductions_around_block(rest).empty()) {
+    terms_look_up =
+        count_look_ups(tuple(reductions_around_block(rest)), step.axis(Role::Column)->var) > 0;
     rest = reduce_in_block(builder.program(), rest, registers, locate_term, body);
+  }
 
   if (rows && is_full && step.has_lanes() && !builder.group().is_on_host)
     pair_iterations(body, reductions_around_block(value)[0]->vars.back());

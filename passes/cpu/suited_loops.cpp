@@ -2,6 +2,9 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include <bit>
+
+#include "ir/called_functions.h"
 #include "ir/linear.h"
 #include "passes/analysis/collisions.h"
 #include "passes/analysis/invariants.h"
@@ -15,6 +18,13 @@ using Role = StepAxis::Role;
 
 bool runs_along(const Expr &e, const Var &column) {
   return is_read(e) && !e->args.empty() && uses(e->args.back(), column);
+}
+
+bool is_only_scalar(const Expr &e) {
+  if (e->op == Op::Div || e->op == Op::Mod)
+    return is_integer(e->type) && bytes_of(e->type) == 8 &&
+           !std::has_single_bit(static_cast<uint64_t>(as_integer(e->args[1]).value_or(0)));
+  return e->op == Op::Tan || (e->type == Type::F64 && e->op >= Op::Exp && e->op <= Op::Atan2);
 }
 
 }  // namespace
@@ -74,6 +84,24 @@ int count_column_look_ups(const Step &step) {
   };
   visit(step.value);
   return count;
+}
+
+bool has_scalar_operation(const Program &program, const Step &step, const Expr &value) {
+  std::set<Var> along{step.axis(Role::Column)->var};
+  const auto is_along = [&](const Expr &e) {
+    return contains(e, [&](const Expr &node) {
+      return node->op == Op::Variable && along.contains(node->vars[0]);
+    });
+  };
+  std::set<FunctionId> called;
+  return contains(value,
+                  [&](const Expr &e) {
+                    if (e->op == Op::Let && is_along(e->args[0])) along.insert(e->vars[0]);
+                    if (e->op == Op::Call && is_along(e)) add_called_functions(program, e, called);
+                    return is_only_scalar(e) && is_along(e);
+                  }) ||
+         std::ranges::any_of(
+             called, [&](FunctionId id) { return contains(program[id].body, is_only_scalar); });
 }
 
 bool suits_block(const Step &step, const Expr &e) {

@@ -4,6 +4,7 @@
 #include <bit>
 #include <set>
 
+#include "ir/called_functions.h"
 #include "ir/rounded_products.h"
 #include "ir/value_ranges.h"
 #include "passes/kernel/passes.h"
@@ -50,33 +51,50 @@ std::set<Expr> in_vectorized_loops(Block &body) {
 
 bool must_wait(const Expr &e) { return e->guards || e->op == Op::Extern; }
 
-/// A read after `&&` or `||` may be made lane by lane. Clang warns of `&` between two calls.
-bool is_better_unconditional(const Expr &e, const Expr &legal) {
-  const auto is_narrow = [](const Expr &node) {
-    return node->op == Op::Variable && is_integer(node->type) && bytes_of(node->type) <= 2;
+bool has_call(const Expr &e) {
+  return contains(e, [](const Expr &node) { return node->op == Op::Call; });
+}
+
+/// A read or a call after `&&` or `||` may be made lane by lane.
+bool is_better_unconditional(const Expr &e) {
+  const auto needs_branch = [](const Expr &node) {
+    const bool is_narrow =
+        node->op == Op::Variable && is_integer(node->type) && bytes_of(node->type) <= 2;
+    return is_narrow || node->op == Op::Element || node->op == Op::Call;
   };
-  const auto has_call = [](const Expr &side) {
+  return contains(e->args[1], needs_branch) && !contains(e, must_wait);
+}
+
+/// `&&` or `||` with no branch. Clang warns of `&` between two calls.
+Expr unconditional(bool is_and, const Exprs &sides) {
+  const auto is_spelt_with_call = [](const Expr &side) {
     return contains(side, [](const Expr &node) {
       return !node->args.empty() && node->op != Op::Element && node->op != Op::Cast &&
              precedence_of(node->op) == 0;
     });
   };
-  const auto is_load = [](const Expr &node) { return node->op == Op::Element; };
-  return (contains(e->args[1], is_load) || contains(e->args[1], is_narrow)) &&
-         !contains(e, must_wait) && !std::ranges::all_of(legal->args, has_call);
+  return std::ranges::all_of(sides, is_spelt_with_call)
+             ? intrinsic(is_and ? "both" : "either", Type::Bool, sides)
+             : make(is_and ? Op::BitAnd : Op::BitOr, sides);
 }
 
-/// Whether a test is one of several that compare an integer with constants. Clang 19 makes a switch
-/// of their branches, and then no vectors.
-bool is_case(const Expr &test, bool is_nested) {
-  if (test->op != Op::Eq || !is_integer(test->args[0]->type)) return false;
+/// Whether a test is one of a loop's, which compare an integer with its counter. Clang 19 makes a
+/// switch of their branches, and then no vectors.
+bool is_case(const Expr &test) {
   const auto is_counter = [](const Expr &e) {
     return e->op == Op::Variable && e->vars[0]->is_counter;
   };
-  const Expr &a = test->args[0];
-  const Expr &b = test->args[1];
-  if (b->op == Op::Constant) return is_nested && !is_counter(a) && !is_entry_value(a);
-  return is_counter(a) != is_counter(b);
+  return test->op == Op::Eq && test->args[1]->op != Op::Constant &&
+         is_counter(test->args[0]) != is_counter(test->args[1]);
+}
+
+/// Whether an arm of a choice reads an element that its test does not.
+bool reads_in_arm(const Expr &choice) {
+  const auto is_new = [&](const Expr &e) {
+    return e->op == Op::Element &&
+           !contains(choice->args[0], [&](const Expr &tested) { return equal(tested, e); });
+  };
+  return contains(choice->args[1], is_new) || contains(choice->args[2], is_new);
 }
 
 class Legalizer {
@@ -96,7 +114,8 @@ class Legalizer {
       return intrinsic("to_f16", Type::F16, {constant(Type::F32, e->value)});
     if (e->op == Op::Cast || e->op == Op::SatCast) return conversion(e, legal->args[0]);
     if (e->type == Type::Bool && e->op >= Op::BitAnd && e->op <= Op::BitXor) {
-      if (narrows_ && e->op != Op::BitXor && is_better_unconditional(e, legal)) return legal;
+      if (narrows_ && e->op != Op::BitXor && is_better_unconditional(e))
+        return unconditional(e->op == Op::BitAnd, legal->args);
       return make(e->op == Op::BitAnd  ? Op::And
                   : e->op == Op::BitOr ? Op::Or
                                        : Op::Ne,
@@ -104,10 +123,11 @@ class Legalizer {
     }
     if (is_plain_c_ && is_float(e->type) && (e->op == Op::Min || e->op == Op::Max))
       return float_extremum(e, legal);
-    if (narrows_ && (e->op == Op::And || e->op == Op::Or) && is_better_unconditional(e, legal))
-      return make(e->op == Op::And ? Op::BitAnd : Op::BitOr, legal->args);
+    if (narrows_ && (e->op == Op::And || e->op == Op::Or) && is_better_unconditional(e))
+      return unconditional(e->op == Op::And, legal->args);
     if (narrows_ && is_comparison(e->op) && is_integer(e->args[0]->type))
       return with_args(legal, {narrowed_operand(e, legal, 0), narrowed_operand(e, legal, 1)});
+    if (narrows_ && e->op == Op::Select) return without_branches(e, legal);
     if (is_strict_ && is_float(e->type)) return rounded_exactly(legal);
     if (e->is_rounded) return intrinsic("product", e->type, legal->args);
     if (!is_integer(e->type)) return legal;
@@ -123,13 +143,16 @@ class Legalizer {
       case Op::Mod: return division(e, legal);
       case Op::Shl:
       case Op::Shr: return shift(e, legal);
+      case Op::Popcount:
+      case Op::Clz:
+        return narrows_ ? intrinsic("vector_" + std::string(name_of(e->op)), e->type, legal->args)
+                        : legal;
       case Op::Abs:
         if (ranges_.of(e->args[0]).lo >= 0) return legal->args[0];
         [[fallthrough]];
       case Op::Min:
       case Op::Max:
       case Op::AbsDiff: return in_narrow_type(e, legal);
-      case Op::Select: return narrows_ ? without_branches(e, legal) : legal;
       default: return legal;
     }
   }
@@ -179,21 +202,20 @@ class Legalizer {
                : operand;
   }
 
-  /// Clang moves reads into the arms of nested choices, or after two calls of one function, and
-  /// then makes them lane by lane.
+  /// A read in an arm needs a masked load, which NEON lacks, as AVX2 does for narrow elements.
+  /// Clang moves reads into the arms of nested choices, or after two calls of one function. GCC
+  /// gives up where five branches meet, or where those of a `bool` do.
   Expr without_branches(const Expr &e, const Expr &legal) {
+    const auto arms = std::span(e->args).subspan(1);
     const auto is_choice = [](const Expr &arm) { return arm->op == Op::Select; };
-    const auto has_call = [](const Expr &arm) {
-      return contains(arm, [](const Expr &node) { return node->op == Op::Call; });
-    };
-    const bool both_call = has_call(e->args[1]) && has_call(e->args[2]);
-    const bool is_nested = is_choice(e->args[1]) || is_choice(e->args[2]);
-    const bool is_forced = both_call || is_case(e->args[0], is_nested);
-    if (!is_nested && !is_forced) return legal;
-    const Type type = narrow_type(e->type, hull(ranges_.of(e->args[1]), ranges_.of(e->args[2])));
-    return (bytes_of(type) > 2 && !is_forced) || contains(e, must_wait)
-               ? legal
-               : cast(e->type, as_calls(type, legal));
+    const bool needs_call = e->type == Type::Bool || std::ranges::any_of(arms, is_choice) ||
+                            std::ranges::all_of(arms, has_call) || is_case(e->args[0]) ||
+                            reads_in_arm(e);
+    if (!needs_call || contains(e, must_wait)) return legal;
+    if (e->type == Type::Bool)
+      return make(Op::Ne, {as_calls(Type::U8, legal), integer(0, Type::U8)});
+    const Type type = narrow_type(e->type, hull(ranges_.of(arms[0]), ranges_.of(arms[1])));
+    return cast(e->type, as_calls(type, legal));
   }
 
   static Expr as_calls(Type type, const Expr &legal) {
@@ -233,11 +255,25 @@ class Legalizer {
     return intrinsic(e->op == Op::Div ? "div" : "mod", e->type, legal->args);
   }
 
+  /// Whether a shift is of values that fit 16 bits, by a count that may differ from lane to lane.
+  bool shifts_short_lanes_apart(const Expr &e) {
+    const auto may_differ = [](const Expr &node) {
+      return node->op == Op::Element ||
+             (node->op == Op::Variable && !node->vars[0]->is_entry && !node->vars[0]->is_counter);
+    };
+    const Range shorts = Range::between(e->op == Op::Shl ? 0 : INT16_MIN, UINT16_MAX);
+    return bytes_of(e->type) == 4 && contains(e->args[1], may_differ) &&
+           hull(ranges_.of(e->args[0]), ranges_.of(e)).within(shorts);
+  }
+
   Expr shift(const Expr &e, const Expr &legal) {
     Expr count = legal->args[1];
     const int last_bit = bits_of(e->type) - 1;
     if (!ranges_.of(e->args[1]).within(Range::between(0, last_bit)))
       count = fold(make(Op::BitAnd, {count, integer(last_bit, count->type)}));
+    if (narrows_ && shifts_short_lanes_apart(e))
+      return intrinsic(e->op == Op::Shl ? "vector_shl" : "vector_shr", e->type,
+                       {legal->args[0], convert(e->type, count)});
     if (e->op == Op::Shr) return with_args(legal, {narrowed_operand(e, legal), count});
     const Expr shifted = with_args(legal, {legal->args[0], count});
     return is_signed_integer(e->type) && (ranges_.of(e->args[0]).lo < 0 || ranges_.may_wrap(e))
@@ -312,9 +348,12 @@ void legalize(Module &module, const Target &target) {
   Legalizer narrowing(module.program, target.is_plain_c(), &target);
   Legalizer plain(module.program, false, &target);
   const bool fuses_shared_products = target.id == Target::Id::Cuda;
+  const std::set<FunctionId> in_lanes =
+      functions_in_lanes(module.program, module.pipelines, target);
   for (Routine &routine : module.routines) {
     if (fuses_shared_products) round_shared_products(module.program, routine.body);
-    rewrite_expressions(routine.body, [&](const Expr &e) { return narrowing.run(e); });
+    Legalizer &own = in_lanes.contains(routine.function) ? narrowing : plain;
+    rewrite_expressions(routine.body, [&](const Expr &e) { return own.run(e); });
   }
   for (Subroutine &part : module.subroutines)
     rewrite_expressions(part.body, [&](const Expr &e) { return plain.run(e); });

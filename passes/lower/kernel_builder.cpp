@@ -305,9 +305,7 @@ void KernelBuilder::declare_tile(const Step &step, Declaration what) {
 void KernelBuilder::add_staging(const Step &step) {
   const ArrayId id = step.arrays[0];
   const Array &array = program()[id];
-  // GCC 12 makes no vectors of a `bool` in memory.
-  const Type storage =
-      array.type == Type::Bool && target_.is_plain_c() ? Type::U8 : array.storage_type();
+  const Type storage = array.storage_type();
   if (step.memory == Step::Memory::Registers) {
     int64_t share = step.share(Role::Row) * step.share(Role::Column);
     const Expr turns = turns_for(group_.tile_points(true) / share);

@@ -88,9 +88,9 @@ void check_loops(const std::string &name, const std::string &processor,
   }
 }
 
-void check_all(const std::string &processor) {
-  for (const std::string &path : programs_in("bench/applications"))
-    check_loops(std::filesystem::path(path).stem(), processor);
+void check_all(const std::string &processor, const std::string &folder = "bench/applications") {
+  for (const std::string &path : programs_in(folder))
+    check_loops(std::filesystem::path(path).stem(), processor, folder);
 }
 
 }  // namespace
@@ -102,8 +102,16 @@ TEST_CASE("the loops that have lanes on c are vectorised by GCC and Clang") {
   check_loops("deinterlace", "x86-64-v3", "tests/kernels");
 }
 
-TEST_CASE("GCC survives a masked max of a line buffer on c") {
-  check_loops("peaks", "x86-64-v4", "tests/lanes");
+TEST_CASE("masks and choices and counts of bits are vector loops on c") {
+  for (const char *processor : {"x86-64-v3", "x86-64-v4", "neon"})
+    check_all(processor, "tests/lanes");
+}
+
+TEST_CASE("masks and choices and counts of bits give the results of ref on c") {
+  for (const std::string &path : programs_in("tests/lanes")) check_each_pipeline(path, "c");
+  // These have another form where AVX-512 has no instruction to offer.
+  const ScopedVariable compiler("CC", "gcc -mno-avx512f");
+  check_each_pipeline(project_file("tests/lanes/operations.pipe"), "c");
 }
 
 TEST_CASE("c built for NEON gives the same results under QEMU") {

@@ -4,8 +4,9 @@
 
 #include <math.h>
 
-// GCC has settled by now that these write errno, whatever the pragma above says.
-#if defined(__GNUC__) && !defined(__clang__)
+// A square root that may write errno is a call. GCC has settled that by now, whatever its pragma
+// says.
+#ifdef __GNUC__
 __typeof__(sqrtf) sqrtf __attribute__((const));
 __typeof__(sqrt) sqrt __attribute__((const));
 #endif
