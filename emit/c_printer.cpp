@@ -162,7 +162,9 @@ std::string CPrinter::qualified_type(const Declaration &what, bool is_const) con
     space = what.is_pointer ? dialect_.shared_pointer_space : dialect_.shared_space;
   return fmt::format(
       "{}{}{}{}{}", space, what.is_aligned ? dialect_.aligned : "", space.empty() ? "" : " ",
-      is_const ? "const " : "",
+      is_const           ? "const "
+      : what.is_volatile ? "volatile "
+                         : "",
       what.record.empty() ? dialect_.type(what.var->type) : std::string(what.record));
 }
 
@@ -257,6 +259,8 @@ std::string CPrinter::statement(const For &loop) {
   } else if (loop.lanes > 0) {
     hint += fmt::format(fmt::runtime(hint[0] == '#' ? " {}" : "_BY({})"), loop.lanes);
   }
+  // clang-format would take a comment above to the margin too, if it were lined up with the pragma.
+  if (hint.starts_with('#')) hint.insert(0, " ");
   const std::string head = loop_head(loop);
   return fmt::format("{}{}{} {}\n", hint, hint.empty() ? "" : "\n", head, scope(loop.body));
 }

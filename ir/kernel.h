@@ -22,6 +22,8 @@ struct Declaration {
   Space space = Space::Private;
   /// Whether whole vectors are loaded from it.
   bool is_aligned = false;
+  /// For a thread's own array that is seldom used: whether it must stay out of registers.
+  bool is_volatile = false;
   /// For a pointer that is a parameter: whether other pointers, or other threads, reach its memory.
   bool may_alias = false;
   /// For an array of pointers: its dimensions.
@@ -211,6 +213,9 @@ struct Kernel {
   /// A block's threads, on a GPU.
   Expr threads;
   int64_t shared_bytes = 0;
+  /// How many blocks must fit on a multiprocessor at once, which limits each thread's registers.
+  /// With 0, the target's compiler chooses.
+  int64_t resident_blocks = 0;
   /// Whether its tiles must run one after another.
   bool is_serial = false;
 };

@@ -35,14 +35,17 @@ class Pipeline:
 
     def check_stored_calls(self, target: str) -> Json:
         library, stored = self.library(target), (TOP / self.name / "calls.bin").read_bytes()
+        # A GPU's driver takes about a second to open an OpenCL context and build a program.
+        context = self.support.sl_bundle_context_create() if target == "opencl" else None
         for each in self.description["calls"]:
             arguments = self.arguments(each)
             for argument in arguments:
                 argument.load(stored)
-            call = Call(self.support, library, arguments)
+            call = Call(self.support, library, arguments, context)
             call.run()
             call.check("ref")
             call.close()
+        self.support.sl_bundle_context_destroy(c_void_p(context))
         return {"calls": len(self.description["calls"])}
 
     def seeded(self, size: str) -> list[Argument]:
@@ -79,13 +82,18 @@ class Pipeline:
 
 
 class Call:
-    """A context, and buffers over copies of the arguments."""
+    """Buffers over copies of the arguments, in a context of their own unless one is given."""
 
     def __init__(
-        self, support: ctypes.CDLL, library: ctypes.CDLL, arguments: list[Argument]
+        self,
+        support: ctypes.CDLL,
+        library: ctypes.CDLL,
+        arguments: list[Argument],
+        context: int | None = None,
     ) -> None:
         self.support, self.library, self.arguments = support, library, arguments
-        self.context = c_void_p(support.sl_bundle_context_create())
+        self.owns_context = context is None
+        self.context = c_void_p(context or support.sl_bundle_context_create())
         self.blocks = [Block(argument.size) for argument in arguments]
         self.values = (c_void_p * len(arguments))(*(block.address for block in self.blocks))
         #: What bundle_timer.h needs to make the call.
@@ -159,4 +167,5 @@ class Call:
     def close(self) -> None:
         for buffer in self.buffers.values():
             self.support.sl_bundle_release(buffer)
-        self.support.sl_bundle_context_destroy(self.context)
+        if self.owns_context:
+            self.support.sl_bundle_context_destroy(self.context)

@@ -128,14 +128,9 @@ std::vector<GeneratedFile> files(const Sections &sections) {
                  sections.other_constants(used) + sections.device + sections.host)};
 }
 
-/// Unless it hears that one block at a time will do, nvcc spills a few registers to fit in another.
 std::string kernel_head(const Kernel &kernel, const std::string &threads) {
-  bool needs_registers = false;
-  visit_nodes(kernel.body, [&](const Expr &e) {
-    needs_registers |= e->op == Op::Intrinsic && !e->vars.empty() && e->vars[0]->is_apart;
-  });
   return fmt::format("static __global__ void __launch_bounds__({}{})", threads,
-                     needs_registers ? ", 1" : "");
+                     kernel.resident_blocks > 0 ? fmt::format(", {}", kernel.resident_blocks) : "");
 }
 
 }  // namespace

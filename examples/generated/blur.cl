@@ -12,10 +12,6 @@ static int sl_clamp_index(int i, int n) {
   return positive < n - 1 ? positive : n - 1;
 }
 
-static void sl_load_local_u16x8(ushort *run, __local const ushort *memory) {
-  vstore8(*(__local const ushort8 *)memory, 0, run);
-}
-
 static void sl_load_local_u8x24_by8(uchar *run, __local const uchar *memory) {
   for (int i = 0; i < 24; i += 8)
     vstore8(*(__local const uchar8 *)(memory + i), 0, run + i);
@@ -30,10 +26,6 @@ static void sl_load_u8x16(uchar *run, __global const uchar *memory, int count) {
       run[i] = i < count ? memory[i] : 0;
     }
   }
-}
-
-static void sl_store_local_u16x8(__local ushort *memory, const ushort *run) {
-  *(__local ushort8 *)memory = vload8(0, run);
 }
 
 static void sl_store_local_u8x16(__local uchar *memory, const uchar *run) {
@@ -51,7 +43,11 @@ static void sl_store_u8x8(__global uchar *memory, const uchar *run, int count) {
   }
 }
 
-enum { block_threads = SL_MOST_THREADS, tile_height = 32, tile_width = 128 };
+enum {
+  block_threads = SL_MOST_THREADS < 128 ? SL_MOST_THREADS : 128,
+  tile_height = 32,
+  tile_width = 256
+};
 
 // The block's threads fill `tile` from (top, left) of `source` on. They load only the points that
 // are needed, which the last arguments give.
@@ -59,43 +55,67 @@ static inline __attribute__((always_inline)) void
 load_clamped_tile(__local uchar *tile, int rows, int columns, __global const uchar *source,
                   long row_stride, int height, int width, int top, int left, int y_end, int x_begin,
                   int x_end) {
-  const int inner_y_end = min(y_end, height);
-  const int inner_x_begin = max(x_begin, 0);
-  const int inner_x_end = min(x_end, width);
-  const uchar is_interior = top >= 0 && top + rows <= inner_y_end && left >= inner_x_begin &&
-                            left + columns <= inner_x_end;
-  for (int run = (int)get_local_id(0); run < rows * columns / 16; run += block_threads) {
-    const int row = run / (columns / 16);
-    const int column = (run - row * (columns / 16)) * 16;
-    const int y = top + row;
-    const int first = left + column;
-    uchar values[16];
-    if (is_interior ||
-        (y >= 0 && y < inner_y_end && first >= inner_x_begin && first + 16 <= inner_x_end)) {
-      sl_load_u8x16(values, &source[y * row_stride + first], 16);
-    } else {
+  const int thread = (int)get_local_id(0);
+  const int runs = rows * columns / 16;
+  const int inner_begin = max(x_begin, 0);
+  const int inner_end = min(x_end, width);
+
+  // A thread asks for several whole runs before it waits for any.
+  for (int batch = 0; batch < runs; batch += 8 * block_threads) {
+    uchar values[8][16] = {{0}};
+    uchar is_whole[8] = {false};
 #pragma unroll
-      for (int i = 0; i < 16; i++) {
-        const int x = first + i;
-        values[i] = y < y_end && x >= x_begin && x < x_end
-                        ? source[sl_clamp_index(y, height) * row_stride + sl_clamp_index(x, width)]
-                        : 0;
+    for (int turn = 0; turn < 8; turn++) {
+      if (batch + turn * block_threads < runs) {
+        const int run = batch + turn * block_threads + thread;
+        const int row = run / (columns / 16);
+        const int column = (run - row * (columns / 16)) * 16;
+        const int y = top + row;
+        const int first = left + column;
+        is_whole[turn] =
+            run < runs && ((first >= inner_begin && first + 16 <= inner_end) || first >= x_end);
+        if (is_whole[turn] && first < x_end && y < y_end) {
+          sl_load_u8x16(values[turn], &source[sl_clamp_index(y, height) * row_stride + first], 16);
+        }
       }
     }
-    sl_store_local_u8x16(&tile[row * columns + column], values);
+#pragma unroll
+    for (int turn = 0; turn < 8; turn++) {
+      if (is_whole[turn]) {
+        sl_store_local_u8x16(&tile[(batch + turn * block_threads + thread) * 16], values[turn]);
+      }
+    }
+  }
+
+  // A run that an edge cuts goes point by point.
+  if (!(left >= inner_begin && left + columns <= inner_end)) {
+    for (int run = thread; run < runs; run += block_threads) {
+      const int row = run % rows;
+      const int column = run / rows * 16;
+      const int y = top + row;
+      const int first = left + column;
+      if (first < x_end && !(first >= inner_begin && first + 16 <= inner_end)) {
+#pragma unroll
+        for (int i = 0; i < 16; i++) {
+          const int x = first + i;
+          tile[row * columns + column + i] =
+              y < y_end && x >= x_begin && x < x_end
+                  ? source[sl_clamp_index(y, height) * row_stride + sl_clamp_index(x, width)]
+                  : 0;
+        }
+      }
+    }
   }
 }
 
-// Computes dst, fused with rows. Each block takes a tile of 32 rows by 128 columns, and each thread
-// runs of 8 that it moves as vectors. It has 14144 bytes of shared memory.
+// Computes dst, fused with rows. Each block takes a tile of 32 rows by 256 columns, and each thread
+// 8 by 8 of those. It has 9792 bytes of shared memory.
 __kernel __attribute__((reqd_work_group_size(block_threads, 1, 1))) void
 blur_dst(__global const uchar *restrict src, long src_stride, __global uchar *restrict dst,
          long dst_stride, int H, int W) {
   __local __attribute__((aligned(16))) uchar src_pool[(tile_height + 2) * (tile_width + 32)];
   __local uchar(*src_tile)[tile_width + 32] = (__local uchar(*)[tile_width + 32]) src_pool;
-  __local __attribute__((aligned(16))) ushort rows_tile[tile_height + 2][tile_width];
   const int block = (int)get_group_id(0);
-  const int thread = (int)get_local_id(0);
   const int tiles_across = sl_ceil_div(W, tile_width);
   const int tile_row = block / tiles_across;
   const int left = (block - tile_row * tiles_across) * tile_width;
@@ -106,37 +126,31 @@ blur_dst(__global const uchar *restrict src, long src_stride, __global uchar *re
                     left - 16, H + 1, -1, W + 1);
   barrier(CLK_LOCAL_MEM_FENCE);
 
-  // Keep rows in shared memory: each value is read about 3 times.
-  for (int run = thread; run < (tile_height + 2) * tile_width / 8; run += block_threads) {
-    const int row = run / (tile_width / 8);
-    const int column = (run - row * (tile_width / 8)) * 8;
-    uchar src_window[24];
-    sl_load_local_u8x24_by8(src_window, &src_tile[row][column + 8]);
-    ushort rows_run[8];
-#pragma unroll
-    for (int i = 0; i < 8; i++) {
-      rows_run[i] = (ushort)(src_window[i + 7] + src_window[i + 8] + src_window[i + 9]);
-    }
-    sl_store_local_u16x8(&rows_tile[row][column], rows_run);
-  }
-  barrier(CLK_LOCAL_MEM_FENCE);
-
   // Write dst.
-  for (int run = thread; run < tile_height * tile_width / 8; run += block_threads) {
-    const int row = run / (tile_width / 8);
-    const int column = (run - row * (tile_width / 8)) * 8;
-    const int y = top + row;
-    const int first = left + column;
-    if (y < H && first < W) {
-      ushort rows_window[3][8];
+  for (int share = (int)get_local_id(0); share < tile_height * tile_width / 64;
+       share += block_threads) {
+    const int row_group = share / (tile_width / 8);
+    const int row = row_group * 8;
+    const int column = (share - row_group * (tile_width / 8)) * 8;
+#pragma unroll
+    for (int down = 0; down < 8; down++) {
+      const int y = top + row + down;
+      const int first = left + column;
+      if (y >= H || first >= W) {
+        break;
+      }
+      uchar src_window[3][24];
 #pragma unroll
       for (int j = 0; j < 3; j++) {
-        sl_load_local_u16x8(rows_window[j], &rows_tile[row + j][column]);
+        sl_load_local_u8x24_by8(src_window[j], &src_tile[row + down + j][column + 8]);
       }
       uchar dst_run[8];
 #pragma unroll
       for (int i = 0; i < 8; i++) {
-        dst_run[i] = (uchar)((rows_window[0][i] + rows_window[1][i] + rows_window[2][i]) / 9);
+        const int rows_above = src_window[0][i + 7] + src_window[0][i + 8] + src_window[0][i + 9];
+        const int rows = src_window[1][i + 7] + src_window[1][i + 8] + src_window[1][i + 9];
+        const int rows_below = src_window[2][i + 7] + src_window[2][i + 8] + src_window[2][i + 9];
+        dst_run[i] = (uchar)((rows_above + rows + rows_below) / 9);
       }
       sl_store_u8x8(&dst[y * dst_stride + first], dst_run, W - first);
     }

@@ -13,7 +13,7 @@ static __device__ inline int32_t sl_clamp_index(int32_t i, int32_t n) {
   return positive < n - 1 ? positive : n - 1;
 }
 
-enum { block_threads = 256, tile_height = 32, tile_width = 128 };
+enum { block_threads = 128, tile_height = 32, tile_width = 256 };
 
 // The block's threads fill `tile` from (top, left) of `source` on. They load only the points that
 // are needed, which the last arguments give.
@@ -21,40 +21,65 @@ static __device__ __forceinline__ void
 load_clamped_tile(uint8_t *tile, int32_t rows, int32_t columns, const uint8_t *source,
                   int64_t row_stride, int32_t height, int32_t width, int32_t top, int32_t left,
                   int32_t y_end, int32_t x_begin, int32_t x_end) {
-  const int32_t inner_y_end = min(y_end, height);
-  const int32_t inner_x_begin = max(x_begin, 0);
-  const int32_t inner_x_end = min(x_end, width);
-  const bool is_interior = top >= 0 && top + rows <= inner_y_end && left >= inner_x_begin &&
-                           left + columns <= inner_x_end;
-  for (int32_t run = (int32_t)threadIdx.x; run < rows * columns / 16; run += block_threads) {
-    const int32_t row = run / (columns / 16);
-    const int32_t column = (run - row * (columns / 16)) * 16;
-    const int32_t y = top + row;
-    const int32_t first = left + column;
-    uint8_t values[16];
-    if (is_interior ||
-        (y >= 0 && y < inner_y_end && first >= inner_x_begin && first + 16 <= inner_x_end)) {
-      sl_load(values, &source[y * row_stride + first]);
-    } else {
+  const int32_t thread = (int32_t)threadIdx.x;
+  const int32_t runs = rows * columns / 16;
+  const int32_t inner_begin = max(x_begin, 0);
+  const int32_t inner_end = min(x_end, width);
+
+  // A thread asks for several whole runs before it waits for any.
+  for (int32_t batch = 0; batch < runs; batch += 8 * block_threads) {
+    uint8_t values[8][16] = {{0}};
+    bool is_whole[8] = {false};
 #pragma unroll
-      for (int32_t i = 0; i < 16; i++) {
-        const int32_t x = first + i;
-        values[i] = y < y_end && x >= x_begin && x < x_end
-                        ? source[sl_clamp_index(y, height) * row_stride + sl_clamp_index(x, width)]
-                        : 0;
+    for (int32_t turn = 0; turn < 8; turn++) {
+      if (batch + turn * block_threads < runs) {
+        const int32_t run = batch + turn * block_threads + thread;
+        const int32_t row = run / (columns / 16);
+        const int32_t column = (run - row * (columns / 16)) * 16;
+        const int32_t y = top + row;
+        const int32_t first = left + column;
+        is_whole[turn] =
+            run < runs && ((first >= inner_begin && first + 16 <= inner_end) || first >= x_end);
+        if (is_whole[turn] && first < x_end && y < y_end) {
+          sl_load(values[turn], &source[sl_clamp_index(y, height) * row_stride + first]);
+        }
       }
     }
-    sl_store_aligned<16>(&tile[row * columns + column], values);
+#pragma unroll
+    for (int32_t turn = 0; turn < 8; turn++) {
+      if (is_whole[turn]) {
+        sl_store_aligned<16>(&tile[(batch + turn * block_threads + thread) * 16], values[turn]);
+      }
+    }
+  }
+
+  // A run that an edge cuts goes point by point.
+  if (!(left >= inner_begin && left + columns <= inner_end)) {
+    for (int32_t run = thread; run < runs; run += block_threads) {
+      const int32_t row = run % rows;
+      const int32_t column = run / rows * 16;
+      const int32_t y = top + row;
+      const int32_t first = left + column;
+      if (first < x_end && !(first >= inner_begin && first + 16 <= inner_end)) {
+#pragma unroll
+        for (int32_t i = 0; i < 16; i++) {
+          const int32_t x = first + i;
+          tile[row * columns + column + i] =
+              y < y_end && x >= x_begin && x < x_end
+                  ? source[sl_clamp_index(y, height) * row_stride + sl_clamp_index(x, width)]
+                  : 0;
+        }
+      }
+    }
   }
 }
 
-// Computes dst, fused with rows. Each block takes a tile of 32 rows by 128 columns, and each thread
-// runs of 8 that it moves as vectors. It has 14144 bytes of shared memory.
+// Computes dst, fused with rows. Each block takes a tile of 32 rows by 256 columns, and each thread
+// 8 by 8 of those. It has 9792 bytes of shared memory.
 static __global__ void __launch_bounds__(block_threads)
     blur_dst(const uint8_t *__restrict__ src, int64_t src_stride, uint8_t *__restrict__ dst,
              int64_t dst_stride, int32_t H, int32_t W) {
   __shared__ __align__(16) uint8_t src_tile[tile_height + 2][tile_width + 32];
-  __shared__ __align__(16) uint16_t rows_tile[tile_height + 2][tile_width];
   const int32_t block = (int32_t)blockIdx.x;
   const int32_t thread = (int32_t)threadIdx.x;
   const int32_t tiles_across = sl_ceil_div(W, tile_width);
@@ -67,37 +92,32 @@ static __global__ void __launch_bounds__(block_threads)
                     top - 1, left - 16, H + 1, -1, W + 1);
   __syncthreads();
 
-  // Keep rows in shared memory: each value is read about 3 times.
-  for (int32_t run = thread; run < (tile_height + 2) * tile_width / 8; run += block_threads) {
-    const int32_t row = run / (tile_width / 8);
-    const int32_t column = (run - row * (tile_width / 8)) * 8;
-    uint8_t src_window[24];
-    sl_load_aligned<8>(src_window, &src_tile[row][column + 8]);
-    uint16_t rows_run[8];
-#pragma unroll
-    for (int32_t i = 0; i < 8; i++) {
-      rows_run[i] = (uint16_t)(src_window[i + 7] + src_window[i + 8] + src_window[i + 9]);
-    }
-    sl_store_aligned<8>(&rows_tile[row][column], rows_run);
-  }
-  __syncthreads();
-
   // Write dst.
-  for (int32_t run = thread; run < tile_height * tile_width / 8; run += block_threads) {
-    const int32_t row = run / (tile_width / 8);
-    const int32_t column = (run - row * (tile_width / 8)) * 8;
-    const int32_t y = top + row;
-    const int32_t first = left + column;
-    if (y < H && first < W) {
-      uint16_t rows_window[3][8];
+  {
+    const int32_t row_group = thread / (tile_width / 8);
+    const int32_t row = row_group * 8;
+    const int32_t column = (thread - row_group * (tile_width / 8)) * 8;
+#pragma unroll
+    for (int32_t down = 0; down < 8; down++) {
+      const int32_t y = top + row + down;
+      const int32_t first = left + column;
+      if (y >= H || first >= W) {
+        break;
+      }
+      uint8_t src_window[3][24];
 #pragma unroll
       for (int32_t j = 0; j < 3; j++) {
-        sl_load_aligned<8>(rows_window[j], &rows_tile[row + j][column]);
+        sl_load_aligned<8>(src_window[j], &src_tile[row + down + j][column + 8]);
       }
       uint8_t dst_run[8];
 #pragma unroll
       for (int32_t i = 0; i < 8; i++) {
-        dst_run[i] = (uint8_t)((rows_window[0][i] + rows_window[1][i] + rows_window[2][i]) / 9);
+        const int32_t rows_above =
+            src_window[0][i + 7] + src_window[0][i + 8] + src_window[0][i + 9];
+        const int32_t rows = src_window[1][i + 7] + src_window[1][i + 8] + src_window[1][i + 9];
+        const int32_t rows_below =
+            src_window[2][i + 7] + src_window[2][i + 8] + src_window[2][i + 9];
+        dst_run[i] = (uint8_t)((rows_above + rows + rows_below) / 9);
       }
       sl_store(&dst[y * dst_stride + first], dst_run, W - first);
     }

@@ -179,13 +179,23 @@ class RowKeeper {
   void take_runs_together(For &sweep, const Linear &stride) {
     const Var start = renamed(sweep.var, "start");
     const Var &run = run_of(sweep);
-    Block body{
-        Declare{{sweep.var},
-                make_exact(Op::Add, {value_of(start),
+    const auto for_each_run = [&](std::span<const Statement> work) {
+      Block body{Declare{{sweep.var},
+                         make_exact(Op::Add,
+                                    {value_of(start),
                                      make_exact(Op::Mul, {value_of(run), to_exact_expr(stride)})})},
-        If{make(Op::Ge, {value_of(sweep.var), sweep.end}), {Leave{}}}};
-    llvm::append_range(body, sweep.body);
-    sweep = counted_loop(start, sweep.start, sweep.end, {unrolled_loop(run, std::move(body))},
+                 If{make(Op::Ge, {value_of(sweep.var), sweep.end}), {Leave{}}}};
+      llvm::append_range(body, work);
+      return unrolled_loop(run, std::move(body));
+    };
+    // In a loop of their own, the loads are all in flight at once.
+    const auto rest = std::ranges::find_if(sweep.body, [](const Statement &statement) {
+      return !std::holds_alternative<Move>(statement);
+    });
+    Block loops;
+    if (rest != sweep.body.begin()) loops.emplace_back(for_each_run({sweep.body.begin(), rest}));
+    loops.emplace_back(for_each_run({rest, sweep.body.end()}));
+    sweep = counted_loop(start, sweep.start, sweep.end, std::move(loops),
                          to_exact_expr(stride * gpu::kept_runs));
   }
 

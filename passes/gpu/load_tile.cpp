@@ -4,6 +4,8 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "passes/gpu/runs.h"
+#include "passes/gpu/visit.h"
+#include "passes/tuning/gpu.h"
 
 namespace sluice {
 namespace {
@@ -101,8 +103,9 @@ std::optional<TileCopy> as_tile_copy(const ThreadPoint &point, const Expr &value
     copy.axes.push_back(*own);
   }
   const Expr offset = builder.offset_in_memory(load->array, outer);
-  const auto varies = [&](const StepAxis *axis) { return uses(offset, axis->var); };
-  if (!tests.empty() || std::ranges::any_of(shared, varies) || contains(offset, is_read) ||
+  const Expr outside_box = tuple({offset, tuple(tests)});
+  const auto varies = [&](const StepAxis *axis) { return uses(outside_box, axis->var); };
+  if (std::ranges::any_of(shared, varies) || contains(outside_box, is_read) ||
       tile->type != builder.memory_of(load->array)->type)
     return std::nullopt;
   copy.memory = address(builder.memory_of(load->array), {offset});
@@ -124,6 +127,11 @@ std::optional<TileCopy> as_tile_copy(const ThreadPoint &point, const Expr &value
     copy.axes[i].border = bordered->border;
     copy.axes[i].extent = array.shape[array.rank() - shared.size() + i];
   }
+  if (tests.empty()) return copy;
+  // A slice that is outside the array is as one with no rows.
+  BoxAxis &first = copy.axes[0];
+  if (!first.extent || first.border != Op::Inside) return std::nullopt;
+  first.extent = make(Op::Select, {join(Op::And, tests), first.extent, integer(0)});
   return copy;
 }
 
@@ -162,39 +170,25 @@ class TileLoader {
   }
 
   Expr call() {
-    const Var number = count_variable(run_ == 1 ? "point" : "run");
-    Block each;
-    Expr rest = value_of(number);
-    Expr place;
-    Exprs indices;
-    for (size_t i = 0; i < axes_.size(); i++) {
-      const bool is_last = i + 1 == axes_.size();
-      if (i > 0 && !is_last) rest = declare(each, count_variable("rest"), rest);
-      const Expr own = declare(each, count_variable(words_[i].place),
-                               !is_last    ? make(Op::Div, {rest, runs_from(i + 1)})
-                               : run_ == 1 ? rest
-                                           : make_exact(Op::Mul, {rest, integer(run_)}));
-      if (!is_last) rest = remainder_after(rest, own, runs_from(i + 1));
-      place =
-          place ? make_exact(Op::Add, {make_exact(Op::Mul, {place, axes_[i].count}), own}) : own;
-      indices.push_back(make_exact(Op::Add, {axes_[i].begin, own}));
-    }
-    for (size_t i = 0; i < axes_.size(); i++)
-      indices[i] = declare(
-          each, index_variable(run_ > 1 && i + 1 == axes_.size() ? "first" : words_[i].index),
-          indices[i]);
     if (run_ == 1) {
-      each.emplace_back(Assign{element(tile_, {place}), value_at(indices)});
+      copy_points();
     } else {
-      copy_run(indices, place, each);
+      runs_ = declare(part_.body, count_variable("runs"), all_runs());
+      declare_inner_columns();
+      copy_whole_runs();
+      copy_cut_runs();
     }
-    part_.body.emplace_back(
-        counted_loop(number, thread_index(), runs_from(0), std::move(each), builder_.threads()));
     part_.name = name();
     return builder_.call(std::move(part_), std::move(args_));
   }
 
  private:
+  /// Where a point, or the first of a run, is in the tile and in the source.
+  struct Location {
+    Expr place;
+    Exprs indices;
+  };
+
   static Var index_variable(const std::string &name) {
     return make_var(name, Type::I32, Range::between(-extent_slack, max_extent + 2 * extent_slack));
   }
@@ -217,13 +211,41 @@ class TileLoader {
     }
   }
 
-  /// How many runs the box has along the axes from `first` on.
-  [[nodiscard]] Expr runs_from(size_t first) const {
+  /// How many runs the box has along the axes from `first` up to `end`.
+  [[nodiscard]] Expr runs_along(size_t first, size_t end) const {
     Expr points = axes_[first].count;
-    for (const BoxAxis &axis : llvm::drop_begin(axes_, first + 1))
-      points = make_exact(Op::Mul, {points, axis.count});
-    if (run_ == 1) return points;
-    return make(Op::Div, {points, integer(run_)});
+    for (size_t i = first + 1; i < end; i++) points = make_exact(Op::Mul, {points, axes_[i].count});
+    return run_ == 1 || end < axes_.size() ? points : make(Op::Div, {points, integer(run_)});
+  }
+  [[nodiscard]] Expr all_runs() const { return runs_along(0, axes_.size()); }
+
+  /// Declares the place along each axis, up to `end`, of the `number`th run of those axes.
+  Exprs declare_places(Expr number, size_t end, Block &block) const {
+    Exprs places;
+    for (size_t i = 0; i < end; i++) {
+      const bool is_last = i + 1 == end;
+      if (i > 0 && !is_last) number = declare(block, count_variable("rest"), number);
+      places.push_back(declare(block, count_variable(words_[i].place),
+                               !is_last ? make(Op::Div, {number, runs_along(i + 1, end)})
+                               : end < axes_.size() ? number
+                                                    : scaled_by(number, run_)));
+      if (!is_last) number = remainder_after(number, places.back(), runs_along(i + 1, end));
+    }
+    return places;
+  }
+
+  Location locate(const Exprs &places, Block &block) const {
+    Location location;
+    for (const auto &[axis, words, own] : llvm::zip(axes_, words_, places)) {
+      location.place =
+          location.place
+              ? make_exact(Op::Add, {make_exact(Op::Mul, {location.place, axis.count}), own})
+              : own;
+      location.indices.push_back(
+          declare(block, index_variable(run_ > 1 && &axis == &axes_.back() ? "first" : words.index),
+                  make_exact(Op::Add, {axis.begin, own})));
+    }
+    return location;
   }
 
   [[nodiscard]] Expr offset_of(const Exprs &indices) const {
@@ -243,73 +265,144 @@ class TileLoader {
                  .guards = true});
   }
 
-  [[nodiscard]] Expr value_at(Exprs indices) const {
+  struct Tests {
     Exprs is_needed;
     Exprs is_inside;
-    for (auto [axis, index] : llvm::zip(axes_, indices)) {
-      if (axis.least) is_needed.push_back(make(Op::Ge, {index, axis.least}));
-      is_needed.push_back(make(Op::Lt, {index, axis.end}));
+  };
+
+  /// Puts the first `count` indices through their borders.
+  Tests apply_borders(Exprs &indices, size_t count) const {
+    Tests tests;
+    for (auto [axis, index] : llvm::zip(std::span(axes_).first(count), indices)) {
+      if (axis.least) tests.is_needed.push_back(make(Op::Ge, {index, axis.least}));
+      tests.is_needed.push_back(make(Op::Lt, {index, axis.end}));
       if (!axis.extent) continue;
       const Expr border = make(axis.border, {index, axis.extent});
-      (axis.border == Op::Inside ? is_inside.emplace_back() : index) = border;
+      (axis.border == Op::Inside ? tests.is_inside.emplace_back() : index) = border;
     }
+    return tests;
+  }
+
+  [[nodiscard]] Expr value_at(Exprs indices) const {
+    const auto [is_needed, is_inside] = apply_borders(indices, axes_.size());
     const Expr value = element(source_, {offset_of(indices)});
     return guarded(is_needed, outside_ ? guarded(is_inside, value, outside_) : value,
                    cast(tile_->type, filler_));
   }
 
-  /// Whether all the points from `firsts`, as many as `lengths` says, are within `inner`.
-  static Expr is_within(const std::vector<Interval> &inner, const Exprs &firsts,
-                        const Exprs &lengths) {
-    Exprs tests;
-    for (const auto &[limits, first, length] : llvm::zip(inner, firsts, lengths)) {
-      if (limits.lo) tests.push_back(make(Op::Ge, {first, limits.lo}));
-      tests.push_back(length ? make(Op::Le, {make_exact(Op::Add, {first, length}), limits.hi})
-                             : make(Op::Lt, {first, limits.hi}));
-    }
-    return join(Op::And, tests);
+  void copy_points() {
+    const Var point = count_variable("point");
+    Block each;
+    const auto [place, indices] = locate(declare_places(value_of(point), axes_.size(), each), each);
+    each.emplace_back(Assign{element(tile_, {place}), value_at(indices)});
+    part_.body.emplace_back(
+        counted_loop(point, thread_index(), all_runs(), std::move(each), builder_.threads()));
   }
 
-  void copy_run(Exprs indices, const Expr &place, Block &each) {
-    Exprs begins;
-    Exprs counts;
-    // The points that are needed, and to which no border applies.
-    std::vector<Interval> inner;
-    for (const auto &[axis, words] : llvm::zip(axes_, words_)) {
-      begins.push_back(axis.begin);
-      counts.push_back(axis.count);
-      Interval &limits = inner.emplace_back(Interval{axis.least, axis.end});
-      if (!axis.extent) continue;
-      const auto named = [&](const char *word, const Expr &value) {
-        return declare(part_.body, index_variable(fmt::format("inner_{}", word)), value);
-      };
-      limits.lo =
-          axis.least ? named(words.least, make(Op::Max, {axis.least, integer(0)})) : integer(0);
-      limits.hi = named(words.end, make(Op::Min, {axis.end, axis.extent}));
-    }
-    const Expr is_interior =
-        declare(part_.body, make_var("is_interior", Type::Bool), is_within(inner, begins, counts));
-    Exprs lengths(axes_.size());
-    lengths.back() = integer(run_);
+  void declare_inner_columns() {
+    const BoxAxis &axis = axes_.back();
+    inner_ = {axis.least, axis.end};
+    if (!axis.extent) return;
+    inner_.lo =
+        declare(part_.body, index_variable("inner_begin"), make(Op::Max, {axis.least, integer(0)}));
+    inner_.hi =
+        declare(part_.body, index_variable("inner_end"), make(Op::Min, {axis.end, axis.extent}));
+  }
+
+  [[nodiscard]] Expr is_inner(const Expr &first, const Expr &length) const {
+    return make(Op::And, {make(Op::Ge, {first, inner_.lo}),
+                          make(Op::Le, {make_exact(Op::Add, {first, length}), inner_.hi})});
+  }
+
+  /// Loads a run, unless it is cut. One that is not needed or is outside keeps its first values.
+  Block load_whole_run(const Expr &run, const Expr &registers, const Expr &is_whole) const {
+    Block block;
+    Location at = locate(declare_places(run, axes_.size(), block), block);
+    const Expr first = at.indices.back();
+    const Expr is_inside = is_inner(first, integer(run_));
+    block.emplace_back(Assign{
+        is_whole,
+        make(Op::And, {make(Op::Lt, {run, runs_}),
+                       make(Op::Or, {is_inside, make(Op::Ge, {first, axes_.back().end})})})});
+    auto [tests, borders] = apply_borders(at.indices, axes_.size() - 1);
+    llvm::append_range(tests, borders);
+    tests.insert(tests.begin(), {is_whole, make(Op::Lt, {first, axes_.back().end})});
+    block.emplace_back(If{join(Op::And, tests),
+                          {Move{.registers = registers,
+                                .memory = address(source_, {offset_of(at.indices)}),
+                                .length = run_,
+                                .piece = run_}}});
+    return block;
+  }
+
+  void copy_whole_runs() {
+    const Var batch = count_variable("batch");
+    const Var turn = make_counter("turn", 0, gpu::loads_in_flight - 1);
+    const Expr turns = integer(gpu::loads_in_flight);
+    const Expr start = make_exact(
+        Op::Add, {value_of(batch), make_exact(Op::Mul, {value_of(turn), builder_.threads()})});
+    const Expr number = make_exact(Op::Add, {start, thread_index()});
     const Var values = make_var("values", tile_->type);
-    each.emplace_back(Declare{{.var = values, .dimensions = {integer(run_)}, .is_writable = true}});
-    const Move load{.registers = address(values, {integer(0)}),
-                    .memory = address(source_, {offset_of(indices)}),
-                    .length = run_,
-                    .piece = std::min(run_, gpu_vector_bytes / bytes_of(tile_->type))};
-    const Expr is_whole = make(Op::Or, {is_interior, is_within(inner, indices, lengths)});
+    const Var is_whole = make_var("is_whole", Type::Bool);
+    const Expr registers = address(values, {value_of(turn), integer(0)});
+    const Expr unloaded = outside_ ? outside_ : cast(tile_->type, filler_);
+    const bool is_zero = equal(fold(unloaded), integer(0, tile_->type));
+
+    Block load;
+    const Var i = make_counter("i", 0, run_ - 1);
+    if (!is_zero)
+      load = {unrolled_loop(i, {Assign{element(values, {value_of(turn), value_of(i)}), unloaded}})};
+    llvm::append_range(load, load_whole_run(declare(load, count_variable("run"), number), registers,
+                                            element(is_whole, {value_of(turn)})));
+    // Of constants alone, so that the target's compiler drops the turns that no thread has.
+    const If has_turn{make(Op::Lt, {start, runs_}), std::move(load)};
+    const If store{element(is_whole, {value_of(turn)}),
+                   {Move{.registers = registers,
+                         .memory = address(tile_, {scaled_by(number, run_)}),
+                         .space = Space::Shared,
+                         .is_store = true,
+                         .length = run_,
+                         .piece = run_}}};
+    Block each{Declare{{.var = values, .dimensions = {turns, integer(run_)}, .is_writable = true},
+                       is_zero ? tuple({tuple({unloaded})}) : nullptr},
+               Declare{{.var = is_whole, .dimensions = {turns}, .is_writable = true},
+                       tuple({integer(0, Type::Bool)})},
+               unrolled_loop(turn, {has_turn}), unrolled_loop(turn, {store})};
+    part_.body.insert(part_.body.end(),
+                      {Remark{{}, "A thread asks for several whole runs before it waits for any."},
+                       counted_loop(batch, integer(0), runs_, std::move(each),
+                                    make_exact(Op::Mul, {turns, builder_.threads()}))});
+  }
+
+  /// The threads go down the columns. Along the rows, every turn of every warp would have a cut
+  /// run, and wait for it.
+  void copy_cut_runs() {
+    const size_t outer = axes_.size() - 1;
+    const Var run = count_variable("run");
+    Block each;
+    Exprs places;
+    Expr across = value_of(run);
+    if (outer > 0) {
+      across = make(Op::Div, {value_of(run), runs_along(0, outer)});
+      places = declare_places(make(Op::Mod, {value_of(run), runs_along(0, outer)}), outer, each);
+    }
+    places.push_back(declare(each, count_variable(words_.back().place), scaled_by(across, run_)));
+    auto [place, indices] = locate(places, each);
+    const Expr first = indices.back();
     const Var i = make_counter("i", 0, run_ - 1);
     Block one;
     indices.back() = declare(one, index_variable(words_.back().index),
-                             make_exact(Op::Add, {indices.back(), value_of(i)}));
-    one.emplace_back(Assign{element(values, {value_of(i)}), value_at(indices)});
-    each.emplace_back(If{is_whole, {load}, {unrolled_loop(i, std::move(one))}});
-    each.emplace_back(Move{.registers = load.registers,
-                           .memory = address(tile_, {place}),
-                           .space = Space::Shared,
-                           .is_store = true,
-                           .length = run_,
-                           .piece = run_});
+                             make_exact(Op::Add, {first, value_of(i)}));
+    one.emplace_back(
+        Assign{element(tile_, {make_exact(Op::Add, {place, value_of(i)})}), value_at(indices)});
+    each.emplace_back(If{make(Op::And, {make(Op::Lt, {first, axes_.back().end}),
+                                        make(Op::Not, {is_inner(first, integer(run_))})}),
+                         {unrolled_loop(i, std::move(one))}});
+    part_.body.insert(
+        part_.body.end(),
+        {Remark{{}, "A run that an edge cuts goes point by point."},
+         If{make(Op::Not, {is_inner(axes_.back().begin, axes_.back().count)}),
+            {counted_loop(run, thread_index(), runs_, std::move(each), builder_.threads())}}});
   }
 
   [[nodiscard]] Var name() const {
@@ -348,6 +441,9 @@ class TileLoader {
   Var tile_;
   Var source_;
   Expr outside_;
+  /// The columns that are needed, and to which no border applies.
+  Interval inner_;
+  Expr runs_;
 };
 
 }  // namespace

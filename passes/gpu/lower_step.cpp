@@ -91,6 +91,32 @@ void compute_block(Visit &visit, const Var &parts, Block &block) {
       in_loops([&](const Expr &is_needed, Block &body) { visit.compute(is_needed, body); }));
 }
 
+/// Whether a thread's block is one run in each of several rows, and has no loop around it.
+bool is_stack(const Step &step, const Expr &value) {
+  return step.share(Role::Row) > 1 && step.run() > 1 && step.share(Role::Column) == step.run() &&
+         reductions_around_block(value).empty();
+}
+
+/// A row that is not needed ends the loop. With a test around each row instead, the target's
+/// compiler could not use one row's values for the next.
+void compute_stack(Visit &visit, Block &block) {
+  ThreadPoint &point = visit.point;
+  const StepAxis &rows = *point.step.axis(Role::Row);
+  const Var down = make_counter("down", 0, point.step.share(Role::Row) - 1);
+  Expr &row = point.places[rows.along];
+  row = to_exact_expr(linearize(row) + Linear::of(value_of(down)));
+  Block body;
+  if (Shares(visit, false).is_ragged(rows))
+    body.emplace_back(If{make(Op::Ge, {row, visit.points_along(rows)}), {Leave{}}});
+  const Expr is_needed = visit.declare_indices(body);
+  Exprs outside = is_needed ? terms_of(Op::And, is_needed) : Exprs();
+  for (Expr &test : outside) test = negation_of(test);
+  if (is_needed && !point.builder.group().is_staged(point.step))
+    body.emplace_back(If{join(Op::Or, outside), {Leave{}}});
+  visit.compute(nullptr, body);
+  block.emplace_back(unrolled_loop(down, std::move(body)));
+}
+
 /// Moves each slice of a queue back by one place, to make room for the newest.
 void advance_queue(const KernelBuilder &builder, const Step &step, Block &block) {
   const Declaration &queue = builder.staging_of(step.arrays[0]);
@@ -133,6 +159,10 @@ For loop_along_row(const Var &var, const Expr &offset, const Expr &piece, const 
 }
 
 void StepWriter::synchronize(Block &block) {
+  if (!operand_stores_.empty())
+    block.emplace_back(
+        Remark{{}, "Store only now, so that all those loads are in flight at once."});
+  llvm::append_range(block, std::exchange(operand_stores_, {}));
   if (!std::exchange(unsynchronized_, {}).empty()) block.emplace_back(Barrier{});
 }
 
@@ -164,8 +194,18 @@ void StepWriter::open_loop(Steps inside, size_t level, Block &block) {
     }
     if (!step.initial || step.stored_in != level) continue;
     Declaration totals = builder_.staging_of(step.arrays[0]);
-    block.insert(block.end(), {Remark{}, Declare{totals}});
-    if (step.value->op != Op::Accumulate || !terms_of_iteration(builder_.group(), step)) continue;
+    const bool has_parts =
+        step.value->op == Op::Accumulate && terms_of_iteration(builder_.group(), step);
+    totals.is_volatile = has_parts && builder_.group().is_contraction;
+    block.insert(
+        block.end(),
+        {Remark{{},
+                totals.is_volatile
+                    ? "The totals change seldom, and volatile leaves the registers to their parts."
+                    : ""},
+         Declare{totals}});
+    if (!has_parts) continue;
+    totals.is_volatile = false;
     totals.var = parts_[&step] = renamed(totals.var, totals.var->name + "_part");
     block.emplace_back(Declare{totals});
   }
@@ -282,12 +322,13 @@ void StepWriter::compute(Steps steps, Block &block) {
     return;
   }
   if (step.is_operand && step.loops.back().step > 1)
-    return lower_operand_in_runs(builder_, step, value, block);
+    return operand_stores_.push_back(load_operand_in_runs(builder_, step, value, block));
   if (step.centre) copy_centre(step, *group.staging(*step.centre), block);
   const bool has_own_points =
       step.is_private() ||
       (&step == &group.output() && std::ranges::any_of(group.steps, &Step::is_private));
   Statement work = for_each_share(visit, has_own_points, [&](Block &body) {
+    if (!has_own_points && is_stack(step, value)) return compute_stack(visit, body);
     if (!block_loops(step).empty())
       return compute_block(visit, parts_.contains(&step) ? parts_.at(&step) : nullptr, body);
     Block own;

@@ -55,6 +55,8 @@ class StepWriter : public StepLowering {
 
   KernelBuilder &builder_;
   std::set<ArrayId> unsynchronized_;
+  /// Those of operands that are in registers so far. They go before the next barrier.
+  Block operand_stores_;
   /// For the totals of long sums: those of the chunk at hand, which are plain.
   std::map<const Step *, Var> parts_;
 };

@@ -14,6 +14,7 @@
 #include "passes/gpu/sweep.h"
 #include "passes/gpu/sweeps_in_tiles.h"
 #include "passes/lower/recurrence.h"
+#include "passes/tuning/gpu.h"
 
 namespace sluice {
 namespace {
@@ -48,6 +49,17 @@ std::string describe_tile(const Group &group) {
              : fmt::format("{} It marches along {}.", text, group.axis_name(march->axis));
 }
 
+/// More loops, wider totals or tests take registers that a plain product can spare.
+int64_t resident_threads(const Group &group) {
+  const auto is_plain = [](const Step &step) {
+    return (!step.initial || bytes_of(step.initial->type) <= 4) &&
+           !contains(step.value, [](const Expr &e) { return e->op == Op::Select; });
+  };
+  return group.nest.reductions.size() == 1 && llvm::all_of(llvm::drop_end(group.steps), is_plain)
+             ? gpu::resident_threads_of_product
+             : gpu::resident_threads;
+}
+
 void lower_tile(KernelBuilder &builder, const Expr &tile) {
   const Group &group = builder.group();
   builder.locate_tile(tile);
@@ -69,6 +81,8 @@ void lower_tile(KernelBuilder &builder, const Expr &tile) {
   for (const ArrayId id : llvm::make_first_range(group.output().bins))
     bins.emplace_back(builder, id);
   if (!bins.empty()) clear_shared_bins(builder, bins);
+  if (group.is_contraction)
+    builder.kernel().resident_blocks = resident_threads(group) / group.threads;
   StepWriter writer(builder);
   lower_nest(builder, writer);
   if (!bins.empty()) flush_shared_bins(builder, bins);

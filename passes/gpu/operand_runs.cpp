@@ -1,7 +1,6 @@
 #include "passes/gpu/operand_runs.h"
 
 #include <llvm/ADT/STLExtras.h>
-#include <llvm/Support/MathExtras.h>
 
 #include "ir/value_ranges.h"
 
@@ -37,7 +36,7 @@ class OperandLoader {
         across_(extent_of(inner_) / run_),
         runs_(across_ * extent_of(outer_)) {}
 
-  void run(Expr value, Block &block) {
+  Statement run(Expr value, Block &block) {
     const Expr turn = value_of(turn_);
     Block moves;
     const Expr has_outer = locate(moves);
@@ -83,7 +82,7 @@ class OperandLoader {
     llvm::append_range(each, builder_.compute_point(
                                  step_, value, [&](const Expr &e) { return point_.locate(e); }));
     stores.emplace_back(unrolled_loop(i_, std::move(each)));
-    block.emplace_back(for_each_turn(std::move(stores)));
+    return for_each_turn(std::move(stores));
   }
 
  private:
@@ -115,15 +114,7 @@ class OperandLoader {
   }
 
   [[nodiscard]] For for_each_turn(Block work) const {
-    Block each;
-    declare(each, number_,
-            make_exact(Op::Add, {make_exact(Op::Mul, {value_of(turn_), builder_.threads()}),
-                                 thread_index()}));
-    add_if(
-        each,
-        builder_.shares_evenly(runs_) ? nullptr : make(Op::Lt, {value_of(number_), integer(runs_)}),
-        std::move(work));
-    return unrolled_loop(turn_, builder_.turns_for(runs_), std::move(each));
+    return in_turns(builder_, turn_, number_, integer(runs_), std::move(work));
   }
 
   KernelBuilder &builder_;
@@ -134,7 +125,7 @@ class OperandLoader {
   int64_t run_;
   int64_t across_;
   int64_t runs_;
-  Var turn_ = make_counter("turn", 0, llvm::divideCeilSigned(runs_, builder_.least_threads()) - 1);
+  Var turn_ = turn_counter(builder_, integer(runs_));
   Var number_ = count_variable("run");
   Var i_ = make_counter(builder_.own_letter("slot"), 0, run_ - 1);
 };
@@ -155,11 +146,9 @@ int64_t operand_run(const Program &program, const Plan &plan, const Group &group
   return loads.empty() ? 1 : std::min(run, extent & -extent);
 }
 
-void lower_operand_in_runs(KernelBuilder &builder, const Step &step, const Expr &value,
-                           Block &block) {
-  If scope;
-  OperandLoader(builder, step).run(value, scope.then);
-  block.emplace_back(std::move(scope));
+Statement load_operand_in_runs(KernelBuilder &builder, const Step &step, const Expr &value,
+                               Block &block) {
+  return OperandLoader(builder, step).run(value, block);
 }
 
 }  // namespace sluice

@@ -9,7 +9,8 @@ namespace sluice {
 
 /// How many neighbours along the step's innermost loop a thread can load at once.
 int64_t operand_run(const Program &program, const Plan &plan, const Group &group, const Step &step);
-void lower_operand_in_runs(KernelBuilder &builder, const Step &step, const Expr &value,
-                           Block &block);
+/// Appends the loads to `block`, and returns the stores to shared memory.
+Statement load_operand_in_runs(KernelBuilder &builder, const Step &step, const Expr &value,
+                               Block &block);
 
 }  // namespace sluice

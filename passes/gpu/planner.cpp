@@ -16,6 +16,7 @@
 #include "passes/gpu/passes.h"
 #include "passes/gpu/recurrences.h"
 #include "passes/gpu/runs.h"
+#include "passes/gpu/stacks.h"
 #include "passes/plan/contractions.h"
 #include "passes/plan/fast_memory.h"
 #include "passes/plan/schedule/given_loops.h"
@@ -89,6 +90,7 @@ class BlockPlanner {
     if (!group_.nest.shares_rows() && !shares_steps && !needs_.empty()) leave_to_host(group_);
     pool_tiles(program_, group_, target_);
     group_.fast_bytes = fast_bytes_of(program_, group_, target_);
+    if (takes_stacks()) stack_runs(program_, group_);
   }
 
  private:
@@ -131,9 +133,16 @@ class BlockPlanner {
     return has_procedure(step.value) && work_of(program_, step.value) > most_function_work;
   }
 
+  [[nodiscard]] bool has_rows_of_halo() const {
+    return std::ranges::any_of(group_.steps, [](const Step &step) {
+      return step.axis(Role::Row) != nullptr && step.axis(Role::Row)->halo() > 0;
+    });
+  }
+
   [[nodiscard]] int64_t longest_run(const Step &step, int widest, int64_t most) const {
     if (calls_long_function(step)) return 1;
     int64_t run = std::min(most, gpu_vector_bytes / widest);
+    if (!step.is_copy() && has_rows_of_halo()) run = std::min(run, most_run_of_windows);
     while (run > least_long_run &&
            static_cast<double>(run) * work_of(program_, step.value) > most_run_work)
       run /= 2;
@@ -174,6 +183,11 @@ class BlockPlanner {
 
   [[nodiscard]] bool has_block() const {
     return output_.share(Role::Row) * output_.share(Role::Column) > output_.run();
+  }
+
+  [[nodiscard]] bool takes_stacks() const {
+    return has_tiles_ && !has_block() && given_rows_.share == 0 && !given_rows_.mapping &&
+           can_stack(program_, group_);
   }
 
   /// What is left of a reduction within an iteration goes around the thread's block.
@@ -238,8 +252,10 @@ class BlockPlanner {
       const auto most =
           static_cast<uint64_t>(std::max<int64_t>(group_.tile_points(true) / warp_threads, 1));
       if (group_.steps.size() == 1 && given_columns_.share == 0 &&
-          std::cmp_less(most, output_.run()))
+          std::cmp_less(most, output_.run())) {
         choose_runs(static_cast<int64_t>(std::bit_floor(most)));
+        fit_to_constants(group_);
+      }
     }
     while (!fits() && !output_.bins.empty()) output_.bins.erase(output_.bins.begin());
     while (!fits() && shrink(least_tile_height)) {
@@ -248,6 +264,7 @@ class BlockPlanner {
     if (!fits()) choose_runs(1);
     while (!fits() && shrink(1)) {
     }
+    if (takes_stacks()) grow_for_stacks();
     for (Step &step : group_.steps) {
       if (step.centre && !lines_up(step, *group_.staging(*step.centre))) step.centre.reset();
     }
@@ -352,11 +369,7 @@ class BlockPlanner {
       return column.zoomed(group_.tile_width()) <
              std::max(columns_per_halo_column * column.halo(), entry.first->run());
     };
-    while (!group_.is_given(Role::Column) && std::ranges::any_of(needs_, is_cramped)) {
-      group_.set_tile(Role::Column, group_.tile_width() * 2);
-      if (fits()) continue;
-      group_.set_tile(Role::Column, group_.tile_width() / 2);
-      return;
+    while (std::ranges::any_of(needs_, is_cramped) && doubles(Role::Column)) {
     }
   }
 
@@ -366,13 +379,33 @@ class BlockPlanner {
       const StepAxis *row = step.axis(Role::Row);
       return row != nullptr && row->zoomed(group_.tile_height()) < row->halo();
     };
-    while (!group_.is_given(Role::Row) && group_.nest.loops.empty() &&
-           std::ranges::any_of(group_.steps, is_cramped)) {
-      group_.set_tile(Role::Row, group_.tile_height() * 2);
-      if (fits()) continue;
-      group_.set_tile(Role::Row, group_.tile_height() / 2);
-      return;
+    while (group_.nest.loops.empty() && std::ranges::any_of(group_.steps, is_cramped) &&
+           doubles(Role::Row)) {
     }
+  }
+
+  /// The tile gets wide enough for a warp to take one row, and then high enough for whole stacks.
+  void grow_for_stacks() {
+    const int64_t points = runs_for_stacks(program_, group_) * output_.run();
+    const auto grow = [&](Role role) {
+      const Expr &extent = group_.nest.domain[output_.axis(role)->along];
+      return group_.tile_points(true) < points &&
+             as_integer(extent).value_or(max_extent) >= 2 * group_.tile(role) && doubles(role);
+    };
+    while (group_.tile_width() < warp_threads * output_.run() && grow(Role::Column)) {
+    }
+    while (grow(Role::Row)) {
+    }
+  }
+
+  /// Doubles one of the tile's extents, if the schedule leaves it free and the tile then fits.
+  bool doubles(Role role) {
+    if (group_.is_given(role)) return false;
+    group_.set_tile(role, group_.tile(role) * 2);
+    if (fits()) return true;
+    group_.set_tile(role, group_.tile(role) / 2);
+    fits();
+    return false;
   }
 
   /// Halves one of the tile's extents that the schedule leaves free.

@@ -81,13 +81,14 @@ int64_t iterations_ahead(const Expr &loop) {
   });
   for (const Expr &load : loads) bytes += std::max(bytes_of(load->type), 4);
   const ReductionRange range = ranges_of(loop)[0];
+  const int64_t count = range.count().value_or(max_extent);
   // A loop within would be repeated as often, and has loads enough of its own.
   if (bytes == 0 || range.step != 1 || contains(loop->args.back(), is_reduce) ||
-      range.count().value_or(max_extent) < gpu::iterations_ahead ||
+      count < gpu::least_iterations_ahead ||
       !range.var->range.within(Range::between(-extent_slack, max_extent + extent_slack)))
     return 1;
-  return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(
-      std::clamp<int64_t>(gpu::most_bytes_ahead / bytes, 1, gpu::iterations_ahead))));
+  return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::clamp<int64_t>(
+      gpu::most_bytes_ahead / bytes, 1, std::min(gpu::iterations_ahead, count)))));
 }
 
 }  // namespace

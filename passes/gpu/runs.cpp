@@ -15,6 +15,18 @@ bool is_border_test(const Expr &e) {
   return e->op == Op::And ? std::ranges::all_of(e->args, is_border_test) : e->op == Op::Inside;
 }
 
+/// Whether that operand of `e` is computed only where a test of borders holds.
+bool is_within_border(const Expr &e, size_t operand) {
+  return e->op == Op::Select && e->guards && operand == 1 && is_border_test(e->args[0]);
+}
+
+bool loads_outside_borders(const Expr &e, ArrayId array) {
+  return (e->op == Op::Load && e->array == array) ||
+         llvm::any_of(llvm::enumerate(e->args), [&](const auto &arg) {
+           return !is_within_border(e, arg.index()) && loads_outside_borders(arg.value(), array);
+         });
+}
+
 /// Whether `e` is arithmetic on entry values and the variables of the axes that `allows`.
 bool is_made_of_axes(const Step &step, const Expr &e, bool (*allows)(Role)) {
   return !contains(e, [&](const Expr &node) {
@@ -54,16 +66,36 @@ struct RunFinder {
   const Step &step;
   const RunReplacer &replacer;
 
-  [[nodiscard]] Expr replace(const Expr &e, bool is_guarded) const {
+  /// `borders` are those of the guards around `e` that test the point's place, or null.
+  [[nodiscard]] Expr replace(const Expr &e, bool is_guarded, const Expr &borders) const {
+    if (const std::optional<MemoryRun> run = run_within(borders, e))
+      return replacer.in_memory(*run);
     if (const std::optional<MemoryRun> run = memory_run(program, step, e);
         run && can_load(*run, is_guarded))
       return replacer.in_memory(*run);
     if (const std::optional<Offset> column = tile_run(group, step, e))
       return replacer.in_tile(e, *column);
     Exprs args;
-    for (const Expr &arg : e->args)
-      args.push_back(replace(arg, is_guarded || (e->guards && !args.empty())));
+    for (const Expr &arg : e->args) {
+      const Expr inner = !is_within_border(e, args.size()) ? borders
+                         : borders                         ? make(Op::And, {borders, e->args[0]})
+                                                           : e->args[0];
+      args.push_back(replace(arg, is_guarded || (e->guards && !args.empty()), inner));
+    }
     return with_args(e, std::move(args));
+  }
+
+  /// Of an array that is read only within borders, the rest may never have reached the device.
+  [[nodiscard]] std::optional<MemoryRun> run_within(const Expr &borders, const Expr &e) const {
+    if (!borders || e->op != Op::Load || loads_outside_borders(step.value, e->array))
+      return std::nullopt;
+    const std::optional<MemoryRun> plain = memory_run(program, step, e);
+    if (!plain || !can_load(*plain, true)) return std::nullopt;
+    return memory_run(program, step,
+                      make({.op = Op::Select,
+                            .type = e->type,
+                            .args = {borders, e, filler_for(program[e->array])},
+                            .guards = true}));
   }
 
   [[nodiscard]] bool can_load(const MemoryRun &run, bool is_guarded) const {
@@ -169,7 +201,7 @@ Exprs stored_elements(const Program &program, const Group &group) {
 
 Expr replace_runs(const Program &program, const Plan &plan, const Group &group, const Step &step,
                   const Expr &value, const RunReplacer &replacer) {
-  return RunFinder{program, plan, group, step, replacer}.replace(value, false);
+  return RunFinder{program, plan, group, step, replacer}.replace(value, false, nullptr);
 }
 
 int64_t piece_of(int64_t run, const Offset &offset, Type type) {

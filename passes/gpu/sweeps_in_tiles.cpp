@@ -193,9 +193,8 @@ class TileSweeper {
     if (!is_integer_value(range_.start, 0)) tests.push_back(make(Op::Ge, {position, range_.start}));
     tests.push_back(make(Op::Lt, {position, range_.end}));
     body.emplace_back(If{join(Op::And, tests), std::move(work)});
-    return counted_loop(point, thread_index(),
-                        make_exact(Op::Mul, {builder_.tile_extent(Role::Column), steps_}),
-                        std::move(body), builder_.threads());
+    const Expr count = make_exact(Op::Mul, {builder_.tile_extent(Role::Column), steps_});
+    return in_turns(builder_, turn_counter(builder_, count), point, count, std::move(body));
   }
 
   KernelBuilder &builder_;

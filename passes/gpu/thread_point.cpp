@@ -1,7 +1,9 @@
 #include "passes/gpu/thread_point.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/Support/MathExtras.h>
 
+#include "ir/value_ranges.h"
 #include "passes/analysis/symbolic.h"
 
 namespace sluice {
@@ -147,6 +149,23 @@ For unrolled_loop(const Var &counter, const Expr &end, Block body) {
 For unrolled_loop(const Var &counter, Block body) {
   return unrolled_loop(counter, integer(static_cast<int64_t>(counter->range.hi) + 1),
                        std::move(body));
+}
+
+For in_turns(const KernelBuilder &builder, const Var &turn, const Var &number, const Expr &count,
+             Block body) {
+  const auto shares = static_cast<int64_t>(range_of_entry(count).hi);
+  Block each;
+  declare(each, number,
+          make_exact(Op::Add,
+                     {make_exact(Op::Mul, {value_of(turn), builder.threads()}), thread_index()}));
+  add_if(each, builder.shares_evenly(shares) ? nullptr : make(Op::Lt, {value_of(number), count}),
+         std::move(body));
+  return unrolled_loop(turn, builder.turns_for(shares), std::move(each));
+}
+
+Var turn_counter(const KernelBuilder &builder, const Expr &count) {
+  const auto shares = static_cast<int64_t>(range_of_entry(count).hi);
+  return make_counter("turn", 0, llvm::divideCeilSigned(shares, builder.least_threads()) - 1);
 }
 
 For shared_out(const KernelBuilder &builder, const std::vector<StepAxis> &axes, Block body) {

@@ -43,6 +43,12 @@ Expr all_nonnegative(const std::vector<Linear> &values);
 For unrolled_loop(const Var &counter, Block body);
 /// The same up to `end`, which is a constant to the target's compiler.
 For unrolled_loop(const Var &counter, const Expr &end, Block body);
+/// Has the block's threads share out the values of `number` below `count`, which is a constant, in
+/// unrolled turns. A turn's loads then need not wait for those of the one before.
+For in_turns(const KernelBuilder &builder, const Var &turn, const Var &number, const Expr &count,
+             Block body);
+/// The counter for those turns.
+Var turn_counter(const KernelBuilder &builder, const Expr &count);
 /// Has the block's threads share out the points of the Fixed axes among `axes`.
 For shared_out(const KernelBuilder &builder, const std::vector<StepAxis> &axes, Block body);
 

@@ -60,7 +60,7 @@ Statement for_each_share(Visit &visit, bool has_own_points,
   const Expr count = shares.count();
   const auto runs = static_cast<int64_t>(range_of_entry(count).hi);
   const int64_t turns = llvm::divideCeilSigned(runs, builder.least_threads());
-  const Var turn = make_counter("turn", 0, turns - 1);
+  const Var turn = turn_counter(builder, count);
   const Var number = count_variable(!block_loops(step).empty()                         ? "share"
                                     : step.run() > 1                                   ? "run"
                                     : visit.point.shared_axes() == std::vector{column} ? "column"
@@ -76,12 +76,7 @@ Statement for_each_share(Visit &visit, bool has_own_points,
   const bool is_window = column != nullptr && step.axis(Role::Row) != nullptr;
   if (!has_own_points && (!step.is_operand || is_window))
     return counted_loop(number, thread_index(), count, std::move(body), builder.threads());
-  Block each;
-  declare(each, number,
-          make_exact(Op::Add,
-                     {make_exact(Op::Mul, {value_of(turn), builder.threads()}), thread_index()}));
-  add_if(each, is_even ? nullptr : make(Op::Lt, {value_of(number), count}), std::move(body));
-  return unrolled_loop(turn, builder.turns_for(runs), std::move(each));
+  return in_turns(builder, turn, number, count, std::move(body));
 }
 
 }  // namespace sluice

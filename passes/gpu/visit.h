@@ -3,6 +3,7 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include "ir/value_ranges.h"
 #include "passes/analysis/footprint.h"
 #include "passes/gpu/lower_run.h"
 #include "passes/gpu/thread_point.h"
@@ -129,11 +130,20 @@ class Shares {
     Expr points;
     int64_t share = 1;
     for (const StepAxis *axis : llvm::drop_begin(axes_, first)) {
-      points = points ? fold(make_exact(Op::Mul, {points, visit_.points_along(*axis)}))
-                      : visit_.points_along(*axis);
-      share *= share_of(*axis);
+      Expr own = visit_.points_along(*axis);
+      if (is_ragged(*axis)) {
+        own = make(Op::Div, {plus(own, share_of(*axis) - 1), integer(share_of(*axis))});
+      } else {
+        share *= share_of(*axis);
+      }
+      points = points ? fold(make_exact(Op::Mul, {points, own})) : own;
     }
     return !points ? integer(1) : share == 1 ? points : make(Op::Div, {points, integer(share)});
+  }
+
+  /// Whether the last share along the axis reaches past the tile.
+  [[nodiscard]] bool is_ragged(const StepAxis &axis) const {
+    return static_cast<int64_t>(range_of_entry(visit_.points_along(axis)).hi) % share_of(axis) != 0;
   }
 
   /// Declares where the `number`th starts.

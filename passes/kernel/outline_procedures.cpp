@@ -106,20 +106,16 @@ class OwnNames {
   const ProcedureHead &head_;
 };
 
-void outline_within(Block &body, Declarations known, Module &module, const Target &target);
+void outline_within(Block &body, Declarations known, Module &module);
 
-Expr outlined(const Expr &call, const Declarations &outside, Module &module, const Target &target) {
+Expr outlined(const Expr &call, const Declarations &outside, Module &module) {
   const ProcedureHead &head = head_of(module.program, call);
-  const bool is_long = target.is_gpu && work_of(module.program, call) > gpu::most_function_work;
-  Subroutine function{std::make_shared<Variable>(Variable{.name = head.name,
-                                                          .type = call->type,
-                                                          .range = {},
-                                                          .is_apart = is_long,
-                                                          .comment = head.comment})};
+  Subroutine function{std::make_shared<Variable>(
+      Variable{.name = head.name, .type = call->type, .range = {}, .comment = head.comment})};
   flatten(module.program, call->args[1], function.body);
   Declarations inside = outside;
   for (const Var &parameter : call->vars) inside.push_back({parameter});
-  outline_within(function.body, inside, module, target);
+  outline_within(function.body, inside, module);
 
   Exprs args;
   const auto add = [&](const Declaration &what, const Expr &value) {
@@ -152,11 +148,11 @@ Expr outlined(const Expr &call, const Declarations &outside, Module &module, con
   return call_of(module.subroutines.emplace_back(std::move(function)).name, std::move(args));
 }
 
-void outline_within(Block &body, Declarations known, Module &module, const Target &target) {
+void outline_within(Block &body, Declarations known, Module &module) {
   add_declarations(body, known);
   const Rewriter replace = [&](const Expr &e) {
     if (e->op != Op::Procedure) return map_args(e, replace);
-    return outlined(with_args(e, {replace(e->args[0]), e->args[1]}), known, module, target);
+    return outlined(with_args(e, {replace(e->args[0]), e->args[1]}), known, module);
   };
   rewrite_expressions(body, replace);
 }
@@ -170,7 +166,13 @@ void outline_procedures(Module &module, const Target &target) {
       Declarations parameters;
       for (const KernelParameter &parameter : kernel.parameters)
         parameters.push_back(parameter.what);
-      outline_within(kernel.body, parameters, module, target);
+      // Unless it hears that one block at a time will do, nvcc spills to fit in another.
+      visit_nodes(kernel.body, [&](const Expr &e) {
+        if (target.is_gpu && e->op == Op::Procedure &&
+            work_of(module.program, e) > gpu::most_function_work)
+          kernel.resident_blocks = 1;
+      });
+      outline_within(kernel.body, parameters, module);
     }
   }
 }

@@ -58,7 +58,8 @@ bool are_alike(const KernelParameter &a, const KernelParameter &b) {
 }
 
 bool can_match(const Kernel &a, const Kernel &b) {
-  return a.body.size() == b.body.size() && (!a.threads || equal(a.threads, b.threads)) &&
+  return a.body.size() == b.body.size() && a.resident_blocks == b.resident_blocks &&
+         (!a.threads || equal(a.threads, b.threads)) &&
          std::ranges::equal(without_entries(&a), without_entries(&b), are_alike);
 }
 

@@ -212,7 +212,7 @@ bool Unifier::declaration(const std::vector<Declaration> &copies, Declaration &r
                                return equal(each.pointer_counts, result.pointer_counts);
                              }) &&
          agree(copies, &Declaration::is_pointer, &Declaration::is_writable, &Declaration::space,
-               &Declaration::is_aligned, &Declaration::record) &&
+               &Declaration::is_aligned, &Declaration::is_volatile, &Declaration::record) &&
          std::ranges::all_of(copies, [&](const Declaration &each) {
            return std::ranges::equal(
                each.dimensions, result.dimensions, [](const Expr &a, const Expr &b) {

@@ -1,9 +1,13 @@
 #include "passes/plan/cost_model.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 #include <algorithm>
 #include <bit>
 
+#include "passes/analysis/offsets.h"
 #include "passes/analysis/symbolic.h"
+#include "passes/analysis/work.h"
 #include "passes/tuning/gpu.h"
 #include "passes/tuning/tuning.h"
 
@@ -34,6 +38,21 @@ double channels_sharing(const Use &use, const Target &target) {
     channels *= static_cast<double>(axis.halo() + 1);
   }
   return channels;
+}
+
+/// Whether the output is likely to go in runs, with no channels to take the place of rows.
+bool may_take_stacks(const Program &program, const Group &group) {
+  const Step &output = group.output();
+  const auto is_irregular = [&](const Expr &e) {
+    if (e->op != Op::Read || e->args.empty() || program[e->array].kind == Array::Kind::Table)
+      return e->op == Op::Scatter;
+    return !std::ranges::all_of(
+        e->args, [&](const Expr &index) { return offset_of(output, index).has_value(); });
+  };
+  return output.axis(Role::Row) != nullptr && output.axis(Role::Fixed) == nullptr &&
+         group.nest.loops.empty() && !group.takes_whole_rows() &&
+         !program[group.result].is_recurrence && !has_long_reduction(output.value) &&
+         !contains(output.value, is_irregular);
 }
 
 }  // namespace
@@ -105,6 +124,40 @@ double reads_per_point(const Group &group, const std::vector<Use> &uses, const T
 double cost_of_inlining(const Group &group, const std::vector<Use> &uses, double work,
                         const Target &target) {
   return typical_points(group.nest.domain) * reads_per_point(group, uses, target) * work;
+}
+
+double share_of_copies_computed(const Program &program, const Group &group,
+                                const std::vector<Use> &uses, double work, const Target &target) {
+  const Step &output = group.output();
+  double copies = 0;
+  for (const Use &use : uses) copies += use.repeats;
+  if (!target.is_gpu || !may_take_stacks(program, group) ||
+      copies > gpu::tuning.most_unrolled_terms ||
+      work_of(program, output.value) + work * copies > gpu::most_work_with_copies)
+    return 1;
+  std::map<Role, std::set<int64_t>> distances;
+  for (const Use &use : uses) {
+    if (use.step != &output || use.is_guarded) return 1;
+    for (const auto &[index, first] : llvm::zip(use.read->args, uses[0].read->args)) {
+      const std::optional<Offset> offset = offset_of(output, index);
+      if (!offset) return 1;
+      if (offset->axis != nullptr && offset->axis->is_tiled()) {
+        distances[offset->axis->role].insert({offset->lo, offset->hi});
+      } else if (!equal(index, first) || offset->lo != offset->hi) {
+        return 1;
+      }
+    }
+  }
+  // With copies along both axes, the registers that they take cost more than a tile does.
+  std::erase_if(distances, [](const auto &along) { return along.second.size() == 1; });
+  if (distances.size() != 1) return 1;
+  const auto &[role, own] = *distances.begin();
+  const int64_t run = gpu_vector_bytes / bytes_of(program[uses[0].read->array].storage_type());
+  const int64_t points = role == Role::Row
+                             ? gpu::stack_rows
+                             : std::clamp(run, gpu::least_long_run, gpu::most_run_of_windows);
+  const auto halo = static_cast<double>(*own.rbegin() - *own.begin());
+  return std::min((1 + halo / static_cast<double>(points)) / copies, 1.0);
 }
 
 double cost_of_staging(const Group &group, const std::vector<Use> &uses, const Step &step,

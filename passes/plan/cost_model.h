@@ -24,6 +24,10 @@ double reads_per_point(const Group &group, const std::vector<Use> &uses, const T
 
 double cost_of_inlining(const Group &group, const std::vector<Use> &uses, double work,
                         const Target &target);
+/// A GPU's thread takes a stack of runs, and computes once the copies of an inlined stage that
+/// several of those points have in common.
+double share_of_copies_computed(const Program &program, const Group &group,
+                                const std::vector<Use> &uses, double work, const Target &target);
 double cost_of_staging(const Group &group, const std::vector<Use> &uses, const Step &step,
                        double work, const Target &target);
 /// A kernel of its own and the way to memory and back, without the reads.

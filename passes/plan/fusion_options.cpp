@@ -197,16 +197,17 @@ class OptionFinder {
   }
 
   [[nodiscard]] FusionOption inlined(double work) const {
-    FusionOption option{.cost = cost_of_inlining(group_, uses_, work, target_),
-                        .load_cost = cost_of_inlining(group_, uses_, 1, target_)};
+    const double share = share_of_copies_computed(program_, group_, uses_, work, target_);
+    FusionOption option{.cost = share * cost_of_inlining(group_, uses_, work, target_),
+                        .load_cost = share * cost_of_inlining(group_, uses_, 1, target_)};
     // Threads share a long reduction wherever it is.
     if (!has_long_reduction(stage_.definition))
       option.cost += (option.cost - option.load_cost) *
                      (idle_factor(program_, group_, shape_in_memory(stage_), target_) - 1);
-    option.reason = must_inline_ ? "the schedule says so"
-                    : uses_.size() == 1 && uses_[0].repeats == 1
-                        ? "it is read once at each point"
-                        : "computing it again costs less than keeping it";
+    option.reason = must_inline_                                 ? "the schedule says so"
+                    : uses_.size() == 1 && uses_[0].repeats == 1 ? "it is read once at each point"
+                    : share < 1 ? "a thread's neighbouring points share its values"
+                                : "computing it again costs less than keeping it";
     size_t copies = uses_.size();
     for (const Use &use : uses_) copies += use.guarded_again;
     if (copies > uses_.size() + most_guarded_repeats) {

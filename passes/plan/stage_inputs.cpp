@@ -241,12 +241,15 @@ class InputStager {
         target_.is_gpu && line_ == nullptr
             ? split_star(group_, *step, window.uses, bytes_of(source.type))
             : std::nullopt;
-    if (star && (!star->slice ||
-                 has_room_for(program_, group_, *star->slice, tile.storage_type(), target_))) {
+    const auto fits = [&](const Step &each) {
+      return has_room_for(program_, group_, each, tile.storage_type(), target_);
+    };
+    // A ring is faster where it fits: all of a slice's loads are in flight at once.
+    if (star && (!star->slice || (!fits(*step) && fits(*star->slice)))) {
       add_star(id, window, tile, *star);
       return true;
     }
-    if (!has_room_for(program_, group_, *step, tile.storage_type(), target_)) {
+    if (!fits(*step)) {
       if (line_ != nullptr)
         throw line_->refusal(fmt::format("the {} KiB of fast memory of {} would not hold it",
                                          target_.fast_bytes / 1024, group_.name));

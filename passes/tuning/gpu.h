@@ -1,4 +1,5 @@
-// The constants for `cuda` and `opencl`. They are estimates: none has been fitted to a GPU.
+// The constants for `cuda` and `opencl`. Those of tiles, stacks, contractions and loads in flight
+// are fitted to an H100, and the rest are estimates.
 #pragma once
 
 #include "passes/tuning/tuning.h"
@@ -29,6 +30,10 @@ constexpr int64_t rows_of_long_points = 4;
 constexpr int64_t least_tile_height = 8;
 /// A tile is at least this many times as wide as its halo, if that fits.
 constexpr int64_t columns_per_halo_column = 4;
+/// A tile's threads load this many runs each before they store any.
+constexpr int64_t loads_in_flight = 8;
+/// Beside windows of several rows, a longer run takes too many registers.
+constexpr int64_t most_run_of_windows = 8;
 /// A run shortens, down to `least_long_run`, until its unrolled loop has no more work than this.
 constexpr double most_run_work = 600;
 constexpr int64_t least_long_run = 4;
@@ -46,6 +51,22 @@ constexpr int64_t most_queue_bytes = 104;
 constexpr int64_t threads_along_side = 16;
 constexpr int64_t most_totals_per_thread = 256;
 
+// Stacks.
+
+/// A thread takes this many rows, or as many as keep its unrolled code within that much work.
+constexpr int64_t stack_rows = 8;
+constexpr double most_stack_work = 6000;
+/// A block has this many threads. It has twice as many, with lower stacks, if its shared memory
+/// would leave a multiprocessor too few, unless a point reads that many rows.
+constexpr int64_t stacking_threads = 128;
+constexpr int64_t most_bytes_of_few_threads = 12288;
+constexpr int64_t least_high_window = 7;
+/// A stage is inlined for a thread's points to share only if the output then has no more work.
+constexpr double most_work_with_copies = 320;
+/// Each column of a window with this many terms is totalled once. Floats are added twice as fast.
+constexpr double least_separated_integers = 25;
+constexpr double least_separated_floats = 49;
+
 // Contractions.
 
 /// A thread's block of 4-byte totals, and how a tile's threads stand. The columns are one vector,
@@ -55,6 +76,9 @@ constexpr int64_t block_columns = 4;
 constexpr int64_t window_block_rows = 4;
 constexpr int64_t threads_down = 8;
 constexpr int64_t threads_across = 16;
+/// A multiprocessor holds this many threads, so that some compute while others wait for loads.
+constexpr int64_t resident_threads = 384;
+constexpr int64_t resident_threads_of_product = 512;
 /// How many terms the tiles hold.
 constexpr int64_t tile_terms = 16;
 /// Fewer terms, or a shorter side, leave too little to share.
@@ -110,8 +134,10 @@ constexpr int64_t least_points_to_split = 1 << 14;
 constexpr int64_t most_segments = 1024;
 /// How many earlier values a recurrence keeps in registers.
 constexpr int64_t most_carried = 8;
-/// A thread loads for this many iterations at once, or for fewer if that takes more registers.
-constexpr int64_t iterations_ahead = 8;
+/// A thread loads for this many iterations at once, or for fewer if that takes more registers. A
+/// loop of fewer than the least is left as it is.
+constexpr int64_t iterations_ahead = 32;
+constexpr int64_t least_iterations_ahead = 8;
 constexpr int64_t most_bytes_ahead = 192;
 /// The tiles of sweeps along rows get narrower, down to a limit, until they fit in this.
 constexpr int64_t most_sweep_bytes = 28672;

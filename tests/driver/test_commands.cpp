@@ -178,7 +178,8 @@ TEST_CASE("compile does not replace a header that the pipeline imports") {
 
 TEST_CASE("explain gives text and JSON") {
   const Outcome text = sluice({"explain", blur(), "--target", "cuda"});
-  CHECK(has(text.output, "rows (line 3) is staged: each value is read about 3 times"));
+  CHECK(has(text.output,
+            "rows (line 3) is inlined: a thread's neighbouring points share its values"));
   const auto report =
       nlohmann::json::parse(sluice({"explain", blur(), "--target", "cuda", "--format", "json",
                                     "--size", "H=2", "--size", "W=8"})

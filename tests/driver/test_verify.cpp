@@ -99,12 +99,13 @@ TEST_CASE("verify catches faults that are planted on c") {
 }
 
 TEST_CASE("verify catches faults that are planted on cuda") {
-  check_caught(example("blur"), "cuda",
-               {{"interior tiles read the next row", "&source[y * row_stride + first]",
-                 "&source[(y + (is_interior && y < height - 1)) * row_stride + first]"},
-                {"a tail that is one short", "dst_run, W - first)", "dst_run, W - first - 1)"},
-                {"a missing barrier", "__syncthreads();", ""},
-                {"the bottom border taken for the interior", "y < y_end &&", "y < height &&"}});
+  check_caught(
+      example("blur"), "cuda",
+      {{"interior tiles read the next row", "(y, height) * row_stride + first]",
+        "(y + (top >= 0 && left >= 0 && left + columns <= width), height) * row_stride + first]"},
+       {"a tail that is one short", "dst_run, W - first)", "dst_run, W - first - 1)"},
+       {"a missing barrier", "__syncthreads();", ""},
+       {"the bottom border taken for the interior", "y < y_end &&", "y < height &&"}});
   check_caught(
       compile_text(total), "cuda",
       {{"a split sum's last part lost", "part < segments;", "part < segments - 1;"},

@@ -134,7 +134,7 @@ TEST_CASE("each input's tile is one call, and so is each combination of a row's 
           d[y, x] = sum(j in -1..2, i in -1..2: a[y + j, x + i] * b[y - j, x - i]); })"),
                                      name);
     CHECK(count_matches(code, R"(  load_clamped_tile\()") == 2);
-    CHECK(count_matches(code, R"(\bis_interior =)") == 1);
+    CHECK(count_matches(code, R"(\binner_end =)") == 1);
     CHECK(has(code_of(example("applications/softmax"), name), "= block_max("));
   }
 }

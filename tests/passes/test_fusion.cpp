@@ -109,7 +109,8 @@ TEST_CASE("one channel is in shared memory at a time") {
     for (const char *name : {"cuda", "opencl"}) {
       const Json kernels = plan_of(compile_text(text), name)["kernels"];
       REQUIRE(kernels.size() == 1);
-      CHECK(kernels[0]["shared_bytes"] == (36 * 40 + 28) * 4 - 12);
+      const int columns = kernels[0]["tile"][1];
+      CHECK(kernels[0]["shared_bytes"] == (36 * (columns + 8) + 25) * 4);
       CHECK(kernels[0]["copied_inputs"] == Json{"weights", "src"});
     }
   }

@@ -28,9 +28,9 @@ static inline int32_t sl_blocks_for(int64_t tiles) {
 }
 
 /// How much of an axis a tile takes, from `most` down by halves, so that with `others` tiles along
-/// the other axes there are blocks enough to fill the device.
+/// the other axes there are blocks enough to fill the device more than once.
 static inline int32_t sl_share_out(int32_t extent, int64_t others, int32_t least, int32_t most) {
-  while (most > least && (extent <= most / 2 || (others < 256 && others * extent / most < 256)))
+  while (most > least && (extent <= most / 2 || (others < 768 && others * extent / most < 768)))
     most /= 2;
   return most;
 }

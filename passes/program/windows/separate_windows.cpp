@@ -1,5 +1,5 @@
 // Neighbouring windows share all but one of their columns. Each column's total becomes a stage,
-// which a strip can keep in a line buffer.
+// which a strip can keep in a line buffer, and a block of threads in shared memory.
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/linear.h"
@@ -9,6 +9,7 @@
 #include "passes/analysis/work.h"
 #include "passes/program/passes.h"
 #include "passes/program/windows/slides.h"
+#include "passes/tuning/gpu.h"
 
 namespace sluice {
 namespace {
@@ -18,8 +19,13 @@ constexpr int64_t most_columns = 64;
 
 class WindowSeparator {
  public:
-  WindowSeparator(Program &program, const Schedule &schedule, Array stage, Body &before)
-      : program_(program), schedule_(schedule), stage_(std::move(stage)), before_(before) {
+  WindowSeparator(Program &program, const Schedule &schedule, const Target &target, Array stage,
+                  Body &before)
+      : program_(program),
+        schedule_(schedule),
+        target_(target),
+        stage_(std::move(stage)),
+        before_(before) {
     for (const Var &index : stage_.indices) point_.add(index);
   }
 
@@ -32,6 +38,9 @@ class WindowSeparator {
     }
     if (e->guards || e->reduction > Reduction::Max || must_keep_order(program_, e) ||
         names_loops(schedule_, stage_, e->vars) || !point_.include(e))
+      return e;
+    if (target_.is_gpu && points_of(e) < (is_float(e->type) ? gpu::least_separated_floats
+                                                            : gpu::least_separated_integers))
       return e;
     for (size_t axis = stage_.rank(); axis-- > 0;) {
       if (!uses(e, stage_.indices[axis])) return e;
@@ -79,6 +88,7 @@ class WindowSeparator {
 
   Program &program_;
   const Schedule &schedule_;
+  const Target &target_;
   const Array stage_;
   Body &before_;
   Invariants point_;
@@ -87,14 +97,14 @@ class WindowSeparator {
 }  // namespace
 
 void separate_windows(Program &program, const Target &target) {
-  if (!target.is_plain_c()) return;
+  if (target.selects_vectors) return;
   for (Pipeline &pipeline : program.pipelines) {
     insert_before_each(pipeline.body, [&](Instruction &instruction, Body &before) {
       const auto *define = instruction.as<Define>();
       if (define == nullptr || program[define->array].kind != Array::Kind::Stage) return;
       const Array stage = program[define->array];
-      const Expr separated =
-          WindowSeparator(program, pipeline.schedule, stage, before).separate(stage.definition);
+      const Expr separated = WindowSeparator(program, pipeline.schedule, target, stage, before)
+                                 .separate(stage.definition);
       program[define->array].definition = separated;
     });
   }
