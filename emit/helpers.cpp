@@ -40,6 +40,8 @@ constexpr auto portable_helpers = std::to_array<Helper>({
      "const $T greater = a > b ? a : b; return b != b ? a : greater;"},
     {"at_most", any, "Gives the limit for a NaN.", "a,limit", "return a < limit ? a : limit;"},
     {"at_least", any, "Gives the limit for a NaN.", "a,limit", "return a > limit ? a : limit;"},
+    {"opaque", any, opaque_comment, "a",
+     "\n#ifdef __CUDA_ARCH__\na ^= ($T)blockIdx.y;\n#endif\nreturn a;"},
     {"min", any, "", "a,b", "return a < b ? a : b;"},
     {"max", any, "", "a,b", "return a > b ? a : b;"},
     {"abs", signed_words, "", "a", "return ($T)(a < 0 ? 0u - ($U)a : ($U)a);"},

@@ -9,6 +9,9 @@
 
 namespace sluice {
 
+inline constexpr std::string_view opaque_comment =
+    "Gives `a`: the grid has one row. NVIDIA's assembler loses the sign in max(max(-a, b), c).";
+
 class Helpers {
  public:
   /// The name of the helper for an operation, or nothing if there is none.

@@ -127,6 +127,7 @@ constexpr auto kernel_passes = std::to_array<Pass<Module, const Target>>({
     {"drop_namesakes", drop_namesakes},
     {"count_lanes", cpu::count_lanes},
     {"keep_short_loops_rolled", keep_short_loops_rolled},
+    {"hide_negations", hide_negations},
     {"move_arrays_off_stack", cpu::move_arrays_off_stack},
     {"pair_iterations", hvx::pair_iterations},
     {"share_formulas", hvx::share_formulas},

@@ -21,7 +21,7 @@ from bundle_processes import Step, run_together, stop_all
 from bundle_report import Report
 
 #: A phase may take its share of the time that is left. What it does not use goes to the later ones.
-SHARES = {"build": 6, "check": 2, "measure": 6, "sanitize": 3, "count": 3, "opencl": 3, "peers": 5}
+SHARES = {"build": 3, "check": 1, "measure": 3, "sanitize": 5, "count": 3, "opencl": 3, "peers": 9}
 #: A fault in one of these is not the generated code's.
 ASIDES = {"peers", "peer_libraries", "counters"}
 

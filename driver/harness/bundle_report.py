@@ -64,8 +64,9 @@ class Report:
             return "FAILED" if "failed" in found else min(found, key=lambda each: each == "ok")
 
         lines = [
-            "| pipeline | results | compute-sanitizer | time (ms) | copy (ms) | best peer (ms) |",
-            "|---|---|---|---|---|---|",
+            "| pipeline | results | compute-sanitizer | time (ms) | copy (ms) | opencl (ms) "
+            "| best peer (ms) |",
+            "|---|---|---|---|---|---|---|",
         ]
         for name, own in self.data.get("pipelines", {}).items():
             cuda = own.get("cuda", {})
@@ -81,6 +82,7 @@ class Report:
                 worst(*own.get("sanitizer", {"": {}}).values()),
                 ms(timed.get("call", {})),
                 ms(timed.get("copy", {})),
+                ms(own.get("opencl", {}).get("timed", {}).get("call", {})),
                 "{:.4f}, {}".format(*min(peers)) if peers else "",
             ]
             lines.append("| " + " | ".join(cells) + " |")

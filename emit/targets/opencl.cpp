@@ -66,6 +66,7 @@ Dialect opencl_dialect() {
                     {"compare_and_swap:pointer:u64", "atom_cmpxchg({})"}},
       .helpers =
           {{"from_f16", any, "", "bits", "return vload_half(0, (const half *)&bits);"},
+           {"opaque", any, opaque_comment, "a", "return a ^ ($T)get_group_id(1);"},
            {"product", any, "Never fused with an addition, so that a value is the same everywhere.",
             "a,b", "\n#pragma OPENCL FP_CONTRACT OFF\nreturn a * b;"},
            {"to_f16", doubles,

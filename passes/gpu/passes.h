@@ -16,5 +16,7 @@ void find_serial_work(Planned &planned, const Target &target);
 std::vector<Kernel> lower_to_blocks(KernelBuilder &builder);
 /// Marks the loops whose length only the run knows, but is small.
 void keep_short_loops_rolled(Module &module, const Target &target);
+/// Keeps NVIDIA's assembler from losing the sign of a minimum's or a maximum's operand.
+void hide_negations(Module &module, const Target &target);
 
 }  // namespace sluice

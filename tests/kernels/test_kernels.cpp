@@ -200,6 +200,20 @@ TEST_SUITE("long") {
   }
 }
 
+TEST_CASE("a negated operand of a minimum or a maximum is hidden from NVIDIA's assembler") {
+  const Compilation all(read_source(project_file("tests/kernels/negations.pipe")));
+  for (const char *name : {"cuda", "opencl"}) {
+    const auto hides = [&](const Compilation &compilation) {
+      return has(Generated(compilation, name).files[0].text, "sl_opaque");
+    };
+    for (const Pipeline &each : all.as_written().pipelines)
+      CHECK_MESSAGE(hides(kernel("negations", each.name)), each.name);
+    // It costs an instruction, so a difference or a load goes without.
+    CHECK_FALSE(hides(example("applications/fast_corners")));
+  }
+  CHECK(difference_on(kernel("negations", "negative_weights"), "opencl") == "");
+}
+
 TEST_CASE("a row that is used again is read once where it fits, and is right where it does not") {
   for (const Compilation &compilation :
        {example("applications/softmax"), kernel("totals", "layer_norm")}) {

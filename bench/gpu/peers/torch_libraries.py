@@ -40,7 +40,7 @@ def cub_library() -> ctypes.CDLL:
 
 def call_cub(name: str, src: Tensor, *results: Tensor) -> None:
     if not src.is_cuda:
-        raise NotImplementedError("CUB was only compiled")
+        raise NotImplementedError("CUB needs a GPU")
     scratch = src.new_empty(SCRATCH_BYTES, dtype=torch.uint8)
     error = getattr(cub_library(), name)(
         c_void_p(scratch.data_ptr()),
