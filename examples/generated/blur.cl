@@ -90,8 +90,9 @@ load_clamped_tile(__local uchar *tile, int rows, int columns, __global const uch
   // A run that an edge cuts goes point by point.
   if (!(left >= inner_begin && left + columns <= inner_end)) {
     for (int run = thread; run < runs; run += block_threads) {
-      const int row = run % rows;
-      const int column = run / rows * 16;
+      const int across = run / rows;
+      const int row = run - across * rows;
+      const int column = across * 16;
       const int y = top + row;
       const int first = left + column;
       if (first < x_end && !(first >= inner_begin && first + 16 <= inner_end)) {

@@ -56,8 +56,9 @@ load_clamped_tile(uint8_t *tile, int32_t rows, int32_t columns, const uint8_t *s
   // A run that an edge cuts goes point by point.
   if (!(left >= inner_begin && left + columns <= inner_end)) {
     for (int32_t run = thread; run < runs; run += block_threads) {
-      const int32_t row = run % rows;
-      const int32_t column = run / rows * 16;
+      const int32_t across = run / rows;
+      const int32_t row = run - across * rows;
+      const int32_t column = across * 16;
       const int32_t y = top + row;
       const int32_t first = left + column;
       if (first < x_end && !(first >= inner_begin && first + 16 <= inner_end)) {

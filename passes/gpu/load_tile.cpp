@@ -383,8 +383,9 @@ class TileLoader {
     Exprs places;
     Expr across = value_of(run);
     if (outer > 0) {
-      across = make(Op::Div, {value_of(run), runs_along(0, outer)});
-      places = declare_places(make(Op::Mod, {value_of(run), runs_along(0, outer)}), outer, each);
+      const Expr rows = runs_along(0, outer);
+      across = declare(each, count_variable("across"), make(Op::Div, {value_of(run), rows}));
+      places = declare_places(remainder_after(value_of(run), across, rows), outer, each);
     }
     places.push_back(declare(each, count_variable(words_.back().place), scaled_by(across, run_)));
     auto [place, indices] = locate(places, each);

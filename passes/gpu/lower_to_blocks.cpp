@@ -49,15 +49,17 @@ std::string describe_tile(const Group &group) {
              : fmt::format("{} It marches along {}.", text, group.axis_name(march->axis));
 }
 
-/// More loops, wider totals or tests take registers that a plain product can spare.
+/// How many threads of a contraction a multiprocessor can hold with no spill, or 0 if it is unsure.
 int64_t resident_threads(const Group &group) {
-  const auto is_plain = [](const Step &step) {
-    return (!step.initial || bytes_of(step.initial->type) <= 4) &&
-           !contains(step.value, [](const Expr &e) { return e->op == Op::Select; });
-  };
-  return group.nest.reductions.size() == 1 && llvm::all_of(llvm::drop_end(group.steps), is_plain)
-             ? gpu::resident_threads_of_product
-             : gpu::resident_threads;
+  // More loops, other types, conversions or tests take registers that a plain product can spare.
+  bool is_plain = group.nest.reductions.size() == 1;
+  for (const Step &step : llvm::drop_end(group.steps)) {
+    if (step.is_operand && step.loops.back().step == 1) return 0;
+    is_plain = is_plain && (!step.is_operand || step.value->op == Op::Load) &&
+               step.value->type == Type::F32 &&
+               !contains(step.value, [](const Expr &e) { return e->op == Op::Select; });
+  }
+  return is_plain ? gpu::resident_threads_of_product : gpu::resident_threads;
 }
 
 void lower_tile(KernelBuilder &builder, const Expr &tile) {
