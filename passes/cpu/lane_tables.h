@@ -10,4 +10,10 @@ namespace sluice::cpu {
 Expr with_lane_tables(const Program &program, const Expr &value, const Var &lane,
                       Invariants invariants, RowPointers &pointers, Block &block);
 
+/// `value`, with small arrays of masks and factors in place of its shifts by the lane, which AVX2
+/// lacks for bytes and shorts. Their elements are no narrower than the loop's results, or a vector
+/// of them would have more lanes than a cell.
+Expr without_lane_shifts(const Program &program, const Expr &value, const Var &lane,
+                         int result_bytes, Block &block);
+
 }  // namespace sluice::cpu

@@ -5,26 +5,42 @@
 #include "ir/value_ranges.h"
 #include "passes/cpu/bindings.h"
 #include "passes/cpu/prefetch.h"
+#include "passes/cpu/unguarded_rows.h"
 #include "passes/lower/combining.h"
 #include "passes/lower/long_sums.h"
 
 namespace sluice::cpu {
 namespace {
 
-/// A search stores in a lane only if its term wins. In vectors, each lane chooses what to store.
-void append_without_tests(const Block &terms, Block &body) {
-  for (const Statement &statement : terms) {
-    const auto *test = std::get_if<If>(&statement);
-    if (test == nullptr) {
-      body.push_back(statement);
-      continue;
-    }
-    const Expr wins = declare(body, make_var("wins", Type::Bool), test->condition);
-    for (const Statement &store : test->then) {
-      const auto &[target, value] = std::get<Assign>(store);
-      body.emplace_back(Assign{target, make(Op::Select, {wins, value, target})});
-    }
-  }
+/// A search chooses what to store, since a vector loop has no branch. Any term replaces a NaN: the
+/// place of a lane that ends with one is never used, and GCC would move a test of the term into the
+/// arms of a choice.
+void add_lane_term(const Combiner::Part &part, const Expr &term, const Expr &position,
+                   const Places &own, Block &body) {
+  if (!part.best) return add_terms({{part}}, Exprs{term}, nullptr, body, own);
+  const Expr best = own(part.best);
+  const Expr place = own(part.total);
+  const Expr candidate = declare(body, renamed(part.best, "candidate"), term);
+  Expr test = make(combiner_of(part.reduction), {candidate, best});
+  if (is_float(best->type)) test = make(Op::Or, {test, make(Op::IsNan, {best})});
+  const Expr wins = declare(body, make_var("wins", Type::Bool), test);
+  body.emplace_back(Assign{best, make(Op::Select, {wins, candidate, best})});
+  body.emplace_back(Assign{place, make(Op::Select, {wins, position, place})});
+}
+
+/// The part of a range from its start to `end` in which the terms need no guard, if they have any.
+Interior interior_of(const KernelBuilder &builder, const Expr &terms, const ReductionRange &range,
+                     const Expr &end) {
+  const Group &group = builder.group();
+  if (group.is_update || !contains(terms, [](const Expr &e) { return e->guards; })) return {terms};
+  std::vector<StepAxis> axes =
+      group.steps.size() == 1 ? group.output().axes : std::vector<StepAxis>();
+  axes.push_back({.var = range.var, .end = range.end});
+  Interior interior = find_interior(builder.program(), terms, axes.back(), range.start, end, {});
+  if (!interior.start || interior.depends_on_row) return {terms};
+  interior.value = without_idle_guards(
+      builder.program(), place_of(builder.program(), axes, range.var, interior), interior.value);
+  return interior;
 }
 
 }  // namespace
@@ -79,24 +95,37 @@ Exprs reduce_in_lanes(KernelBuilder &builder, const Exprs &siblings, Block &bloc
       range_of_entry(last.end).lo >= static_cast<long double>(last.start->value.integer)
           ? last.end
           : make(Op::Max, {last.end, last.start});
-  const int64_t offset = as_integer(last.start).value_or(0);
-  const Expr whole = declare(
-      scope.then, count_variable(last.var->name + "_whole"),
-      plus(make_exact(Op::Mul, {make(Op::Div, {plus(end, -offset), lanes}), lanes}), offset));
-  const Var first = count_variable(last.var->name + "_first");
   const Expr terms = terms_of_siblings(siblings);
+  const Interior interior = interior_of(builder, terms, last, end);
+  const Expr begin = interior.start ? declare(scope.then, count_variable(last.var->name + "_inner"),
+                                              make(Op::Min, {interior.start, end}))
+                                    : last.start;
+  const auto moved = [&](Op op, const Expr &e) {
+    const std::optional<int64_t> offset = as_integer(begin);
+    return offset ? plus(e, op == Op::Add ? *offset : -*offset) : make_exact(op, {e, begin});
+  };
+  const Expr count = moved(Op::Sub, interior.start ? make(Op::Max, {interior.end, begin}) : end);
+  const Expr whole =
+      declare(scope.then, count_variable(last.var->name + "_whole"),
+              moved(Op::Add, make_exact(Op::Mul, {make(Op::Div, {count, lanes}), lanes})));
+  const Var first = count_variable(last.var->name + "_first");
   For vector = counted_loop(lane, integer(0), lanes, {});
   vector.hint = For::Hint::Vectorize;
   declare(vector.body, last.var, make_exact(Op::Add, {value_of(first), value_of(lane)}));
-  const Expr lane_terms = flatten(program, with_plain_arms(program, terms), vector.body);
-  Block steps;
-  add_terms(by_lane, lane_terms->args, value_of(last.var), steps, own);
-  append_without_tests(steps, vector.body);
+  const Expr lane_terms = flatten(program, with_plain_arms(program, interior.value), vector.body);
+  for (const auto &[part, term] : llvm::zip(by_lane.parts, lane_terms->args))
+    add_lane_term(part, term, value_of(last.var), own, vector.body);
   For rest = counted_loop(last.var, whole, last.end, {});
+  if (interior.start) {
+    const auto skip = [&](const Expr &e) {
+      return intrinsic("skip", Type::I32, {e, begin, whole});
+    };
+    rest = {last.var, skip(last.start), last.end, skip(plus(value_of(last.var), 1))};
+  }
   const Expr last_terms = flatten(program, terms, rest.body);
   add_terms(totals, last_terms->args, value_of(last.var), rest.body);
 
-  For vectors = counted_loop(first, last.start, whole, {}, lanes);
+  For vectors = counted_loop(first, begin, whole, {}, lanes);
   if (choice.prefetches && ranges.empty())
     vectors.body = prefetches(builder, terms, last, value_of(first), lanes);
   vectors.body.emplace_back(std::move(vector));
@@ -106,7 +135,7 @@ Exprs reduce_in_lanes(KernelBuilder &builder, const Exprs &siblings, Block &bloc
     const int64_t chunk_length = choice.split * most_chunk_terms;
     vectors.start = value_of(chunk);
     vectors.end = chunk_end(chunk, whole, chunk_length);
-    vectors = {chunk, last.start, whole, next_value(chunk, whole, chunk_length),
+    vectors = {chunk, begin, whole, next_value(chunk, whole, chunk_length),
                with_own_totals({vectors})};
   }
   const Block loops = in_loops(program, ranges, {std::move(vectors), std::move(rest)});

@@ -24,6 +24,9 @@ namespace {
 
 using Role = StepAxis::Role;
 
+/// Each doubles the loops of a row.
+constexpr int most_fixed_tests = 2;
+
 /// The column past the last that a step computes in the tile.
 Expr column_end(const KernelBuilder &builder, const StepAxis &column) {
   const Expr right = builder.tile_end(column.along);
@@ -46,7 +49,8 @@ class RowLowerer {
         start_(to_exact_expr(zoomed_along(column_, builder.tile_start(Role::Column)) + column_.lo)),
         end_(column_end(builder, column_)),
         bottom_(step.share(Role::Row) > 1 ? builder.tile_end(Role::Row) : nullptr),
-        columns_(step.loops_over(Role::Column)) {
+        columns_(step.loops_over(Role::Column)),
+        place_(builder.program()) {
     for (const Var &counter : counters) invariants_.add(counter);
     const Nest &nest = builder.group().nest;
     for (size_t axis = 0; axis < nest.domain.size() + nest.reductions.size(); axis++) {
@@ -77,6 +81,7 @@ class RowLowerer {
             ? Interior{value}
             : find_interior(program(), value, column_, start_, end_, invariants_);
     const bool has_border = interior.start != nullptr;
+    place_ = place_of(program(), step_.axes, column_.var, interior);
     const Expr width = width_for(interior.value);
     if (step_.kept_term) return run_keeping(*step_.kept_term, std::move(hoisted), value);
     llvm::append_range(block_, hoisted);
@@ -269,21 +274,40 @@ class RowLowerer {
       return lower_blocks(
           builder_, step_, value, [&](const Expr &e) { return pointers.locate(e); }, start, end);
     const StepAxis *row = step_.axis(Role::Row);
-    const auto split_by = [&](const Expr &test, const Expr &then, const Expr &otherwise) {
-      return Block{If{test,
-                      {column_loop(then, pointers, start, end)},
-                      {column_loop(otherwise, pointers, start, end)}}};
-    };
-    if (row != nullptr && !bottom_ && suits_parity(value) && chooses_by_parity(value, row->var))
-      return split_by(make(Op::Eq, {make(Op::Mod, {value_of(row->var), integer(2)}), integer(0)}),
-                      with_parity(program(), value, row->var, nullptr, 0),
-                      with_parity(program(), value, row->var, nullptr, 1));
-    // GCC cannot mask the loads of every other column.
-    const bool has_pairs = cell_ == 2 && !bottom_ && step_.has_lanes();
-    if (const Expr test =
-            has_pairs ? fixed_test_of_reads(value, column_.var, invariants_) : nullptr)
-      return split_by(test, with_outcome(value, test, true), with_outcome(value, test, false));
-    return {in_rows(column_loop(value, pointers, start, end))};
+    if (row != nullptr && !bottom_ && suits_parity(value) && chooses_by_parity(value, row->var)) {
+      const auto loop_for = [&](int parity) {
+        return column_loop(with_parity(program(), value, row->var, nullptr, parity), pointers,
+                           start, end);
+      };
+      return {If{make(Op::Eq, {make(Op::Mod, {value_of(row->var), integer(2)}), integer(0)}),
+                 {loop_for(0)},
+                 {loop_for(1)}}};
+    }
+    if (bottom_ || !step_.has_lanes()) return {in_rows(column_loop(value, pointers, start, end))};
+    return loops_by_fixed_tests(value, place_, pointers, start, end, most_fixed_tests);
+  }
+
+  /// GCC cannot mask narrow loads, or those of every other column, and NEON can mask none.
+  Block loops_by_fixed_tests(Expr value, const Place &place, RowPointers &pointers,
+                             const Expr &start, const Expr &end, int most_tests) {
+    if (!builder_.group().is_update) value = without_idle_guards(program(), place, value);
+    const Expr test =
+        most_tests > 0 ? fixed_test_of_reads(value, column_.var, invariants_, cell_ == 2) : nullptr;
+    if (!test) return {column_loop(value, pointers, start, end)};
+    const bool has_guards = contains(value, [](const Expr &e) { return e->guards; });
+    If choice{test};
+    for (const bool holds : {true, false}) {
+      Block &block = holds ? choice.then : choice.otherwise;
+      // A row that the test guards has its pointer under the test.
+      RowPointers own(builder_, step_, invariants_, block);
+      Place known = place.guarded(nullptr, test, holds);
+      if (holds && is_entry_value(test)) known.assume(test);
+      const Block loops =
+          loops_by_fixed_tests(with_outcome(program(), value, test, holds), known,
+                               has_guards ? own : pointers, start, end, most_tests - 1);
+      llvm::append_range(block, loops);
+    }
+    return {std::move(choice)};
   }
 
   Statement column_loop(const Expr &value, RowPointers &pointers, const Expr &start,
@@ -340,6 +364,10 @@ class RowLowerer {
     return counted_loop(pair, half(start), half(end), std::move(body));
   }
 
+  [[nodiscard]] int stored_bytes() const {
+    return step_.arrays.empty() ? 1 : bytes_of(program()[step_.arrays[0]].type);
+  }
+
   Statement cell_loop(const Expr &value, RowPointers &pointers, const Expr &start,
                       const Expr &end) {
     const Range &columns = column_.var->range;
@@ -352,13 +380,17 @@ class RowLowerer {
             to_exact_expr(Linear::of(value_of(cell)) * cell_ + Linear::of(value_of(lane))));
     If tabled{make(Op::Lt, {start, end})};
     Expr own = in_cell(value, column_.var, cell_, cell, lane);
+    if (columns_.back().mapping == Mapping::Lanes)
+      own = without_lane_shifts(program(), own, lane, stored_bytes(), tabled.then);
     // An update may change what it reads.
     if (!builder_.group().is_update)
       own = with_lane_tables(program(), own, lane, invariants_, pointers, tabled.then);
     llvm::append_range(lanes.body, fast_point(own, pointers));
-    lanes.hint = hint();
+    const bool is_unrolled = columns_.back().mapping == Mapping::Unrolled;
+    lanes.hint = is_unrolled ? For::Hint::Unroll : hint();
     const auto cell_of = [&](const Expr &e) { return make(Op::Div, {e, integer(cell_)}); };
     For cells = counted_loop(cell, cell_of(start), cell_of(end), {std::move(lanes)});
+    if (is_unrolled) cells.hint = hint();
     if (tabled.then.empty()) return cells;
     tabled.then.emplace_back(std::move(cells));
     return tabled;
@@ -374,6 +406,8 @@ class RowLowerer {
   Expr end_;
   Expr bottom_;
   std::vector<NestLoop> columns_;
+  /// What is known in the fast loop.
+  Place place_;
   std::span<const Step> joint_;
   /// The columns of the fast loop.
   Expr first_;

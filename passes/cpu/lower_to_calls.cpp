@@ -9,6 +9,7 @@
 #include "passes/cpu/lower_row.h"
 #include "passes/cpu/passes.h"
 #include "passes/cpu/slide_sums.h"
+#include "passes/cpu/turned_tiles.h"
 #include "passes/lower/lower_nest.h"
 #include "passes/lower/row_pointers.h"
 #include "passes/lower/stores.h"
@@ -39,7 +40,8 @@ class RowWriter : public StepLowering {
                              !steps[0].loops.empty() &&
                              steps[0].axes[steps[0].loops[0].axis].role == Role::Column;
     If scope;
-    in_own_loops(steps[0], steps[0].loops, steps[0].value, {}, needs_scope ? scope.then : block);
+    const Expr value = with_turned_tiles(builder_, steps[0], before_rows_);
+    in_own_loops(steps[0], steps[0].loops, value, {}, needs_scope ? scope.then : block);
     if (needs_scope) block.emplace_back(std::move(scope));
   }
 
@@ -67,6 +69,7 @@ class RowWriter : public StepLowering {
 
   void close_loop(Steps inside, size_t level, For &loop, Block &block) override {
     if (level > 0) return;
+    llvm::append_range(block, std::exchange(before_rows_, {}));
     if (std::ranges::any_of(inside, &Step::has_column_tables))
       llvm::append_range(block, take_column_tables(builder_, loop));
     const bool is_around_tile = group_.nest.is_reduction(inside[0].computed_in[0]) &&
@@ -140,6 +143,7 @@ class RowWriter : public StepLowering {
 
   KernelBuilder &builder_;
   const Group &group_;
+  Block before_rows_;
 };
 
 std::string describe_tile(const KernelBuilder &builder) {

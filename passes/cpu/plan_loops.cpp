@@ -81,7 +81,8 @@ bool can_be_in_lanes(const Program &program, const Expr &e) {
   const ReductionRange last = ranges_of(e).back();
   return last.step == 1 && as_integer(last.start) >= 0 && is_entry_value(last.end) &&
          last.var->loop.mapping.value_or(Mapping::Lanes) == Mapping::Lanes &&
-         !contains(e->args.back(), is_reduce) && !has_procedure(e);
+         !contains(e->args.back(), is_reduce) && !has_procedure(e) &&
+         (last.var->loop.mapping || !has_scalar_operation(program, last.var, e->args.back()));
 }
 
 /// A C compiler may not reorder floats, so a reduction of them along a row needs a total for each
@@ -190,7 +191,7 @@ class LoopPlanner {
     const bool has_loop = !is_update(step) && contains(value, stays_a_loop);
     if (given_columns_.mapping != Mapping::Lanes &&
         (has_loop || is_too_short(*step.axis(Role::Column)) ||
-         has_scalar_operation(program_, step, value)))
+         has_scalar_operation(program_, step.axis(Role::Column)->var, value)))
       return Mapping::Serial;
     const int look_ups = std::max(count_look_ups(step), count_column_look_ups(step));
     if (look_ups == 0 || given_columns_.mapping == Mapping::Lanes) return Mapping::Lanes;
@@ -286,7 +287,13 @@ class LoopPlanner {
                              ? given
                          : phase_of_halves(value, axis->var) ? 2
                                                              : cell_width(value, axis->var);
-    if (cell == 2) return {{column, 2, mapping}, {column, 1, Mapping::Unrolled}};
+    // Four bytes fill no vector, so the lanes are whole cells. With channels, Clang would gather.
+    const auto is_byte = [](const Expr &e) { return is_read(e) && bytes_of(e->type) == 1; };
+    const auto holds_bytes = [&](ArrayId id) { return bytes_of(program_[id].type) == 1; };
+    if (cell == 2 || (cell == 4 && given != cell && mapping == Mapping::Lanes &&
+                      step.axis(Role::Fixed) == nullptr &&
+                      (contains(value, is_byte) || std::ranges::any_of(step.arrays, holds_bytes))))
+      return {{column, cell, mapping}, {column, 1, Mapping::Unrolled}};
     if (cell > 2) return {{column, cell}, {column, 1, mapping}};
     return {{column, 1, mapping}};
   }

@@ -3,6 +3,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include <bit>
+#include <regex>
 
 #include "ir/called_functions.h"
 #include "ir/linear.h"
@@ -20,7 +21,23 @@ bool runs_along(const Expr &e, const Var &column) {
   return is_read(e) && !e->args.empty() && uses(e->args.back(), column);
 }
 
-bool is_only_scalar(const Expr &e) {
+/// Whether imported code needs the library, or has a loop that no compiler can write out.
+bool is_only_scalar(const CCode &code, const std::string &name) {
+  static const std::regex library(
+      "(a?(sin|cos|tan)h?|atan2|exp(2|m1)?|log(2|10|1p|b)?|ilogb|cbrt|hypot|erfc?|[lt]gamma|fmod|"
+      "remainder|nextafter|ldexp|scalbn|fdim)f?");
+  static const std::regex open_loop(
+      R"(\bwhile \((?!0\))|\bfor \((?![\w ]+ = [^a-z;]+; \w+ [<>]=? [^a-z;]+;))");
+  const auto found = std::ranges::find(code.definitions, name, &CDefinition::name);
+  if (found == code.definitions.end()) return false;
+  if (found->text.empty()) return std::regex_match(name, library);
+  return std::regex_search(found->text, open_loop) ||
+         std::ranges::any_of(found->uses,
+                             [&](const std::string &used) { return is_only_scalar(code, used); });
+}
+
+bool is_only_scalar(const Program &program, const Expr &e) {
+  if (e->op == Op::Extern) return is_only_scalar(program.c_code, e->name);
   if (e->op == Op::Div || e->op == Op::Mod)
     return is_integer(e->type) && bytes_of(e->type) == 8 &&
            !std::has_single_bit(static_cast<uint64_t>(as_integer(e->args[1]).value_or(0)));
@@ -86,22 +103,23 @@ int count_column_look_ups(const Step &step) {
   return count;
 }
 
-bool has_scalar_operation(const Program &program, const Step &step, const Expr &value) {
-  std::set<Var> along{step.axis(Role::Column)->var};
+bool has_scalar_operation(const Program &program, const Var &column, const Expr &value) {
+  std::set<Var> along{column};
   const auto is_along = [&](const Expr &e) {
     return contains(e, [&](const Expr &node) {
       return node->op == Op::Variable && along.contains(node->vars[0]);
     });
   };
+  const auto is_scalar = [&](const Expr &e) { return is_only_scalar(program, e); };
   std::set<FunctionId> called;
   return contains(value,
                   [&](const Expr &e) {
                     if (e->op == Op::Let && is_along(e->args[0])) along.insert(e->vars[0]);
                     if (e->op == Op::Call && is_along(e)) add_called_functions(program, e, called);
-                    return is_only_scalar(e) && is_along(e);
+                    return is_scalar(e) && is_along(e);
                   }) ||
-         std::ranges::any_of(
-             called, [&](FunctionId id) { return contains(program[id].body, is_only_scalar); });
+         std::ranges::any_of(called,
+                             [&](FunctionId id) { return contains(program[id].body, is_scalar); });
 }
 
 bool suits_block(const Step &step, const Expr &e) {

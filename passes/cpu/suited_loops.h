@@ -13,8 +13,8 @@ bool has_separate_channels(const Group &group, const Step &step);
 /// row.
 int count_column_look_ups(const Step &step);
 /// Whether `value` does something along the row that no processor has vectors for: a call of the
-/// library, or a division of 64 bits.
-bool has_scalar_operation(const Program &program, const Step &step, const Expr &value);
+/// library, a loop of imported code, or a division of 64 bits.
+bool has_scalar_operation(const Program &program, const Var &column, const Expr &value);
 /// Whether a Reduce node's terms lie along the step's rows, so that it can go around a block.
 bool suits_block(const Step &step, const Expr &e);
 /// The first such reduction that is computed whenever `value` is, or null.

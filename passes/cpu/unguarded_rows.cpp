@@ -2,7 +2,9 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include "ir/called_functions.h"
 #include "ir/value_ranges.h"
+#include "passes/analysis/simplify.h"
 #include "passes/analysis/symbolic.h"
 
 namespace sluice::cpu {
@@ -26,6 +28,62 @@ Expr clamped_load(const Program &program, const Prover &prover, const Expr &choi
     if (!is_of_axis) return nullptr;
   }
   return with_args(load, std::move(indices));
+}
+
+bool is_choice(const Expr &e) { return e->op == Op::Select || e->op == Op::And || e->op == Op::Or; }
+
+/// Whether a node does more than arithmetic that is defined for all operands.
+bool may_fail(const Expr &e) {
+  return is_read(e) || is_store(e) || is_reduce(e) || e->op == Op::Extern ||
+         e->op == Op::Procedure || e->op == Op::Element;
+}
+
+/// A stage may not have been computed where a guard kept it from being read.
+bool is_within_input(const Program &program, const Place &place, const Expr &load) {
+  const Array &array = program[load->array];
+  if (array.kind != Array::Kind::Input && array.kind != Array::Kind::Table) return false;
+  const auto is_proved = [&](const Linear &room) { return place.prover().is_nonnegative(room); };
+  return llvm::all_of(llvm::zip(load->args, array.shape), [&](const auto &axis) {
+    const auto &[index, extent] = axis;
+    Premises premises;
+    const Bounds bounds = place.bounds_of(index, premises);
+    return is_proved(bounds.lo) && is_proved(exact_value(extent) - 1 - bounds.hi) &&
+           std::ranges::all_of(premises.obligations, is_proved);
+  });
+}
+
+Place place_in(const Place &place, const Expr &e, size_t operand) {
+  return e->op == Op::Let && operand == 1 ? place.with_values(e->vars, {e->args[0]}) : place;
+}
+
+bool is_safe(const Program &program, const Place &place, const Expr &e) {
+  if (e->op == Op::Load ? !is_within_input(program, place, e) : may_fail(e)) return false;
+  std::set<FunctionId> called;
+  if (e->op == Op::Call) add_called_functions(program, e, called);
+  if (std::ranges::any_of(called,
+                          [&](FunctionId id) { return contains(program[id].body, may_fail); }))
+    return false;
+  return llvm::all_of(llvm::enumerate(e->args), [&](const auto &arg) {
+    return is_safe(program, place_in(place, e, arg.index()), arg.value());
+  });
+}
+
+/// It moves out from under any other test, so it must be safe anywhere.
+Expr fixed_comparison_in(const Expr &test, const Invariants &along_row) {
+  if (test->op == Op::And || test->op == Op::Or || test->op == Op::Not) {
+    for (const Expr &part : test->args) {
+      if (Expr found = fixed_comparison_in(part, along_row)) return found;
+    }
+  }
+  const auto is_plain = [](const Expr &side) {
+    return side->op == Op::Variable || (is_entry_value(side) && !contains(side, [](const Expr &e) {
+                                          return e->exact && !linearize(e).range().fits(e->type);
+                                        }));
+  };
+  return is_comparison(test->op) && std::ranges::all_of(test->args, is_plain) &&
+                 along_row.include(test)
+             ? test
+             : nullptr;
 }
 
 }  // namespace
@@ -59,27 +117,61 @@ Expr with_unguarded_rows(const Program &program, const Step &step, const Expr &v
   return tuple({before, result});
 }
 
-Expr fixed_test_of_reads(const Expr &value, const Var &column, const Invariants &along_row) {
+Place place_of(const Program &program, std::span<const StepAxis> axes, const Var &along,
+               const Interior &interior) {
+  Place place(program);
+  for (const StepAxis &axis : axes) {
+    if (axis.end)
+      place.bind(axis.var, Linear::of(static_cast<Int128>(axis.var->range.lo)),
+                 exact_value(axis.end) - 1);
+  }
+  if (!interior.start) return place;
+  Expr end = interior.end;
+  if (interior.depends_on_row) {
+    place = place.guarded(nullptr, end->args[0], true);
+    end = Expr(end->args[1]);
+  }
+  const Expr column = value_of(along);
+  for (const auto &[test, limits] : {std::pair(Op::Ge, terms_of(Op::Max, interior.start)),
+                                     std::pair(Op::Lt, terms_of(Op::Min, end))}) {
+    for (const Expr &saturated : limits) {
+      const Expr &limit = saturated->op == Op::SatCast ? saturated->args[0] : saturated;
+      if (is_entry_value(limit))
+        place = place.guarded(nullptr, make(test, {cast(limit->type, column), limit}), true);
+    }
+  }
+  return place;
+}
+
+Expr without_idle_guards(const Program &program, const Place &place, const Expr &value) {
+  if (value->op == Op::Procedure || !contains(value, [](const Expr &e) { return e->guards; }))
+    return value;
+  Node node = *value;
+  for (const auto &[i, arg] : llvm::enumerate(node.args))
+    arg = without_idle_guards(program, place_in(place, value, i), arg);
+  if (is_choice(value) && node.guards)
+    node.guards = !std::ranges::all_of(llvm::drop_begin(node.args), [&](const Expr &operand) {
+      return is_safe(program, place, operand);
+    });
+  return make(std::move(node));
+}
+
+Expr fixed_test_of_reads(const Expr &value, const Var &column, const Invariants &along_row,
+                         bool takes_any) {
   const auto reads_along = [&](const Expr &e) { return is_read(e) && uses(e, column); };
   Expr found;
   for_each_node(value, [&](const Expr &e) {
-    if (found || e->op != Op::Select || !contains(e, reads_along)) return;
-    // It moves out from under any other test, so it must be safe anywhere.
-    const Expr &test = e->args[0];
-    const auto is_plain = [](const Expr &side) {
-      return side->op == Op::Variable || side->op == Op::Constant;
-    };
-    if (is_comparison(test->op) && std::ranges::all_of(test->args, is_plain) &&
-        along_row.include(test))
-      found = test;
+    if (found || !is_choice(e) || !contains(e, reads_along)) return;
+    if ((takes_any && e->op == Op::Select) || (e->guards && !along_row.include(e->args[0])))
+      found = fixed_comparison_in(e->args[0], along_row);
   });
   return found;
 }
 
-Expr with_outcome(const Expr &value, const Expr &test, bool holds) {
-  return rewrite(value, [&](const Expr &e) {
-    return e->op == Op::Select && equal(e->args[0], test) ? e->args[holds ? 1 : 2] : e;
-  });
+Expr with_outcome(const Program &program, const Expr &value, const Expr &test, bool holds) {
+  return simplify(program, rewrite(value, [&](const Expr &e) {
+                    return equal(e, test) ? integer(holds ? 1 : 0, Type::Bool) : e;
+                  }));
 }
 
 }  // namespace sluice::cpu

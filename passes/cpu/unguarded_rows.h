@@ -3,6 +3,8 @@
 
 #include "ir/plan.h"
 #include "passes/analysis/invariants.h"
+#include "passes/analysis/place.h"
+#include "passes/lower/interior.h"
 
 namespace sluice::cpu {
 
@@ -12,9 +14,17 @@ namespace sluice::cpu {
 Expr with_unguarded_rows(const Program &program, const Step &step, const Expr &value,
                          const Expr &start, const Expr &end, const Invariants &along_row);
 
-/// The test of a choice that has a read along the row, but is the same all along it. Or null.
-Expr fixed_test_of_reads(const Expr &value, const Var &column, const Invariants &along_row);
+/// What is known at each point of `axes` that is in an interior along `along`.
+Place place_of(const Program &program, std::span<const StepAxis> axes, const Var &along,
+               const Interior &interior);
+/// `value` with plain choices for the guards whose operands are safe anywhere in `place`.
+Expr without_idle_guards(const Program &program, const Place &place, const Expr &value);
+
+/// A comparison that is the same all along the row, in the test of a choice that has a read along
+/// it. Or null. With `takes_any` false, only in a guard whose other tests are not the same.
+Expr fixed_test_of_reads(const Expr &value, const Var &column, const Invariants &along_row,
+                         bool takes_any);
 /// `value` where that test is known to hold, or to fail.
-Expr with_outcome(const Expr &value, const Expr &test, bool holds);
+Expr with_outcome(const Program &program, const Expr &value, const Expr &test, bool holds);
 
 }  // namespace sluice::cpu

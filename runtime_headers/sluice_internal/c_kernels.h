@@ -3,6 +3,7 @@
 #define SLUICE_INTERNAL_C_KERNELS_H
 
 #include <math.h>
+#include <string.h>
 
 // A square root that may write errno is a call. GCC has settled that by now, whatever its pragma
 // says.
@@ -119,6 +120,48 @@ __typeof__(sqrt) sqrt __attribute__((const));
 
 static SL_ALWAYS_INLINE void sl_prefetch(const void *start, int32_t bytes) {
   for (int32_t line = 0; line < bytes; line += 64) SL_PREFETCH((const char *)start + line);
+}
+
+// Interleaves the two halves of a block of 16 by 16. Four times over, that transposes it.
+static SL_ALWAYS_INLINE void sl_riffle(char *restrict to, const char *restrict from, size_t size) {
+  SL_VECTORIZE
+  for (size_t i = 0; i < 128; i++) {
+    memcpy(to + 2 * i * size, from + i * size, size);
+    memcpy(to + (2 * i + 1) * size, from + (128 + i) * size, size);
+  }
+}
+
+// Fills `rows` by `columns` of `to`. Strides count elements, which have `size` bytes, at most 4.
+static SL_ALWAYS_INLINE void sl_transpose(void *to, int64_t to_stride, const void *from,
+                                          int64_t from_stride, int32_t rows, int32_t columns,
+                                          size_t size) {
+  const int64_t bytes = (int64_t)size;
+  char *const target = (char *)to;
+  const char *const source = (const char *)from;
+  if (rows < 16 || columns < 16) {
+    for (int32_t y = 0; y < rows; y++) {
+      for (int32_t x = 0; x < columns; x++)
+        memcpy(target + (y * to_stride + x) * bytes, source + (x * from_stride + y) * bytes, size);
+    }
+    return;
+  }
+  // The last block each way overlaps the one before.
+  for (int32_t down = 0; down < rows; down += 16) {
+    for (int32_t across = 0; across < columns; across += 16) {
+      const int32_t y = down < rows - 16 ? down : rows - 16;
+      const int32_t x = across < columns - 16 ? across : columns - 16;
+      SL_ALIGNED char block[256 * 4];
+      SL_ALIGNED char other[256 * 4];
+      for (int32_t i = 0; i < 16; i++)
+        memcpy(block + 16 * i * bytes, source + ((x + i) * from_stride + y) * bytes, 16 * size);
+      sl_riffle(other, block, size);
+      sl_riffle(block, other, size);
+      sl_riffle(other, block, size);
+      sl_riffle(block, other, size);
+      for (int32_t i = 0; i < 16; i++)
+        memcpy(target + ((y + i) * to_stride + x) * bytes, block + 16 * i * bytes, 16 * size);
+    }
+  }
 }
 
 // Two instructions are not worth <immintrin.h>, which takes longer to compile than most kernels.

@@ -60,8 +60,9 @@ void check_loops(const std::string &name, const std::string &processor,
   llvm::SmallVector<llvm::StringRef> lines;
   llvm::StringRef(file.text).split(lines, '\n');
   for (const Command &compiler : compilers_for(processor)) {
-    const Outcome outcome = run_program(
-        compiler + Command{"-O3", "-g1", "-S", folder / file.name, "-o", folder / "code.s"});
+    const Outcome outcome =
+        run_program(compiler + Command{"-O3", "-g1", "-S", "-I", project_file(source_folder),
+                                       folder / file.name, "-o", folder / "code.s"});
     REQUIRE(outcome.status == 0);
     const std::regex report(name +
                             R"(\.c:(\d+):\d+: (optimized: loop vectorized|remark: vectorized))");
@@ -102,12 +103,12 @@ TEST_CASE("the loops that have lanes on c are vectorised by GCC and Clang") {
   check_loops("deinterlace", "x86-64-v3", "tests/kernels");
 }
 
-TEST_CASE("masks and choices and counts of bits are vector loops on c") {
+TEST_CASE("the programs of tests/lanes are vector loops on c") {
   for (const char *processor : {"x86-64-v3", "x86-64-v4", "neon"})
     check_all(processor, "tests/lanes");
 }
 
-TEST_CASE("masks and choices and counts of bits give the results of ref on c") {
+TEST_CASE("the programs of tests/lanes give the results of ref on c") {
   for (const std::string &path : programs_in("tests/lanes")) check_each_pipeline(path, "c");
   // These have another form where AVX-512 has no instruction to offer.
   const ScopedVariable compiler("CC", "gcc -mno-avx512f");
