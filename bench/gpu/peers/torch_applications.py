@@ -39,7 +39,7 @@ def bilateral_grid(src: Tensor) -> Tensor:
     value = src.clamp(0, 1)
     rows, columns = ((extent + 7) // 8 + 5 for extent in src.shape)
     v, u = (torch.arange(8 * cells, device=src.device) for cells in (rows, columns))
-    sample = padded(value, 32)[12:, 12:][: 8 * rows, : 8 * columns]
+    sample = clamped_read(value, v[:, None] - 20, u - 20)
     cell = ((sample * 10 + 0.5).long() + 2) * (rows * columns) + v[:, None] // 8 * columns + u // 8
     terms = torch.stack([sample, torch.ones_like(sample)]).flatten(1)
     grid = src.new_zeros(2, 15 * rows * columns).index_add(1, cell.flatten(), terms)
