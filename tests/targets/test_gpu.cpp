@@ -155,7 +155,7 @@ TEST_CASE("each kind of kernel is clean under Oclgrind" * doctest::test_suite("l
                            path.ends_with("strips.pipe");
       Command launcher = divides ? oclgrind() : optimising_oclgrind();
       // It charges a kernel for the local memory of those whose names begin with its own.
-      if (path.ends_with("windows.pipe"))
+      if (path.ends_with("windows.pipe") || path.ends_with("jacobi3d.pipe"))
         launcher = launcher + Command{"--local-mem-size", "131072"};
       for (const Pipeline &each : all.as_written().pipelines)
         check_clean_under_oclgrind(path, launcher, {each.name});
