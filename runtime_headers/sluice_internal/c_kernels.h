@@ -153,13 +153,15 @@ static SL_ALWAYS_INLINE void sl_transpose(void *to, int64_t to_stride, const voi
       SL_ALIGNED char block[256 * 4];
       SL_ALIGNED char other[256 * 4];
       for (int32_t i = 0; i < 16; i++)
-        memcpy(block + 16 * i * bytes, source + ((x + i) * from_stride + y) * bytes, 16 * size);
+        memcpy(block + 16 * size * (size_t)i, source + ((x + i) * from_stride + y) * bytes,
+               16 * size);
       sl_riffle(other, block, size);
       sl_riffle(block, other, size);
       sl_riffle(other, block, size);
       sl_riffle(block, other, size);
       for (int32_t i = 0; i < 16; i++)
-        memcpy(target + ((y + i) * to_stride + x) * bytes, block + 16 * i * bytes, 16 * size);
+        memcpy(target + ((y + i) * to_stride + x) * bytes, block + 16 * size * (size_t)i,
+               16 * size);
     }
   }
 }
