@@ -15,14 +15,11 @@ namespace {
 /// A compiler might call a longer helper, and so leave its loop scalar, unless told to inline it.
 constexpr int most_short_statements = 8;
 
-bool any(Type /*operand*/, Type /*result*/) { return true; }
 bool floats(Type operand, Type /*result*/) { return is_float(operand); }
-bool singles(Type operand, Type /*result*/) { return operand == Type::F32; }
 bool signed_integers(Type operand, Type /*result*/) { return is_signed_integer(operand); }
 bool signed_words(Type operand, Type /*result*/) {
   return operand == Type::I32 || operand == Type::I64;
 }
-bool words(Type operand, Type /*result*/) { return bytes_of(operand) == 4; }
 bool narrow(Type operand, Type /*result*/) { return bytes_of(operand) < 4 && is_integer(operand); }
 bool to_narrow_unsigned(Type /*operand*/, Type result) {
   return result == Type::U8 || result == Type::U16;

@@ -9,6 +9,11 @@
 
 namespace sluice {
 
+// What a Helper accepts.
+inline bool any(Type /*operand*/, Type /*result*/) { return true; }
+inline bool singles(Type operand, Type /*result*/) { return operand == Type::F32; }
+inline bool words(Type operand, Type /*result*/) { return bytes_of(operand) == 4; }
+
 inline constexpr std::string_view opaque_comment =
     "Gives `a`: the grid has one row. NVIDIA's assembler loses the sign in max(max(-a, b), c).";
 

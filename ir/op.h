@@ -127,6 +127,8 @@ inline bool binds_variables(Op op) {
 }
 inline bool is_comparison(Op op) { return op >= Op::Eq && op <= Op::Ge; }
 inline bool is_transcendental(Op op) { return op >= Op::Sqrt && op <= Op::Atan2; }
+/// Whether its first operand decides if the others matter.
+inline bool is_choice(Op op) { return op == Op::Select || op == Op::And || op == Op::Or; }
 inline bool is_index_remap(Op op) { return op >= Op::ClampIndex && op <= Op::WrapIndex; }
 inline bool yields_bool(Op op) { return (op >= Op::And && op <= Op::IsNan) || op == Op::Inside; }
 inline bool finds_position(Reduction reduction) {

@@ -7,10 +7,10 @@
 
 #include <array>
 
+#include "emit/helpers.h"
+
 namespace sluice {
 namespace {
-
-bool singles(Type operand, Type /*result*/) { return operand == Type::F32; }
 
 /// `split` gives `n`, `exponents` and `r`, for a result of 2^n e^r.
 std::string exponential(std::string_view split) {
@@ -174,7 +174,6 @@ return b == 0 ? 0 : {};)",
                      result);
 }
 
-bool words(Type operand, Type /*result*/) { return bytes_of(operand) == 4; }
 bool long_words(Type operand, Type /*result*/) { return bytes_of(operand) == 8; }
 
 /// GCC would narrow the operand to 16 bits, and only then look for an instruction.

@@ -13,7 +13,6 @@ namespace {
 /// sluice_opencl.h defines it when it builds the kernels.
 constexpr std::string_view thread_limit = "SL_MOST_THREADS";
 
-bool any(Type /*operand*/, Type /*result*/) { return true; }
 bool doubles(Type operand, Type /*result*/) { return operand == Type::F64; }
 
 /// OpenCL has one name for every type, and some results have another type than in C.

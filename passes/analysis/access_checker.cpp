@@ -12,8 +12,6 @@
 namespace sluice {
 namespace {
 
-bool is_choice(const Expr &e) { return e->op == Op::Select || e->op == Op::And || e->op == Op::Or; }
-
 /// A tree that shares no node, so that each can be told from the others by its address.
 Expr unshared(const Expr &e) { return make(*map_args(e, unshared)); }
 
@@ -38,7 +36,7 @@ AccessChecker::AccessChecker(Program &program, Pipeline &pipeline)
     if (is_partial(body)) partial_functions_.insert(static_cast<FunctionId>(i));
     body = rewrite(body, [&](const Expr &e) {
       Node node = *e;
-      node.guards = node.guards || (is_choice(e) && is_partial(e));
+      node.guards = node.guards || (is_choice(e->op) && is_partial(e));
       return make(std::move(node));
     });
   }
@@ -110,7 +108,7 @@ Expr AccessChecker::marked(const Expr &e) const {
   node.exact = node.exact || used_.exact.contains(e);
   // A procedure may never end for arguments that a test keeps from it.
   node.guards = node.guards || used_.guards.contains(e) ||
-                (is_choice(e) && !program_.procedures.empty() &&
+                (is_choice(e->op) && !program_.procedures.empty() &&
                  std::ranges::any_of(llvm::drop_begin(e->args), has_procedure));
   if (node.op == Op::Load) node.op = Op::Read;
   if (node.op == Op::Read && program_[node.array].is_shapeless()) {
@@ -124,7 +122,7 @@ Expr AccessChecker::marked(const Expr &e) const {
 void AccessChecker::walk(const Expr &e, const Place &place) {
   if (place.is_never_reached()) return;
   // A guarded reduction could not be shared among threads.
-  if (is_choice(e) && !is_empty_case(e)) {
+  if (is_choice(e->op) && !is_empty_case(e)) {
     walk(e->args[0], place);
     walk(e->args[1], place.guarded(e, e->args[0], e->op != Op::Or));
     if (e->op == Op::Select) walk(e->args[2], place.guarded(e, e->args[0], false));

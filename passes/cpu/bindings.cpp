@@ -34,14 +34,10 @@ class ArmLifter {
   }
 
  private:
-  static bool is_choice(const Expr &e) {
-    return e->op == Op::Select || e->op == Op::And || e->op == Op::Or;
-  }
-
   /// Imported code may trap where the test fails.
   static bool must_wait(const Expr &e) {
     const auto is_imported = [](const Expr &node) { return node->op == Op::Extern; };
-    return e->guards || (is_choice(e) && contains(e, is_imported));
+    return e->guards || (is_choice(e->op) && contains(e, is_imported));
   }
 
   /// `around` is the window of which `e` is a part, if any.
@@ -57,7 +53,7 @@ class ArmLifter {
     Exprs args;
     for (const Expr &arg : e->args)
       args.push_back(
-          take(arg, may_be_skipped || (is_choice(e) && !args.empty()), e->unrolled.get()));
+          take(arg, may_be_skipped || (is_choice(e->op) && !args.empty()), e->unrolled.get()));
     return with_args(e, std::move(args));
   }
 

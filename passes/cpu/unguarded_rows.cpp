@@ -30,8 +30,6 @@ Expr clamped_load(const Program &program, const Prover &prover, const Expr &choi
   return with_args(load, std::move(indices));
 }
 
-bool is_choice(const Expr &e) { return e->op == Op::Select || e->op == Op::And || e->op == Op::Or; }
-
 /// Whether a node does more than arithmetic that is defined for all operands.
 bool may_fail(const Expr &e) {
   return is_read(e) || is_store(e) || is_reduce(e) || e->op == Op::Extern ||
@@ -149,7 +147,7 @@ Expr without_idle_guards(const Program &program, const Place &place, const Expr 
   Node node = *value;
   for (const auto &[i, arg] : llvm::enumerate(node.args))
     arg = without_idle_guards(program, place_in(place, value, i), arg);
-  if (is_choice(value) && node.guards)
+  if (is_choice(value->op) && node.guards)
     node.guards = !std::ranges::all_of(llvm::drop_begin(node.args), [&](const Expr &operand) {
       return is_safe(program, place, operand);
     });
@@ -161,7 +159,7 @@ Expr fixed_test_of_reads(const Expr &value, const Var &column, const Invariants 
   const auto reads_along = [&](const Expr &e) { return is_read(e) && uses(e, column); };
   Expr found;
   for_each_node(value, [&](const Expr &e) {
-    if (found || !is_choice(e) || !contains(e, reads_along)) return;
+    if (found || !is_choice(e->op) || !contains(e, reads_along)) return;
     if ((takes_any && e->op == Op::Select) || (e->guards && !along_row.include(e->args[0])))
       found = fixed_comparison_in(e->args[0], along_row);
   });

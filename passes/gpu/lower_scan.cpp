@@ -203,7 +203,7 @@ class ScanLowerer {
     Exprs loads;
     const std::function<void(const Expr &)> find = [&](const Expr &e) {
       if (is_side_by_side(builder, e)) add_unique(loads, e);
-      const bool is_conditional = e->op == Op::Select || e->op == Op::And || e->op == Op::Or;
+      const bool is_conditional = is_choice(e->op);
       if (is_conditional) return find(e->args[0]);
       if (e->op != Op::Reduce) std::ranges::for_each(e->args, find);
     };

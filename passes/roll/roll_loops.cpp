@@ -143,8 +143,7 @@ class Roller {
     if (e->unrolled && e->unrolled.get() != within) {
       if (Expr total = roll(e, block, result)) return total;
     }
-    const bool chooses =
-        !e->unrolled && (e->op == Op::Select || e->op == Op::And || e->op == Op::Or);
+    const bool chooses = !e->unrolled && is_choice(e->op);
     Exprs args = e->args;
     for (size_t i = 0; i < args.size() && (i == 0 || !chooses); i++)
       args[i] = roll_within(args[i], block, nullptr, e->unrolled.get());

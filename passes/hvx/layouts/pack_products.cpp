@@ -74,8 +74,7 @@ class Packer {
   /// Only what is computed whenever `e` is.
   Expr replace(const Expr &e) {
     if (is_reduce(e)) return suits(e) ? packed(e) : e;
-    const bool may_skip =
-        e->op == Op::Select || e->op == Op::And || e->op == Op::Or || e->op == Op::Procedure;
+    const bool may_skip = is_choice(e->op) || e->op == Op::Procedure;
     return may_skip ? e : map_args(e, [&](const Expr &arg) { return replace(arg); });
   }
 

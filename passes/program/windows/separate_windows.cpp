@@ -32,8 +32,7 @@ class WindowSeparator {
   /// Only where the reduction is computed at every point.
   Expr separate(const Expr &e) {
     if (e->op != Op::Reduce) {
-      const bool may_skip =
-          e->op == Op::Select || e->op == Op::And || e->op == Op::Or || e->op == Op::Procedure;
+      const bool may_skip = is_choice(e->op) || e->op == Op::Procedure;
       return may_skip ? e : map_args(e, [&](const Expr &arg) { return separate(arg); });
     }
     if (e->guards || e->reduction > Reduction::Max || must_keep_order(program_, e) ||

@@ -37,8 +37,7 @@ class WindowSharer {
   /// Only where the reduction is computed at every point.
   Expr share(const Expr &e) {
     if (e->op != Op::Reduce) {
-      const bool may_skip =
-          e->op == Op::Select || e->op == Op::And || e->op == Op::Or || e->op == Op::Procedure;
+      const bool may_skip = is_choice(e->op) || e->op == Op::Procedure;
       return may_skip ? e : map_args(e, [&](const Expr &arg) { return share(arg); });
     }
     const bool overlaps = e->reduction == Reduction::Min || e->reduction == Reduction::Max;
