@@ -246,14 +246,28 @@ std::string CPrinter::statement(const Assign &assign) {
   return update(assign.target, assign.value) + ";\n";
 }
 
+std::string CPrinter::in_runs(const For &loop) {
+  const Var from = make_var("from", loop.var->type);
+  const Var to = make_var("to", loop.var->type);
+  namer_.declare(from);
+  namer_.declare(to);
+  const std::string hint =
+      fmt::format("{}_ROW({}, {}, {}, {}, {})", dialect_.vectorize, namer_.name_of(from),
+                  namer_.name_of(to), value(loop.start), value(loop.end), loop.lanes);
+  const std::string head = loop_head({loop.var, value_of(from), value_of(to), loop.next});
+  return fmt::format("{}\n{} {}\n", hint, head, scope(loop.body));
+}
+
 std::string CPrinter::statement(const For &loop) {
   const Namer::Scope names(namer_);
   const std::array hints{std::string_view(),   dialect_.vectorize, dialect_.unroll,
                          dialect_.keep_rolled, dialect_.in_order,  dialect_.exclusive,
                          dialect_.looks_up};
-  std::string hint(hints[static_cast<size_t>(loop.hint)]);
+  std::string hint(loop.may_stay_scalar ? dialect_.independent
+                                        : hints[static_cast<size_t>(loop.hint)]);
   const std::optional<int64_t> rounds = fixed_rounds(loop);
   const bool is_short = rounds ? rounds == loop.lanes : loop.var->is_counter;
+  if (loop.may_repeat && !loop.may_stay_scalar && !is_short && loop.lanes > 2) return in_runs(loop);
   if (loop.hint == For::Hint::Vectorize && loop.lanes > 2 && is_short) {
     hint += fmt::format("_ALL({})", loop.lanes);
   } else if (loop.lanes > 0) {

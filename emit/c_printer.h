@@ -44,6 +44,8 @@ class CPrinter {
   std::string statements(const Block &block);
   /// The start of the loop, without its body. Claims the counter's name in the current scope.
   std::string loop_head(const For &loop);
+  /// A vector loop with no scalar tail.
+  std::string in_runs(const For &loop);
   /// Braces around what `contents` gives in a scope of its own.
   std::string braced(const std::function<std::string()> &contents);
   [[nodiscard]] size_t depth() const { return depth_; }

@@ -60,6 +60,8 @@ struct Dialect {
   std::string_view in_order;
   std::string_view exclusive;
   std::string_view looks_up;
+  /// In place of `vectorize`, for a loop that may stay scalar.
+  std::string_view independent;
   std::string_view barrier;
   /// One that covers global memory too.
   std::string_view global_barrier;

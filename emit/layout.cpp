@@ -46,9 +46,10 @@ std::string lay_out(std::string code, const std::string &style_file) {
   // Each would parse the file again, for what generated code does not have.
   style.FixNamespaceComments = false;
   style.SortUsingDeclarations = FormatStyle::SUD_Never;
-  style.StatementMacros.insert(style.StatementMacros.end(),
-                               {"SL_VECTORIZE", "SL_VECTORIZE_BY", "SL_LOOKS_UP", "SL_LOOKS_UP_BY",
-                                "SL_UNROLL", "SL_UNROLL_BY", "SL_PARALLEL_FOR"});
+  style.StatementMacros.insert(
+      style.StatementMacros.end(),
+      {"SL_VECTORIZE", "SL_VECTORIZE_BY", "SL_VECTORIZE_ROW", "SL_INDEPENDENT_BY", "SL_KEEP_ROLLED",
+       "SL_LOOKS_UP", "SL_LOOKS_UP_BY", "SL_UNROLL", "SL_UNROLL_BY", "SL_PARALLEL_FOR"});
   const std::string cut = "\n" + std::string(page_break);
   std::vector<std::string> pages;
   for (const llvm::StringRef page : llvm::split(code, cut)) pages.push_back(page.str() + "\n");

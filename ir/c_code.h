@@ -17,14 +17,17 @@ struct Header {
 
 /// A function with no side effects, or a table that one reads.
 struct CDefinition {
-  std::string name;
+  /// Which C compilers can vectorise a loop that uses it, apart from what it uses in turn.
+  enum class Vectorizers : uint8_t { All, Some, None };
 
+  std::string name;
   bool is_table = false;
   /// C with no macro, typedef or enum left in it. Empty for a function of <math.h>.
   std::string text;
   /// The names that it declares, and the other definitions that it uses.
   std::vector<std::string> locals;
   std::vector<std::string> uses;
+  Vectorizers vectorizers = Vectorizers::All;
 };
 
 /// Something that a header said, and that generated code would be wrong without.

@@ -62,6 +62,12 @@ struct For {
   /// How many iterations to take at once, if that is settled. For Vectorize, with the widest
   /// vectors.
   int64_t lanes = 0;
+  /// For Vectorize: its place in the plan, as a group and one of that group's `all_steps`.
+  std::optional<std::pair<size_t, size_t>> step;
+  /// Whether some C compiler may leave it scalar all the same.
+  bool may_stay_scalar = false;
+  /// Whether an iteration may run twice, so that a last vector can overlap the one before.
+  bool may_repeat = false;
 };
 
 /// Runs `body`, and then again while `condition` holds.

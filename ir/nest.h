@@ -159,6 +159,8 @@ struct Step {
   std::vector<NestLoop> loops;
   /// Whether it is in the loops of the step before it.
   bool shares_loops = false;
+  /// What may keep a C compiler from vectorising its loops, if anything. Its code tells that.
+  std::string obstacle;
 
   /// Whether, on a GPU, each thread holds just those of its points that it goes on to write.
   [[nodiscard]] bool is_private() const { return initial || is_queue; }
@@ -250,6 +252,8 @@ struct StripPart {
   /// Hold those two ends.
   Var begin;
   Var end;
+  /// Whether `along` is a reduction around the last kernel's tile, and n one of its values.
+  bool is_iteration = false;
 };
 
 /// Stages that run as one kernel.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/Support/SaveAndRestore.h>
 
 #include <span>
 
@@ -59,8 +60,13 @@ class NestPrinter {
         text.mapping = name_of(Mapping::Threads);
     }
     LoopTexts strips;
+    LoopTexts iterations;
     for (const StripPart &part : group_.strip) {
       const std::string &name = group_.axis_name(part.axis);
+      if (part.is_iteration) {
+        iterations.push_back({name, "in the last kernel's loops"});
+        continue;
+      }
       const std::string step =
           as_integer(part.step) ? " by " + describe(part.step) : " by as many as suit the halo";
       strips.push_back({is_integer_value(part.step, 1) ? name : name + step, "strips on threads"});
@@ -68,7 +74,7 @@ class NestPrinter {
     for (LoopText &text : tiles) {
       if (!strips.empty()) text.mapping = name_of(Mapping::Serial);
     }
-    const size_t depth = add_loops(tiles, add_loops(strips, 0));
+    const size_t depth = add_loops(tiles, add_loops(iterations, add_loops(strips, 0)));
     if (nest_.shares_rows()) {
       add_shared_rows(depth);
     } else {
@@ -88,6 +94,10 @@ class NestPrinter {
     for (const NestLoop &loop : loops)
       texts.push_back({range_text(group_.axis_name(loop.axis), loop), name_of(loop.mapping)});
     return texts;
+  }
+
+  [[nodiscard]] std::string_view word_for(Mapping mapping) const {
+    return mapping == Mapping::Lanes && may_stay_scalar_ ? "independent" : name_of(mapping);
   }
 
   /// Neighbours that run alike share a line. Returns the depth inside them.
@@ -189,12 +199,14 @@ class NestPrinter {
     if (std::ranges::any_of(step.arrays,
                             [&](ArrayId id) { return group_.atomic_totals.contains(id); }))
       text += ", by atomics";
+    if (!step.obstacle.empty()) text += ", perhaps in scalar code, since a loop " + step.obstacle;
     return text;
   }
 
   void add_computation(Steps steps, LoopTexts loops, size_t depth) {
     const Step &step = steps[0];
     add(depth++, heading_of(steps));
+    const llvm::SaveAndRestore doubt(may_stay_scalar_, !step.obstacle.empty());
     // What is the same at each of the step's points comes before its loops.
     std::vector<Var> varying;
     varying.reserve(step.loops.size());
@@ -217,7 +229,7 @@ class NestPrinter {
           !innermost.empty() || loop.mapping >= Mapping::Unrolled ||
           (axis.role == Role::Column && step.loops_over(Role::Column).size() == 1);
       (is_inner ? innermost : loops)
-          .push_back({range_text(axis.var->name, loop), name_of(loop.mapping)});
+          .push_back({range_text(axis.var->name, loop), word_for(loop.mapping)});
     }
     if (std::ranges::none_of(within, goes_outside))
       llvm::append_range(loops, std::exchange(innermost, {}));
@@ -248,7 +260,7 @@ class NestPrinter {
         if (is_split) loops.push_back({range_text(var->name, var->loop.split), "serial"});
         if (var->loop.place == LoopChoice::Place::AroundTile)
           llvm::append_range(loops, std::exchange(later, {}));
-        loops.push_back({var->name, name_of(mapping)});
+        loops.push_back({var->name, word_for(mapping)});
       }
       const size_t inside = add_loops(loops, depth);
       if (!e->vars.empty()) lines_.back() += fmt::format(", for {}", fmt::join(kinds, " and "));
@@ -263,6 +275,8 @@ class NestPrinter {
   const Nest &nest_;
   const Target &target_;
   std::vector<std::string> lines_;
+  /// Whether the step that is being printed has an obstacle.
+  bool may_stay_scalar_ = false;
 };
 
 }  // namespace

@@ -115,6 +115,7 @@ constexpr auto kernel_passes = std::to_array<Pass<Module, const Target>>({
     {"merge_loops", merge_loops},
     {"find_window_rows", find_window_rows},
     {"name_rows", name_rows},
+    {"find_obstacles", cpu::find_obstacles},
     {"narrow_variables", cpu::narrow_variables},
     {"name_border_indices", name_border_indices},
     {"name_long_extents", name_long_extents},

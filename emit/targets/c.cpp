@@ -15,6 +15,8 @@ Dialect kernel_dialect() {
   Dialect dialect = c_dialect();
   dialect.exclusive = "SL_ONE_THREAD_AT_A_TIME";
   dialect.looks_up = "SL_LOOKS_UP";
+  dialect.independent = "SL_INDEPENDENT";
+  dialect.keep_rolled = "SL_KEEP_ROLLED";
   dialect.aligned = "SL_ALIGNED ";
   write_out_math(dialect);
   dialect.apart_qualifiers = "static SL_C_PART";

@@ -43,8 +43,8 @@ static SL_C_KERNEL void blur_dst(const uint8_t *restrict src, int64_t src_stride
       const int32_t inner_right = sl_min(right, W - 1);
       uint16_t *rows_line = rows_lines[y & 3];
       const uint8_t *src_row = &src[sl_clamp_index(y, H) * src_stride];
-      SL_VECTORIZE_BY(32)
-      for (int32_t x = inner_left; x < inner_right; x++) {
+      SL_VECTORIZE_ROW(from, to, inner_left, inner_right, 32)
+      for (int32_t x = from; x < to; x++) {
         rows_line[x - left] = (uint16_t)(src_row[x - 1] + src_row[x] + src_row[x + 1]);
       }
 
@@ -63,8 +63,8 @@ static SL_C_KERNEL void blur_dst(const uint8_t *restrict src, int64_t src_stride
       const uint16_t *rows_line_above = rows_lines[(y - 1) & 3];
       const uint16_t *rows_line = rows_lines[y & 3];
       const uint16_t *rows_line_below = rows_lines[(y + 1) & 3];
-      SL_VECTORIZE_BY(32)
-      for (int32_t x = left; x < right; x++) {
+      SL_VECTORIZE_ROW(from, to, left, right, 32)
+      for (int32_t x = from; x < to; x++) {
         dst_row[x] = (uint8_t)((uint16_t)(rows_line_above[x - left] + rows_line[x - left] +
                                           rows_line_below[x - left]) /
                                9);

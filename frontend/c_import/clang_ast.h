@@ -36,5 +36,8 @@ void add_definition(const clang::FunctionDecl &function, std::vector<CDefinition
 void narrow_touches(const clang::FunctionDecl &function, std::vector<CParameter> &parameters);
 /// Notes which of `parameters` are still in use when `function` has returned.
 void find_kept_pointers(const clang::FunctionDecl &function, std::vector<CParameter> &parameters);
+/// For a function that has a body, apart from those that it calls; and for one of <math.h>.
+CDefinition::Vectorizers vectorizers_of(const clang::FunctionDecl &function);
+CDefinition::Vectorizers vectorizers_of_library(const std::string &name);
 
 }  // namespace sluice

@@ -272,7 +272,7 @@ class DefinitionWriter {
   clang::ASTContext &context_;
   clang::PrintingPolicy policy_;
   std::vector<CDefinition> &definitions_;
-  CDefinition own_{.name = function_.getNameAsString()};
+  CDefinition own_{.name = function_.getNameAsString(), .vectorizers = vectorizers_of(function_)};
   std::map<std::string, std::string> replacements_;
   /// How many locals have each name.
   std::map<std::string, int> declarations_of_;
@@ -297,7 +297,7 @@ void add_definition(const clang::FunctionDecl &function, std::vector<CDefinition
   const std::string name = library.empty() ? function.getNameAsString() : library;
   if (std::ranges::count(definitions, name, &CDefinition::name) != 0) return;
   if (library.empty()) return DefinitionWriter(*function.getDefinition(), definitions).run();
-  definitions.push_back({.name = name});
+  definitions.push_back({.name = name, .vectorizers = vectorizers_of_library(name)});
 }
 
 }  // namespace sluice

@@ -12,8 +12,6 @@ namespace {
 constexpr double division_work = 4;
 constexpr double library_call_work = 20;
 constexpr int64_t least_long_range = 128;
-/// A sum that is known to have no more terms than this is plain throughout.
-constexpr int64_t most_plain_terms = 256;
 
 bool is_power_of_two(const Expr &e) {
   return std::has_single_bit(static_cast<uint64_t>(as_integer(e).value_or(0)));

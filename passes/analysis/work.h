@@ -5,6 +5,9 @@
 
 namespace sluice {
 
+/// A sum that is known to have no more terms than this is plain throughout.
+constexpr int64_t most_plain_terms = 256;
+
 /// The work of computing `e` once.
 double work_of(const Program &program, const Expr &e);
 /// The same without that of its arguments, for a node that is no loop.

@@ -39,7 +39,8 @@ Interior interior_of(const KernelBuilder &builder, const Expr &terms, const Redu
   Interior interior = find_interior(builder.program(), terms, axes.back(), range.start, end, {});
   if (!interior.start || interior.depends_on_row) return {terms};
   interior.value = without_idle_guards(
-      builder.program(), place_of(builder.program(), axes, range.var, interior), interior.value);
+      builder, place_of(builder.program(), group.output(), axes, range.var, interior),
+      interior.value);
   return interior;
 }
 

@@ -17,7 +17,7 @@ namespace {
 constexpr int64_t widest_padding = 64;
 constexpr double least_reads_to_turn = 64;
 /// What an extent that only the run knows is taken to be.
-constexpr int64_t short_extent = 8;
+constexpr int64_t unknown_extent = 64;
 /// An index may skip points, which are copied for nothing.
 constexpr int64_t widest_step = 16;
 constexpr size_t most_copy_axes = 6;
@@ -106,12 +106,12 @@ class FactorCopier {
  private:
   [[nodiscard]] const Var &column() const { return stage_.indices.back(); }
 
-  /// One run-time extent, such as a batch, is often too short to pay for a transpose.
+  /// A transpose costs about as much as a few rows of the product would without it.
   [[nodiscard]] bool is_read_often(const Expr &factor) const {
     double reads = 1;
     for (const auto &[index, extent] : llvm::zip(stage_.indices, shape_in_memory(stage_))) {
       if (!uses(factor, index))
-        reads *= static_cast<double>(as_integer(extent).value_or(short_extent));
+        reads *= static_cast<double>(as_integer(extent).value_or(unknown_extent));
     }
     return reads >= least_reads_to_turn;
   }

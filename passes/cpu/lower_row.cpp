@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>
 
+#include <bit>
 #include <cmath>
 
+#include "ir/value_ranges.h"
 #include "passes/analysis/simplify.h"
 #include "passes/cpu/bindings.h"
 #include "passes/cpu/joint_steps.h"
@@ -79,14 +81,15 @@ class RowLowerer {
     Interior interior =
         steps && !steps->vars.empty() && steps->vars[0]->loop.mapping == Mapping::Lanes
             ? Interior{value}
-            : find_interior(program(), value, column_, start_, end_, invariants_);
+            : find_interior(program(), value, column_, start_, end_, invariants_, may_fork(value));
     const bool has_border = interior.start != nullptr;
-    place_ = place_of(program(), step_.axes, column_.var, interior);
+    forks_ = interior.forks;
+    place_ = place_of(program(), step_, step_.axes, column_.var, interior);
     const Expr width = width_for(interior.value);
     if (step_.kept_term) return run_keeping(*step_.kept_term, std::move(hoisted), value);
     llvm::append_range(block_, hoisted);
     if (!has_border && (!width || has_whole_cells()))
-      return llvm::append_range(block_, fast_loop(value, pointers_, start_, end_));
+      return llvm::append_range(block_, fast_loop(interior.value, pointers_, start_, end_));
 
     if (interior.rows_inside && !width) return run_by_row(interior, value);
     if (!has_border) interior = {value, start_, end_};
@@ -100,7 +103,7 @@ class RowLowerer {
     } else {
       llvm::append_range(block_, fast_loop(interior.value, pointers_, first_, last_));
     }
-    if (has_border || !takes_blocks(value) || !step_.has_lanes())
+    if (has_border || !takes_blocks(value) || !step_.has_lanes() || has_blocks_of_pixels(step_))
       return add_edges(value, has_border);
     block_.emplace_back(Remark{{}, "Too few columns are left for a whole block."});
     block_.emplace_back(lower_narrow_block(
@@ -171,6 +174,12 @@ class RowLowerer {
     return columns_.size() > 1 && !reductions_around_block(value).empty();
   }
 
+  [[nodiscard]] bool may_fork(const Expr &value) const {
+    const StepAxis *row = step_.axis(Role::Row);
+    return step_.has_lanes() && columns_.size() == 1 && !step_.kept_term && !bottom_ &&
+           (row == nullptr || !chooses_by_parity(value, row->var));
+  }
+
   [[nodiscard]] bool suits_parity(const Expr &value) const {
     return is_vectorized() && !contains(value, [](const Expr &e) { return e->op == Op::Reduce; });
   }
@@ -193,6 +202,24 @@ class RowLowerer {
            std::ranges::all_of(end.terms, is_whole, &Linear::Term::factor);
   }
 
+  [[nodiscard]] bool has_odd_cells() const {
+    return !std::has_single_bit(static_cast<uint64_t>(cell_));
+  }
+
+  /// Rounds down.
+  [[nodiscard]] Expr in_whole_cells(const Expr &column) const {
+    if (!has_odd_cells()) return make(Op::BitAnd, {column, integer(-cell_)});
+    return make_exact(Op::Mul, {make(Op::Div, {column, integer(cell_)}), integer(cell_)});
+  }
+
+  /// With its range, if that makes a division simpler.
+  Expr declare_column(const std::string &name, const Expr &value) {
+    return declare(
+        block_,
+        has_odd_cells() ? Ranges(program()).variable_for(name, value) : make_var(name, Type::I32),
+        value);
+  }
+
   void declare_interior(const Interior &interior, const Expr &width) {
     Expr start = interior.start;
     Expr end = interior.end;
@@ -208,19 +235,23 @@ class RowLowerer {
       end = rounded_down(make(Op::Max, {end, start_}));
     } else if (cell_ > 1) {
       // A limit may have saturated, so the start is brought within the row before it is rounded up.
-      start = make(Op::BitAnd, {plus(make(Op::Min, {start, end_}), cell_ - 1), integer(-cell_)});
-      end = make(Op::BitAnd, {end, integer(-cell_)});
+      start = in_whole_cells(plus(make(Op::Min, {start, end_}), cell_ - 1));
+      end = in_whole_cells(has_odd_cells() ? make(Op::Max, {end, start_}) : end);
     }
-    first_ = declare(block_, make_var("inner_left", Type::I32), start);
+    first_ = declare_column("inner_left", start);
     if (width && cell_ == 1) {
-      const Expr length = make_exact(Op::Sub, {make(Op::Max, {end, first_}), first_});
+      Expr length = make_exact(Op::Sub, {make(Op::Max, {end, first_}), first_});
+      if (has_blocks_of_pixels(step_)) {
+        const Expr packed = pixels_are_packed(builder_, step_, interior.value);
+        if (!is_integer_value(packed, 1)) length = make(Op::Select, {packed, length, integer(0)});
+      }
       const Expr count = declare(block_, count_variable("inner_width"), length);
-      const Expr covered = last_block_overlaps(builder_, step_)
+      const Expr covered = may_repeat_points(builder_, step_)
                                ? make(Op::Select, {make(Op::Lt, {count, width}), integer(0), count})
                                : make_exact(Op::Mul, {make(Op::Div, {count, width}), width});
       end = make_exact(Op::Add, {first_, covered});
     }
-    last_ = declare(block_, make_var("inner_right", Type::I32), end);
+    last_ = declare_column("inner_right", end);
   }
 
   void add_edges(const Expr &value, bool has_border) {
@@ -230,6 +261,11 @@ class RowLowerer {
     For edges{column_.var, skip(start_), end_, skip(plus(value_of(column_.var), 1)),
               point(value, pointers_)};
     if (scatters()) edges.hint = For::Hint::InOrder;
+    // The plan's lanes are those of the fast loop.
+    for_each_loop(edges.body, [&](For &loop) {
+      loop.may_stay_scalar = loop.hint == For::Hint::Vectorize && builder_.target().is_plain_c() &&
+                             !builder_.group().is_on_host;
+    });
     block_.emplace_back(Remark{{},
                                has_border ? "The columns on either side, where the border applies."
                                           : "The columns that are left over."});
@@ -290,10 +326,10 @@ class RowLowerer {
   /// GCC cannot mask narrow loads, or those of every other column, and NEON can mask none.
   Block loops_by_fixed_tests(Expr value, const Place &place, RowPointers &pointers,
                              const Expr &start, const Expr &end, int most_tests) {
-    if (!builder_.group().is_update) value = without_idle_guards(program(), place, value);
+    value = without_idle_guards(builder_, place, value);
     const Expr test =
         most_tests > 0 ? fixed_test_of_reads(value, column_.var, invariants_, cell_ == 2) : nullptr;
-    if (!test) return {column_loop(value, pointers, start, end)};
+    if (!test) return loops_by_forks(value, place, pointers, start, end, most_tests);
     const bool has_guards = contains(value, [](const Expr &e) { return e->guards; });
     If choice{test};
     for (const bool holds : {true, false}) {
@@ -310,12 +346,37 @@ class RowLowerer {
     return {std::move(choice)};
   }
 
+  /// A loop for each side of the first fork that is left.
+  Block loops_by_forks(const Expr &value, const Place &place, RowPointers &pointers,
+                       const Expr &start, const Expr &end, int most_tests) {
+    const auto fork =
+        std::ranges::find_if(forks_, [&](const Fork &each) { return uses(value, each.outcome); });
+    if (fork == forks_.end()) return {column_loop(value, pointers, start, end)};
+    Block block;
+    const Expr split = declare(block, make_var("split", Type::I32),
+                               make(Op::Min, {make(Op::Max, {fork->column, start}), end}));
+    for (const bool is_left : {true, false}) {
+      const bool holds = is_left == fork->holds_on_left;
+      const Block loops =
+          loops_by_fixed_tests(with_outcome(program(), value, value_of(fork->outcome), holds),
+                               place.guarded(nullptr, fork->test, holds), pointers,
+                               is_left ? start : split, is_left ? split : end, most_tests);
+      llvm::append_range(block, loops);
+    }
+    return block;
+  }
+
   Statement column_loop(const Expr &value, RowPointers &pointers, const Expr &start,
                         const Expr &end) {
     if (cell_ > 2) return cell_loop(value, pointers, start, end);
     For loop = cell_ == 2 ? pair_loop(value, pointers, start, end)
                           : counted_loop(column_.var, start, end, fast_point(value, pointers));
     loop.hint = hint();
+    // A signal has a tail only at its very end.
+    const auto may_repeat = [&](const Step &step) { return may_repeat_points(builder_, step); };
+    loop.may_repeat =
+        builder_.target().is_plain_c() && !builder_.group().is_on_host && step_.axes.size() > 1 &&
+        (joint_.empty() ? may_repeat(step_) : std::ranges::all_of(joint_, may_repeat));
     return loop;
   }
 
@@ -408,6 +469,7 @@ class RowLowerer {
   std::vector<NestLoop> columns_;
   /// What is known in the fast loop.
   Place place_;
+  std::vector<Fork> forks_;
   std::span<const Step> joint_;
   /// The columns of the fast loop.
   Expr first_;

@@ -33,16 +33,16 @@ class RowWriter : public StepLowering {
   }
 
   void compute(Steps steps, Block &block) override {
-    if (steps.size() > 1) return lower_joint_row(builder_, steps, block);
-    if (is_sliding_sum(steps[0])) return slide(steps[0], block);
-    // A step with no loop around its row needs a scope for its pointers.
-    const bool needs_scope = group_.steps.size() > 1 && group_.marched_axis(steps[0]) == nullptr &&
-                             !steps[0].loops.empty() &&
-                             steps[0].axes[steps[0].loops[0].axis].role == Role::Column;
-    If scope;
-    const Expr value = with_turned_tiles(builder_, steps[0], before_rows_);
-    in_own_loops(steps[0], steps[0].loops, value, {}, needs_scope ? scope.then : block);
-    if (needs_scope) block.emplace_back(std::move(scope));
+    Block code;
+    if (steps.size() > 1) {
+      lower_joint_row(builder_, steps, code);
+    } else if (is_sliding_sum(steps[0])) {
+      slide(steps[0], code);
+    } else {
+      compute_alone(steps[0], code);
+    }
+    attribute(code, steps[0]);
+    llvm::append_range(block, code);
   }
 
   void start_totals(const Step &step, bool is_whole, Block &block) override {
@@ -57,9 +57,9 @@ class RowWriter : public StepLowering {
       }
     }
     If scope;
-    in_own_loops(start, start.loops, step.initial, {},
-                 start.loops.size() == 1 ? scope.then : block);
-    if (!scope.then.empty()) block.emplace_back(std::move(scope));
+    in_own_loops(start, start.loops, step.initial, {}, scope.then);
+    attribute(scope.then, step);
+    llvm::append_range(block, start.loops.size() == 1 ? Block{scope} : scope.then);
   }
 
   void open_loop(Steps inside, size_t level, Block &block) override {
@@ -79,6 +79,26 @@ class RowWriter : public StepLowering {
   }
 
  private:
+  void attribute(Block &code, const Step &step) const {
+    const std::vector<const Step *> steps = group_.all_steps();
+    const std::pair<size_t, size_t> place(&group_ - builder_.plan().groups.data(),
+                                          std::ranges::find(steps, &step) - steps.begin());
+    for_each_loop(code, [&](For &loop) {
+      if (loop.hint == For::Hint::Vectorize) loop.step = place;
+    });
+  }
+
+  void compute_alone(const Step &step, Block &block) {
+    // A step with no loop around its row needs a scope for its pointers.
+    const bool needs_scope = group_.steps.size() > 1 && group_.marched_axis(step) == nullptr &&
+                             !step.loops.empty() &&
+                             step.axes[step.loops[0].axis].role == Role::Column;
+    If scope;
+    const Expr value = with_turned_tiles(builder_, step, before_rows_);
+    in_own_loops(step, step.loops, value, {}, needs_scope ? scope.then : block);
+    if (needs_scope) block.emplace_back(std::move(scope));
+  }
+
   void slide(const Step &step, Block &block) {
     const StepAxis &row = *step.axis(Role::Row);
     If choice{make(Op::Gt, {value_of(row.var), loop_along(row).start}),

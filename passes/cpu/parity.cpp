@@ -59,7 +59,9 @@ int64_t divisor_of(const Expr &e, const Var &var) {
 bool repeats_in(const Expr &e, const Var &var, int64_t width) {
   if ((e->op != Op::Mod && e->op != Op::BitAnd) || !is_ref(e->args[0], var)) return false;
   const int64_t operand = as_integer(e->args[1]).value_or(0);
-  return operand > 0 && (e->op == Op::Mod ? width % operand == 0 : operand < width);
+  return operand > 0 &&
+         (e->op == Op::Mod ? width % operand == 0
+                           : operand < width && std::has_single_bit(static_cast<uint64_t>(width)));
 }
 
 }  // namespace
@@ -95,8 +97,9 @@ int64_t cell_width(const Expr &e, const Var &var) {
   int64_t width = 1;
   const auto consider = [&](const Expr &node) {
     const int64_t divisor = divisor_of(node, var);
-    if (divisor > 2 && divisor <= widest_cell &&
-        std::has_single_bit(static_cast<uint64_t>(divisor)))
+    const bool is_power = std::has_single_bit(static_cast<uint64_t>(divisor));
+    if (divisor > 2 &&
+        (is_power ? divisor <= widest_cell : divisor <= widest_odd_cell && width == 1))
       width = divisor;
   };
   for_each_node(e, [&](const Expr &node) {

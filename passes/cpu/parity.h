@@ -17,8 +17,8 @@ bool chooses_by_parity(const Expr &e, const Var &var);
 Expr with_parity(const Program &program, const Expr &e, const Var &var, const Expr &half,
                  int parity, const Linear &phase = {});
 
-/// The power of two, from 4 up, by which `e` divides `var` in an index, or over which an index
-/// repeats. 1 if there is none.
+/// The small number or power of two, from 3 up, by which `e` divides `var` in an index, or over
+/// which an index repeats. 1 if there is none.
 int64_t cell_width(const Expr &e, const Var &var);
 /// `e` where `var` is `width * cell + lane`.
 Expr in_cell(const Expr &e, const Var &var, int64_t width, const Var &cell, const Var &lane);

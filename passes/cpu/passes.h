@@ -40,6 +40,8 @@ Kernel lower_strips(const Planned &planned, const PlannedPipeline &pipeline, con
 
 // Kernels.
 
+/// On `c`, marks the vector loops that may stay scalar, and has the plan say why.
+void find_obstacles(Module &module, const Target &target);
 /// On `c`, declares the variables of vector loops with 16 bits where those suffice.
 void narrow_variables(Module &module, const Target &target);
 /// On `c`, gives each array of `bool` the type of bytes.

@@ -227,8 +227,14 @@ class LoopPlanner {
     siblings.resize(std::min(siblings.size(), rows > 1 ? 1 : most_totals_in_block));
     const int64_t usual = (rows > 1 ? block_row_bytes : single_row_block_bytes) /
                           std::max(bytes_of(reduction->type), 4) /
-                          static_cast<int64_t>(std::bit_ceil(siblings.size()));
-    const int64_t columns = given_columns_.share > 0 ? given_columns_.share : usual;
+                          static_cast<int64_t>(std::bit_ceil(std::max<size_t>(
+                              siblings.size(), finds_position(reduction->reduction) ? 2 : 1)));
+    takes_pixels_ = has_channels && !is_given && can_be_vectorized(step) && !group_.is_on_host &&
+                    !has_separate_channels(group_, step) &&
+                    !pixel_arrays_in(program_, step, value).empty();
+    const int64_t columns = given_columns_.share > 0 ? given_columns_.share
+                            : takes_pixels_          ? std::max(usual / 2, least_block_pixels)
+                                                     : usual;
     if (rows * columns > most_block_points) return {};
 
     // The siblings are as they would be in the interior, and the step has them with their borders.
@@ -290,20 +296,22 @@ class LoopPlanner {
     // Four bytes fill no vector, so the lanes are whole cells. With channels, Clang would gather.
     const auto is_byte = [](const Expr &e) { return is_read(e) && bytes_of(e->type) == 1; };
     const auto holds_bytes = [&](ArrayId id) { return bytes_of(program_[id].type) == 1; };
-    if (cell == 2 || (cell == 4 && given != cell && mapping == Mapping::Lanes &&
-                      step.axis(Role::Fixed) == nullptr &&
-                      (contains(value, is_byte) || std::ranges::any_of(step.arrays, holds_bytes))))
+    if (cell == 2 || !std::has_single_bit(static_cast<uint64_t>(cell)) ||
+        (cell == 4 && given != cell && mapping == Mapping::Lanes &&
+         step.axis(Role::Fixed) == nullptr &&
+         (contains(value, is_byte) || std::ranges::any_of(step.arrays, holds_bytes))))
       return {{column, cell, mapping}, {column, 1, Mapping::Unrolled}};
     if (cell > 2) return {{column, cell}, {column, 1, mapping}};
     return {{column, 1, mapping}};
   }
 
   void plan_own_loops(Step &step) {
+    takes_pixels_ = false;
     const std::vector<NestLoop> columns = plan_columns(step);
     const bool has_channel_loop =
         target_.is_plain_c() && !columns.empty() &&
         (has_separate_channels(group_, step) ||
-         (!is_update(step) && !reductions_around_block(step.value).empty()));
+         (!is_update(step) && !takes_pixels_ && !reductions_around_block(step.value).empty()));
     std::vector<NestLoop> channels;
     for (const StepAxis *axis : step.stored_axes()) {
       const size_t position = step.position_of(*axis);
@@ -376,6 +384,8 @@ class LoopPlanner {
   GivenAxis given_rows_;
   GivenAxis given_columns_;
   int passes_along_row_ = 0;
+  /// Whether the block of the step at hand has all the channels of its pixels.
+  bool takes_pixels_ = false;
 };
 
 }  // namespace

@@ -3,11 +3,14 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/linear.h"
+#include "ir/value_ranges.h"
 #include "passes/analysis/read_patterns.h"
 #include "passes/analysis/symbolic.h"
 #include "passes/cpu/bindings.h"
+#include "passes/cpu/suited_loops.h"
 #include "passes/lower/long_sums.h"
 #include "passes/lower/register_block.h"
+#include "passes/roll/row_places.h"
 #include "passes/tuning/cpu.h"
 
 namespace sluice::cpu {
@@ -21,6 +24,38 @@ void pair_iterations(Block &loops, const Var &innermost) {
     if (loop.var != innermost || loop.hint != For::Hint::None) return;
     loop.hint = For::Hint::Unroll;
     loop.lanes = 2;
+  });
+}
+
+void keep_short_loops_rolled(Block &loops, const Expr &value) {
+  for (const Expr &e : reductions_in(value)) {
+    for_each_loop(loops, [&](For &loop) {
+      if (loop.var == e->vars.back() && loop.hint == For::Hint::None && e->guards &&
+          loop.var->range.hi - loop.var->range.lo < most_written_out_iterations)
+        loop.hint = For::Hint::KeepRolled;
+    });
+  }
+}
+
+/// A border that mirrors or wraps has branches, which must not be in a vector loop.
+void name_row_indices(const Program &program, Block &loops) {
+  for_each_loop(loops, [&](For &loop) {
+    if (loop.hint == For::Hint::Vectorize) return;
+    const std::set<Var> inner = declared_in(loop.body);
+    Exprs indices;
+    visit_nodes(loop.body, [&](const Expr &e) {
+      const auto varies = [&](const Expr &node) {
+        return node->op == Op::Element || (!node->vars.empty() && inner.contains(node->vars[0]));
+      };
+      if (is_index_remap(e->op) && e->op != Op::ClampIndex && uses(e, loop.var) &&
+          !contains(e, varies))
+        add_unique(indices, e);
+    });
+    for (const Expr &index : indices) {
+      const Var var = Ranges(program).variable_for("row_at_" + loop.var->name, index);
+      rewrite_nodes(loop.body, [&](const Expr &e) { return equal(e, index) ? value_of(var) : e; });
+      loop.body.insert(loop.body.begin(), Declare{{var}, index});
+    }
   });
 }
 
@@ -55,9 +90,73 @@ struct BlockColumns {
   Expr columns;
 };
 
+/// Appends the loops of all the reductions that go around a block, and returns what is left of
+/// `value`.
+Expr reduce_all(const KernelBuilder &builder, const Expr &value, const RegisterBlock &registers,
+                const Rewriter &locate, llvm::function_ref<void(const Exprs &)> before_each,
+                Block &body) {
+  Expr rest = value;
+  while (!reductions_around_block(rest).empty()) {
+    before_each(reductions_around_block(rest));
+    rest = reduce_in_block(builder.program(), rest, registers, locate, body);
+  }
+  if (builder.target().is_plain_c() && !builder.group().is_on_host) {
+    keep_short_loops_rolled(body, value);
+    name_row_indices(builder.program(), body);
+  }
+  return rest;
+}
+
+/// Packed pixels are one long row of values, so the lanes go on from the first one's channels.
+Block block_of_pixels(KernelBuilder &builder, const Step &step, const Expr &value,
+                      const Rewriter &locate, const BlockColumns &place) {
+  const Var &column = step.axis(Role::Column)->var;
+  const StepAxis &channel = *step.axis(Role::Fixed);
+  const int64_t pixels = step.share(Role::Column);
+  const Var lane = make_counter("lane", 0, pixels - 1);
+  const Var part = make_counter("part", 0, channel.hi);
+  const Expr at =
+      make_exact(Op::Add, {make_exact(Op::Mul, {value_of(part), place.columns}), value_of(lane)});
+  const auto each_lane = [&](Block body) {
+    For lanes = counted_loop(lane, integer(0), place.columns, std::move(body));
+    lanes.hint = For::Hint::Vectorize;
+    return lanes;
+  };
+  const auto each_value = [&](Block body) {
+    rewrite_expressions(body, [&](const Expr &e) {
+      return substitute(e, {column, channel.var}, {place.first, at});
+    });
+    For parts =
+        counted_loop(part, integer(0), integer(channel.hi + 1), {each_lane(std::move(body))});
+    parts.hint = For::Hint::Unroll;
+    return parts;
+  };
+  const RegisterBlock registers{
+      .dimensions = {builder.named_constant("block_values", pixels * (channel.hi + 1))},
+      .point = {at},
+      .at_each_point = each_value,
+      .chunk_terms = most_chunk_terms,
+      .unrolls_flush = false,
+      .tests_length = true};
+  Block body;
+  const Expr rest = reduce_all(
+      builder, with_plain_arms(builder.program(), value), registers, locate, [](const Exprs &) {},
+      body);
+  const Expr own = to_exact_expr(Linear::of(value_of(lane)) * (channel.hi + 1) +
+                                 Linear::of(value_of(channel.var)));
+  Block pixel{Declare{{column}, make_exact(Op::Add, {place.first, value_of(lane)})}};
+  llvm::append_range(
+      pixel,
+      builder.compute_point(
+          step, rewrite(rest, [&](const Expr &e) { return equal(e, at) ? own : e; }), locate));
+  body.emplace_back(each_lane(std::move(pixel)));
+  return body;
+}
+
 /// If the block has several rows, its loop down the tile.
 Block block_at(KernelBuilder &builder, const Step &step, const Expr &value, const Rewriter &locate,
                const BlockColumns &place) {
+  if (has_blocks_of_pixels(step)) return block_of_pixels(builder, step, value, locate, place);
   const Expr &columns = place.columns;
   const bool is_full = place.count == columns;
   const int64_t height = step.share(Role::Row);
@@ -97,17 +196,18 @@ Block block_at(KernelBuilder &builder, const Step &step, const Expr &value, cons
       .at_each_point = each_point,
       .chunk_terms = rows ? block_terms : most_chunk_terms,
       // Unrolled, it would make Clang keep the parts in memory.
-      .unrolls_flush = !rows};
+      .unrolls_flush = !rows,
+      .tests_length = builder.target().is_plain_c()};
   Block body;
-  Expr rest = step.has_lanes() ? with_plain_arms(builder.program(), value) : value;
   const Rewriter locate_term = [&](const Expr &e) {
     return with_lane_last(locate(e), step.axis(Role::Column)->var, place.first, lane);
   };
-  while (!reductions_around_block(rest).empty()) {
-    terms_look_up =
-        count_look_ups(tuple(reductions_around_block(rest)), step.axis(Role::Column)->var) > 0;
-    rest = reduce_in_block(builder.program(), rest, registers, locate_term, body);
-  }
+  const auto note_look_ups = [&](const Exprs &siblings) {
+    terms_look_up = count_look_ups(tuple(siblings), step.axis(Role::Column)->var) > 0;
+  };
+  const Expr rest =
+      reduce_all(builder, step.has_lanes() ? with_plain_arms(builder.program(), value) : value,
+                 registers, locate_term, note_look_ups, body);
 
   if (rows && is_full && step.has_lanes() && !builder.group().is_on_host)
     pair_iterations(body, reductions_around_block(value)[0]->vars.back());
@@ -135,11 +235,30 @@ For blocks_of(KernelBuilder &builder, const Step &step, const Expr &value, const
 
 }  // namespace
 
-bool last_block_overlaps(const KernelBuilder &builder, const Step &step) {
-  return step.has_lanes() && !step.initial && !builder.group().is_update &&
+bool may_repeat_points(const KernelBuilder &builder, const Step &step) {
+  return step.has_lanes() && !step.initial && step.totals.empty() && !builder.group().is_update &&
          !contains(step.value, [&](const Expr &e) {
-           return e->op == Op::Load && builder.writes_memory_of(e->array);
+           return e->op == Op::Load
+                      ? builder.writes_memory_of(e->array)
+                      : e->op == Op::Read && llvm::is_contained(step.arrays, e->array);
          });
+}
+
+bool has_blocks_of_pixels(const Step &step) {
+  const std::vector<NestLoop> channels = step.loops_over(Role::Fixed);
+  return !channels.empty() && channels[0].mapping == Mapping::Unrolled &&
+         step.share(Role::Column) > 1 && !reductions_around_block(step.value).empty();
+}
+
+Expr pixels_are_packed(const KernelBuilder &builder, const Step &step, const Expr &value) {
+  const std::set<ArrayId> arrays = pixel_arrays_in(builder.program(), step, value);
+  Exprs tests;
+  for (const ArrayId id : arrays) {
+    const Expr &stride = builder.stride_of(id, builder.program()[id].rank() - 2);
+    if (!as_integer(stride))
+      add_unique(tests, make(Op::Eq, {stride, integer(step.axis(Role::Fixed)->hi + 1, Type::I64)}));
+  }
+  return tests.empty() ? integer(arrays.empty() ? 0 : 1, Type::Bool) : join(Op::And, tests);
 }
 
 Expr block_columns(KernelBuilder &builder, const Step &step) {
@@ -150,7 +269,7 @@ Block lower_blocks(KernelBuilder &builder, const Step &step, const Expr &value,
                    const Rewriter &locate, const Expr &start, const Expr &end) {
   const Expr columns = block_columns(builder, step);
   const int64_t wide_step = step.loops_over(Role::Column)[0].wide_step;
-  const bool overlaps = last_block_overlaps(builder, step);
+  const bool overlaps = may_repeat_points(builder, step);
   if (wide_step == 0)
     return {blocks_of(builder, step, value, locate, columns, start, end, overlaps)};
   const Expr wide = builder.named_constant("wide_block_columns", wide_step);

@@ -16,7 +16,13 @@ Block lower_blocks(KernelBuilder &builder, const Step &step, const Expr &value,
 If lower_narrow_block(KernelBuilder &builder, const Step &step, const Expr &value,
                       const Rewriter &locate, const Expr &start, const Expr &end);
 
-/// Whether a row's last block goes back over some columns, so that none are left for scalar code.
-bool last_block_overlaps(const KernelBuilder &builder, const Step &step);
+/// Whether a block takes all the channels of its pixels at once, and the test of whether the
+/// arrays that `value` reads allow that.
+bool has_blocks_of_pixels(const Step &step);
+Expr pixels_are_packed(const KernelBuilder &builder, const Step &step, const Expr &value);
+
+/// Whether a point may be computed twice. A row's last block or vector then goes back over some
+/// columns, so that none are left for scalar code.
+bool may_repeat_points(const KernelBuilder &builder, const Step &step);
 
 }  // namespace sluice::cpu

@@ -3,7 +3,6 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include <bit>
-#include <regex>
 
 #include "ir/called_functions.h"
 #include "ir/linear.h"
@@ -21,30 +20,24 @@ bool runs_along(const Expr &e, const Var &column) {
   return is_read(e) && !e->args.empty() && uses(e->args.back(), column);
 }
 
-/// Whether imported code needs the library, or has a loop that no compiler can write out.
-bool is_only_scalar(const CCode &code, const std::string &name) {
-  static const std::regex library(
-      "(a?(sin|cos|tan)h?|atan2|exp(2|m1)?|log(2|10|1p|b)?|ilogb|cbrt|hypot|erfc?|[lt]gamma|fmod|"
-      "remainder|nextafter|ldexp|scalbn|fdim)f?");
-  static const std::regex open_loop(
-      R"(\bwhile \((?!0\))|\bfor \((?![\w ]+ = [^a-z;]+; \w+ [<>]=? [^a-z;]+;))");
+}  // namespace
+
+CDefinition::Vectorizers vectorizers_of(const CCode &code, const std::string &name) {
   const auto found = std::ranges::find(code.definitions, name, &CDefinition::name);
-  if (found == code.definitions.end()) return false;
-  if (found->text.empty()) return std::regex_match(name, library);
-  return std::regex_search(found->text, open_loop) ||
-         std::ranges::any_of(found->uses,
-                             [&](const std::string &used) { return is_only_scalar(code, used); });
+  if (found == code.definitions.end()) return CDefinition::Vectorizers::Some;
+  CDefinition::Vectorizers fewest = found->vectorizers;
+  for (const std::string &used : found->uses) fewest = std::max(fewest, vectorizers_of(code, used));
+  return fewest;
 }
 
 bool is_only_scalar(const Program &program, const Expr &e) {
-  if (e->op == Op::Extern) return is_only_scalar(program.c_code, e->name);
+  if (e->op == Op::Extern)
+    return vectorizers_of(program.c_code, e->name) == CDefinition::Vectorizers::None;
   if (e->op == Op::Div || e->op == Op::Mod)
     return is_integer(e->type) && bytes_of(e->type) == 8 &&
            !std::has_single_bit(static_cast<uint64_t>(as_integer(e->args[1]).value_or(0)));
   return e->op == Op::Tan || (e->type == Type::F64 && e->op >= Op::Exp && e->op <= Op::Atan2);
 }
-
-}  // namespace
 
 bool steps_in_vectors(const Step &step) {
   const StepAxis *column = step.axis(Role::Column);
@@ -122,6 +115,29 @@ bool has_scalar_operation(const Program &program, const Var &column, const Expr 
                              [&](FunctionId id) { return contains(program[id].body, is_scalar); });
 }
 
+std::set<ArrayId> pixel_arrays_in(const Program &program, const Step &step, const Expr &value) {
+  const StepAxis *channel = step.axis(Role::Fixed);
+  if (channel != &step.axes.back() || channel->lo != 0) return {};
+  const Var &column = step.axis(Role::Column)->var;
+  const auto follows_point = [&](const Expr &e) {
+    return uses(e, column) || uses(e, channel->var);
+  };
+  std::set<ArrayId> arrays;
+  const auto without_pixel = [&](const Expr &e) {
+    if (e->op != Op::Load || e->args.size() < 2 || !is_ref(e->args.back(), channel->var) ||
+        program[e->array].kind == Array::Kind::Table ||
+        !is_integer_value(program[e->array].shape.back(), channel->hi + 1) ||
+        std::ranges::any_of(llvm::drop_end(e->args, 2), follows_point) ||
+        follows_point(
+            to_wrapping_expr(linearize(e->args.end()[-2]) - Linear::of(value_of(column)))))
+      return e;
+    arrays.insert(e->array);
+    return integer(0, e->type);
+  };
+  const auto is_unlike = [&](const Expr &e) { return follows_point(rewrite(e, without_pixel)); };
+  return std::ranges::any_of(reductions_in(value), is_unlike) ? std::set<ArrayId>() : arrays;
+}
+
 bool suits_block(const Step &step, const Expr &e) {
   const Var &column = step.axis(Role::Column)->var;
   Invariants point;
@@ -141,11 +157,14 @@ bool suits_block(const Step &step, const Expr &e) {
   };
   const StepAxis *channel = step.axis(Role::Fixed);
   const auto is_pixel = [&](const Expr &node) {
-    return channel != nullptr && is_read(node) && node->args.size() >= 2 &&
-           is_ref(node->args.back(), channel->var) && uses(node->args.end()[-2], column);
+    return is_read(node) && node->args.size() >= 2 && uses(node->args.end()[-2], column) &&
+           (channel != nullptr ? is_ref(node->args.back(), channel->var)
+                               : finds_position(e->reduction) && as_integer(node->args.back()));
   };
   const Expr &term = e->args.back();
-  return e->reduction <= Reduction::Max && point.include(e) &&
+  const bool is_long_search = finds_position(e->reduction) && e->vars.size() == 1 &&
+                              (e->guards || points_of(e) > most_written_out_iterations);
+  return (e->reduction <= Reduction::Max || is_long_search) && point.include(e) &&
          std::ranges::none_of(e->vars, is_inside) &&
          std::ranges::none_of(llvm::drop_end(e->args), varies) && !contains(term, runs_across) &&
          contains(term,
@@ -169,7 +188,7 @@ Expr reduction_for_block(const Step &step, const Expr &value) {
 
 const StepAxis *axis_sharing_vectors(const Group &group, const Step &step) {
   const Expr reduction = reduction_for_block(step, step.value);
-  if (!reduction) return nullptr;
+  if (!reduction || finds_position(reduction->reduction)) return nullptr;
   const Var &column = step.axis(Role::Column)->var;
   for (const StepAxis &axis : llvm::reverse(step.axes)) {
     // Clang would gather a strided vector again for each row.
@@ -188,7 +207,8 @@ const StepAxis *axis_sharing_vectors(const Group &group, const Step &step) {
 int64_t rows_for_block(const Group &group, const Step &step) {
   const StepAxis *row = step.axis(Role::Row);
   const Expr reduction = reduction_for_block(step, step.value);
-  if (!reduction || row == nullptr || group.spans_rows() || step.axis(Role::Fixed) != nullptr)
+  if (!reduction || finds_position(reduction->reduction) || row == nullptr || group.spans_rows() ||
+      step.axis(Role::Fixed) != nullptr)
     return 1;
   const auto is_shared = [&](const Expr &e) {
     return runs_along(e, step.axis(Role::Column)->var) && !uses(e, row->var);

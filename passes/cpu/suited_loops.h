@@ -5,6 +5,15 @@
 
 namespace sluice::cpu {
 
+/// If the reductions in `value` do the same to each channel of neighbouring pixels, and to nothing
+/// else of the point: the arrays whose pixels they read. Otherwise none.
+std::set<ArrayId> pixel_arrays_in(const Program &program, const Step &step, const Expr &value);
+
+/// Which C compilers vectorise a call of an imported function.
+CDefinition::Vectorizers vectorizers_of(const CCode &code, const std::string &name);
+/// Whether none has vectors for this node's own operation.
+bool is_only_scalar(const Program &program, const Expr &e);
+
 /// Whether the points of a recurrence lie along rows, so that each step is a loop to vectorise.
 bool steps_in_vectors(const Step &step);
 /// Whether a step's channels share no work, so that each does better in a loop of its own.

@@ -36,52 +36,87 @@ bool may_fail(const Expr &e) {
          e->op == Op::Procedure || e->op == Op::Element;
 }
 
-/// A stage may not have been computed where a guard kept it from being read.
-bool is_within_input(const Program &program, const Place &place, const Expr &load) {
-  const Array &array = program[load->array];
-  if (array.kind != Array::Kind::Input && array.kind != Array::Kind::Table) return false;
-  const auto is_proved = [&](const Linear &room) { return place.prover().is_nonnegative(room); };
-  return llvm::all_of(llvm::zip(load->args, array.shape), [&](const auto &axis) {
-    const auto &[index, extent] = axis;
-    Premises premises;
-    const Bounds bounds = place.bounds_of(index, premises);
-    return is_proved(bounds.lo) && is_proved(exact_value(extent) - 1 - bounds.hi) &&
-           std::ranges::all_of(premises.obligations, is_proved);
-  });
+/// Whether a load of what the kernel writes is along a line that only this iteration stores to.
+bool is_of_own_line(const KernelBuilder &builder, const Expr &load) {
+  const Step &step = builder.group().output();
+  return builder.program()[load->array].base && builder.group().is_update &&
+         !contains(step.value, [&](const Expr &e) {
+           if (!is_store(e)) return false;
+           const auto is_other = [&](const auto &pair) {
+             const auto &[stored, loaded] = pair;
+             return !equal(stored, loaded) &&
+                    std::ranges::any_of(
+                        step.axes, [&](const StepAxis &axis) { return uses(stored, axis.var); });
+           };
+           return e->op == Op::Scatter || e->args.size() != load->args.size() + 1 ||
+                  llvm::any_of(llvm::zip(e->args, load->args), is_other);
+         });
+}
+
+/// Whether all of the array is in memory, with values that no other thread changes.
+bool is_settled(const KernelBuilder &builder, const Place &place, const Expr &load) {
+  const Array &array = builder.program()[load->array];
+  if (array.kind == Array::Kind::Table) return true;
+  const Buffer &buffer = builder.plan().buffer_of(load->array);
+  const auto is_positive = [&](const Expr &count) {
+    return place.prover().is_nonnegative(exact_value(count) - 1);
+  };
+  return !array.is_shapeless() && !buffer.strips &&
+         std::ranges::all_of(array.needed_by, is_positive) &&
+         (!builder.writes_memory_of(load->array) || is_of_own_line(builder, load));
+}
+
+bool is_within_array(const KernelBuilder &builder, const Place &place, const Expr &load) {
+  return is_settled(builder, place, load) &&
+         llvm::all_of(
+             llvm::zip(load->args, builder.program()[load->array].shape), [&](const auto &axis) {
+               const auto &[index, extent] = axis;
+               Prover prover = place.prover();
+               prover.assume_nonnegative(Linear::of(max_extent + extent_slack) -
+                                         exact_value(extent));
+               Premises premises;
+               const Bounds bounds = place.bounds_of(index, premises);
+               const auto is_proved = [&](const Linear &room) {
+                 return prover.is_nonnegative(room);
+               };
+               return is_proved(bounds.lo) && is_proved(exact_value(extent) - 1 - bounds.hi) &&
+                      std::ranges::all_of(premises.obligations, is_proved);
+             });
 }
 
 Place place_in(const Place &place, const Expr &e, size_t operand) {
   return e->op == Op::Let && operand == 1 ? place.with_values(e->vars, {e->args[0]}) : place;
 }
 
-bool is_safe(const Program &program, const Place &place, const Expr &e) {
-  if (e->op == Op::Load ? !is_within_input(program, place, e) : may_fail(e)) return false;
+bool is_safe(const KernelBuilder &builder, const Place &place, const Expr &e) {
+  const Program &program = builder.program();
+  if (e->op == Op::Load ? !is_within_array(builder, place, e) : may_fail(e)) return false;
   std::set<FunctionId> called;
   if (e->op == Op::Call) add_called_functions(program, e, called);
   if (std::ranges::any_of(called,
                           [&](FunctionId id) { return contains(program[id].body, may_fail); }))
     return false;
   return llvm::all_of(llvm::enumerate(e->args), [&](const auto &arg) {
-    return is_safe(program, place_in(place, e, arg.index()), arg.value());
+    return is_safe(builder, place_in(place, e, arg.index()), arg.value());
   });
 }
 
 /// It moves out from under any other test, so it must be safe anywhere.
-Expr fixed_comparison_in(const Expr &test, const Invariants &along_row) {
-  if (test->op == Op::And || test->op == Op::Or || test->op == Op::Not) {
-    for (const Expr &part : test->args) {
-      if (Expr found = fixed_comparison_in(part, along_row)) return found;
-    }
+bool can_go_before_row(const Expr &test, const Invariants &along_row) {
+  return along_row.include(test) && !contains(test, [&](const Expr &e) {
+           return may_fail(e) || e->op == Op::Call || e->op == Op::Let ||
+                  (test->op != Op::Inside && e->exact && !linearize(e).range().fits(e->type));
+         });
+}
+
+Expr fixed_part_of(const Expr &test, const Invariants &along_row) {
+  if (can_go_before_row(test, along_row)) return test;
+  if (test->op == Op::Not) return fixed_part_of(test->args[0], along_row);
+  if (test->op != Op::And && test->op != Op::Or) return nullptr;
+  for (const Expr &part : test->args) {
+    if (Expr found = fixed_part_of(part, along_row)) return found;
   }
-  const auto is_plain = [](const Expr &side) {
-    return side->op == Op::Variable || (is_entry_value(side) && !contains(side, [](const Expr &e) {
-                                          return e->exact && !linearize(e).range().fits(e->type);
-                                        }));
-  };
-  return is_comparison(test->op) && std::ranges::all_of(test->args, is_plain) &&
-                 along_row.include(test)
-             ? test
-             : nullptr;
+  return nullptr;
 }
 
 }  // namespace
@@ -115,13 +150,23 @@ Expr with_unguarded_rows(const Program &program, const Step &step, const Expr &v
   return tuple({before, result});
 }
 
-Place place_of(const Program &program, std::span<const StepAxis> axes, const Var &along,
-               const Interior &interior) {
+Place place_of(const Program &program, const Step &step, std::span<const StepAxis> axes,
+               const Var &along, const Interior &interior) {
   Place place(program);
+  // The loops of an update may be around the row.
+  for (Expr e = under_lets(step.value); !e->args.empty(); e = under_lets(Expr(e->args.back()))) {
+    if (!is_reduce(e) && (e->op != Op::Tuple || e->args.size() > 1)) break;
+    for (const ReductionRange &range :
+         is_reduce(e) ? ranges_of(e) : std::vector<ReductionRange>()) {
+      if (range.step > 0 && is_entry_value(range.start) && is_entry_value(range.end))
+        place.bind(range.var, exact_value(range.start), exact_value(range.end) - 1);
+    }
+  }
   for (const StepAxis &axis : axes) {
-    if (axis.end)
-      place.bind(axis.var, Linear::of(static_cast<Int128>(axis.var->range.lo)),
-                 exact_value(axis.end) - 1);
+    if (!axis.end) continue;
+    const auto first = static_cast<Int128>(axis.var->range.lo);
+    place.bind(axis.var, Linear::of(first), exact_value(axis.end) - 1);
+    place.add_count(exact_value(axis.end) - first);
   }
   if (!interior.start) return place;
   Expr end = interior.end;
@@ -141,15 +186,15 @@ Place place_of(const Program &program, std::span<const StepAxis> axes, const Var
   return place;
 }
 
-Expr without_idle_guards(const Program &program, const Place &place, const Expr &value) {
+Expr without_idle_guards(const KernelBuilder &builder, const Place &place, const Expr &value) {
   if (value->op == Op::Procedure || !contains(value, [](const Expr &e) { return e->guards; }))
     return value;
   Node node = *value;
   for (const auto &[i, arg] : llvm::enumerate(node.args))
-    arg = without_idle_guards(program, place_in(place, value, i), arg);
+    arg = without_idle_guards(builder, place_in(place, value, i), arg);
   if (is_choice(value->op) && node.guards)
     node.guards = !std::ranges::all_of(llvm::drop_begin(node.args), [&](const Expr &operand) {
-      return is_safe(program, place, operand);
+      return is_safe(builder, place, operand);
     });
   return make(std::move(node));
 }
@@ -160,8 +205,8 @@ Expr fixed_test_of_reads(const Expr &value, const Var &column, const Invariants 
   Expr found;
   for_each_node(value, [&](const Expr &e) {
     if (found || !is_choice(e->op) || !contains(e, reads_along)) return;
-    if ((takes_any && e->op == Op::Select) || (e->guards && !along_row.include(e->args[0])))
-      found = fixed_comparison_in(e->args[0], along_row);
+    if ((takes_any && e->op == Op::Select) || e->guards)
+      found = fixed_part_of(e->args[0], along_row);
   });
   return found;
 }

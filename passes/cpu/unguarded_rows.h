@@ -1,10 +1,10 @@
 // A C compiler vectorises a choice between two values, but not always a load under a test.
 #pragma once
 
-#include "ir/plan.h"
 #include "passes/analysis/invariants.h"
 #include "passes/analysis/place.h"
 #include "passes/lower/interior.h"
+#include "passes/lower/kernel_builder.h"
 
 namespace sluice::cpu {
 
@@ -14,14 +14,15 @@ namespace sluice::cpu {
 Expr with_unguarded_rows(const Program &program, const Step &step, const Expr &value,
                          const Expr &start, const Expr &end, const Invariants &along_row);
 
-/// What is known at each point of `axes` that is in an interior along `along`.
-Place place_of(const Program &program, std::span<const StepAxis> axes, const Var &along,
-               const Interior &interior);
+/// What is known at each point of `axes` that is in an interior along `along`, in the loops of
+/// `step`.
+Place place_of(const Program &program, const Step &step, std::span<const StepAxis> axes,
+               const Var &along, const Interior &interior);
 /// `value` with plain choices for the guards whose operands are safe anywhere in `place`.
-Expr without_idle_guards(const Program &program, const Place &place, const Expr &value);
+Expr without_idle_guards(const KernelBuilder &builder, const Place &place, const Expr &value);
 
-/// A comparison that is the same all along the row, in the test of a choice that has a read along
-/// it. Or null. With `takes_any` false, only in a guard whose other tests are not the same.
+/// What is the same all along the row, in the test of a choice that has a read along it. Or null.
+/// With `takes_any` false, only in a guard.
 Expr fixed_test_of_reads(const Expr &value, const Var &column, const Invariants &along_row,
                          bool takes_any);
 /// `value` where that test is known to hold, or to fail.

@@ -3,11 +3,14 @@
 // see through.
 #include <llvm/ADT/STLExtras.h>
 
+#include "ir/linear.h"
 #include "ir/value_ranges.h"
 #include "passes/gpu/passes.h"
 
 namespace sluice {
 namespace {
+
+constexpr int most_names_in_sum = 32;
 
 /// What expressions may come to once functions are inlined and loops unrolled.
 class Foldings {
@@ -70,6 +73,7 @@ class Foldings {
         values_[target->vars[0]].push_back(assign->value);
     } else if (const auto *loop = std::get_if<For>(&statement)) {
       values_[loop->var].push_back(loop->start);
+      counters_.insert(loop->var);
     } else if (const auto *end = std::get_if<Return>(&statement); end != nullptr && end->value) {
       values_[result].push_back(end->value);
     }
@@ -78,6 +82,7 @@ class Foldings {
   bool may_be(Form form, const Expr &e) {
     const auto arg = [&](Form own, size_t i) { return may_be(own, e->args[i]); };
     if (e->op == Op::Constant) return form == Form::Constant;
+    if (e->op == Op::Extern) return form != Form::Constant;
     if (e->op == Op::Call) return may_hold(form, results_.at(e->function));
     if (!e->vars.empty()) return may_hold(form, e->vars[0]);
     if (e->op == Op::Select) return arg(form, 1) || arg(form, 2);
@@ -91,7 +96,7 @@ class Foldings {
       case Op::Add:
       case Op::Sub: {
         const bool second = arg(e->op == Op::Sub ? opposite(form) : form, 1);
-        return (second && may_be_zero(e->args[0])) ||
+        return cancels_to(form, e) || (second && may_be_zero(e->args[0])) ||
                (arg(form, 0) && (second || may_be_zero(e->args[1])));
       }
       case Op::Mul:
@@ -99,6 +104,32 @@ class Foldings {
         return may_scale(form, e->args[0], e->args[1]) || may_scale(form, e->args[1], e->args[0]);
       default: return form == Form::Positive;
     }
+  }
+
+  /// With the value of each variable that has only one, as far as `fuel` lasts.
+  [[nodiscard]] Linear spelt_out(const Expr &e, int &fuel) const {
+    const Linear written = linearize(e);
+    Linear sum = Linear::of(written.constant);
+    for (const auto &[atom, factor] : written.terms) {
+      const Expr &own =
+          atom->op == Op::Cast && is_integer(atom->args[0]->type) ? atom->args[0] : atom;
+      const auto values = own->op == Op::Variable ? values_.find(own->vars[0]) : values_.end();
+      const bool is_named = values != values_.end() && values->second.size() == 1 &&
+                            !counters_.contains(own->vars[0]);
+      const Expr &meaning = is_named ? values->second[0] : own;
+      sum = sum +
+            (meaning != atom && fuel-- > 0 ? spelt_out(meaning, fuel) : Linear::of(atom)) * factor;
+    }
+    return sum;
+  }
+
+  /// As `a - (a + b)` does.
+  [[nodiscard]] bool cancels_to(Form form, const Expr &e) const {
+    int fuel = most_names_in_sum;
+    const Linear sum = spelt_out(e, fuel);
+    return !sum.is_constant() && std::ranges::all_of(sum.terms, [&](const Linear::Term &term) {
+      return (term.factor < 0) == (form == Form::Negative);
+    });
   }
 
   bool may_hold(Form form, const Var &var) {
@@ -133,6 +164,7 @@ class Foldings {
   }
 
   std::set<Var> tables_;
+  std::set<Var> counters_;
   std::map<FunctionId, std::vector<Var>> parameters_;
   std::map<FunctionId, Var> results_;
   std::map<Var, const Subroutine *> parts_;
@@ -144,7 +176,17 @@ class Foldings {
 
 /// Which operands of `e` the compiler may take the least or the greatest of.
 std::vector<size_t> compared_operands(const Expr &e) {
-  if (e->type != Type::I32 && e->type != Type::I16 && e->type != Type::U16) return {};
+  const auto is_at_risk = [](Type type) {
+    return type == Type::I32 || type == Type::I16 || type == Type::U16;
+  };
+  if (e->op == Op::Extern) {
+    std::vector<size_t> all;
+    for (const auto &[i, arg] : llvm::enumerate(e->args)) {
+      if (is_at_risk(arg->type)) all.push_back(i);
+    }
+    return all;
+  }
+  if (!is_at_risk(e->type)) return {};
   if (e->op == Op::Min || e->op == Op::Max) return {0, 1};
   std::vector<size_t> arms;
   const Op test = e->op == Op::Select ? e->args[0]->op : Op::Constant;
@@ -162,7 +204,8 @@ void hide_negations(Module &module, const Target &target) {
     rewrite_nodes(body, [&](const Expr &e) {
       Exprs args = e->args;
       for (const size_t i : compared_operands(e)) {
-        if (foldings.may_be_negation(args[i])) args[i] = intrinsic("opaque", e->type, {args[i]});
+        if (foldings.may_be_negation(args[i]))
+          args[i] = intrinsic("opaque", args[i]->type, {args[i]});
       }
       return with_args(e, std::move(args));
     });

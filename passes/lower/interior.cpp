@@ -12,6 +12,10 @@ namespace {
 /// everyday row. A clamped index is slow anyway, and a test is not.
 constexpr double least_unclamped = 1.0 / 3;
 constexpr double least_untested = 7.0 / 8;
+/// A test that is known to leave no more columns than this on one side is a border.
+constexpr long double widest_border = 256;
+/// Each may double the loops of a row.
+constexpr size_t most_forks = 3;
 
 /// Keeps only the limits that no other makes redundant. `sign` is 1 if greater is stricter.
 void add_limit(std::vector<Linear> &limits, const Linear &limit, int sign) {
@@ -82,6 +86,29 @@ class InteriorFinder {
     for_each_node(value, [&](const Expr &e) { note(e); });
   }
 
+  /// `value` with variables for the tests of its forks, unless those are too many.
+  Expr without_forks(const Expr &value) {
+    Exprs borders;
+    for_each_node(value, [&](const Expr &e) {
+      if (e->op == Op::Inside && uses(e, column_->vars[0])) add_unique(borders, e);
+    });
+    is_far_shift_ = borders.size() == 1 && !contains(value, is_reduce);
+    std::vector<std::pair<Fork, Columns>> found;
+    const Expr forked = rewrite(value, [&](const Expr &e) {
+      if (!is_choice(e->op) || !e->guards) return e;
+      Exprs args = e->args;
+      for (Expr &test : std::span(args).first(e->op == Op::Select ? 1 : 2))
+        test = with_outcomes(test, found);
+      return with_args(e, std::move(args));
+    });
+    if (found.size() > most_forks) return value;
+    for (const auto &[fork, unwrapped] : found) {
+      forks.push_back(fork);
+      keep_to(unwrapped);
+    }
+    return forked;
+  }
+
   Expr remove_border(const Expr &e) {
     if (is_index_remap(e->op) || e->op == Op::Inside) return without_border(e);
     if (e->args.empty() || e->args[0]->type != Type::I32) return e;
@@ -98,8 +125,62 @@ class InteriorFinder {
   Limits starts;
   Limits ends;
   Exprs row_tests;
+  std::vector<Fork> forks;
 
  private:
+  Expr with_outcomes(const Expr &test, std::vector<std::pair<Fork, Columns>> &found) const {
+    if (test->op == Op::And || test->op == Op::Or || test->op == Op::Not)
+      return map_args(test, [&](const Expr &part) { return with_outcomes(part, found); });
+    if (test->op == Op::Inside && is_far_shift_ && uses(test, column_->vars[0])) {
+      const Expr sides =
+          make(Op::And, {make(Op::Ge, {test->args[0], integer(0)}), make(Op::Lt, test->args)});
+      if (std::ranges::all_of(sides->args,
+                              [&](const Expr &side) { return fork_at(side).has_value(); }))
+        return with_outcomes(sides, found);
+    }
+    for (const auto &[fork, unwrapped] : found) {
+      if (equal(fork.test, test)) return value_of(fork.outcome);
+    }
+    const std::optional<std::pair<Fork, Columns>> fork = fork_at(test);
+    return fork ? value_of(found.emplace_back(*fork).first.outcome) : test;
+  }
+
+  /// Also the columns where the test's sum does not wrap.
+  [[nodiscard]] std::optional<std::pair<Fork, Columns>> fork_at(const Expr &test) const {
+    if (test->op < Op::Lt || test->op > Op::Ge || test->args[0]->type != Type::I32)
+      return std::nullopt;
+    const size_t side = invariants_.include(test->args[1]) ? 0 : 1;
+    const Linear sum = spelt_out(test->args[side]);
+    const Linear limit = exact_value(test->args[1 - side]);
+    // These are worked out before the row, whatever guards them.
+    const auto is_known = [&](const Linear::Term &term) {
+      return invariants_.include(term.atom) && !contains(term.atom, [](const Expr &e) {
+               return is_read(e) || e->op == Op::Extern || e->op == Op::Call ||
+                      (e->exact && !linearize(e).range().fits(e->type));
+             });
+    };
+    const Linear rest = sum - Linear::of(column_) * sum.factor_of(column_);
+    if (!std::ranges::all_of(rest.terms, is_known) || !std::ranges::all_of(limit.terms, is_known))
+      return std::nullopt;
+    const bool holds_below = (test->op == Op::Lt || test->op == Op::Le) == (side == 0);
+    const bool is_strict = test->op == Op::Lt || test->op == Op::Gt;
+    const std::optional<Columns> above =
+        columns_where(sum, {.first = is_strict == holds_below ? limit : limit + 1});
+    if (!above) return std::nullopt;
+    const Linear product = above->products.first.value_or(above->products.end.value_or(Linear()));
+    const Linear column = floor_quotient(product + (above->slope - 1), Linear::of(above->slope));
+    if (column.range().hi <= widest_border ||
+        (exact_value(extent_) - column).range().hi <= widest_border)
+      return std::nullopt;
+    Stretch of_type;
+    if (sum.range().lo < INT32_MIN) of_type.first = Linear::of(INT32_MIN);
+    if (sum.range().hi > INT32_MAX) of_type.end = Linear::of(Int128{INT32_MAX} + 1);
+    return std::pair(
+        Fork{test, make_var("holds", Type::Bool), cast(Type::I32, to_expr(column), Op::SatCast),
+             holds_below == above->products.first.has_value()},
+        columns_where(sum, of_type).value_or(Columns()));
+  }
+
   void note(const Expr &e) {
     has_guards_ = has_guards_ || (e->guards && !is_reduce(e) && uses(e, column_->vars[0]));
     // An index may reach the column through a name.
@@ -116,6 +197,8 @@ class InteriorFinder {
 
   Expr without_border(const Expr &e) {
     Expr always = integer(1, Type::Bool);
+    // Many rows may be outside a moved array, so they get a vector loop of their own.
+    if (e->op == Op::Inside && is_far_shift_ && !forks.empty()) return e;
     if (e->op == Op::Inside && invariants_.include(e) &&
         !contains(e, [](const Expr &node) { return node->op == Op::Load; })) {
       add_unique(row_tests, e);
@@ -243,6 +326,8 @@ class InteriorFinder {
   Expr extent_;
   const Invariants &invariants_;
   bool has_guards_ = false;
+  /// Whether a constant border is that of an array which is moved, rather than of a window.
+  bool is_far_shift_ = false;
   std::map<Var, Linear> sums_;
   /// The first and the last value of each loop's variable that the host knows.
   std::map<Var, std::pair<Linear, Linear>> loops_;
@@ -266,13 +351,17 @@ Expr with_plain_indices(const Expr &value) {
 }  // namespace
 
 Interior find_interior(const Program &program, const Expr &value, const StepAxis &column,
-                       const Expr &start, const Expr &end, const Invariants &invariants) {
+                       const Expr &start, const Expr &end, const Invariants &invariants,
+                       bool may_fork) {
   InteriorFinder finder(column, invariants, value);
-  const Expr bare = rewrite(value, [&](const Expr &e) { return finder.remove_border(e); });
-  if (bare == value) return {value};
+  const Expr forked = may_fork ? finder.without_forks(value) : value;
+  const Expr bare = rewrite(forked, [&](const Expr &e) { return finder.remove_border(e); });
+  if (bare == forked && finder.starts.empty() && finder.ends.empty())
+    return {.value = forked, .forks = finder.forks};
   Interior interior{simplify(program, with_plain_indices(bare)),
                     simplify(program, strictest(Op::Max, start, finder.starts)),
                     strictest(Op::Min, end, finder.ends), !finder.row_tests.empty()};
+  interior.forks = finder.forks;
   if (interior.depends_on_row && finder.starts.empty() && finder.ends.empty())
     interior.rows_inside = join(Op::And, finder.row_tests);
   if (interior.depends_on_row)

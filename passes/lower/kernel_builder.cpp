@@ -254,9 +254,17 @@ void KernelBuilder::add_memory(size_t index, const std::vector<ArrayId> &touched
                    .is_pointer = true,
                    .space = Space::Global};
   Exprs strides;
-  for (size_t axis = 0; axis + 1 < buffer.shape.size(); axis++)
-    strides.push_back(value_of(
-        make_var(buffer.name + "_" + stride_name(buffer.shape, axis), target_.offset_type)));
+  std::vector<KernelParameter> passed;
+  for (size_t axis = 0; axis + 1 < buffer.shape.size(); axis++) {
+    const Var stride =
+        make_var(buffer.name + "_" + stride_name(buffer.shape, axis), target_.offset_type);
+    const std::optional<int64_t> packed = channels_from(buffer.shape, axis + 1);
+    // A temporary's pixels are always packed.
+    const bool is_known = packed && target_.is_plain_c() && !group_.is_on_host &&
+                          !buffer.parameter && !buffer.is_swapped;
+    strides.push_back(is_known ? integer(*packed, stride->type) : value_of(stride));
+    passed.push_back({{stride}, Source::Stride, index, axis, is_known ? std::nullopt : packed});
+  }
   for (const auto &[id, home] : plan_.homes) {
     if (home != index) continue;
     memory_[id] = data.var;
@@ -264,12 +272,7 @@ void KernelBuilder::add_memory(size_t index, const std::vector<ArrayId> &touched
     data.is_writable = writes_memory_of(id);
   }
   kernel_.parameters.push_back({data, Source::Data, index});
-  for (size_t axis = 0; axis < strides.size(); axis++)
-    kernel_.parameters.push_back({{strides[axis]->vars[0]},
-                                  Source::Stride,
-                                  index,
-                                  axis,
-                                  channels_from(buffer.shape, axis + 1)});
+  llvm::append_range(kernel_.parameters, passed);
 }
 
 /// The pipeline's own come first, in its order.
@@ -490,8 +493,10 @@ Expr KernelBuilder::offset_in_memory(ArrayId array, const Exprs &indices) const 
   Expr offset;
   for (size_t axis = 0; axis < indices.size(); axis++) {
     Expr term = indices[axis];
-    if (term && axis < origins.size() && origins[axis])
+    if (term && axis < origins.size() && origins[axis]) {
+      if (is_integer_value(plan_.buffers[home->second].shape[axis], 1)) continue;
       term = make_exact(Op::Sub, {term, value_of(origins[axis])});
+    }
     if (!term || is_integer_value(term, 0)) continue;
     if (axis + 1 < indices.size()) {
       const Expr &stride = strides_.at(array)[axis];

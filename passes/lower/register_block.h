@@ -16,9 +16,12 @@ struct RegisterBlock {
   int64_t chunk_terms = 0;
   /// Whether the loops that add such a chunk to the totals are unrolled too.
   bool unrolls_flush = true;
+  /// Whether a sum that turns out to be short does without those totals.
+  bool tests_length = false;
 };
 
-/// The reductions in `value` that the plan puts around a block. They share their loops.
+/// The reductions in `value` that the plan puts around a block. They share their loops, so a search
+/// is alone.
 Exprs reductions_around_block(const Expr &value);
 /// Appends those loops, and returns `value` with the point's totals in their places.
 Expr reduce_in_block(const Program &program, const Expr &value, const RegisterBlock &registers,

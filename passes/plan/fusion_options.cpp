@@ -21,6 +21,8 @@
 namespace sluice {
 namespace {
 
+constexpr double least_finer_ratio = 1.5;
+
 /// Inlining stops here whatever it saves, so that kernels stay readable and compile quickly.
 constexpr size_t most_inlined_copies = 256;
 /// Branches cannot share what is inlined in them, so their copies multiply down a chain of stages.
@@ -372,6 +374,21 @@ class OptionFinder {
   FusionOption option_;
 };
 
+/// The memory traffic of the larger stages that it reads, as a pyramid's level does. Each kernel
+/// that takes the stage in must read those, in place of the stage.
+double cost_of_finer_stages(const Program &program, const Array &stage, const Target &target) {
+  std::set<ArrayId> operands;
+  for (const Expr &read : stage_reads_in(program, stage.definition)) operands.insert(read->array);
+  double bytes = 0;
+  for (const ArrayId id : operands) {
+    const Exprs shape = shape_in_memory(program[id]);
+    if (shape.size() == stage.rank() &&
+        typical_points(shape) > least_finer_ratio * typical_points(shape_in_memory(stage)))
+      bytes += typical_points(shape) * bytes_of(program[id].storage_type());
+  }
+  return bytes * tuning_of(target).memory_work_per_byte;
+}
+
 bool may_meet(const Use &a, const Use &b) {
   return llvm::all_of(llvm::zip(a.read->args, b.read->args), [](const auto &pair) {
     const auto &[one, other] = pair;
@@ -423,6 +440,12 @@ std::optional<Obstacle> obstacle_to_fusing(const Program &program, const Array &
                           return sum + std::min(option.load_cost, typical_points(shape));
                         });
     saving -= std::max(repeated, 0.0) * work_of_chain(program, stage, seen);
+  }
+  if (target.is_plain_c() && !options.empty()) {
+    const bool is_inlined_again =
+        !options[0].staged && reads > least_finer_ratio * typical_points(shape);
+    const size_t more_reads = std::max<size_t>(options.size() - 1, is_inlined_again ? 1 : 0);
+    saving -= static_cast<double>(more_reads) * cost_of_finer_stages(program, stage, target);
   }
   const bool has_loose_bounds =
       stage.is_shapeless() && typical_points(shape) > most_values_per_read * reads;

@@ -49,6 +49,7 @@ class WindowFinder {
 
   void run(For &along) {
     own_ = declared_in({along});
+    is_in_lanes_ = along.hint == For::Hint::Vectorize;
     changes_ = Changes(along.body);
     visit(along.body, {}, false);
   }
@@ -97,7 +98,8 @@ class WindowFinder {
     };
     // Only a border keeps a row that is not read inside its array.
     const auto is_border = [](const Expr &part) { return is_index_remap(part->op); };
-    if (std::ranges::none_of(loops, is_rolled) || contains(place.row, must_wait) ||
+    const bool gains = is_in_lanes_ ? !loops.empty() : std::ranges::any_of(loops, is_rolled);
+    if (!gains || contains(place.row, must_wait) ||
         (may_be_unread && !contains(place.row, is_border)))
       return inner;
     Exprs subscripts = subscripts_for(loops);
@@ -145,6 +147,7 @@ class WindowFinder {
   /// What the loop along the row declares, and what it changes.
   std::set<Var> own_;
   Changes changes_{Block()};
+  bool is_in_lanes_ = false;
 };
 
 }  // namespace

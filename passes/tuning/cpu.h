@@ -71,6 +71,7 @@ constexpr double strip_work = 2000;
 constexpr double strip_row_work = 150;
 /// Threads need this many strips to share, at everyday sizes.
 constexpr double least_strips = 16;
+constexpr int64_t least_strip_width = 128;
 /// A strip is at least this many times as long as a halo whose size is known only at run time.
 constexpr int64_t strip_per_halo = 4;
 
@@ -91,6 +92,7 @@ constexpr int64_t least_lanes = 4;
 constexpr int64_t block_rows = 6;
 constexpr int64_t block_row_bytes = 64;
 constexpr int64_t single_row_block_bytes = 256;
+constexpr int64_t least_block_pixels = 16;
 /// Reductions over one range share a block of one row, which is then narrower.
 constexpr size_t most_totals_in_block = 4;
 /// More totals than this are no block of registers.
@@ -106,6 +108,8 @@ constexpr int64_t reduction_lanes = 32;
 /// A recurrence along rows keeps a value in a register for each of up to this many.
 constexpr int64_t most_unrolled_lines = 16;
 constexpr int64_t widest_cell = 256;
+/// One whose width is no power of two is written out.
+constexpr int64_t widest_odd_cell = 7;
 /// A pattern that repeats along the row is laid out for this many columns.
 constexpr int64_t pattern_cell = 32;
 

@@ -56,6 +56,14 @@ __typeof__(sqrt) sqrt __attribute__((const));
 #define SL_WIDE
 #endif
 
+// The same, for a loop between `from` and `to`. Those are a row's whole vectors, and then one that
+// overlaps them and ends with the row, so that no columns are left for scalar code.
+#define SL_VECTORIZE_ROW(from, to, start, end, lanes)                                      \
+  for (int32_t(from) = (start),                                                            \
+      (to) = (end) - ((from) + (int64_t)(lanes) > (end) ? 0 : ((end) - (from)) % (lanes)); \
+       (from) < (to); (from) = (to) < (end) ? (end) - (lanes) : (end), (to) = (end))       \
+  SL_VECTORIZE_BY(lanes)
+
 // The same, for a loop that has just that many, or only a few times more. A compiler would write
 // out a short one before it looks for vectors. GCC does not if it may write out only half.
 #if defined(__clang__)
@@ -67,6 +75,10 @@ __typeof__(sqrt) sqrt __attribute__((const));
 #else
 #define SL_VECTORIZE_ALL(lanes) SL_VECTORIZE
 #endif
+
+// The same two, for a loop that only some compilers or processors can vectorise.
+#define SL_INDEPENDENT_BY(lanes) SL_VECTORIZE_BY(lanes)
+#define SL_INDEPENDENT_ALL(lanes) SL_VECTORIZE_ALL(lanes)
 
 // The same, for a loop that is mostly look-ups. GCC, and Clang with AVX-512, would gather, which is
 // slower than plain loads.
@@ -102,6 +114,13 @@ __typeof__(sqrt) sqrt __attribute__((const));
 #define SL_IS_ALIGNED(pointer) (void)(pointer)
 #endif
 #define SL_UNROLL SL_UNROLL_BY(8)
+
+// Clang writes out a loop that is sure to be short, and then keeps its totals in memory.
+#ifdef __clang__
+#define SL_KEEP_ROLLED SL_PRAGMA(clang loop unroll(disable))
+#else
+#define SL_KEEP_ROLLED
+#endif
 
 // A kernel has two callers. GCC would otherwise compile it again for each.
 #if defined(__GNUC__) && !defined(__clang__)

@@ -86,7 +86,7 @@ TEST_CASE("verify catches faults that are planted on c") {
   check_caught(compile_text(gain), "c",
                {{"truncation for rounding", "rintf(", "truncf("},
                 {"every pixel 1 too high", "rintf(", "1 + rintf("},
-                {"a column at a seam never written", "x = left;", "x = left + (left > 0);"}});
+                {"a column at a seam never written", "to, left,", "to, left + (left > 0),"}});
   check_caught(example("blur"), "c",
                {{"a halo row missing at a seam", "row = top - 2;", "row = top > 0 ? top - 1 : -2;"},
                 {"the wrong border", "sl_clamp_index(x - 1, W)", "(x + W - 1) % W"},

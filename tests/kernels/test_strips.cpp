@@ -50,6 +50,33 @@ TEST_CASE("c holds only a strip of what it cannot fuse") {
   CHECK(whole_temporaries(pipeline_in("strips", "in_place")) == std::set<std::string>{"small"});
 }
 
+TEST_CASE("c holds one slice of a volume that a reduction goes through") {
+  const Compilation compilation(read_source(project_file("tests/plans/iterations.pipe")),
+                                {"stereo"});
+  const Module module = compilation.lower(target("c"));
+  int volumes = 0;
+  for (const Buffer &buffer : module.pipelines.back().plan.buffers) {
+    if (buffer.parameter) continue;
+    CHECK_MESSAGE(is_integer_value(buffer.shape[0], 1), buffer.name);
+    volumes++;
+  }
+  CHECK(volumes > 1);
+  Runner runner = Generated(compilation, "c").build();
+  CHECK(difference_in(compilation, runner,
+                      {call_with(compilation, {{"H", 35}, {"W", 20}}, 19),
+                       call_with(compilation, {{"H", 2}, {"W", 1100}}, 9)}) == "");
+}
+
+TEST_CASE("weights of integers that are a column's times a row's take two passes on c") {
+  for (const std::string name : {"smooth", "edges", "wrapping", "inseparable", "floats"}) {
+    INFO(name);
+    const Compilation compilation = pipeline_in("weights", name);
+    CHECK(has(Generated(compilation, "c").files[0].text, "d_column") ==
+          (name != "inseparable" && name != "floats"));
+    CHECK(difference_on(compilation, "c") == "");
+  }
+}
+
 TEST_CASE("a solver's temporaries are each tile's own on c") {
   const Compilation thomas = example("simulation/thomas");
   CHECK(whole_temporaries(thomas).empty());

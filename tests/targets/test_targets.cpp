@@ -124,7 +124,7 @@ TEST_CASE("a store between rows is caught") {
   const Compilation blur = example("blur");
   Generated generated(blur, "c");
   generated.files[0].text =
-      replace_first(generated.files[0].text, "x = left; x < right;", "x = left; x <= right;");
+      replace_first(generated.files[0].text, "to, left, right,", "to, left, right + 1,");
   const Call call = make_call(blur.pipeline(), {{"src", random_bytes({4, 9})}});
   CHECK_THROWS_WITH(generated.build().run({{&call, Layout::PaddedRows}}),
                     doctest::Contains("between the rows of dst"));

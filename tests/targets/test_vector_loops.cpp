@@ -5,6 +5,8 @@
 #include <filesystem>
 #include <regex>
 
+#include "driver/verify/samples.h"
+#include "tests/random/sweep.h"
 #include "tests/support/support.h"
 
 namespace sluice::testing {
@@ -51,12 +53,12 @@ std::set<size_t> lines_in(const std::string &text, const std::regex &pattern) {
   return lines;
 }
 
-void check_loops(const std::string &name, const std::string &processor,
-                 const std::string &source_folder = "bench/applications") {
+void check_loops(const Generated &generated, const std::string &processor,
+                 const std::string &source_folder) {
   const TemporaryFolder folder;
-  const Generated generated = application(name, source_folder);
   generated.write_to(folder);
   const GeneratedFile &file = generated.files[0];
+  const std::string name = std::filesystem::path(file.name).stem();
   llvm::SmallVector<llvm::StringRef> lines;
   llvm::StringRef(file.text).split(lines, '\n');
   for (const Command &compiler : compilers_for(processor)) {
@@ -89,6 +91,15 @@ void check_loops(const std::string &name, const std::string &processor,
   }
 }
 
+void check_loops(const std::string &name, const std::string &processor,
+                 const std::string &folder = "bench/applications") {
+  const Generated generated = application(name, folder);
+  // Those programs are meant to have lanes throughout.
+  if (folder == "tests/lanes")
+    CHECK_MESSAGE(!has(generated.files[0].text, "SL_INDEPENDENT_BY"), name);
+  check_loops(generated, processor, folder);
+}
+
 void check_all(const std::string &processor, const std::string &folder = "bench/applications") {
   for (const std::string &path : programs_in(folder))
     check_loops(std::filesystem::path(path).stem(), processor, folder);
@@ -113,6 +124,30 @@ TEST_CASE("the programs of tests/lanes give the results of ref on c") {
   // These have another form where AVX-512 has no instruction to offer.
   const ScopedVariable compiler("CC", "gcc -mno-avx512f");
   check_each_pipeline(project_file("tests/lanes/operations.pipe"), "c");
+}
+
+TEST_CASE("rows that are wider than a tile are right on c") {
+  for (const auto &[file, name] : {std::pair{"forks", "pasted"},
+                                   {"forks", "moved"},
+                                   {"pixels", "filtered"},
+                                   {"peaks", "nearest"}}) {
+    const Compilation compilation(
+        read_source(project_file(fmt::format("tests/lanes/{}.pipe", file))), {name});
+    Sizes sizes{{"H", 2}, {"W", 4200}};
+    if (name == std::string("pasted")) sizes.insert({{"P", 2}, {"Q", 101}});
+    std::vector<Call> calls;
+    for (const int64_t shift : {-70, 0, 1, 4090, 5000}) {
+      EntryValues values;
+      for (const Parameter &parameter : compilation.pipeline().parameters) {
+        if (parameter.scalar)
+          values[parameter.scalar] =
+              scalar_from_integer(parameter.type, values.empty() ? 1 : shift);
+      }
+      calls.push_back(sample_calls(compilation.pipeline(), sizes, 1, values).back());
+    }
+    Runner runner = Generated(compilation, "c").build();
+    CHECK_MESSAGE(difference_in(compilation, runner, calls) == "", name);
+  }
 }
 
 TEST_CASE("c built for NEON gives the same results under QEMU") {
@@ -140,6 +175,23 @@ TEST_SUITE("long") {
   }
   TEST_CASE("every application's loops with lanes are vectorised for AVX-512") {
     check_all("x86-64-v4");
+  }
+  TEST_CASE("the loops of random programs that have lanes are vectorised") {
+    int checked = 0;
+    for (uint64_t seed = 0; seed < 120; seed++) {
+      // With constant sizes, a compiler may write a whole loop out, and report nothing.
+      const Trial trial = trial_for(seed);
+      if (trial.source.starts_with("const H") || has(trial.source, "schedule")) continue;
+      INFO(trial.source);
+      const Generated generated(Compilation({"random.pipe", trial.source}, {}, {},
+                                            {.include_folders = {project_file("tests/programs")}}),
+                                "c");
+      if (!has(generated.files[0].text, "SL_VECTORIZE")) continue;
+      check_loops(generated, std::array{"x86-64-v3", "x86-64-v4", "neon"}[seed % 3],
+                  "tests/programs");
+      checked++;
+    }
+    CHECK(checked > 40);
   }
   TEST_CASE("every application's loops with lanes are vectorised for NEON") { check_all("neon"); }
 }

@@ -40,6 +40,7 @@ Block lower_part(KernelBuilder &builder) {
   Block block = std::exchange(body, {});
   std::vector<For> loops;
   Exprs tests;
+  Block slices;
   for (const StepAxis &axis : group.output().axes) {
     if (axis.role == Role::Fixed) continue;
     const StripPart *part = group.strip_part(axis.along);
@@ -48,6 +49,9 @@ Block lower_part(KernelBuilder &builder) {
     const bool has_points = part != nullptr && !group.strip_consumer;
     if (axis.role == Role::Outer && has_points && is_integer_value(part->step, 1)) {
       declare(block, axis.var, begin);
+    } else if (part != nullptr && is_one_slice(group, *part)) {
+      declare(slices, axis.var, begin);
+      tests.push_back(make(Op::Inside, {begin, builder.extent_along(axis)}));
     } else if (axis.role == Role::Outer) {
       loops.push_back(counted_loop(axis.var, begin, end, {}));
     } else if (takes_at_once(group, axis)) {
@@ -67,6 +71,7 @@ Block lower_part(KernelBuilder &builder) {
     llvm::append_range(loop.body, body);
     body = {std::move(loop)};
   }
+  body.insert(body.begin(), slices.begin(), slices.end());
   add_if(block, tests.empty() ? nullptr : join(Op::And, tests), std::move(body));
   return block;
 }
@@ -107,7 +112,14 @@ class StripLowerer {
       take_own_part(id, own);
       names.push_back(whole_.plan().buffer_of(id).name);
     }
-    for (const Group *group : groups_) add(*group);
+    for (const Group *group : llvm::drop_end(groups_)) {
+      if (loop_around(*group)) continue;
+      kernel_.body.emplace_back(Remark{});
+      for (const StripPart &part : group->strip) declare_ends(*group, part);
+      kernel_.body.emplace_back(producer(*group));
+    }
+    add_last();
+    name_steps();
     kernel_.description =
         fmt::format("Each call takes a strip, and has in memory only that strip's part of {}.",
                     fmt::join(names, ", "));
@@ -138,8 +150,6 @@ class StripLowerer {
   }
 
   void declare_ends(const Group &group, const StripPart &part) {
-    const Prover prover({});
-    const Linear extent = exact_value(group.nest.domain[part.axis]);
     const Expr &number = numbers_.at(part.along);
     if (&group == &last_) {
       const Expr begin = declare(
@@ -154,12 +164,23 @@ class StripLowerer {
     const Linear start = equal(part.step, lead.step)
                              ? Linear::of(value_of(lead.begin))
                              : Linear::of(number) * part.step->value.integer;
+    declare_reach(group, part, start, start + exact_value(part.step), kernel_.body);
+  }
+
+  /// What the last kernel's points from `start` up to `end` need of a producer's axis.
+  static void declare_reach(const Group &group, const StripPart &part, const Linear &start,
+                            const Linear &end, Block &block) {
+    if (is_one_slice(group, part)) {
+      declare(block, part.begin, to_wrapping_expr(start + exact_value(part.lo)));
+      return;
+    }
+    const Prover prover({});
+    const Linear extent = exact_value(group.nest.domain[part.axis]);
     const auto within_axis = [&](const Linear &position) {
       return cast(Type::I32, to_expr(prover.min(prover.max(position, {}), extent)));
     };
-    declare(kernel_.body, part.begin, within_axis(start + exact_value(part.lo)));
-    declare(kernel_.body, part.end,
-            within_axis(start + exact_value(part.step) + exact_value(part.hi)));
+    declare(block, part.begin, within_axis(start + exact_value(part.lo)));
+    declare(block, part.end, within_axis(end + exact_value(part.hi)));
   }
 
   void take_own_part(ArrayId id, const Expr &own) {
@@ -178,27 +199,85 @@ class StripLowerer {
       slices = group->nest.domain[0];
       if (const StripPart *first = group->strip_part(0)) slices = most_points(*first, slices);
     }
-    Expr offset = make_exact(Op::Mul, {own, cast(Type::I64, slices)});
+    Expr offset =
+        is_integer_value(slices, 1) ? own : make_exact(Op::Mul, {own, cast(Type::I64, slices)});
     if (buffer.shape.size() > 1) offset = make_exact(Op::Mul, {offset, whole_.stride_of(id, 0)});
     kernel_.body.emplace_back(Declare{part, address(all.var, {offset})});
   }
 
-  void add(const Group &group) {
-    kernel_.body.emplace_back(Remark{});
-    if (&group != &last_) {
-      for (const StripPart &part : group.strip) declare_ends(group, part);
+  /// The innermost of the last kernel's reductions whose loop the group goes in, if any.
+  [[nodiscard]] std::optional<size_t> loop_around(const Group &group) const {
+    std::optional<size_t> axis;
+    for (const NestLoop &loop : last_.nest.loops) {
+      if (last_.nest.is_reduction(loop.axis) &&
+          std::ranges::count(group.strip, loop.axis, &StripPart::along) != 0)
+        axis = loop.axis;
     }
+    return axis;
+  }
+
+  [[nodiscard]] If as_function(KernelBuilder &builder, Block code) const {
+    const Group &group = builder.group();
+    return {
+        .then = std::move(code),
+        .function = std::make_shared<Variable>(Variable{
+            .name = group.label + "_in_strip",
+            .type = Type::Void,
+            .range = {},
+            .is_apart = last_.output().share(Role::Row) > 1,
+            .array = group.result,
+            .comment = {describe_stages(planned_.program, group) + builder.kernel().description}})};
+  }
+
+  If producer(const Group &group) {
     KernelBuilder builder(planned_, pipeline_, group, target_, module_);
     builder.share_memory_with(whole_);
     const Block code = lower_part(builder);
-    const Var function = std::make_shared<Variable>(Variable{
-        .name = group.label + "_in_strip",
-        .type = Type::Void,
-        .range = {},
-        .is_apart = last_.output().share(Role::Row) > 1,
-        .array = group.result,
-        .comment = {describe_stages(planned_.program, group) + builder.kernel().description}});
-    kernel_.body.emplace_back(If{.then = code, .function = function});
+    return as_function(builder, code);
+  }
+
+  void add_last() {
+    KernelBuilder builder(planned_, pipeline_, last_, target_, module_);
+    builder.share_memory_with(whole_);
+    Block code = lower_part(builder);
+    std::map<Var, Block> before_iterations;
+    for (const Group *group : llvm::drop_end(groups_)) {
+      const std::optional<size_t> axis = loop_around(*group);
+      if (!axis) continue;
+      Block &block = before_iterations[last_.nest.reduction(*axis).var];
+      for (const StripPart &part : group->strip) {
+        const Linear start = exact_value(builder.tile_start(part.along));
+        const bool is_one =
+            part.is_iteration || last_.output().axes[part.along].role == Role::Outer;
+        declare_reach(*group, part, start,
+                      is_one ? start + 1 : exact_value(builder.tile_end(part.along)), block);
+      }
+      block.insert(block.end(), {producer(*group), Remark{}});
+    }
+    for_each_loop(code, [&](For &loop) {
+      if (const auto found = before_iterations.find(loop.var); found != before_iterations.end())
+        loop.body.insert(loop.body.begin(), found->second.begin(), found->second.end());
+    });
+    kernel_.body.emplace_back(Remark{});
+    // As a function, it would have to pass on all of its producers' arguments.
+    if (!before_iterations.empty()) return llvm::append_range(kernel_.body, code);
+    kernel_.body.emplace_back(as_function(builder, code));
+  }
+
+  /// A length that depends on a halo is long to write.
+  void name_steps() {
+    for (const StripPart &part : llvm::reverse(last_.strip)) {
+      const Linear step = exact_value(part.step);
+      if (step.terms.size() != 1 || step.constant != 0 || step.terms[0].factor != 1) continue;
+      const Var named = make_var(last_.axis_name(part.axis) + "_step", Type::I32, step.range());
+      rewrite_nodes(kernel_.body, [&](const Expr &e) {
+        if (e->op == Op::Cast && e->type == Type::I32 && e->args[0]->op == Op::Cast &&
+            is_ref(e->args[0]->args[0], named))
+          return value_of(named);
+        return equal(e, step.terms[0].atom) ? cast(e->type, value_of(named)) : e;
+      });
+      kernel_.body.insert(kernel_.body.begin(), Declare{{named}, part.step});
+    }
   }
 
   const Planned &planned_;

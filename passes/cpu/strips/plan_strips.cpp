@@ -19,7 +19,8 @@ namespace {
 
 using Role = StepAxis::Role;
 
-/// A strip's length along each axis of the last kernel, or 0 where it has all of the axis.
+/// A strip's length along each axis of the last kernel, or 0 where it has all of the axis. Along a
+/// reduction around the tile it is 1 if producers go inside that loop.
 using Lengths = std::vector<int64_t>;
 
 /// A strip's end must fit in the slack above max_extent.
@@ -82,7 +83,7 @@ class StripPlanner {
 
  private:
   [[nodiscard]] Lengths tile_lengths() const {
-    Lengths lengths(last_.nest.domain.size());
+    Lengths lengths(producers_[0].needs.size());
     for (const NestLoop &loop : last_.nest.tiles) lengths[loop.axis] = loop.step;
     return lengths;
   }
@@ -108,7 +109,7 @@ class StripPlanner {
     Choice best;
     const size_t rank = last_.nest.domain.size();
     for (const bool cuts_outer : {true, false}) {
-      Lengths start(rank);
+      Lengths start(producers_[0].needs.size());
       for (size_t axis = 0; axis < rank; axis++) {
         const Role role = last_.output().axes[axis].role;
         if (producers_[0].needs[axis] && (role == Role::Row || (role == Role::Outer && cuts_outer)))
@@ -125,12 +126,49 @@ class StripPlanner {
       }
       if (choice.saving > best.saving) best = std::move(choice);
     }
+    for (const Lengths &lengths : lengths_for_iterations()) {
+      Choice choice = choice_of(lengths);
+      const auto goes_inside = [&](const Producer *member) {
+        return !iterations_of(*member, lengths).empty();
+      };
+      if (choice.saving > best.saving &&
+          std::ranges::any_of(llvm::drop_begin(choice.members), goes_inside))
+        best = std::move(choice);
+    }
     return best;
   }
 
+  /// Such a strip is a tile, or a narrower one, since the tile holds the reductions' totals.
+  [[nodiscard]] std::vector<Lengths> lengths_for_iterations() const {
+    const StepAxis *column = last_.output().axis(Role::Column);
+    if (last_.nest.reductions.empty() || column == nullptr) return {};
+    Lengths lengths;
+    for (const auto &[axis, need] : llvm::enumerate(producers_[0].needs)) {
+      const bool is_reduction = last_.nest.is_reduction(axis);
+      if (!need && !is_reduction && last_.output().axes[axis].role != Role::Fixed) return {};
+      lengths.push_back(!need ? 0 : is_reduction ? 1 : last_.nest.tile(axis));
+    }
+    std::vector<Lengths> all{lengths};
+    while (!last_.is_given(Role::Column) && (lengths[column->along] /= 2) >= least_strip_width)
+      all.push_back(lengths);
+    return all;
+  }
+
+  /// The reductions of the last kernel in whose loops the producer goes.
+  [[nodiscard]] std::set<size_t> iterations_of(const Producer &producer,
+                                               const Lengths &lengths) const {
+    std::set<size_t> axes;
+    for (const std::optional<Need> &need : producer.needs) {
+      if (need && last_.nest.is_reduction(need->along) && lengths[need->along] > 0)
+        axes.insert(need->along);
+    }
+    return axes;
+  }
+
   /// Whether each strip needs a part of its own, and one that starts at a whole number.
-  static bool follows(const Producer &producer, const Lengths &lengths) {
+  [[nodiscard]] bool follows(const Producer &producer, const Lengths &lengths) const {
     Lengths unmet = lengths;
+    std::fill(unmet.begin() + std::ssize(last_.nest.domain), unmet.end(), 0);
     for (const std::optional<Need> &need : producer.needs) {
       if (!need) continue;
       if (lengths[need->along] % need->divisor != 0) return false;
@@ -157,7 +195,7 @@ class StripPlanner {
     double strips = 1;
     bool cuts_tiles = false;
     for (const auto &[axis, length] : llvm::enumerate(lengths)) {
-      if (length == 0) continue;
+      if (length == 0 || last_.nest.is_reduction(axis)) continue;
       strips *= std::ceil(extents_.at(producers_[0].group)[axis] / static_cast<double>(length));
       cuts_tiles = cuts_tiles || last_.output().axes[axis].is_tiled();
     }
@@ -191,9 +229,13 @@ class StripPlanner {
         bytes += bytes_of(plan_.buffer_of(id).type);
       const std::vector<double> part = part_of(producer, lengths);
       const double points = product(extents_.at(producer.group));
-      const double own =
-          std::max(strips * product(part) - points, 0.0) * (work_.at(producer.group) + bytes) +
-          overhead(part) - usual_overhead(producer.group);
+      double rounds = 1;
+      for (const auto &[extent, need] : llvm::zip(extents_.at(producer.group), producer.needs)) {
+        if (need && iterations_of(producer, lengths).contains(need->along)) rounds *= extent;
+      }
+      const double own = std::max(rounds * strips * product(part) - points, 0.0) *
+                             (work_.at(producer.group) + bytes) +
+                         rounds * overhead(part) - usual_overhead(producer.group);
       if (points * bytes < own_cache_bytes / 2 || own > points * bytes * own_cache_saving) continue;
       choice.members.push_back(&producer);
       cost += own;
@@ -210,7 +252,9 @@ class StripPlanner {
   }
 
   /// A strip grows with a halo that has no fixed size, so that the work repeated stays small.
-  static Expr step_along(const Choice &choice, size_t along) {
+  [[nodiscard]] Expr step_along(const Choice &choice, size_t along) const {
+    if (!iterations_of(producers_[0], choice.lengths).empty())
+      return integer(choice.lengths[along]);
     const Prover prover({});
     std::optional<Linear> longest;
     for (const Producer *member : choice.members) {
@@ -239,7 +283,7 @@ class StripPlanner {
   void add_parts(const Producer &member, const Exprs &steps) {
     Group &group = plan_.groups[member.group];
     for (const auto &[axis, need] : llvm::enumerate(member.needs)) {
-      if (!need || !steps[need->along]) continue;
+      if (!need || !steps[need->along] || group.nest.is_reduction(axis)) continue;
       const Expr &step = steps[need->along];
       const StepAxis &own = group.output().axes[axis];
       const auto end_named = [&](const char *of_rows, const char *of_columns,
@@ -250,13 +294,13 @@ class StripPlanner {
         return make_var(group.label + "_" + edge, Type::I32,
                         Range::between(0, max_extent + extent_slack));
       };
-      group.strip.push_back({axis, need->along,
-                             need->factor == need->divisor
-                                 ? step
-                                 : integer(step->value.integer * need->factor / need->divisor),
-                             to_expr(need->lo), to_expr(need->hi),
-                             end_named("top", "left", "_begin"),
-                             end_named("bottom", "right", "_end")});
+      group.strip.push_back(
+          {axis, need->along,
+           need->factor == need->divisor
+               ? step
+               : integer(step->value.integer * need->factor / need->divisor),
+           to_expr(need->lo), to_expr(need->hi), end_named("top", "left", "_begin"),
+           end_named("bottom", "right", "_end"), last_.nest.is_reduction(need->along)});
     }
   }
 
@@ -266,6 +310,7 @@ class StripPlanner {
     for (size_t axis = 0; axis < steps.size(); axis++) {
       if (choice.lengths[axis] == 0) continue;
       steps[axis] = step_along(choice, axis);
+      if (last_.nest.is_reduction(axis)) continue;
       const Expr count = cast(Type::I64, strips_along(last_.nest.domain[axis], steps[axis]));
       strips = strips ? make_exact(Op::Mul, {strips, count}) : count;
     }
@@ -279,6 +324,10 @@ class StripPlanner {
     for (const Producer *member : llvm::reverse(llvm::drop_begin(choice.members))) {
       Group &group = plan_.groups[member->group];
       group.strip_consumer = producers_[0].group;
+      for (StripPart &part : group.strip) {
+        if (is_one_slice(group, part))
+          part.begin = make_var(group.label + "_" + group.axis_name(part.axis), Type::I32);
+      }
       last_.strip_producers.push_back(member->group);
       std::vector<const StripPart *> parts(group.nest.domain.size());
       for (const StripPart &part : group.strip) parts[part.axis] = &part;

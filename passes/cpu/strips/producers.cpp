@@ -53,7 +53,9 @@ bool may_cut(const Group &group, size_t axis) {
 }
 
 std::optional<Need> need_through(const Producer &reader, const Reach &reach) {
-  const std::optional<Need> own = reach.factor == 0 ? std::nullopt : reader.needs[reach.along];
+  const std::optional<Need> own = reach.factor == 0 || reach.along >= reader.needs.size()
+                                      ? std::nullopt
+                                      : reader.needs[reach.along];
   if (!own) return std::nullopt;
   const int64_t factor = own->factor * reach.factor;
   const int64_t divisor = own->divisor * reach.divisor;
@@ -86,6 +88,11 @@ class ProducerFinder {
     const Group &group = plan_.groups[last.group];
     for (size_t axis = 0; axis < group.nest.domain.size(); axis++)
       last.needs.push_back(may_cut(group, axis) ? std::optional(Need{axis}) : std::nullopt);
+    for (const ReductionRange &range : group.nest.reductions) {
+      const bool may_follow = !group.nest.own_range && range.step == 1 &&
+                              is_entry_value(range.start) && is_entry_value(range.end);
+      last.needs.push_back(may_follow ? std::optional(Need{last.needs.size()}) : std::nullopt);
+    }
     for (size_t i = position; note_writes(body[i]) && i > 0; i--) {
       if (body[i - 1].as<Launch>() != nullptr) consider(body[i - 1]);
     }
@@ -124,7 +131,31 @@ class ProducerFinder {
     for (const auto &[axis, need] : llvm::enumerate(producer.needs)) {
       if (!may_cut(group, axis)) need.reset();
     }
+    keep_outer_iterations(producer);
     if (!producer.needs.empty()) found_.push_back(std::move(producer));
+  }
+
+  /// It can go inside a loop of the last kernel only if it follows each loop around that one too.
+  void keep_outer_iterations(Producer &producer) const {
+    const Group &last = plan_.groups[found_[0].group];
+    const auto is_followed = [&](size_t axis) {
+      return last.nest.is_reduction(axis) &&
+             std::ranges::any_of(producer.needs,
+                                 [&](const auto &need) { return need && need->along == axis; });
+    };
+    std::vector<size_t> outer;
+    for (const Step &step : last.steps) {
+      const auto end = std::ranges::find_if_not(step.computed_in, is_followed);
+      if (end - step.computed_in.begin() > std::ssize(outer))
+        outer.assign(step.computed_in.begin(), end);
+    }
+    if (std::ranges::any_of(producer.needs,
+                            [](const auto &need) { return need && need->factor != need->divisor; }))
+      outer.clear();
+    for (std::optional<Need> &need : producer.needs) {
+      if (need && last.nest.is_reduction(need->along) && !llvm::is_contained(outer, need->along))
+        need.reset();
+    }
   }
 
   bool add_reader(Producer &producer, size_t group, ArrayId id) {

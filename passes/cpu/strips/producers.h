@@ -18,7 +18,8 @@ struct Need {
 
 struct Producer {
   size_t group = 0;
-  /// For each of its axes. One that has none is needed whole.
+  /// For each of its axes. One that has none is needed whole. The last kernel also has one for each
+  /// reduction around its tile.
   std::vector<std::optional<Need>> needs;
   /// The groups that read its arrays.
   std::set<size_t> readers;

@@ -21,21 +21,26 @@ Linear extent_of(const Array &array, size_t axis) {
 
 class ReachFinder {
  public:
-  ReachFinder(const Program &program, const Group &group, ArrayId array)
+  /// With `by_iterations`, indices are in terms of the reductions around the tile instead.
+  ReachFinder(const Program &program, const Group &group, ArrayId array, bool by_iterations)
       : array_(program[array]),
         result_(program[group.result]),
         id_(array),
         group_(group),
         ranges_(program),
-        prover_({}) {
-    for (const ReductionRange &range : group.nest.reductions) bind(range);
+        prover_({}),
+        by_iterations_(by_iterations) {
+    for (const auto &[i, range] : llvm::enumerate(group.nest.reductions)) {
+      bind(range);
+      if (by_iterations) known_[range.var] = {group.nest.domain.size() + i, 1};
+    }
   }
 
   std::vector<std::vector<Reach>> run() {
     for (const Step *step : group_.all_steps()) {
       for (const StepAxis &axis : step->axes) {
         if (axis.role == StepAxis::Role::Fixed || group_.nest.is_reduction(axis.along) ||
-            axis.zoom != 0)
+            axis.zoom != 0 || by_iterations_)
           continue;
         known_[axis.var] = {axis.along, 1, 1, Linear::of(axis.lo), Linear::of(axis.hi)};
       }
@@ -83,6 +88,7 @@ class ReachFinder {
     std::vector<Reach> &indices = found_.emplace_back();
     for (const auto &[axis, index] : llvm::enumerate(e->args)) {
       Reach &reach = indices.emplace_back(of(index));
+      if (by_iterations_) continue;
       // The first and the last point read inside the array too, which is simpler to say.
       if (!is_guarded && !(reach.hi - reach.lo).is_constant() && is_shift(index, reach)) {
         reach.lo = {};
@@ -186,7 +192,7 @@ class ReachFinder {
       return between(exact_value(e), exact_value(e));
     if (e->op == Op::Variable && known_.contains(e->vars[0])) return known_.at(e->vars[0]);
     std::optional<Reach> reach;
-    if (e->op == Op::Min || e->op == Op::Max) reach = of_limit(e);
+    if ((e->op == Op::Min || e->op == Op::Max) && !by_iterations_) reach = of_limit(e);
     if (e->op == Op::Div || e->op == Op::Shr ||
         (e->op >= Op::Neg && e->op <= Op::Mul && (e->exact || !ranges_.may_wrap(e))))
       reach = of_arithmetic(e);
@@ -203,6 +209,7 @@ class ReachFinder {
   const Group &group_;
   Ranges ranges_;
   Prover prover_;
+  bool by_iterations_;
   std::map<Var, Reach> known_;
   /// Those whose ranges are the same at every point.
   std::set<Var> fixed_counters_;
@@ -214,7 +221,16 @@ class ReachFinder {
 
 std::vector<std::vector<Reach>> reaches_of(const Program &program, const Group &group,
                                            ArrayId array) {
-  return ReachFinder(program, group, array).run();
+  std::vector<std::vector<Reach>> reads = ReachFinder(program, group, array, false).run();
+  if (!program[array].borders.empty()) return reads;
+  for (const auto &[indices, others] :
+       llvm::zip(reads, ReachFinder(program, group, array, true).run())) {
+    for (const auto &[reach, other] : llvm::zip(indices, others)) {
+      if (reach.factor == 0 && other.factor == 1 && other.divisor == 1 && other.lo == other.hi)
+        reach = other;
+    }
+  }
+  return reads;
 }
 
 }  // namespace sluice::cpu

@@ -7,7 +7,8 @@
 namespace sluice::cpu {
 
 /// An index from `(factor * p + lo) / divisor` to `(factor * p + hi) / divisor`, both rounded down,
-/// where p is the kernel's position on the axis `along`. With no factor, p plays no part.
+/// where p is the kernel's position on the axis `along`, which may be a reduction's. With no
+/// factor, p plays no part.
 struct Reach {
   size_t along = 0;
   int64_t factor = 0;

@@ -46,6 +46,29 @@ Expr take_limit(Expr &bound, Op op) {
   return nullptr;
 }
 
+/// Whether a reduction goes along that axis of a stage, itself or through the stages that read it.
+bool is_swept(const Program &program, ArrayId id, size_t axis) {
+  return llvm::any_of(llvm::enumerate(program.arrays), [&](const auto &each) {
+    const Array &reader = each.value();
+    const auto follows = [&](const Expr &within, const Var &var) {
+      return contains(within, [&](const Expr &e) {
+        return is_read(e) && e->array == id &&
+               linearize(e->args[axis]).factor_of(value_of(var)) == 1;
+      });
+    };
+    if (reader.kind != Array::Kind::Stage || !reader.definition) return false;
+    const auto sweeps = [&](const Expr &e) {
+      return is_reduce(e) &&
+             std::ranges::any_of(e->vars, [&](const Var &var) { return follows(e, var); });
+    };
+    return contains(reader.definition, sweeps) ||
+           llvm::any_of(llvm::enumerate(reader.indices), [&](const auto &index) {
+             return follows(reader.definition, index.value()) &&
+                    is_swept(program, static_cast<ArrayId>(each.index()), index.index());
+           });
+  });
+}
+
 class WindowBuilder {
  public:
   WindowBuilder(Program &program, const Target &target, const Schedule &schedule, ArrayId id,
@@ -71,10 +94,14 @@ class WindowBuilder {
  private:
   /// Runs are computed at every point that may be read, and loose bounds make those too many.
   [[nodiscard]] bool is_worth_holding() const {
-    const Exprs shape = shape_in_memory(stage_);
-    return shape.size() == stage_.rank() &&
-           (!stage_.is_shapeless() ||
-            typical_points(shape) <= most_values_per_read * typical_points(stage_.needed_by));
+    Exprs shape = shape_in_memory(stage_);
+    if (shape.size() != stage_.rank()) return false;
+    // `needed_by` has no constant counts.
+    for (const auto &[axis, extent] : llvm::enumerate(shape)) {
+      if (as_integer(extent) && is_swept(program_, id_, axis)) extent = integer(1);
+    }
+    return !stage_.is_shapeless() ||
+           typical_points(shape) <= most_values_per_read * typical_points(stage_.needed_by);
   }
 
   /// Only what is computed whenever `e` is.

@@ -8,6 +8,7 @@
 #include "passes/analysis/timeline.h"
 #include "passes/analysis/work.h"
 #include "passes/program/passes.h"
+#include "passes/program/windows/separable_weights.h"
 #include "passes/program/windows/slides.h"
 #include "passes/tuning/gpu.h"
 
@@ -29,8 +30,11 @@ class WindowSeparator {
     for (const Var &index : stage_.indices) point_.add(index);
   }
 
-  /// Only where the reduction is computed at every point.
-  Expr separate(const Expr &e) {
+  /// Only where the reduction is computed at every point. `wrapped` is a narrower type whose bits
+  /// are all that count of `e`, if there is one.
+  Expr separate(const Expr &e, std::optional<Type> wrapped = std::nullopt) {
+    if (e->op == Op::Cast && is_integer(e->type) && bytes_of(e->type) < bytes_of(e->args[0]->type))
+      return with_args(e, {separate(e->args[0], e->type)});
     if (e->op != Op::Reduce) {
       const bool may_skip = is_choice(e->op) || e->op == Op::Procedure;
       return may_skip ? e : map_args(e, [&](const Expr &arg) { return separate(arg); });
@@ -44,19 +48,24 @@ class WindowSeparator {
     for (size_t axis = stage_.rank(); axis-- > 0;) {
       if (!uses(e, stage_.indices[axis])) return e;
       for (const ReductionRange &range : ranges_of(e)) {
-        if (is_across(e, range, axis)) return from_columns(e, range, axis);
+        if (!is_wide(e, range)) continue;
+        if (slides(e->args.back(), stage_.indices[axis], range.var))
+          return from_columns(e, range, axis, {e->args.back()}, e->type);
+        const std::optional<SeparatedTerm> term =
+            target_.is_plain_c() ? separate_weights(program_, stage_, axis, e, range)
+                                 : std::nullopt;
+        if (term) return from_columns(e, range, axis, *term, wrapped.value_or(e->type));
       }
     }
     return e;
   }
 
  private:
-  [[nodiscard]] bool is_across(const Expr &e, const ReductionRange &range, size_t axis) const {
+  static bool is_wide(const Expr &e, const ReductionRange &range) {
     const int64_t count = range.count().value_or(0);
     return range.step == 1 && count >= least_side && count <= most_columns &&
            std::abs(range.start->value.integer) <= most_columns &&
-           points_of(e) >= static_cast<double>(least_side * count) &&
-           slides(e->args.back(), stage_.indices[axis], range.var);
+           points_of(e) >= static_cast<double>(least_side * count);
   }
 
   [[nodiscard]] std::vector<Interval> region_read(const ReductionRange &range, size_t axis) const {
@@ -66,15 +75,16 @@ class WindowSeparator {
     return region;
   }
 
-  Expr from_columns(const Expr &e, const ReductionRange &range, size_t axis) {
+  Expr from_columns(const Expr &e, const ReductionRange &range, size_t axis,
+                    const SeparatedTerm &parts, Type type) {
     std::vector<ReductionRange> others = ranges_of(e);
     std::erase_if(others, [&](const ReductionRange &other) { return other.var == range.var; });
-    Array column{.name = stage_.name + "_column", .type = e->type, .span = stage_.span};
+    Array column{.name = stage_.name + "_column", .type = type, .span = stage_.span};
     for (const Var &index : stage_.indices)
       column.indices.push_back(make_var(index->name, Type::I32));
-    const Expr term = substitute(e->args.back(), {range.var}, {integer(0)});
-    column.definition = substitute(reduce(e->reduction, others, term, e->span), stage_.indices,
-                                   values_of(column.indices));
+    const Expr term = substitute(parts.sliding, {range.var}, {integer(0)});
+    column.definition = substitute(cast(type, reduce(e->reduction, others, term, e->span)),
+                                   stage_.indices, values_of(column.indices));
     column.region = region_read(range, axis);
     column.needed_by = stage_.is_shapeless() ? stage_.needed_by : stage_.shape;
     const ArrayId id = program_.add(std::move(column));
@@ -82,7 +92,9 @@ class WindowSeparator {
 
     Exprs indices = values_of(stage_.indices);
     indices[axis] = make(Op::Add, {indices[axis], value_of(range.var)});
-    return reduce(e->reduction, {range}, read(id, e->type, indices), e->span);
+    const Expr total = cast(e->type, read(id, type, indices));
+    return reduce(e->reduction, {range},
+                  parts.weight ? make(Op::Mul, {parts.weight, total}) : total, e->span);
   }
 
   Program &program_;
