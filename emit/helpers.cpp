@@ -44,6 +44,8 @@ constexpr auto portable_helpers = std::to_array<Helper>({
     {"abs", signed_words, "", "a", "return ($T)(a < 0 ? 0u - ($U)a : ($U)a);"},
     {"abs", any, "", "a", "return ($T)(a < 0 ? -a : a);"},
     {"absdiff", signed_words, "", "a,b", "return ($T)(a > b ? ($U)a - ($U)b : ($U)b - ($U)a);"},
+    // GCC 12 cannot vectorise a sum of the usual form in 16 bits.
+    {"absdiff", signed_integers, "", "a,b", "return ($T)((a > b ? a : b) - (a > b ? b : a));"},
     {"absdiff", narrow, "", "a,b", "return ($T)(a > b ? a - b : b - a);"},
     {"absdiff", any, "", "a,b", "return a > b ? a - b : b - a;"},
     {"div", signed_integers, "Rounds down, and gives 0 for a divisor of 0.", "a,b",

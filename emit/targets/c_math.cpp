@@ -222,7 +222,7 @@ std::string clz_of(int width) {
     smear += fmt::format("bits |= bits >> {};\n", shift);
   return fmt::format(R"(
 #if defined(__clang__) || defined(__AVX512CD__){0}
-return a == 0 ? {1} : ($T)__builtin_clz{2}(($U)a);
+return ($T)(__builtin_clz{2}(($U)a | 1) + (a == 0));
 #else
 $U bits = ($U)a;
 {3}{4}

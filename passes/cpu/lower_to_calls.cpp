@@ -8,6 +8,7 @@
 #include "passes/cpu/lanes.h"
 #include "passes/cpu/lower_row.h"
 #include "passes/cpu/passes.h"
+#include "passes/cpu/short_rows.h"
 #include "passes/cpu/slide_sums.h"
 #include "passes/cpu/turned_tiles.h"
 #include "passes/lower/lower_nest.h"
@@ -70,6 +71,9 @@ class RowWriter : public StepLowering {
   void close_loop(Steps inside, size_t level, For &loop, Block &block) override {
     if (level > 0) return;
     llvm::append_range(block, std::exchange(before_rows_, {}));
+    Block short_rows = take_short_rows(builder_, inside[0], loop);
+    attribute(short_rows, inside[0]);
+    llvm::append_range(block, short_rows);
     if (std::ranges::any_of(inside, &Step::has_column_tables))
       llvm::append_range(block, take_column_tables(builder_, loop));
     const bool is_around_tile = group_.nest.is_reduction(inside[0].computed_in[0]) &&

@@ -59,24 +59,6 @@ void name_row_indices(const Program &program, Block &loops) {
   });
 }
 
-/// Clang reorders a sum such as `x + i - left`, and then fears that it may wrap. Its test for that
-/// keeps the totals in memory. So the lane is added last, in 64 bits.
-Expr with_lane_last(const Expr &e, const Var &column, const Expr &first, const Var &lane) {
-  const std::function<Expr(const Expr &)> widened = [&](const Expr &index) {
-    if (index->type == Type::I64 && index->op == Op::Add) return map_args(index, widened);
-    const Expr &narrow = index->op == Op::Cast && index->type == Type::I64 ? index->args[0] : index;
-    if (narrow->type != Type::I32 || !narrow->exact) return index;
-    const Linear rest = exact_value(narrow) - Linear::of(value_of(column));
-    const auto follows_column = [&](const Linear::Term &term) { return uses(term.atom, column); };
-    if (rest.is_constant() || std::ranges::any_of(rest.terms, follows_column)) return index;
-    return make_exact(Op::Add, {cast(Type::I64, substitute(narrow, {column}, {first})),
-                                cast(Type::I64, value_of(lane))});
-  };
-  return rewrite(e, [&](const Expr &node) {
-    return node->op == Op::Element ? map_args(node, widened) : node;
-  });
-}
-
 bool has_read(const Block &body) {
   bool found = false;
   visit_nodes(body, [&](const Expr &e) { found |= is_read(e); });
@@ -234,6 +216,22 @@ For blocks_of(KernelBuilder &builder, const Step &step, const Expr &value, const
 }
 
 }  // namespace
+
+Expr with_lane_last(const Expr &e, const Var &column, const Expr &first, const Var &lane) {
+  const std::function<Expr(const Expr &)> widened = [&](const Expr &index) {
+    if (index->type == Type::I64 && index->op == Op::Add) return map_args(index, widened);
+    const Expr &narrow = index->op == Op::Cast && index->type == Type::I64 ? index->args[0] : index;
+    if (narrow->type != Type::I32 || !narrow->exact) return index;
+    const Linear rest = exact_value(narrow) - Linear::of(value_of(column));
+    const auto follows_column = [&](const Linear::Term &term) { return uses(term.atom, column); };
+    if (rest.is_constant() || std::ranges::any_of(rest.terms, follows_column)) return index;
+    return make_exact(Op::Add, {cast(Type::I64, substitute(narrow, {column}, {first})),
+                                cast(Type::I64, value_of(lane))});
+  };
+  return rewrite(e, [&](const Expr &node) {
+    return node->op == Op::Element ? map_args(node, widened) : node;
+  });
+}
 
 bool may_repeat_points(const KernelBuilder &builder, const Step &step) {
   return step.has_lanes() && !step.initial && step.totals.empty() && !builder.group().is_update &&

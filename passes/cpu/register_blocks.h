@@ -5,6 +5,10 @@
 
 namespace sluice::cpu {
 
+/// Clang reorders a sum such as `x + i - left`, and then fears that it may wrap. Its test for that
+/// keeps the totals in memory. So the lane is added last, in 64 bits.
+Expr with_lane_last(const Expr &e, const Var &column, const Expr &first, const Var &lane);
+
 /// How many columns a block has, as a named constant.
 Expr block_columns(KernelBuilder &builder, const Step &step);
 /// The blocks from column `start` up to `end`, a whole number of them. If they have several rows,

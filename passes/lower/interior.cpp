@@ -160,12 +160,17 @@ class InteriorFinder {
              });
     };
     const Linear rest = sum - Linear::of(column_) * sum.factor_of(column_);
-    if (!std::ranges::all_of(rest.terms, is_known) || !std::ranges::all_of(limit.terms, is_known))
+    if (!rest.range().within({-0x1p48L, 0x1p48L}) || !std::ranges::all_of(rest.terms, is_known) ||
+        !std::ranges::all_of(limit.terms, is_known))
       return std::nullopt;
     const bool holds_below = (test->op == Op::Lt || test->op == Op::Le) == (side == 0);
     const bool is_strict = test->op == Op::Lt || test->op == Op::Gt;
+    // The rest has one value in this row, even if it is a counter's.
+    const auto columns_for = [&](const Stretch &values) {
+      return columns_where(sum - rest, values.moved(rest * -1, rest * -1));
+    };
     const std::optional<Columns> above =
-        columns_where(sum, {.first = is_strict == holds_below ? limit : limit + 1});
+        columns_for({.first = is_strict == holds_below ? limit : limit + 1});
     if (!above) return std::nullopt;
     const Linear product = above->products.first.value_or(above->products.end.value_or(Linear()));
     const Linear column = floor_quotient(product + (above->slope - 1), Linear::of(above->slope));
@@ -178,7 +183,7 @@ class InteriorFinder {
     return std::pair(
         Fork{test, make_var("holds", Type::Bool), cast(Type::I32, to_expr(column), Op::SatCast),
              holds_below == above->products.first.has_value()},
-        columns_where(sum, of_type).value_or(Columns()));
+        columns_for(of_type).value_or(Columns()));
   }
 
   void note(const Expr &e) {

@@ -33,10 +33,22 @@ namespace {
 using Kind = Directive::Kind;
 
 constexpr double typical_iterations = 8;
+constexpr size_t most_picked_planes = 2;
 
 bool is_zero(const Array &stage) {
   return !stage.is_shapeless() && stage.reason_to_store.empty() &&
          equal(stage.definition, integer(0, stage.type));
+}
+
+/// Whether it is one read for each point, from a plane that data chooses.
+bool picks_plane(const Use &use) {
+  const auto is_data = [&](const Expr &e) {
+    return is_read(e) ||
+           (e->op == Op::Variable && contains(use.step->value, [&](const Expr &let) {
+              return let->op == Op::Let && let->vars == e->vars && contains(let->args[0], is_read);
+            }));
+  };
+  return use.repeats == 1 && contains(use.read->args[0], is_data);
 }
 
 Obstacle obstacle_of_update(const Array &update) {
@@ -142,6 +154,7 @@ class Fuser {
         obstacle_to_fusing(program_, array, options, target_, forced_.contains(id));
     if (is_filled && (!timeline_.uses_in_memory(id).empty() || obstacle)) filled_.insert(id);
     if (obstacle && is_filled) return;
+    if (obstacle && inline_where_little_is_read(id, options)) return place(id);
     if (obstacle) {
       for (const Kind kind : {Kind::Inline, Kind::Stage, Kind::Ring}) {
         if (const Directive *line = line_for(kind, id)) throw line->refusal(obstacle->reason);
@@ -149,6 +162,26 @@ class Fuser {
       return place_apart(id, *obstacle);
     }
     fuse_everywhere(id, options);
+  }
+
+  /// If one of a volume's two readers picks a few values from it, that one computes its own. The
+  /// other then needs no more than a strip of it at a time.
+  bool inline_where_little_is_read(ArrayId id, const std::vector<FusionOption> &options) {
+    const Array &stage = program_[id];
+    if (!target_.is_plain_c() || options.size() != 2 || stage.rank() < 3 || forced_.contains(id) ||
+        std::ranges::any_of(options, &FusionOption::is_last_resort))
+      return false;
+    const auto picks = [&](const FusionOption &option) {
+      const std::vector<Use> uses = uses_of(plan_.groups[option.group], id);
+      return !option.staged && std::isfinite(option.cost) && uses.size() <= most_picked_planes &&
+             std::ranges::all_of(uses, picks_plane);
+    };
+    if (std::ranges::count_if(options, picks) != 1) return false;
+    round_repeated_products(program_, plan_, id, options);
+    FusionOption option = *std::ranges::find_if(options, picks);
+    option.reason = "this kernel picks only a few of its values, and so need not keep it whole";
+    fuse(id, option);
+    return true;
   }
 
   void place_in_memory(ArrayId id, const Obstacle &need) {

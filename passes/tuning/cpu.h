@@ -113,6 +113,13 @@ constexpr int64_t widest_odd_cell = 7;
 /// A pattern that repeats along the row is laid out for this many columns.
 constexpr int64_t pattern_cell = 32;
 
+// Short rows.
+
+constexpr int64_t short_row_lanes = 16;
+/// Longer rows are better read in order.
+constexpr int64_t longest_short_row = 128;
+constexpr size_t least_kept_weights = 4;
+
 // Look-ups.
 
 /// Beside more work than this, gathers may pay, which only the C compiler can tell.

@@ -5,10 +5,10 @@
 // Kernels enable no floating-point trap, and read no errno. Unless GCC knows, it will not vectorise
 // a choice of floats or a square root. Jump threading turns a clamp back into branches. A short
 // loop that straddles two cache lines is a third slower. A memset is slow to start, and most of
-// what kernels clear is a few vectors.
+// what kernels clear is a few vectors. Loops that are jammed together may lose their vectors.
 #if defined(__GNUC__) && defined(__OPTIMIZE__) && !defined(__clang__)
 #pragma GCC optimize("no-trapping-math", "no-math-errno", "no-thread-jumps", "align-loops=64")
-#pragma GCC optimize("no-tree-loop-distribute-patterns")
+#pragma GCC optimize("no-tree-loop-distribute-patterns", "no-loop-unroll-and-jam")
 // Releases of GCC 12 to 14 crash if they put an aligned load straight into a masked min or max of
 // bytes or shorts. This leaves that to a later pass, which knows which operand may be in memory.
 #if defined(__AVX512BW__) && __GNUC__ >= 12 && __GNUC__ <= 14

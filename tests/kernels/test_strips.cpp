@@ -67,6 +67,13 @@ TEST_CASE("c holds one slice of a volume that a reduction goes through") {
                        call_with(compilation, {{"H", 2}, {"W", 1100}}, 9)}) == "");
 }
 
+TEST_CASE("a volume that one kernel only picks from is not whole on c") {
+  const Compilation compilation(
+      read_source(project_file("bench/applications/local_laplacian.pipe")));
+  CHECK(!whole_temporaries(compilation).contains("toned"));
+  CHECK(whole_temporaries(compilation).contains("gray"));
+}
+
 TEST_CASE("weights of integers that are a column's times a row's take two passes on c") {
   for (const std::string name : {"smooth", "edges", "wrapping", "inseparable", "floats"}) {
     INFO(name);

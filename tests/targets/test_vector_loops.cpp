@@ -150,6 +150,19 @@ TEST_CASE("rows that are wider than a tile are right on c") {
   }
 }
 
+TEST_CASE("short rows keep their weights on c, and are right at each width") {
+  const Compilation compilation(read_source(project_file("tests/lanes/pixels.pipe")),
+                                {"depthwise"});
+  const Generated generated(compilation, "c");
+  CHECK(has(generated.files[0].text, "keeps its weights"));
+  std::vector<Call> calls;
+  for (const int64_t channels : {15, 16, 37, 128, 129})
+    calls.push_back(
+        sample_calls(compilation.pipeline(), {{"H", 3}, {"W", 67}, {"C", channels}}, 1).back());
+  Runner runner = generated.build();
+  CHECK(difference_in(compilation, runner, calls) == "");
+}
+
 TEST_CASE("c built for NEON gives the same results under QEMU") {
   const TemporaryFolder folder;
   Command sources{project_file("tests/callers/applications.c"), "-I", folder / ".",
