@@ -94,7 +94,7 @@ class InteriorFinder {
     });
     is_far_shift_ = borders.size() == 1 && !contains(value, is_reduce);
     std::vector<std::pair<Fork, Columns>> found;
-    const Expr forked = rewrite(value, [&](const Expr &e) {
+    Expr forked = rewrite(value, [&](const Expr &e) {
       if (!is_choice(e->op) || !e->guards) return e;
       Exprs args = e->args;
       for (Expr &test : std::span(args).first(e->op == Op::Select ? 1 : 2))

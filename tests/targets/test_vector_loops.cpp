@@ -132,7 +132,7 @@ TEST_CASE("rows that are wider than a tile are right on c") {
                                    {"pixels", "filtered"},
                                    {"peaks", "nearest"}}) {
     const Compilation compilation(
-        read_source(project_file(fmt::format("tests/lanes/{}.pipe", file))), {name});
+        read_source(project_file("tests/lanes/" + std::string(file) + ".pipe")), {name});
     Sizes sizes{{"H", 2}, {"W", 4200}};
     if (name == std::string("pasted")) sizes.insert({{"P", 2}, {"Q", 101}});
     std::vector<Call> calls;

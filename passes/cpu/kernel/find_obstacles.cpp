@@ -175,7 +175,7 @@ class ObstacleFinder {
 
   void check_store(const Expr &target, int64_t times) {
     const Slope stride = check_access(target, "stores");
-    if (stride <= 1) return;
+    if (!stride || *stride <= 1) return;
     Stores &group = stores_[target->vars[0]];
     group = {*stride, group.count + times};
   }
