@@ -233,6 +233,8 @@ static inline sl_status sl_clear_slot(sl_buffer *slot, sl_type type, int rank,
   // What lives on the host alone is written without notice, perhaps under its forerunner's upload.
   if (sides == SL_HOST) SL_TRY(sl_finish_uploads(slot->ctx, &slot->host));
   if ((sides & SL_HOST) != 0) SL_TRY(sl_provide_memory(slot, SL_HOST));
+  // A kernel finds the rows of an empty temporary too, and C allows no offset from NULL.
+  if (sides == SL_HOST && slot->bytes == 0) SL_TRY(sl_reserve(slot->ctx, &slot->host, SL_HOST, 1));
   if ((sides & SL_DEVICE) != 0) SL_TRY(sl_provide_memory(slot, SL_DEVICE));
   if ((sides & SL_DEVICE) != 0 && slot->bytes > slot->most_device_bytes)
     slot->most_device_bytes = slot->bytes;
