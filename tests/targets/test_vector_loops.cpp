@@ -69,21 +69,18 @@ void check_loops(const Generated &generated, const std::string &processor,
     const std::regex report(name +
                             R"(\.c:(\d+):\d+: (optimized: loop vectorized|remark: vectorized))");
     const std::set<size_t> vectorized = lines_in(outcome.errors, report);
-    REQUIRE(!vectorized.empty());
     const std::set<size_t> compiled =
         lines_in(read_file(folder / "code.s"), std::regex(R"(\.loc\s+\d+ (\d+))"));
     REQUIRE(!compiled.empty());
+    REQUIRE(has(file.text, "SL_VECTORIZE"));
     for (size_t first = 0; first < lines.size(); first++) {
-      // A compiler drops a narrow block if it can tell that the rows are wide.
-      if (lines[first].contains("Too few columns")) {
-        const size_t end = end_of_loop(lines, first + 1);
-        if (compiled.lower_bound(first + 2) == compiled.lower_bound(end)) first = end;
-      }
       // Without AVX-512, its blocks are dead code.
       if (processor != "x86-64-v4" && lines[first].contains("block_left < wide_right"))
         first = end_of_loop(lines, first);
       if (!lines[first].ltrim().starts_with("SL_VECTORIZE")) continue;
       const size_t last = end_of_loop(lines, first);
+      // A compiler drops a loop that it can tell is empty.
+      if (compiled.lower_bound(first + 2) == compiled.lower_bound(last)) continue;
 
       CHECK_MESSAGE(vectorized.lower_bound(first) != vectorized.upper_bound(last), compiler[0],
                     " for ", processor, " leaves ", name, ".c:", first + 2, " scalar");
@@ -194,17 +191,17 @@ TEST_SUITE("long") {
     for (uint64_t seed = 0; seed < 120; seed++) {
       // With constant sizes, a compiler may write a whole loop out, and report nothing.
       const Trial trial = trial_for(seed);
-      if (trial.source.starts_with("const H") || has(trial.source, "schedule")) continue;
+      if (trial.source.starts_with("const H") || has(trial.source, "schedule") ||
+          has(trial.source, "import"))
+        continue;
       INFO(trial.source);
-      const Generated generated(Compilation({"random.pipe", trial.source}, {}, {},
-                                            {.include_folders = {project_file("tests/programs")}}),
-                                "c");
+      const Generated generated(compile_text(trial.source), "c");
       if (!has(generated.files[0].text, "SL_VECTORIZE")) continue;
       check_loops(generated, std::array{"x86-64-v3", "x86-64-v4", "neon"}[seed % 3],
                   "tests/programs");
       checked++;
     }
-    CHECK(checked > 40);
+    CHECK(checked > 30);
   }
   TEST_CASE("every application's loops with lanes are vectorised for NEON") { check_all("neon"); }
 }

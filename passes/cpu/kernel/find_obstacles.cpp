@@ -257,9 +257,13 @@ void find_obstacles(Module &module, const Target &target) {
     for (Kernel &kernel : lowered.kernels) {
       for_each_loop(kernel.body, [&](For &loop) {
         if (!loop.step || loop.may_stay_scalar) return;
-        const std::string obstacle = ObstacleFinder(module, kernel, loop).run();
+        Group &group = lowered.plan.groups[loop.step->first];
+        Step &step = *group.all_steps()[loop.step->second];
+        // Clang needs the two stores of a pair together, and an update may read between them.
+        const std::string obstacle = group.is_update && step.share(StepAxis::Role::Column) == 2
+                                         ? "updates columns in pairs"
+                                         : ObstacleFinder(module, kernel, loop).run();
         loop.may_stay_scalar = !obstacle.empty();
-        Step &step = *lowered.plan.groups[loop.step->first].all_steps()[loop.step->second];
         if (step.obstacle.empty()) step.obstacle = obstacle;
       });
     }
