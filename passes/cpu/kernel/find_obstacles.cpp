@@ -14,8 +14,9 @@ namespace {
 
 /// The bytes of a vector of NEON.
 constexpr int64_t narrowest_vector = 16;
-/// GCC writes out a loop of this many by itself.
+/// Compilers write out an inner loop of this many, if it is marked for that and if it is not.
 constexpr int64_t most_inner_rounds = 16;
+constexpr int64_t most_unmarked_rounds = 8;
 constexpr int64_t widest_gap = 8;
 
 int64_t most_rounds(const For &loop) {
@@ -148,7 +149,9 @@ class ObstacleFinder {
         if (assign->target->op == Op::Element) check_store(assign->target, times);
       } else if (const auto *inner = std::get_if<For>(&statement)) {
         const bool is_written_out = inner->var->is_counter || as_integer(inner->end);
-        if (!is_written_out || most_rounds(*inner) > most_inner_rounds) note("has a loop in it");
+        const int64_t most =
+            inner->hint == For::Hint::Unroll ? most_inner_rounds : most_unmarked_rounds;
+        if (!is_written_out || most_rounds(*inner) > most) note("has a loop in it");
         walk(inner->body, times * std::min(most_rounds(*inner), most_inner_rounds));
       } else if (const auto *scope = std::get_if<If>(&statement)) {
         if (scope->condition) walk(scope->condition);
