@@ -1,6 +1,5 @@
 #include "passes/cpu/short_rows.h"
 
-#include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/linear.h"

@@ -1,6 +1,7 @@
 // Clang uses its widest vectors only in a loop that says how many lanes it wants.
 #include <bit>
 
+#include "passes/cpu/kernel/rounds.h"
 #include "passes/cpu/passes.h"
 
 namespace sluice::cpu {
@@ -11,10 +12,6 @@ constexpr int most_short_accesses = 8;
 constexpr int64_t short_rounds_at_once = 8;
 /// What SL_UNROLL asks for.
 constexpr int64_t usual_unrolling = 8;
-
-int64_t most_rounds(const For &loop) {
-  return static_cast<int64_t>(loop.var->range.hi - loop.var->range.lo) + 1;
-}
 
 int64_t lanes_for(const For &loop) {
   // A loop over a block of totals must become one step, or they will not stay in registers.

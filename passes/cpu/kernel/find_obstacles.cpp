@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "ir/linear.h"
+#include "passes/cpu/kernel/rounds.h"
 #include "passes/cpu/passes.h"
 #include "passes/cpu/suited_loops.h"
 #include "passes/tuning/cpu.h"
@@ -19,10 +20,7 @@ constexpr int64_t most_inner_rounds = 16;
 constexpr int64_t most_unmarked_rounds = 8;
 constexpr int64_t widest_gap = 8;
 
-int64_t most_rounds(const For &loop) {
-  return fixed_rounds(loop).value_or(static_cast<int64_t>(loop.var->range.hi - loop.var->range.lo) +
-                                     1);
-}
+int64_t rounds_of(const For &loop) { return fixed_rounds(loop).value_or(most_rounds(loop)); }
 
 bool is_long(Type type) { return is_integer(type) && bytes_of(type) == 8; }
 
@@ -66,7 +64,7 @@ class ObstacleFinder {
     for (const auto &[memory, group] : stores_) {
       if (group.count % group.stride != 0) note("stores with gaps");
     }
-    const int64_t rounds = most_rounds(loop_);
+    const int64_t rounds = rounds_of(loop_);
     const bool is_whole = fixed_rounds(loop_) && std::has_single_bit(static_cast<uint64_t>(rounds));
     const int64_t least = is_whole && narrowest_ == widest_ && stores_.empty()
                               ? narrowest_vector / 2
@@ -151,8 +149,8 @@ class ObstacleFinder {
         const bool is_written_out = inner->var->is_counter || as_integer(inner->end);
         const int64_t most =
             inner->hint == For::Hint::Unroll ? most_inner_rounds : most_unmarked_rounds;
-        if (!is_written_out || most_rounds(*inner) > most) note("has a loop in it");
-        walk(inner->body, times * std::min(most_rounds(*inner), most_inner_rounds));
+        if (!is_written_out || rounds_of(*inner) > most) note("has a loop in it");
+        walk(inner->body, times * std::min(rounds_of(*inner), most_inner_rounds));
       } else if (const auto *scope = std::get_if<If>(&statement)) {
         if (scope->condition) walk(scope->condition);
         if (scope->condition && !only_copies(*scope)) note("has a branch");

@@ -222,7 +222,7 @@ class ReachFinder {
 std::vector<std::vector<Reach>> reaches_of(const Program &program, const Group &group,
                                            ArrayId array) {
   std::vector<std::vector<Reach>> reads = ReachFinder(program, group, array, false).run();
-  if (!program[array].borders.empty()) return reads;
+  if (group.nest.reductions.empty() || !program[array].borders.empty()) return reads;
   for (const auto &[indices, others] :
        llvm::zip(reads, ReachFinder(program, group, array, true).run())) {
     for (const auto &[reach, other] : llvm::zip(indices, others)) {
